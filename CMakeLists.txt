@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(taper VERSION 0.1.0 LANGUAGES CXX)
+
+option(TAPER_GUI "Build the window and chart images (needs Qt 6 and QCustomPlot)" ON)
+option(TAPER_TESTS "Build the tests and the window's benchmark" ON)
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(kernels/compiler.cmake)
+
+add_subdirectory(kernels)
+add_subdirectory(datasets)
+add_subdirectory(engine)
+if(TAPER_GUI)
+  add_subdirectory(widgets)
+endif()
+add_subdirectory(app)
+if(TAPER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

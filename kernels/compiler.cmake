@@ -1,0 +1,21 @@
+# Compiler settings for every target. They live here because kernels/ also configures alone.
+include_guard()
+
+option(TAPER_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# A fused multiply-add rounds once, so contraction would make results depend on the processor.
+add_compile_options(-ffp-contract=off)
+# Designated initializers leave members at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 and 13 raise these inside the standard library's and the intrinsics' own headers.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(TAPER_WERROR)
+  add_compile_options(-Werror)
+endif()

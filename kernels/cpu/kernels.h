@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "kernels/formats/codec.h"
+#include "kernels/statistics/error_sums.h"
+#include "kernels/statistics/value_range.h"
+
+namespace taper {
+
+/// Values on their way into a format.
+struct RoundInput {
+  std::span<const float> unscaled;
+  const float* scaled = nullptr;  ///< May have overflowed to Inf where `unscaled` is finite.
+  std::size_t firstIndex = 0;     ///< The position of the first value in its tensor.
+  SourceType type = SourceType::Float32;
+
+  RoundInput from(std::size_t offset) const {
+    return {unscaled.subspan(offset), scaled + offset, firstIndex + offset, type};
+  }
+};
+
+/// The loops over plain buffers for one instruction set. Each runs on the calling thread, needs no
+/// alignment, and gives the same bits in every set. A bare pointer has room for as many items as
+/// the span beside it, and a float output may be one of the inputs.
+struct Kernels {
+  std::string_view name;
+
+  /// The range of the finite values.
+  ValueRange (*range)(std::span<const float> values);
+  /// Raises `maxima[t]` to the greatest finite magnitude of the t-th run of `width` values.
+  void (*raiseMaxima)(std::span<const float> values, std::size_t width, float* maxima);
+
+  void (*multiply)(std::span<const float> values, const float* factors, float* out);
+  void (*divide)(std::span<const float> values, const float* divisors, float* out);
+
+  /// Rounds to the format's values, and returns how many overflowed.
+  std::size_t (*round)(const Codec& codec, const RoundInput& input, float* rounded);
+  /// The codes of values that `round` gave, for a format of at most 16 bits.
+  void (*pack)(const Codec& codec, std::span<const float> rounded, std::uint16_t* codes);
+  /// Scales, rounds and packs in one step, for at most 8 bits and a monotonic rule.
+  void (*encode)(const Codec& codec, std::span<const float> values, float scale,
+                 std::uint8_t* codes);
+
+  /// Looks codes up in a `decodeTable`.
+  void (*decode8)(const float* table, std::span<const std::uint8_t> codes, float* out);
+  void (*decode16)(const float* table, std::span<const std::uint16_t> codes, float* out);
+
+  /// Adds inputs and what they came back as to `lanes`, and writes `outputs - inputs`.
+  void (*addErrors)(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
+                    float* errors);
+
+  /// Reads every byte and returns their exclusive-or: the ceiling for a kernel bound by memory.
+  std::uint8_t (*touch)(std::span<const std::uint8_t> bytes);
+};
+
+/// Plain scalar loops over the reference functions.
+const Kernels& referenceKernels();
+
+/// Every set that this processor can run: the fastest first, the reference last.
+std::span<const Kernels> availableKernels();
+
+/// The set in use: the fastest, unless `selectKernels` chose another.
+const Kernels& kernels();
+
+/// Chooses a set by name. Throws InputError if this processor cannot run it.
+void selectKernels(std::string_view name);
+
+}  // namespace taper

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include "kernels/job.h"
+
+namespace taper {
+
+/// Sets the number of threads for later loops, whichever thread starts them. 0 is one per core.
+void setThreadCount(int count);
+int threadCount();
+
+/// What runs the kernels, for the user: "CPU, avx2, 8 threads".
+std::string deviceDescription();
+
+/// Calls `body(item, worker)` for every item below `count`. Threads claim items one at a time, so
+/// a busy core holds nobody up. `worker` is below `workerCount(count)` and is never shared by two
+/// calls at once. The first exception ends the loop and is thrown again here.
+void parallelFor(std::size_t count, const Job& job,
+                 const std::function<void(std::size_t item, std::size_t worker)>& body);
+
+/// The most workers that a loop over `count` items uses when started from this thread.
+std::size_t workerCount(std::size_t count);
+
+}  // namespace taper

@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernels/cpu/kernels.h"
+
+namespace taper {
+namespace {
+
+ValueRange range(std::span<const float> values) {
+  ValueRange result;
+  for (const float value : values) {
+    if (std::isfinite(value)) {
+      result.include(value);
+    }
+  }
+  return result;
+}
+
+void raiseMaxima(std::span<const float> values, std::size_t width, float* maxima) {
+  for (std::size_t begin = 0; begin < values.size(); begin += width, ++maxima) {
+    for (const float value : values.subspan(begin, std::min(width, values.size() - begin))) {
+      if (std::isfinite(value)) {
+        *maxima = std::max(*maxima, std::fabs(value));
+      }
+    }
+  }
+}
+
+void multiply(std::span<const float> values, const float* factors, float* out) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    out[i] = values[i] * factors[i];
+  }
+}
+
+void divide(std::span<const float> values, const float* divisors, float* out) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    out[i] = values[i] / divisors[i];
+  }
+}
+
+std::size_t round(const Codec& codec, const RoundInput& input, float* rounded) {
+  std::size_t overflows = 0;
+  for (std::size_t i = 0; i < input.unscaled.size(); ++i) {
+    const Origin origin{input.unscaled[i], input.firstIndex + i, input.type};
+    const float scaled = std::isfinite(origin.unscaled)
+                             ? std::clamp(input.scaled[i], -kFloatMax, kFloatMax)
+                             : origin.unscaled;
+    const Rounded result = roundValue(*codec.format, codec.rule, scaled, origin);
+    rounded[i] = static_cast<float>(result.value);
+    overflows += result.overflowed ? 1 : 0;
+  }
+  return overflows;
+}
+
+void pack(const Codec& codec, std::span<const float> rounded, std::uint16_t* codes) {
+  for (std::size_t i = 0; i < rounded.size(); ++i) {
+    codes[i] = static_cast<std::uint16_t>(codeOf(*codec.format, rounded[i]));
+  }
+}
+
+void encode(const Codec& codec, std::span<const float> values, float scale, std::uint8_t* codes) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Rounded result = roundValue(*codec.format, codec.rule, applyScale(values[i], scale));
+    codes[i] = static_cast<std::uint8_t>(codeOf(*codec.format, result.value));
+  }
+}
+
+template <class Code>
+void decode(const float* table, std::span<const Code> codes, float* out) {
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    out[i] = table[codes[i]];
+  }
+}
+
+void addErrors(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
+               float* errors) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    ErrorSums one;
+    one.add(inputs[i], outputs[i]);
+    lanes.signal[i % ErrorLanes::kLanes] += std::exchange(one.signal, 0);
+    lanes.noise[i % ErrorLanes::kLanes] += std::exchange(one.noise, 0);
+    lanes.rest += one;
+    errors[i] = outputs[i] - inputs[i];
+  }
+}
+
+std::uint8_t touch(std::span<const std::uint8_t> bytes) {
+  std::uint8_t parity = 0;
+  for (const std::uint8_t byte : bytes) {
+    parity ^= byte;
+  }
+  return parity;
+}
+
+}  // namespace
+
+const Kernels& referenceKernels() {
+  static constexpr Kernels kSet{.name = "scalar",
+                                .range = range,
+                                .raiseMaxima = raiseMaxima,
+                                .multiply = multiply,
+                                .divide = divide,
+                                .round = round,
+                                .pack = pack,
+                                .encode = encode,
+                                .decode8 = decode<std::uint8_t>,
+                                .decode16 = decode<std::uint16_t>,
+                                .addErrors = addErrors,
+                                .touch = touch};
+  return kSet;
+}
+
+}  // namespace taper

@@ -1,0 +1,68 @@
+// Highway compiles this file once per instruction set. The kernels are in the -inl.h files.
+
+#include "kernels/cpu/simd.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/highway.h>
+
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 || \
+    HWY_TARGET == HWY_NEON
+
+HWY_BEFORE_NAMESPACE();
+namespace taper::HWY_NAMESPACE {
+
+#include "kernels/cpu/simd_vectors-inl.h"
+// The kernels use the names above.
+#include "kernels/cpu/simd_codes-inl.h"
+#include "kernels/cpu/simd_rounding-inl.h"
+#include "kernels/cpu/simd_statistics-inl.h"
+
+constexpr Kernels kKernels{.range = range,
+                           .raiseMaxima = raiseMaxima,
+                           .multiply = multiply,
+                           .divide = divide,
+                           .round = round,
+                           .pack = pack,
+                           .encode = encode,
+                           .decode8 = decode<std::uint8_t>,
+                           .decode16 = decode<std::uint16_t>,
+                           .addErrors = addErrors,
+                           .touch = touch};
+
+}  // namespace taper::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
+
+#if HWY_ONCE
+namespace taper {
+
+std::vector<Kernels> simdKernels() {
+  struct Target {
+    std::int64_t bit;
+    std::string_view name;
+    const Kernels* compiled;
+  };
+  std::vector<Kernels> sets;
+  for (const Target& target : {Target{HWY_AVX3, "avx512", HWY_CHOOSE_AVX3(kKernels)},
+                               Target{HWY_AVX2, "avx2", HWY_CHOOSE_AVX2(kKernels)},
+                               Target{HWY_SSE4, "sse4", HWY_CHOOSE_SSE4(kKernels)},
+                               Target{HWY_NEON, "neon", HWY_CHOOSE_NEON(kKernels)}}) {
+    if (target.compiled != nullptr && (hwy::SupportedTargets() & target.bit) != 0) {
+      sets.push_back(*target.compiled);
+      sets.back().name = target.name;
+    }
+  }
+  return sets;
+}
+
+}  // namespace taper
+#endif

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/cpu/kernels.h"
+
+namespace taper {
+
+/// The vector kernels that were compiled and that this processor can run, fastest first.
+std::vector<Kernels> simdKernels();
+
+}  // namespace taper

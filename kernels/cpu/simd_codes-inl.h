@@ -1,0 +1,154 @@
+// Values to codes and back. Included by simd.cpp once per target.
+
+inline void pack(const Codec& codec, std::span<const float> rounded, std::uint16_t* codes) {
+  const Format& format = *codec.format;
+  const Words signBit = allBits(1U << (format.bits - 1));
+  const hn::Rebind<std::uint16_t, decltype(kU32)> narrow;
+  const auto select = [](Mask mask, Words yes, Words no)
+                          HWY_ATTR { return hn::IfThenElse(hn::RebindMask(kU32, mask), yes, no); };
+
+  const std::size_t end = whole(rounded.size());
+  for (std::size_t i = 0; i < end; i += kWidth) {
+    const Floats values = hn::LoadU(kF32, &rounded[i]);
+    const Mask finite = isFinite(kF32, values);
+    const Floats magnitudes = hn::IfThenElseZero(finite, hn::Abs(values));
+    const Floats steps = magnitudes / atExponent(codec.steps, magnitudes);
+    Words code = hn::BitCast(kU32, hn::ConvertTo(kI32, steps));
+    code = select(finite, code + atExponent(codec.codeOffsets, magnitudes),
+                  allBits(format.infinityCode.value_or(0)));
+    code = select(isNegative(values), format.integer ? signBit + signBit - code : signBit | code,
+                  code);
+    code = select(hn::IsNaN(values), allBits(format.nanCode.value_or(0)), code);
+    hn::StoreU(hn::TruncateTo(narrow, code), narrow, codes + i);
+  }
+  referenceKernels().pack(codec, rounded.subspan(end), codes + end);
+}
+
+/// Encodes whole vectors of any values through an `encodeTable`.
+inline void encodeByGather(const std::uint8_t* table, std::span<const float> values, float scale,
+                           std::uint8_t* codes) {
+  const hn::Rebind<std::uint8_t, decltype(kU32)> narrow;
+  for (std::size_t i = 0; i < values.size(); i += kWidth) {
+    const Floats unscaled = hn::LoadU(kF32, &values[i]);
+    const Floats scaled = unscaled * all(scale);
+    const Floats clamped = hn::Clamp(scaled, all(-kFloatMax), all(kFloatMax));
+    const Words bits = asWords(hn::IfThenElse(isFinite(kF32, unscaled), clamped, scaled));
+    const Words index = hn::ShiftRight<15>(bits | ((bits & allBits(0x7FFF)) + allBits(0x7FFF)));
+    const auto code = hn::GatherOffset(kI32, reinterpret_cast<const std::int32_t*>(table),
+                                       hn::BitCast(kI32, index));
+    hn::StoreU(hn::TruncateTo(narrow, hn::BitCast(kU32, code)), narrow, codes + i);
+  }
+}
+
+/// The top halves of two vectors of scaled values. For ties to even, the lowest bit also says
+/// whether anything was cut off.
+template <Rounding kMode>
+HWY_INLINE Halves topHalves(const float* values, float scale) {
+  prefetchAhead(values);
+  const Halves first = hn::BitCast(kU16, hn::LoadU(kF32, values) * all(scale));
+  const Halves second = hn::BitCast(kU16, hn::LoadU(kF32, values + kWidth) * all(scale));
+  const Halves top = hn::ConcatOdd(kU16, second, first);
+  if constexpr (kMode == Rounding::Even) {
+    return top | hn::Min(hn::ConcatEven(kU16, second, first), hn::Set(kU16, 1));
+  }
+  return top;
+}
+
+HWY_INLINE auto topBitSet(Bytes bytes) {
+  return hn::RebindMask(kU8, hn::BitCast(kI8, bytes) < hn::Zero(kI8));
+}
+
+HWY_INLINE Bytes atRow(const std::array<std::uint8_t, ShuffleTables::kRows>& table, Bytes rows) {
+  const Bytes within = rows & allBytes(15);
+  Bytes entries = hn::TableLookupBytes(hn::LoadDup128(kU8, table.data()), within);
+  for (std::int8_t first = 16; first < ShuffleTables::kRows; first += 16) {
+    const auto reached = hn::BitCast(kI8, rows) > hn::Set(kI8, static_cast<std::int8_t>(first - 1));
+    const Bytes next = hn::TableLookupBytes(hn::LoadDup128(kU8, table.data() + first), within);
+    entries = hn::IfThenElse(hn::RebindMask(kU8, reached), next, entries);
+  }
+  return entries;
+}
+
+/// The codes of magnitudes within the format's range, from the top two bytes of their float32s.
+template <Rounding kMode>
+HWY_INLINE Bytes magnitudeCodes(const ShuffleTables& tables, Bytes high, Bytes low) {
+  const Bytes field = high + high - hn::VecFromMask(kU8, topBitSet(low));
+  const Bytes row = hn::SaturatedSub(field, allBytes(tables.firstField));
+  const Bytes half = atRow(tables.halfSteps, row);
+
+  Bytes sum = low & allBytes(0x7F);
+  if constexpr (kMode == Rounding::Away) {
+    sum += half;
+  } else if constexpr (kMode == Rounding::Even) {
+    const auto even = ((low | allBytes(0x80)) & (half + half)) == hn::Zero(kU8);
+    sum += half + hn::VecFromMask(kU8, even);
+  }
+  const Bytes roundedRow = row - hn::VecFromMask(kU8, topBitSet(sum));
+
+  // Bytes have no shift by a varying count. Instead, a 1 is put just below the kept bits, which
+  // makes four bits that tell both the mantissa and its width.
+  alignas(16) static constexpr std::array<std::uint8_t, 16> kMantissas{0, 0, 0, 1, 0, 2, 1, 3,
+                                                                       0, 4, 2, 5, 1, 6, 3, 7};
+  const Bytes marked = (sum & (hn::Zero(kU8) - half)) | half;
+  const Bytes index = hn::BitCast(kU8, hn::ShiftRight<3>(hn::BitCast(kU16, marked))) & allBytes(15);
+  return atRow(tables.firstCodes, roundedRow) +
+         hn::TableLookupBytes(hn::LoadDup128(kU8, kMantissas.data()), index);
+}
+
+/// Encodes whole groups of four vectors. The rare group with a value beyond the format's largest
+/// goes through `table`.
+template <Rounding kMode>
+void encodeByShuffle(const Format& format, const ShuffleTables& shuffles, const std::uint8_t* table,
+                     std::span<const float> values, float scale, std::uint8_t* codes) {
+  const ShuffleTables tables = shuffles;  // A local copy cannot alias the codes being stored.
+  const auto largest = static_cast<std::int16_t>(bitsOf(static_cast<float>(format.largest)) >> 16);
+  const Bytes signBit = allBytes(static_cast<std::uint8_t>(1U << (format.bits - 1)));
+  const Bytes unsignedCode = allBytes(format.negativeZero ? 0xFF : 0);
+  const hn::RebindToSigned<decltype(kU16)> i16;
+  const auto magnitudes = [i16](Halves halves)
+                              HWY_ATTR { return hn::BitCast(i16, halves) & hn::Set(i16, 0x7FFF); };
+
+  for (std::size_t i = 0; i < values.size(); i += 4 * kWidth) {
+    const Halves first = topHalves<kMode>(&values[i], scale);
+    const Halves second = topHalves<kMode>(&values[i + 2 * kWidth], scale);
+    const auto beyond = hn::Max(magnitudes(first), magnitudes(second)) > hn::Set(i16, largest);
+    if (HWY_UNLIKELY(!hn::AllFalse(i16, beyond))) {
+      encodeByGather(table, values.subspan(i, 4 * kWidth), scale, codes + i);
+      continue;
+    }
+    const Bytes high = hn::ConcatOdd(kU8, hn::BitCast(kU8, second), hn::BitCast(kU8, first));
+    const Bytes low = hn::ConcatEven(kU8, hn::BitCast(kU8, second), hn::BitCast(kU8, first));
+    const Bytes code = magnitudeCodes<kMode>(tables, high, low);
+    const auto negative = hn::AndNot(code == unsignedCode, topBitSet(high));
+    hn::StoreU(code | hn::IfThenElseZero(negative, signBit), kU8, codes + i);
+  }
+}
+
+inline void encode(const Codec& codec, std::span<const float> values, float scale,
+                   std::uint8_t* codes) {
+  static constexpr std::array kByMode{encodeByShuffle<Rounding::Even>,
+                                      encodeByShuffle<Rounding::Away>,
+                                      encodeByShuffle<Rounding::Zero>};
+  const std::uint8_t* table = encodeTable(codec).data();
+  const std::size_t end = whole(values.size(), 4 * kWidth);
+  if (codec.shuffles) {
+    kByMode.at(static_cast<std::size_t>(codec.rule.mode))(*codec.format, *codec.shuffles, table,
+                                                          values.first(end), scale, codes);
+  } else {
+    encodeByGather(table, values.first(end), scale, codes);
+  }
+  referenceKernels().encode(codec, values.subspan(end), scale, codes + end);
+}
+
+template <class Code>
+void decode(const float* table, std::span<const Code> codes, float* out) {
+  const hn::Rebind<Code, decltype(kI32)> narrow;
+  const std::size_t end = whole(codes.size());
+  for (std::size_t i = 0; i < end; i += kWidth) {
+    const auto indices = hn::PromoteTo(kI32, hn::LoadU(narrow, &codes[i]));
+    hn::StoreU(hn::GatherIndex(kF32, table, indices), kF32, out + i);
+  }
+  for (std::size_t i = end; i < codes.size(); ++i) {
+    out[i] = table[codes[i]];
+  }
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "kernels/formats/format.h"
+
+namespace taper {
+
+/// The formats that have names of their own, in the order in which menus show them.
+std::span<const Format> builtInFormats();
+
+/// A built-in format, or the custom layout `e<X>m<Y>[b<bias>][fn|fnuz|-ieee]`. Case does not
+/// matter, and the type names of NumPy and PyTorch work too. The result lives as long as the
+/// program, and one name always gives the same object. Throws InputError for anything else.
+const Format& formatNamed(std::string_view name);
+
+}  // namespace taper

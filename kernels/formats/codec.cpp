@@ -1,0 +1,97 @@
+#include "kernels/formats/codec.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "kernels/float_bits.h"
+
+namespace taper {
+namespace {
+
+/// Tables that are built once, on whichever thread asks first.
+template <class Key, class Entry>
+class TableCache {
+public:
+  template <class Build>
+  std::span<const Entry> get(const Key& key, const Build& build) {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Entry>& table = tables_[key];
+    if (table.empty()) {
+      table = build();
+    }
+    return table;
+  }
+
+private:
+  std::mutex mutex_;
+  std::map<Key, std::vector<Entry>> tables_;
+};
+
+std::optional<ShuffleTables> shuffleTablesOf(const Format& format) {
+  const int firstField = format.minExponent - 2 + kFloatBias;
+  if (format.integer || firstField < 0 || format.binades.size() + 2 > ShuffleTables::kRows) {
+    return std::nullopt;
+  }
+  ShuffleTables tables{.firstField = static_cast<std::uint8_t>(firstField), .halfSteps = {0, 128}};
+  std::size_t row = 2;
+  for (const Binade& binade : format.binades) {
+    if (binade.mantissaBits > ShuffleTables::kMaxMantissaBits) {
+      return std::nullopt;
+    }
+    tables.halfSteps.at(row) = 64 >> binade.mantissaBits;
+    tables.firstCodes.at(row++) = static_cast<std::uint8_t>(binade.firstCode);
+  }
+  return tables;
+}
+
+}  // namespace
+
+Codec::Codec(const Format& codecFormat, const RoundingRule& roundingRule)
+    : format(&codecFormat), rule(roundingRule), shuffles(shuffleTablesOf(codecFormat)) {
+  for (int field = 0; field < 255; ++field) {
+    const int exponent = field - kFloatBias;
+    steps[field] = static_cast<float>(format->stepAt(exponent));
+    if (exponent >= format->minExponent && exponent <= format->maxExponent()) {
+      const Binade& binade = format->binades[exponent - format->minExponent];
+      codeOffsets[field] = binade.firstCode - (1U << binade.mantissaBits);
+    }
+  }
+  steps.back() = 1;
+
+  const auto result = [this](double input) {
+    return static_cast<float>(roundValue(*format, rule, input).value);
+  };
+  ofOverflow = {result(0x1p200), result(-0x1p200)};
+  ofInfinity = {result(kInfinity), result(-kInfinity)};
+  ofNan = result(kNan);
+}
+
+std::span<const std::uint8_t> encodeTable(const Codec& codec) {
+  static TableCache<std::pair<const Format*, RoundingRule>, std::uint8_t> cache;
+  return cache.get({codec.format, codec.rule}, [&codec] {
+    constexpr std::uint32_t kEntries = 1U << 17;
+    std::vector<std::uint8_t> table(kEntries + 3);
+    for (std::uint32_t index = 0; index < kEntries; ++index) {
+      const Rounded rounded = roundValue(*codec.format, codec.rule, floatFromBits(index << 15));
+      table[index] = static_cast<std::uint8_t>(codeOf(*codec.format, rounded.value));
+    }
+    return table;
+  });
+}
+
+std::span<const float> decodeTable(const Format& format) {
+  static TableCache<const Format*, float> cache;
+  return cache.get(&format, [&format] {
+    std::vector<float> table(1U << std::max(8, format.bits));
+    const std::uint32_t mask = (1U << format.bits) - 1;
+    for (std::uint32_t code = 0; code < table.size(); ++code) {
+      table[code] = static_cast<float>(valueOf(format, code & mask));
+    }
+    return table;
+  });
+}
+
+}  // namespace taper

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "kernels/float_bits.h"
+
+namespace taper {
+
+/// Counts of magnitudes by a float32's exponent and top three mantissa bits: 8 bins an octave.
+/// The bins are fixed, so one pass fills them and any two histograms add.
+struct MagnitudeHistogram {
+  static constexpr int kShift = 20;
+  static constexpr std::size_t kBins = 1U << (31 - kShift);
+  /// Bins from here up hold Inf and NaN. Bin 0 holds zeros, and magnitudes below 2^-129.
+  static constexpr std::size_t kFirstNonfinite = bitsOf(kInfinity) >> kShift;
+
+  std::vector<std::uint64_t> counts = std::vector<std::uint64_t>(kBins);
+
+  static std::size_t binOf(float value) { return (bitsOf(value) & kFloatMagnitudeMask) >> kShift; }
+  /// The least magnitude in a bin.
+  static double edge(std::size_t bin) {
+    return bin == kFirstNonfinite ? 0x1p128
+                                  : floatFromBits(static_cast<std::uint32_t>(bin << kShift));
+  }
+
+  void add(float value, std::uint64_t times) { counts[binOf(value)] += times; }
+
+  void add(std::span<const float> values) {
+#pragma GCC unroll 8
+    for (const float value : values) {
+      ++counts[binOf(value)];
+    }
+  }
+
+  std::uint64_t nonfinite() const {
+    return std::reduce(counts.begin() + kFirstNonfinite, counts.end());
+  }
+
+  MagnitudeHistogram& operator+=(const MagnitudeHistogram& other) {
+    for (std::size_t bin = 0; bin < kBins; ++bin) {
+      counts[bin] += other.counts[bin];
+    }
+    return *this;
+  }
+};
+
+}  // namespace taper

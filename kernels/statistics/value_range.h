@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/float_bits.h"
+
+namespace taper {
+
+/// The least and greatest of some finite values.
+struct ValueRange {
+  double min = kInfinity;
+  double max = -kInfinity;
+
+  bool empty() const { return min > max; }
+  /// The greatest magnitude; 0 when there is no value.
+  double amax() const { return std::max({0.0, -min, max}); }
+
+  void include(double finite) { include({finite, finite}); }
+  void include(const ValueRange& other) {
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
+  }
+
+  bool operator==(const ValueRange&) const = default;
+};
+
+}  // namespace taper
