@@ -1,0 +1,39 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+# Debian's CMake files for libzip ask for its command-line tools, so pkg-config finds it.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
+
+add_library(taper_datasets STATIC
+  element_type.cpp
+  interpret.cpp
+  io/atomic_file.cpp
+  io/box_copy.cpp
+  io/byte_source.cpp
+  io/file.cpp
+  io/hdf5.cpp
+  io/json_file.cpp
+  io/spool.cpp
+  model_folder.cpp
+  natural_order.cpp
+  open_dataset.cpp
+  quantized_tensor.cpp
+  readers/file_kind.cpp
+  readers/hdf5_reader.cpp
+  readers/npy_reader.cpp
+  readers/npz_reader.cpp
+  readers/safetensors_reader.cpp
+  roles.cpp
+  sample.cpp
+  tensor.cpp
+  tensor_note.cpp
+  tensor_reader.cpp
+  writers/hdf5_writer.cpp
+  writers/npz_writer.cpp
+  writers/safetensors_writer.cpp
+  writers/write_tensors.cpp
+)
+target_link_libraries(taper_datasets
+  PUBLIC taper_kernels fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hdf5
+  PRIVATE PkgConfig::libzip)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "kernels/formats/rounding.h"
+
+namespace taper {
+
+/// How one stored element is read as a number. Always little-endian.
+struct ElementType {
+  enum class Kind : std::uint8_t {
+    Float,  ///< float32 or float64.
+    Coded,  ///< Codes of `format` in one or two bytes: FP16, BF16, FP8, HiF8.
+    E8m0,   ///< The powers of two in which MX scales are stored.
+    Signed,
+    Unsigned,
+    Bool,
+    Untyped,  ///< Bytes whose format the file does not say.
+  };
+
+  Kind kind = Kind::Float;
+  std::size_t size = 4;
+  const Format* format = nullptr;
+
+  static ElementType float32() { return {Kind::Float, 4}; }
+  static ElementType float64() { return {Kind::Float, 8}; }
+  static ElementType unsignedOf(std::size_t bytes) { return {Kind::Unsigned, bytes}; }
+  /// What holds a format's codes, one to an element. Beyond 16 bits, float32 holds its values.
+  static ElementType holding(const Format& format);
+  /// The inverse of `name`. Throws InputError.
+  static ElementType named(const std::string& name);
+
+  bool isInteger() const {
+    return kind == Kind::Signed || kind == Kind::Unsigned || kind == Kind::Bool;
+  }
+  /// Whether float32 holds every value exactly.
+  bool fitsFloat() const { return size <= 2 || *this == float32(); }
+  SourceType sourceType() const;
+
+  /// As on the command line: "fp32", "bf16", "int64".
+  std::string name() const;
+  /// The value of every bit pattern, for a type of one or two bytes.
+  std::span<const float> valueTable() const;
+
+  bool operator==(const ElementType&) const = default;
+};
+
+}  // namespace taper

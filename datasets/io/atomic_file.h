@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "datasets/io/file.h"
+
+namespace taper {
+
+/// An output that appears whole or not at all. It is written under a temporary name beside its
+/// target; unless `commit` is reached, that is removed and any earlier file stays as it was.
+class AtomicFile {
+public:
+  explicit AtomicFile(const Path& target);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  /// Its errors name the target.
+  const File& file() const { return file_; }
+  /// For libraries that open files themselves.
+  const Path& temporaryPath() const { return temporary_; }
+
+  void commit();
+
+private:
+  Path destination_;
+  Path temporary_;
+  File file_;
+};
+
+void writeWholeFile(const Path& path, std::string_view content);
+
+}  // namespace taper

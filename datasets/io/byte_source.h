@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "datasets/io/file.h"
+#include "kernels/index_range.h"
+#include "kernels/job.h"
+
+namespace taper {
+
+using Bytes = std::span<const std::byte>;
+
+/// Bytes that several threads may read at once, in any order.
+class ByteSource {
+public:
+  virtual ~ByteSource() = default;
+
+  /// A view of `range`, aligned for its elements. It may point into `scratch`.
+  virtual Bytes read(IndexRange range, std::vector<std::byte>& scratch) const = 0;
+};
+
+using SharedBytes = std::shared_ptr<const ByteSource>;
+
+/// Gets bytes ready to be read, which takes time if they have to be unpacked first.
+using ByteOpener = std::function<SharedBytes(const Job&)>;
+
+/// The bytes of `file` from `offset` on. The file is opened again on use, so that a folder of
+/// thousands holds no descriptors.
+ByteOpener bytesInFile(const File& file, std::uint64_t offset);
+
+/// Memory that `owner` keeps alive.
+SharedBytes bytesInMemory(Bytes bytes, std::shared_ptr<const void> owner);
+
+template <class Element>
+SharedBytes bytesInMemory(std::vector<Element> elements) {
+  const auto owner = std::make_shared<const std::vector<Element>>(std::move(elements));
+  return bytesInMemory(std::as_bytes(std::span(*owner)), owner);
+}
+
+/// Big-endian elements as little-endian ones.
+ByteOpener byteSwapped(ByteOpener open, std::size_t elementSize);
+
+template <class Element>
+std::span<const Element> viewAs(Bytes bytes) {
+  return {reinterpret_cast<const Element*>(bytes.data()), bytes.size() / sizeof(Element)};
+}
+
+/// Room for `count` elements in `scratch`, which never shrinks.
+template <class Element>
+std::span<Element> roomIn(std::vector<std::byte>& scratch, std::size_t count) {
+  scratch.resize(std::max(scratch.size(), count * sizeof(Element)));
+  return {reinterpret_cast<Element*>(scratch.data()), count};
+}
+
+}  // namespace taper

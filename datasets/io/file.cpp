@@ -1,0 +1,105 @@
+#include "datasets/io/file.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "kernels/input_error.h"
+
+namespace taper {
+
+void refuse(const Path& path, std::string_view cause) {
+  throw InputError(path.string() + ": " + std::string(cause));
+}
+
+std::string lastSystemError() {
+  return std::generic_category().message(errno);
+}
+
+std::string suffixOf(const Path& path) {
+  std::string suffix = path.extension().string();
+  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
+  return suffix;
+}
+
+File File::open(const Path& path) {
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+  File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  struct stat status{};
+  if (file.descriptor_ < 0 || ::fstat(file.descriptor_, &status) != 0) {
+    refuse(path, lastSystemError());
+  }
+  if (!S_ISREG(status.st_mode)) {
+    refuse(path, S_ISDIR(status.st_mode) ? "is a folder, not a file"
+                                         : "is a pipe or a device; save it to a file first");
+  }
+  return file;
+}
+
+File File::reopen(const Path& path, const FileStamp& stamp) {
+  File file = open(path);
+  if (file.stamp() != stamp) {
+    refuse(path, "has changed since it was opened; reload it");
+  }
+  return file;
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) {
+    ::close(descriptor_);
+  }
+}
+
+FileStamp File::stamp() const {
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0) {
+    refuse(path_, lastSystemError());
+  }
+  return {static_cast<std::uint64_t>(status.st_size),
+          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+void File::read(std::uint64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = ::pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
+    if (count > 0) {
+      out = out.subspan(count);
+      offset += count;
+    } else if (count == 0) {
+      refuse(path_, "ends too early: it is truncated, or was overwritten while open");
+    } else if (errno != EINTR) {
+      refuse(path_, "cannot be read: " + lastSystemError());
+    }
+  }
+}
+
+std::string File::readText(std::uint64_t offset, std::size_t count) const {
+  const std::uint64_t size = stamp().size;
+  std::string text(offset < size ? std::min<std::uint64_t>(count, size - offset) : 0, '\0');
+  read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count >= 0) {
+      bytes = bytes.subspan(count);
+      offset += count;
+    } else if (errno != EINTR) {
+      refuse(path_, "cannot be written: " + lastSystemError());
+    }
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,122 @@
+#include "datasets/io/hdf5.h"
+
+#include <utility>
+
+namespace taper {
+namespace {
+
+std::unique_lock<std::recursive_mutex> lockLibrary() {
+  static std::recursive_mutex mutex;
+  std::unique_lock lock(mutex);
+  // After a damaged file, the library's exit handler can print pages of complaints or crash.
+  H5dont_atexit();
+  // Per thread: we report failures ourselves.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  return lock;
+}
+
+/// The most specific message on the library's error stack.
+std::string innermostError() {
+  std::string message;
+  const auto keepFirst = [](unsigned /*depth*/, const H5E_error2_t* error, void* text) -> herr_t {
+    auto& kept = *static_cast<std::string*>(text);
+    if (kept.empty() && error->desc != nullptr) {
+      kept = error->desc;
+    }
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keepFirst, &message);
+  return message.empty() ? "unknown error" : message.substr(0, message.find('\n'));
+}
+
+}  // namespace
+
+Hdf5Id::~Hdf5Id() {
+  if (id_ >= 0) {
+    H5Idec_ref(id_);
+  }
+}
+
+hid_t Hdf5Id::release() {
+  return std::exchange(id_, H5I_INVALID_HID);
+}
+
+Hdf5File::Hdf5File(const Path& path)
+    : lock_(lockLibrary()),
+      path_(path),
+      file_(own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, accessList()))) {}
+
+Hdf5File::Hdf5File(const AtomicFile& output)
+    : lock_(lockLibrary()),
+      path_(output.file().path()),
+      file_(own(
+          H5Fcreate(output.temporaryPath().c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, accessList()))) {}
+
+Hdf5Id Hdf5File::accessList() const {
+  Hdf5Id list = own(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_file_locking(list, false, true));
+  return list;
+}
+
+void Hdf5File::close() {
+  check(H5Fclose(file_.release()));
+}
+
+void Hdf5File::fail() const {
+  refuse(path_, "HDF5 reports: " + innermostError());
+}
+
+std::optional<std::string> Hdf5File::textAttribute(hid_t object, const char* name) const {
+  if (H5Aexists(object, name) <= 0) {
+    return std::nullopt;
+  }
+  const Hdf5Id attribute = own(H5Aopen(object, name, H5P_DEFAULT));
+  const Hdf5Id type = own(H5Aget_type(attribute));
+  const Hdf5Id space = own(H5Aget_space(attribute));
+  if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1) {
+    return std::nullopt;
+  }
+  if (H5Tis_variable_str(type) > 0) {
+    char* characters = nullptr;
+    check(H5Aread(attribute, type, static_cast<void*>(&characters)));
+    std::string text = characters != nullptr ? characters : "";
+    H5free_memory(characters);
+    return text;
+  }
+  std::string text(H5Tget_size(type), '\0');
+  check(H5Aread(attribute, type, text.data()));
+  return text.substr(0, text.find('\0'));
+}
+
+void Hdf5File::setTextAttribute(hid_t object, const char* name, const std::string& text) const {
+  const Hdf5Id type = own(H5Tcopy(H5T_C_S1));
+  check(H5Tset_size(type, H5T_VARIABLE));
+  check(H5Tset_cset(type, H5T_CSET_UTF8));
+  const Hdf5Id space = own(H5Screate(H5S_SCALAR));
+  const Hdf5Id attribute = own(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+  const char* characters = text.c_str();
+  check(H5Awrite(attribute, type, static_cast<const void*>(&characters)));
+}
+
+Hdf5Id Hdf5File::createDataset(const std::string& name, hid_t type,
+                               const std::vector<std::size_t>& shape) const {
+  const std::vector<hsize_t> extent(shape.begin(), shape.end());
+  const Hdf5Id space =
+      own(H5Screate_simple(static_cast<int>(shape.size()), extent.data(), nullptr));
+  const Hdf5Id link = own(H5Pcreate(H5P_LINK_CREATE));
+  check(H5Pset_create_intermediate_group(link, 1));
+  check(H5Pset_char_encoding(link, H5T_CSET_UTF8));
+  const Hdf5Id creation = own(H5Pcreate(H5P_DATASET_CREATE));
+  check(H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY));
+  check(H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER));
+  return own(H5Dcreate2(file_, name.c_str(), type, space, link, creation, H5P_DEFAULT));
+}
+
+std::vector<std::size_t> Hdf5File::shapeOf(hid_t dataset) const {
+  const Hdf5Id space = own(H5Dget_space(dataset));
+  std::vector<hsize_t> extent(check(H5Sget_simple_extent_ndims(space)));
+  check(H5Sget_simple_extent_dims(space, extent.data(), nullptr));
+  return {extent.begin(), extent.end()};
+}
+
+}  // namespace taper

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "datasets/io/file.h"
+
+namespace taper {
+
+/// Parses JSON from `path`, with or without a byte order mark. Throws InputError with the place of
+/// the mistake.
+nlohmann::json parseJson(std::string_view text, const Path& path);
+
+/// Reads a JSON file of at most 100 MB, in UTF-8 or UTF-16.
+nlohmann::json readJsonFile(const Path& path);
+
+/// JSON text. Bytes that are not UTF-8, which file names may have, become U+FFFD.
+std::string jsonText(const nlohmann::ordered_json& value, int indent = -1);
+
+/// A JSON library error's message without its internal code.
+std::string jsonCause(const std::exception& error);
+
+}  // namespace taper

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "datasets/io/byte_source.h"
+
+namespace taper {
+
+/// Room for unpacked bytes: in memory while they are few, else in a nameless file under `TMPDIR`
+/// (by default /var/tmp, because /tmp is often memory itself).
+class Spool : public ByteSource {
+public:
+  static constexpr std::size_t kMemoryLimit = std::size_t{32} << 20;
+
+  /// Throws InputError if the disk has no room for `size` bytes.
+  explicit Spool(std::size_t size);
+
+  void write(std::size_t offset, Bytes bytes);
+  Bytes read(IndexRange range, std::vector<std::byte>& scratch) const override;
+
+private:
+  std::vector<std::byte> memory_;
+  std::optional<File> file_;
+};
+
+/// A file under `TMPDIR` that disappears when it is closed.
+File temporaryFile(std::size_t expectedSize);
+
+}  // namespace taper

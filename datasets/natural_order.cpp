@@ -1,0 +1,41 @@
+#include "datasets/natural_order.h"
+
+#include <algorithm>
+
+namespace taper {
+namespace {
+
+bool startsWithDigit(std::string_view text) {
+  return text.front() >= '0' && text.front() <= '9';
+}
+
+/// Takes the leading digits off `text` and returns them without their leading zeros.
+std::string_view takeNumber(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+}
+
+}  // namespace
+
+bool naturalLess(std::string_view left, std::string_view right) {
+  std::string_view a = left;
+  std::string_view b = right;
+  while (!a.empty() && !b.empty()) {
+    if (startsWithDigit(a) && startsWithDigit(b)) {
+      const std::string_view x = takeNumber(a);
+      const std::string_view y = takeNumber(b);
+      if (x != y) {
+        return x.size() != y.size() ? x.size() < y.size() : x < y;
+      }
+    } else if (a.front() != b.front()) {
+      return a.substr(0, 1) < b.substr(0, 1);
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? left < right : a.empty();
+}
+
+}  // namespace taper

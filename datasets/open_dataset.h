@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "datasets/tensor.h"
+
+namespace taper {
+
+/// The path that stands for the built-in sample.
+constexpr std::string_view kSamplePath = ":sample";
+
+/// What to open.
+struct Sources {
+  /// Files, safetensors indexes, model folders, and folders of any of these.
+  std::vector<Path> paths;
+  /// How to read untyped codes, and integers of the same width.
+  const Format* readAs = nullptr;
+
+  bool operator==(const Sources&) const = default;
+};
+
+/// Reads the headers of all the sources. Tensors keep their own names; where two files clash, or
+/// a file is in a subfolder, its path goes before them. Throws InputError if a source is missing,
+/// truncated or inconsistent, or if there is no tensor at all.
+Dataset openDataset(const Sources& sources, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,208 @@
+#include <array>
+#include <bit>
+#include <optional>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "datasets/io/hdf5.h"
+#include "datasets/readers/readers.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Kind = ElementType::Kind;
+
+/// A float type that we decode ourselves. The library's own conversion of halves is hundreds of
+/// times slower than reading their bits.
+std::optional<ElementType> floatTypeOf(const Hdf5File& file, hid_t type) {
+  std::array<std::size_t, 5> fields{};
+  auto& [signAt, exponentAt, exponentBits, mantissaAt, mantissaBits] = fields;
+  file.check(H5Tget_fields(type, &signAt, &exponentAt, &exponentBits, &mantissaAt, &mantissaBits));
+  if (signAt + 1 != 8 * H5Tget_size(type) || 1 + exponentBits + mantissaBits != signAt + 1) {
+    return std::nullopt;
+  }
+  const std::string layout =
+      fmt::format("{}-{}-{}", exponentBits, mantissaBits, H5Tget_ebias(type));
+  for (const auto& [known, name] : {std::pair{"8-23-127", "fp32"},
+                                    {"5-10-15", "fp16"},
+                                    {"8-7-127", "bf16"},
+                                    {"4-3-7", "e4m3"},
+                                    {"5-2-15", "e5m2"}}) {
+    if (layout == known) {
+      return ElementType::holding(formatNamed(name));
+    }
+  }
+  return layout == "11-52-1023" ? std::optional(ElementType::float64()) : std::nullopt;
+}
+
+/// The type of the stored bytes, or nothing if the library has to convert them to float64.
+std::optional<ElementType> storedTypeOf(const Hdf5File& file, hid_t type) {
+  const std::size_t size = H5Tget_size(type);
+  switch (H5Tget_class(type)) {
+    case H5T_FLOAT:
+      return floatTypeOf(file, type);
+    case H5T_INTEGER:
+      if (H5Tget_precision(type) != 8 * size || !std::has_single_bit(size) || size > 8) {
+        return std::nullopt;
+      }
+      return ElementType{H5Tget_sign(type) == H5T_SGN_NONE ? Kind::Unsigned : Kind::Signed, size};
+    case H5T_ENUM:
+      if (size == 1 && H5Tget_nmembers(type) == 2 && H5Tget_member_index(type, "TRUE") >= 0) {
+        return ElementType{Kind::Bool, 1};
+      }
+      throw InputError("holds an enumeration, not numbers");
+    case H5T_OPAQUE:
+    case H5T_BITFIELD:
+      if (size == 1 || size == 2) {
+        return ElementType{Kind::Untyped, size};
+      }
+      throw InputError("holds opaque bytes, not numbers");
+    case H5T_STRING:
+      throw InputError("holds text, not numbers");
+    default:
+      throw InputError("holds records, lists or references, not plain numbers");
+  }
+}
+
+/// Codes are stored as integers or opaque bytes, with their format in an attribute.
+ElementType withNamedFormat(const Hdf5File& file, hid_t dataset, ElementType type) {
+  if (type.kind != Kind::Untyped && !type.isInteger()) {
+    return type;
+  }
+  for (const char* attribute : {"format", "dtype"}) {
+    try {
+      const Format& format = formatNamed(file.textAttribute(dataset, attribute).value_or(""));
+      if (std::cmp_equal(format.bits, 8 * type.size) && !format.isBlockFormat()) {
+        return ElementType::holding(format);
+      }
+    } catch (const InputError&) {
+      continue;  // Such an attribute may just as well mean something else.
+    }
+  }
+  return type;
+}
+
+void checkFilters(const Hdf5File& file, hid_t creation) {
+  for (int index = 0; index < file.check(H5Pget_nfilters(creation)); ++index) {
+    std::array<char, 64> name{};
+    const H5Z_filter_t filter = file.check(H5Pget_filter2(
+        creation, index, nullptr, nullptr, nullptr, name.size() - 1, name.data(), nullptr));
+    if (H5Zfilter_avail(filter) <= 0) {
+      const std::string_view text = name.data();
+      throw InputError(fmt::format(
+          "needs HDF5 filter {} ({}), which is not installed; add it to HDF5_PLUGIN_PATH", filter,
+          filter == 32004 ? "LZ4" : text.substr(0, text.find(';'))));
+    }
+  }
+}
+
+/// Reads through the library, in boxes of whole chunks so that each is unpacked once.
+ByteOpener throughLibrary(const File& source, const Tensor& tensor, Shape chunk, bool convert) {
+  return [path = source.path(), stamp = source.stamp(), name = tensor.name, shape = tensor.shape,
+          size = tensor.type.size, chunk = std::move(chunk), convert](const Job& job) {
+    File::reopen(path, stamp);
+    const Hdf5File file(path);
+    const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+    const Hdf5Id type = file.own(convert ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Dget_type(dataset));
+    const auto fill = [&](const Box& box, std::span<std::byte> out) {
+      const std::vector<hsize_t> start(box.start.begin(), box.start.end());
+      const std::vector<hsize_t> extent(box.extent.begin(), box.extent.end());
+      const Hdf5Id inFile = file.own(H5Dget_space(dataset));
+      if (!extent.empty()) {
+        file.check(H5Sselect_hyperslab(inFile, H5S_SELECT_SET, start.data(), nullptr, extent.data(),
+                                       nullptr));
+      }
+      const Hdf5Id inMemory =
+          file.own(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
+      file.check(H5Dread(dataset, type, inMemory, inFile, H5P_DEFAULT, out.data()));
+    };
+    return assembleFromBoxes(shape, size, chunk, fill, job);
+  };
+}
+
+Tensor describe(const File& source, const Hdf5File& file, const std::string& name) {
+  const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+  const Hdf5Id type = file.own(H5Dget_type(dataset));
+  const std::optional<ElementType> stored = storedTypeOf(file, type);
+  if (H5Sget_simple_extent_type(file.own(H5Dget_space(dataset))) == H5S_NULL) {
+    throw InputError("has a null dataspace: no shape and no values");
+  }
+  Tensor tensor{.name = name,
+                .shape = file.shapeOf(dataset),
+                .type = stored ? withNamedFormat(file, dataset, *stored) : ElementType::float64(),
+                .file = source.path(),
+                .note = file.textAttribute(dataset, "taper").value_or("")};
+  const std::size_t bytes = checkedByteCount(tensor.shape, tensor.type.size, tensor.file, name);
+
+  const Hdf5Id creation = file.own(H5Dget_create_plist(dataset));
+  checkFilters(file, creation);
+  const haddr_t offset = H5Dget_offset(dataset);
+  const bool inOnePiece = H5Pget_layout(creation) == H5D_CONTIGUOUS && offset != HADDR_UNDEF &&
+                          H5Pget_external_count(creation) == 0 &&
+                          H5Dget_storage_size(dataset) == bytes;
+  if (bytes == 0 || (stored && inOnePiece)) {
+    tensor.open = bytesInFile(source, offset);
+  } else {
+    std::vector<hsize_t> chunk(tensor.shape.size(), 1);
+    if (H5Pget_layout(creation) == H5D_CHUNKED) {
+      file.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+    }
+    tensor.open = throughLibrary(source, tensor, {chunk.begin(), chunk.end()}, !stored);
+  }
+  if (stored && H5Tget_order(type) == H5T_ORDER_BE) {
+    tensor.open = byteSwapped(tensor.open, tensor.type.size);
+  }
+  return tensor;
+}
+
+/// Every dataset once, whatever cycles the groups form.
+std::vector<std::string> datasetNames(const Hdf5File& file) {
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const auto* info, void* list) -> herr_t {
+    if (info->type == H5O_TYPE_DATASET) {
+      static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    }
+    return 0;
+  };
+#if H5_VERSION_GE(1, 12, 0)
+  file.check(H5Ovisit3(file.id(), H5_INDEX_NAME, H5_ITER_INC, collect, &names, H5O_INFO_BASIC));
+#else
+  file.check(H5Ovisit2(file.id(), H5_INDEX_NAME, H5_ITER_INC, collect, &names, H5O_INFO_BASIC));
+#endif
+  return names;
+}
+
+/// Soft and external links are named, not followed.
+std::vector<Skipped> linksOf(const Hdf5File& file) {
+  std::vector<Skipped> links;
+  const auto collect = [](hid_t, const char* name, const H5L_info_t* info, void* list) -> herr_t {
+    if (info->type != H5L_TYPE_HARD) {
+      static_cast<std::vector<Skipped>*>(list)->push_back(
+          {name, info->type == H5L_TYPE_SOFT ? "is a link to another entry"
+                                             : "is a link into another file; open that file"});
+    }
+    return 0;
+  };
+  file.check(H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_INC, collect, &links));
+  return links;
+}
+
+}  // namespace
+
+Dataset readHdf5(const File& file) {
+  const Hdf5File hdf5(file.path());
+  Dataset dataset{.skipped = linksOf(hdf5)};
+  for (const std::string& name : datasetNames(hdf5)) {
+    try {
+      dataset.tensors.push_back(describe(file, hdf5, name));
+    } catch (const InputError& error) {
+      dataset.skipped.push_back({name, error.what()});
+    }
+  }
+  return dataset;
+}
+
+}  // namespace taper

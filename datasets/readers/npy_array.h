@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "datasets/tensor.h"
+
+namespace taper {
+
+/// One .npy array, which is a whole file or an entry of an .npz.
+struct NpyArray {
+  Path file;
+  std::string name;
+  std::uint64_t size = 0;  ///< With the header.
+  /// Up to `count` bytes from the start.
+  std::function<std::string(std::size_t count)> head;
+  /// The bytes from `offset` on.
+  std::function<ByteOpener(std::uint64_t offset)> data;
+  std::string note;
+};
+
+/// Adds the array to `dataset`, as a tensor or as a skipped entry.
+void addNpyArray(const NpyArray& array, Dataset& dataset);
+
+}  // namespace taper

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "datasets/io/box_copy.h"
+
+namespace taper {
+
+enum class Role : std::uint8_t { Weight, Activation, OutputGradient, WeightGradient };
+
+inline constexpr std::array<Role, 4> kRoles{Role::Weight, Role::Activation, Role::OutputGradient,
+                                            Role::WeightGradient};
+
+constexpr bool isGradient(Role role) {
+  return role == Role::OutputGradient || role == Role::WeightGradient;
+}
+
+/// As in files and on the command line: "weight", "output-gradient".
+std::string roleName(Role role);
+std::optional<Role> roleNamed(std::string_view name);
+
+/// The axes that a tensor's matrix product sums over, from `first` to `last` inclusive. Negative
+/// ones count from the end.
+struct Axes {
+  int first = -1;
+  int last = -1;
+
+  bool fits(std::size_t rank) const;
+  /// The same axes counted from the front, or the last axis if a tensor of this rank lacks them.
+  Axes within(std::size_t rank) const;
+  /// "0" or "1:3".
+  std::string text() const;
+  static std::optional<Axes> parse(std::string_view text);
+
+  auto operator<=>(const Axes&) const = default;
+};
+
+Role guessRole(std::string_view name);
+
+/// `modelType` is the `model_type` of a config.json beside the file, if there is one.
+Axes guessAxes(std::string_view name, const Shape& shape, Role role, std::string_view modelType);
+
+}  // namespace taper

@@ -1,0 +1,54 @@
+#include "datasets/tensor.h"
+
+#include <numeric>
+
+#include <fmt/format.h>
+
+namespace taper {
+
+std::size_t Tensor::count() const {
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+}
+
+std::size_t Tensor::storedBytes() const {
+  return quantizedAs != nullptr ? quantizedBytes : count() * type.size;
+}
+
+std::string Tensor::typeName() const {
+  return quantizedAs != nullptr ? quantizedAs->name : type.name();
+}
+
+std::size_t checkedByteCount(const Shape& shape, std::size_t elementSize, const Path& file,
+                             const std::string& name) {
+  constexpr std::size_t kMaxRank = 64;
+  constexpr std::size_t kMaxBytes = std::size_t{1} << 50;
+  if (shape.size() > kMaxRank) {
+    refuse(file, fmt::format("'{}' has {} axes; the limit is {}", name, shape.size(), kMaxRank));
+  }
+  // An empty tensor's other axes are held to the limit too, because they get multiplied.
+  std::size_t bytes = elementSize;
+  bool empty = false;
+  for (const std::size_t extent : shape) {
+    empty = empty || extent == 0;
+    if (extent > kMaxBytes / bytes) {
+      refuse(file, fmt::format("'{}' has the impossible shape {}", name, shapeText(shape)));
+    }
+    bytes *= std::max<std::size_t>(extent, 1);
+  }
+  return empty ? 0 : bytes;
+}
+
+std::string shapeText(const Shape& shape) {
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "×"));
+}
+
+void protectInputs(const Dataset& dataset, const Path& output) {
+  for (const SourceFile& file : dataset.files) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(file.path, output, missing)) {
+      refuse(output, "is one of the inputs, which Taper never changes; choose another name");
+    }
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "datasets/element_type.h"
+#include "datasets/io/byte_source.h"
+#include "datasets/roles.h"
+
+namespace taper {
+
+/// A tensor's description. Its values stay on disk until `open` is called.
+struct Tensor {
+  std::string name;
+  Shape shape;
+  ElementType type;  ///< Of the bytes that `open` gives.
+  ByteOpener open;   ///< Row-major and little-endian, however the file has them.
+
+  Path file;
+  std::string note;  ///< What Taper wrote beside the tensor, if anything: see tensor_note.h.
+  /// For a quantized tensor, which opens as float32: its format, and the size of its codes and
+  /// scales.
+  const Format* quantizedAs = nullptr;
+  std::size_t quantizedBytes = 0;
+
+  Role role = Role::Weight;
+  Axes axes;
+
+  std::size_t count() const;
+  std::size_t storedBytes() const;
+  /// The type or format in which the file has it.
+  std::string typeName() const;
+};
+
+/// An entry that is not a readable array of numbers.
+struct Skipped {
+  std::string name;
+  std::string reason;
+
+  std::string text() const { return name + ": " + reason; }
+};
+
+struct SourceFile {
+  Path path;
+  FileStamp stamp;
+};
+
+/// The tensors of one or more files, in the files' own order and with unique names.
+struct Dataset {
+  std::string title;
+  std::vector<Tensor> tensors;
+  std::vector<Skipped> skipped;
+  std::vector<SourceFile> files;
+};
+
+/// The bytes of an array. Throws InputError for a rank or a size that no real file has.
+std::size_t checkedByteCount(const Shape& shape, std::size_t elementSize, const Path& file,
+                             const std::string& name);
+
+/// "768×3072", or "scalar".
+std::string shapeText(const Shape& shape);
+
+/// Throws InputError if writing `output` would replace one of the dataset's files.
+void protectInputs(const Dataset& dataset, const Path& output);
+
+}  // namespace taper

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "datasets/tensor.h"
+#include "kernels/scaling/tile_grid.h"
+
+namespace taper {
+
+/// What Taper records beside each tensor that it writes: a line of JSON, the same in every kind of
+/// file. docs/files.md describes it.
+struct TensorNote {
+  static constexpr int kVersion = 1;
+
+  Role role = Role::Weight;
+  Axes axes;
+
+  /// If set, the tensor holds this format's codes.
+  const Format* format = nullptr;
+  Shape shape;  ///< Of the values, since codes of under 8 bits are packed.
+
+  std::string scales;       ///< The name of the tensor that holds the scales, if there are any.
+  std::string globalScale;  ///< The same for NVFP4's scale of the whole tensor.
+  TileGrid grid;
+};
+
+std::string noteText(const TensorNote& note);
+
+/// The tensor's note, if it has one. Throws InputError if it is damaged or from a later version.
+std::optional<TensorNote> noteOf(const Tensor& tensor);
+
+}  // namespace taper
