@@ -1,0 +1,36 @@
+find_package(CLI11 REQUIRED)
+
+add_library(taper_cli STATIC
+  cli/analyze_command.cpp
+  cli/bench_command.cpp
+  cli/cast_command.cpp
+  cli/command_line.cpp
+  cli/formats_command.cpp
+  cli/list_command.cpp
+  cli/options.cpp
+  cli/terminal.cpp
+)
+target_link_libraries(taper_cli PUBLIC taper_engine PRIVATE CLI11::CLI11)
+target_compile_definitions(taper_cli PUBLIC TAPER_VERSION="${PROJECT_VERSION}")
+
+add_executable(taper main.cpp)
+target_link_libraries(taper PRIVATE taper_cli)
+
+if(TAPER_GUI)
+  add_library(taper_gui STATIC
+    gui/explorer.cpp
+    gui/file_actions.cpp
+    gui/job_lane.cpp
+    gui/main_window.cpp
+    gui/recipe_editor.cpp
+    gui/study_history.cpp
+  )
+  set_target_properties(taper_gui PROPERTIES AUTOMOC ON)
+  target_link_libraries(taper_gui PUBLIC taper_widgets)
+  target_compile_definitions(taper_gui PRIVATE TAPER_VERSION="${PROJECT_VERSION}")
+
+  target_sources(taper PRIVATE frontend_qt.cpp)
+  target_link_libraries(taper PRIVATE taper_gui)
+else()
+  target_sources(taper PRIVATE frontend_none.cpp)
+endif()

@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/charts/chart_catalog.h"
+#include "engine/scaling/recipe_file.h"
+#include "engine/text.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json errorsJson(const ErrorSums& errors) {
+  return {{"count", errors.count},         {"mse", errors.mse()},
+          {"sqnr_db", errors.sqnrDb()},    {"max_abs_error", errors.maxError},
+          {"underflow", errors.underflow}, {"overflow", errors.overflow},
+          {"nonfinite", errors.nonfinite}};
+}
+
+Json resultJson(const ModelRow& row, const Analysis& analysis) {
+  const Quantization& quantization = analysis.quantization;
+  Json result = {
+      {"tensor", row.name}, {"format", quantization.format->name}, {"amax", analysis.amax}};
+  result.update(errorsJson(analysis.errors));
+  result.update({{"role", roleName(row.role)},
+                 {"axis", quantization.axes.text()},
+                 {"scaling", quantization.scaling.text()},
+                 {"scale", analysis.scale ? Json(*analysis.scale) : Json()},
+                 {"rounding", roundingName(quantization.rule.mode)},
+                 {"bytes", analysis.bytes},
+                 {"exact", analysis.exact}});
+  return result;
+}
+
+Json modelJson(const ModelAnalysis& model, const std::vector<Skipped>& skipped) {
+  Json results = Json::array();
+  for (const ModelRow& row : model.rows) {
+    for (const Analysis& analysis : row.analyses) {
+      results.push_back(resultJson(row, analysis));
+    }
+  }
+  Json totals = Json::array();
+  for (const Variant& variant : model.variants) {
+    Json total = {{"format", variant.format != nullptr ? Json(variant.format->name) : Json()},
+                  {"description", variant.description}};
+    total.update(errorsJson(variant.errors));
+    total["bytes"] = variant.bytes;
+    total["worst_tensor"] = variant.worstRow ? Json(model.rows[*variant.worstRow].name) : Json();
+    totals.push_back(total);
+  }
+  return {{"source", model.title},
+          {"device", deviceDescription()},
+          {"results", results},
+          {"totals", totals},
+          {"skipped", skippedJson(skipped)}};
+}
+
+void printModel(const ModelAnalysis& model) {
+  printTable(resultsTable(model));
+  printLine();
+  printLine(fmt::format("{}: {} in {}; measured on {}", model.title,
+                        countText(model.ranking.size(), "tensor"), bytesText(model.storedBytes),
+                        deviceDescription()));
+  Table summary = summaryTable(model);
+  summary.columns.insert(summary.columns.end(), {{"Worst tensor", "", false}, {"How", "", false}});
+  for (std::size_t index = 0; index < model.variants.size(); ++index) {
+    const Variant& variant = model.variants[index];
+    summary.rows[index].cells.push_back(
+        {variant.worstRow ? model.rows[*variant.worstRow].name : ""});
+    summary.rows[index].cells.push_back({variant.description});
+  }
+  printTable(summary);
+}
+
+/// Names the tensors that could not be read, and returns them. Throws if that is all of them.
+std::vector<Skipped> reportFailures(const ModelAnalysis& model) {
+  std::vector<Skipped> failed;
+  for (const ModelRow& row : model.rows) {
+    if (row.analyses.empty()) {
+      failed.push_back({row.name, row.failure});
+    }
+  }
+  if (failed.size() == model.rows.size()) {
+    throw InputError(failed.front().text());
+  }
+  for (const Skipped& skipped : failed) {
+    printNotice("skipped " + skipped.text());
+  }
+  return failed;
+}
+
+ChartRequest chartRequestOf(const Options& options, const ModelRequest& request,
+                            const ModelAnalysis& model, const Dataset& dataset) {
+  ChartRequest chart{request.tensors.size() == 1 ? ChartKind::Precision : ChartKind::Worst,
+                     request};
+  if (!options.chartKind.empty()) {
+    const auto* name = std::ranges::find(kChartKindNames, options.chartKind);
+    chart.kind = static_cast<ChartKind>(name - kChartKindNames.begin());
+  }
+  chart.tensor = model.rows[model.ranking.empty() ? 0 : model.ranking.front()].tensor;
+  if (!options.slice.empty()) {
+    chart.slice = Slice::parse(options.slice, dataset.tensors[chart.tensor]);
+  }
+  return chart;
+}
+
+void saveAsStudy(Document document, const ModelRequest& request, const ModelAnalysis& model,
+                 const Path& path, const Job& job) {
+  document.study = {request.recipes.front()};
+  for (const Variant& variant : model.variants) {
+    if (variant.format != nullptr) {
+      document.study.rivals.push_back(variant.format);
+    }
+  }
+  scanModel(*document.workspace, [] {}, job);
+  saveStudy(document, path, job);
+}
+
+}  // namespace
+
+void runAnalyze(const Options& options, const CommandContext& context) {
+  const Document document = openInputs(options, context.job);
+  Workspace& workspace = *document.workspace;
+  const Dataset& dataset = workspace.dataset();
+  const ModelRequest request{recipesOf(options, document),
+                             selectTensors(dataset, options.tensorPatterns)};
+  checkAxes(settingsOf(options), dataset, request.tensors);
+  const ModelAnalysis model = analyzeModel(workspace, request, context.job);
+
+  std::vector<Skipped> skipped = reportFailures(model);
+  skipped.insert(skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
+  if (options.json) {
+    printJson(modelJson(model, skipped));
+  } else {
+    printModel(model);
+  }
+  if (!options.charts.empty()) {
+    const ChartRequest chart = chartRequestOf(options, request, model, dataset);
+    writeCharts(exactChart(workspace, chart, context.job), options, context);
+  }
+  if (!options.saveRecipe.empty()) {
+    saveRecipe(request.recipes.front(), options.saveRecipe);
+  }
+  if (!options.saveStudy.empty()) {
+    saveAsStudy(document, request, model, options.saveStudy, context.job);
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/cast.h"
+#include "engine/text.h"
+#include "kernels/cpu/parallel.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void warnOfLostSpecials(const CastTensor& tensor) {
+  if (tensor.quantization && tensor.errors.nonfinite > 0 && !tensor.quantization->format->nanCode) {
+    printNotice(
+        fmt::format("{} has {} that are NaN or Inf, which {} stores as zero and as its "
+                    "largest value",
+                    tensor.name, countText(tensor.errors.nonfinite, "value"),
+                    tensor.quantization->format->label));
+  }
+}
+
+}  // namespace
+
+void runCast(const Options& options, const CommandContext& context) {
+  const Document document = openInputs(options, context.job);
+  const Dataset& dataset = document.workspace->dataset();
+  const CastRequest request{recipesOf(options, document).front(),
+                            selectTensors(dataset, options.tensorPatterns), options.output,
+                            options.asValues};
+  checkAxes(settingsOf(options), dataset, request.tensors);
+  CastResult result = castTensors(*document.workspace, request, context.job);
+  for (const Skipped& skipped : result.skipped) {
+    printNotice("skipped " + skipped.text());
+  }
+
+  Json tensors = Json::array();
+  Table table{{{"Tensor", "", false},
+               {"SQNR (dB)"},
+               {"Underflow"},
+               {"Overflow"},
+               {"NaN/Inf"},
+               {"Size"},
+               {"Stored as", "", false}}};
+  for (const CastTensor& tensor : result.tensors) {
+    warnOfLostSpecials(tensor);
+    const ErrorSums& errors = tensor.errors;
+    const std::optional<Quantization>& how = tensor.quantization;
+    tensors.push_back({{"name", tensor.name},
+                       {"format", how ? Json(how->format->name) : Json()},
+                       {"sqnr_db", errors.sqnrDb()},
+                       {"underflow", errors.underflow},
+                       {"overflow", errors.overflow},
+                       {"nonfinite", errors.nonfinite},
+                       {"bytes", tensor.bytes}});
+    table.rows.push_back({{{tensor.name},
+                           {how ? sqnrText(errors) : "lossless"},
+                           {shareText(errors.underflow, errors.count)},
+                           {shareText(errors.overflow, errors.count)},
+                           {countText(errors.nonfinite)},
+                           {bytesText(tensor.bytes)},
+                           {how ? how->description() : "integers, unchanged"}}});
+  }
+
+  if (options.json) {
+    result.skipped.insert(result.skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
+    printJson({{"output", options.output},
+               {"bytes", result.fileBytes},
+               {"device", deviceDescription()},
+               {"tensors", tensors},
+               {"skipped", skippedJson(result.skipped)}});
+    return;
+  }
+  printTable(table);
+  printLine();
+  printLine(fmt::format("Wrote {} to {} ({})", countText(tensors.size(), "tensor"), options.output,
+                        bytesText(result.fileBytes)));
+}
+
+}  // namespace taper

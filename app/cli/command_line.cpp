@@ -1,0 +1,182 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include "app/cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+#include "app/cli/commands.h"
+#include "engine/charts/chart_catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+constexpr const char* kPathHelp =
+    "A safetensors, .npy, .npz or HDF5 file, a model folder, a folder of such files, a study, or "
+    ":sample";
+
+/// A flag that takes one value each time that it is given.
+CLI::Option* addRepeated(CLI::App& command, const std::string& flag,
+                         std::vector<std::string>& values, const std::string& type,
+                         const std::string& help) {
+  return command.add_option(flag, values, help + " (repeatable)")
+      ->type_name(type)
+      ->allow_extra_args(false);
+}
+
+void addReadAs(CLI::App& command, Options& options) {
+  command.add_option("--as", options.readAs, "Read untyped codes, and integers as wide, as this")
+      ->type_name("FORMAT");
+}
+
+void addSelection(CLI::App& command, Options& options) {
+  addReadAs(command, options);
+  addRepeated(command, "--tensors", options.tensorPatterns, "GLOB", "Only the names that match");
+}
+
+void addSetting(CLI::App& command, Options& options, const SettingField& field) {
+  const std::string flag = std::string("--") + field.name;
+  const auto keep = [&options, &field](const std::string& text) {
+    options.settings[field.name] = text;
+  };
+  CLI::Option* option =
+      field.type == SettingField::Type::Flag
+          ? command.add_flag_function(
+                flag, [keep](std::int64_t count) { keep(count > 0 ? "true" : "false"); },
+                field.help)
+          : command.add_option_function<std::string>(
+                flag, keep, std::string(field.help) + ".\n" + field.values);
+  option->group("Quantization");
+}
+
+void addQuantization(CLI::App& command, Options& options) {
+  command.add_option("--recipe", options.recipe, "A recipe file or a preset; flags go over it")
+      ->type_name("FILE|NAME")
+      ->group("Quantization");
+  for (const SettingField& field : settingFields()) {
+    if (std::string_view(field.name) != "format") {
+      addSetting(command, options, field);
+    }
+  }
+}
+
+void addDevice(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device, "Where to compute")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
+      ->group("Device");
+  command.add_option("--threads", options.threads, "By default one per core")
+      ->check(CLI::Range(1, 1024))
+      ->group("Device");
+  command.add_option("--code-path", options.codePath, "Force avx512, avx2, sse4, neon or scalar")
+      ->type_name("NAME")
+      ->group("Device");
+}
+
+void addChart(CLI::App& command, Options& options) {
+  addRepeated(command, "--chart", options.charts, "FILE", "Write a .png, .svg, .pdf or .csv chart");
+}
+
+CLI::App& addCommand(CLI::App& app, Options& options, const char* name, const char* help,
+                     decltype(Options::command) run) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([&options, run] { options.command = run; });
+  command.add_flag("--json", options.json, "Print JSON in place of a table");
+  return command;
+}
+
+void addAnalyze(CLI::App& app, Options& options) {
+  CLI::App& command =
+      addCommand(app, options, "analyze", "Measure what formats do to each tensor", runAnalyze);
+  command.add_option("PATH", options.paths, kPathHelp)->required();
+  addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
+  addSelection(command, options);
+  addChart(command, options);
+  command
+      .add_option("--chart-kind", options.chartKind,
+                  "Which chart. Those from 'precision' on are of the worst tensor selected")
+      ->check(
+          CLI::IsMember(std::vector<std::string>(kChartKindNames.begin(), kChartKindNames.end())))
+      ->needs("--chart");
+  command.add_option("--slice", options.slice, "The part of a tensor that a map shows: 3,:,0:64")
+      ->needs("--chart-kind");
+  command.add_option("--save-recipe", options.saveRecipe, "Write the first format's recipe")
+      ->type_name("FILE");
+  command.add_option("--save-study", options.saveStudy, "Write a study that the window opens")
+      ->type_name("FILE");
+  addQuantization(command, options);
+  addDevice(command, options);
+}
+
+void addCast(CLI::App& app, Options& options) {
+  CLI::App& command = addCommand(app, options, "cast", "Write quantized tensors", runCast);
+  command.add_option("IN", options.paths, kPathHelp)
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  command.add_option("OUT", options.output, "A .safetensors, .npz or .h5 file")->required();
+  command.add_option("--format", options.formats, "The format; by default hif8")
+      ->type_name("FORMAT")
+      ->expected(1)
+      ->allow_extra_args(false);
+  command.add_flag("--values", options.asValues, "Write the rounded values as float32, not codes");
+  addSelection(command, options);
+  addQuantization(command, options);
+  addDevice(command, options);
+}
+
+void addOthers(CLI::App& app, Options& options) {
+  CLI::App& formats = addCommand(app, options, "formats",
+                                 "Describe the formats, and show how numbers round", runFormats);
+  formats.add_option("NUMBER", options.numbers, "Numbers to round in each format");
+  addRepeated(formats, "--format", options.formats, "FORMAT", "Only this format");
+  addChart(formats, options);
+  for (const char* name : {"rounding", "overflow", "nan-to-zero", "seed"}) {
+    addSetting(formats, options, settingNamed(name));
+  }
+
+  CLI::App& bench = addCommand(app, options, "bench", "Time the kernels on this machine", runBench);
+  bench.add_option("--count", options.benchmark.values, "Values in the test tensor")
+      ->check(CLI::Range(std::size_t{1024}, std::size_t{1} << 30))
+      ->capture_default_str();
+  bench.add_option("--repeats", options.benchmark.repeats, "Timed rounds")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str();
+  addChart(bench, options);
+  addDevice(bench, options);
+}
+
+}  // namespace
+
+std::optional<Options> parseCommandLine(std::span<char*> arguments) {
+  Options options;
+  CLI::App app(
+      "Taper shows what HiFloat8 and other narrow formats do to your tensors.\n"
+      "With no command it opens the window.",
+      "taper");
+  app.set_version_flag("--version", "taper " TAPER_VERSION);
+  app.require_subcommand(0, 1);
+  app.add_option("PATH", options.paths, kPathHelp);
+  addReadAs(app, options);
+
+  CLI::App& list = addCommand(app, options, "list", "List the tensors in a file", runList);
+  list.add_option("PATH", options.paths, kPathHelp)->required();
+  addSelection(list, options);
+  addAnalyze(app, options);
+  addCast(app, options);
+  addOthers(app, options);
+
+  try {
+    app.parse(static_cast<int>(arguments.size()), arguments.data());
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(std::string(error.what()) + "; see --help");
+  }
+  for (const std::string& chart : options.charts) {
+    chartFileType(chart);
+  }
+  return options;
+}
+
+}  // namespace taper

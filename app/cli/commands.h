@@ -1,0 +1,15 @@
+#pragma once
+
+// Each command makes an engine call and prints its result. docs/commands.md lists the JSON keys.
+
+#include "app/cli/options.h"
+
+namespace taper {
+
+void runList(const Options& options, const CommandContext& context);
+void runAnalyze(const Options& options, const CommandContext& context);
+void runCast(const Options& options, const CommandContext& context);
+void runFormats(const Options& options, const CommandContext& context);
+void runBench(const Options& options, const CommandContext& context);
+
+}  // namespace taper

@@ -1,0 +1,90 @@
+#include "app/cli/options.h"
+
+#include <algorithm>
+
+#include "app/cli/terminal.h"
+#include "engine/scaling/presets.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+
+Sources sourcesOf(const Options& options) {
+  Sources sources{.paths = {options.paths.begin(), options.paths.end()}};
+  if (!options.readAs.empty()) {
+    sources.readAs = &formatNamed(options.readAs);
+    if ((sources.readAs->bits != 8 && sources.readAs->bits != 16) ||
+        sources.readAs->isBlockFormat()) {
+      throw InputError(
+          "--as needs a format of 8 or 16 bits without scales of its own, such as "
+          "hif8, e4m3 or bf16");
+    }
+  }
+  return sources;
+}
+
+Settings settingsOf(const Options& options) {
+  Settings settings;
+  for (const auto& [name, text] : options.settings) {
+    settingNamed(name).set(settings, text);
+  }
+  settings.check();
+  return settings;
+}
+
+std::vector<Recipe> recipesOf(const Options& options, const Document& document) {
+  Study study = document.study;
+  if (!options.recipe.empty()) {
+    study.recipe = recipeNamed(options.recipe);
+  }
+  Settings flags = settingsOf(options);
+  if (options.formats.empty()) {
+    study.recipe = study.recipe.with(flags);
+    const bool rivals = options.withRivals || !document.studyPath.empty();
+    return rivals ? study.recipesFor(document.workspace->dataset()) : std::vector{study.recipe};
+  }
+  std::vector<Recipe> recipes;
+  for (const std::string& name : options.formats) {
+    flags.format = &formatNamed(name);
+    const Recipe recipe = study.recipe.with(flags);
+    if (std::ranges::count(recipes, recipe) == 0) {
+      recipes.push_back(recipe);
+    }
+  }
+  return recipes;
+}
+
+void applyDevice(const Options& options) {
+  if (options.device == "cuda") {
+    throw InputError("--device cuda: this build has no CUDA engine; use --device cpu");
+  }
+  if (!options.codePath.empty()) {
+    selectKernels(options.codePath);
+  }
+  setThreadCount(options.threads);
+}
+
+Document openInputs(const Options& options, const Job& job) {
+  Document document = openDocument(sourcesOf(options), job);
+  const Dataset& dataset = document.workspace->dataset();
+  std::vector<std::string> outputs = options.charts;
+  outputs.insert(outputs.end(), {options.saveRecipe, options.output});
+  for (const std::string& output : outputs) {
+    protectInputs(dataset, output);
+    std::error_code missing;
+    if (std::filesystem::equivalent(output, document.studyPath, missing)) {
+      refuse(output, "is the study that is being read; choose another name");
+    }
+  }
+  if (!document.warning.empty()) {
+    printNotice(document.warning);
+  }
+  for (const Skipped& skipped : dataset.skipped) {
+    printNotice("skipped " + skipped.text());
+  }
+  return document;
+}
+
+}  // namespace taper

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/benchmark.h"
+#include "engine/study.h"
+
+namespace taper {
+
+/// What a command needs from the program around it.
+struct CommandContext {
+  Job job;
+  std::function<void(const Chart&, const Path&)> writeChart;
+};
+
+/// The command line, as typed.
+struct Options {
+  /// Null for the window.
+  void (*command)(const Options&, const CommandContext&) = nullptr;
+
+  std::vector<std::string> paths;
+  std::string readAs;
+  std::vector<std::string> tensorPatterns;
+  bool json = false;
+
+  std::string recipe;
+  std::vector<std::string> formats;
+  std::map<std::string, std::string> settings;  ///< The other quantization flags, by name.
+  bool withRivals = false;                      ///< As the window has them at first.
+
+  std::string device = "auto";
+  std::string codePath;
+  int threads = 0;
+
+  std::vector<std::string> charts;
+  std::string chartKind;
+  std::string slice;
+  std::string saveRecipe;
+  std::string saveStudy;
+
+  std::string output;
+  bool asValues = false;
+  std::vector<std::string> numbers;
+  BenchmarkRequest benchmark;
+};
+
+/// These throw InputError for a value that cannot be used.
+Sources sourcesOf(const Options& options);
+/// The quantization flags but for `--format`.
+Settings settingsOf(const Options& options);
+/// One recipe for each `--format`: the flags over `--recipe`, or else over the study's recipe.
+std::vector<Recipe> recipesOf(const Options& options, const Document& document);
+void applyDevice(const Options& options);
+
+/// Opens the inputs, names on standard error what was skipped, and makes sure that no output
+/// replaces an input.
+Document openInputs(const Options& options, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,124 @@
+#include "app/cli/terminal.h"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+#include <utility>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "datasets/io/json_file.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+bool progressShown = false;
+
+void put(std::FILE* stream, const std::string& text) {
+  if (std::exchange(progressShown, false)) {
+    std::fputs("\r\033[K", stderr);
+  }
+  std::fputs(text.c_str(), stream);
+}
+
+/// The first signal asks the work to stop and clean up; a second does not wait.
+std::stop_token stopOnSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const std::stop_source source;
+  std::thread([signals, source] {
+    int received = 0;
+    sigwait(&signals, &received);
+    source.request_stop();
+    sigwait(&signals, &received);
+    std::_Exit(130);
+  }).detach();
+  return source.get_token();
+}
+
+std::size_t widthOf(std::string_view text) {
+  const auto startsCharacter = [](unsigned char byte) { return (byte & 0xC0) != 0x80; };
+  return std::ranges::count_if(text, startsCharacter);
+}
+
+}  // namespace
+
+Job terminalJob() {
+  Job job{.stop = stopOnSignals()};
+  if (isatty(STDERR_FILENO) != 0) {
+    job.onProgress = [last = Clock::now()](double share) mutable {
+      if (Clock::now() - last > std::chrono::milliseconds(200)) {
+        last = Clock::now();
+        put(stderr, fmt::format("{:3.0f}%", 100 * share));
+        progressShown = true;
+      }
+    };
+  }
+  return job;
+}
+
+void printNotice(std::string_view text) {
+  std::fflush(stdout);
+  put(stderr, "taper: " + printableText(text) + "\n");
+}
+
+void printLine(std::string_view text) {
+  put(stdout, printableText(text) + "\n");
+}
+
+void printTable(const Table& table) {
+  std::vector<TableRow> lines(1);
+  for (const Column& column : table.columns) {
+    lines[0].cells.push_back({column.title});
+  }
+  lines.insert(lines.end(), table.rows.begin(), table.rows.end());
+  std::vector<std::size_t> widths(table.columns.size());
+  for (const TableRow& row : lines) {
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      widths[column] = std::max(widths[column], widthOf(row.cells[column].text));
+    }
+  }
+  for (const TableRow& row : lines) {
+    std::string line;
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      const std::string& text = row.cells[column].text;
+      const std::string padding(widths[column] - widthOf(text), ' ');
+      line += (table.columns[column].numeric ? padding + text : text + padding) + "  ";
+    }
+    printLine(line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+void printJson(const nlohmann::ordered_json& json) {
+  put(stdout, jsonText(json, 2) + "\n");
+}
+
+nlohmann::ordered_json skippedJson(const std::vector<Skipped>& skipped) {
+  auto list = nlohmann::ordered_json::array();
+  for (const Skipped& entry : skipped) {
+    list.push_back({{"name", entry.name}, {"reason", entry.reason}});
+  }
+  return list;
+}
+
+void writeCharts(const Chart& chart, const Options& options, const CommandContext& context) {
+  for (const std::string& path : options.charts) {
+    context.job.check();
+    context.writeChart(chart, path);
+    if (!options.json) {
+      printLine("Wrote the chart to " + std::filesystem::absolute(path).string());
+    }
+  }
+}
+
+}  // namespace taper

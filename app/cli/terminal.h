@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "app/cli/options.h"
+#include "engine/tables.h"
+
+namespace taper {
+
+/// A job that Ctrl+C and SIGTERM stop, and that shows its progress if standard error is a terminal.
+/// Call it once, before any other thread starts.
+Job terminalJob();
+
+/// One line on standard error.
+void printNotice(std::string_view text);
+
+void printLine(std::string_view text = "");
+void printTable(const Table& table);
+void printJson(const nlohmann::ordered_json& json);
+
+nlohmann::ordered_json skippedJson(const std::vector<Skipped>& skipped);
+
+/// Writes a chart to each `--chart`, and says where.
+void writeCharts(const Chart& chart, const Options& options, const CommandContext& context);
+
+}  // namespace taper

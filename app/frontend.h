@@ -1,0 +1,19 @@
+#pragma once
+
+// What needs Qt. A build without it has the same functions, which say so.
+
+#include "datasets/open_dataset.h"
+#include "engine/charts/chart.h"
+
+namespace taper {
+
+/// Whether this build can write PNG, SVG and PDF. Every build writes CSV.
+bool drawsImages();
+
+/// Writes a chart in the form that the path's suffix names. Needs no display.
+void writeChart(const Chart& chart, const Path& path);
+
+/// Shows the window until it is closed. False if there is no display to show it on.
+bool runWindow(const Sources& sources);
+
+}  // namespace taper

@@ -1,0 +1,21 @@
+#include "app/frontend.h"
+#include "datasets/io/atomic_file.h"
+
+namespace taper {
+
+bool drawsImages() {
+  return false;
+}
+
+void writeChart(const Chart& chart, const Path& path) {
+  if (chartFileType(path) != ChartFileType::Csv) {
+    refuse(path, "this build has no Qt to draw with; write the chart as .csv");
+  }
+  writeWholeFile(path, chartCsv(chart));
+}
+
+bool runWindow(const Sources& /*sources*/) {
+  return false;
+}
+
+}  // namespace taper

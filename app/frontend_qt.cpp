@@ -1,0 +1,57 @@
+#include <QApplication>
+#include <array>
+#include <memory>
+
+#include "app/frontend.h"
+#include "app/gui/main_window.h"
+#include "widgets/charts/chart_export.h"
+
+namespace taper {
+namespace {
+
+std::unique_ptr<QApplication> startQt() {
+  static std::string name = "taper";
+  static std::array<char*, 2> arguments{name.data(), nullptr};
+  static int count = 1;
+  QApplication::setOrganizationName("Taper");
+  QApplication::setApplicationName("Taper");
+  return std::make_unique<QApplication>(count, arguments.data());
+}
+
+}  // namespace
+
+bool drawsImages() {
+  return true;
+}
+
+void writeChart(const Chart& chart, const Path& path) {
+  qputenv("QT_QPA_PLATFORM", "offscreen");
+  const std::unique_ptr<QApplication> application = startQt();
+  exportChart(chart, path);
+}
+
+bool runWindow(const Sources& sources) {
+  const bool x11 = !qEnvironmentVariableIsEmpty("DISPLAY");
+  const bool wayland = !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY");
+  if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) {
+    if (!x11 && !wayland) {
+      return false;
+    }
+    // Qt aborts if a display does not answer, unless it has something to fall back on.
+    qputenv("QT_QPA_PLATFORM",
+            QByteArray(x11 ? "xcb;" : "") + (wayland ? "wayland;" : "") + "offscreen");
+  }
+  const std::unique_ptr<QApplication> application = startQt();
+  if (QApplication::platformName() == "offscreen") {
+    return false;
+  }
+  MainWindow window;
+  window.show();
+  if (!sources.paths.empty()) {
+    window.open(sources);
+  }
+  QApplication::exec();
+  return true;
+}
+
+}  // namespace taper

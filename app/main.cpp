@@ -1,0 +1,77 @@
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <span>
+
+#include "app/cli/command_line.h"
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "app/frontend.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+constexpr int kCheckFailed = 1;
+constexpr int kBadInput = 2;
+constexpr int kInterrupted = 130;
+
+/// Without a display, what the window would have opened on is printed, and its chart written.
+Options headless(Options options) {
+  const bool sample = options.paths.empty();
+  printNotice(sample ? "there is no display for the window, so here is the built-in sample"
+                     : "there is no display for the window, so here is what it would show");
+  if (sample) {
+    options.paths = {std::string(kSamplePath)};
+  }
+  options.command = runAnalyze;
+  options.withRivals = true;
+  options.charts = {std::string(sample ? "taper-sample" : "taper-chart") +
+                    (drawsImages() ? ".png" : ".csv")};
+  return options;
+}
+
+void run(std::span<char*> arguments) {
+  std::optional<Options> options = parseCommandLine(arguments);
+  if (!options) {
+    return;
+  }
+  if (options->command == nullptr) {
+    for (const std::string& path : options->paths) {
+      std::error_code ignored;
+      if (path != kSamplePath && !std::filesystem::exists(path, ignored)) {
+        refuse(path, "is no file, folder or command; 'taper --help' lists the commands");
+      }
+    }
+    if (runWindow(sourcesOf(*options))) {
+      return;
+    }
+    options = headless(*options);
+  }
+  applyDevice(*options);
+  options->command(*options, {.job = terminalJob(), .writeChart = writeChart});
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    refuse("standard output", "cannot be written");
+  }
+}
+
+}  // namespace
+}  // namespace taper
+
+int main(int argc, char** argv) {
+  // A write past the file size limit should fail like any other, so that we can clean up.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    taper::run({argv, static_cast<std::size_t>(argc)});
+    return 0;
+  } catch (const taper::Cancelled&) {
+    taper::printNotice("interrupted");
+    return taper::kInterrupted;
+  } catch (const taper::InputError& error) {
+    taper::printNotice(error.what());
+    return taper::kBadInput;
+  } catch (const std::exception& error) {
+    taper::printNotice(error.what());
+    return taper::kCheckFailed;
+  }
+}

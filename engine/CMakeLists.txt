@@ -1,0 +1,33 @@
+add_library(taper_engine STATIC
+  analysis/analysis.cpp
+  analysis/distribution_collector.cpp
+  analysis/heat_map.cpp
+  analysis/model_analysis.cpp
+  analysis/sampling.cpp
+  analysis/tensor_detail.cpp
+  benchmark.cpp
+  cast.cpp
+  charts/chart.cpp
+  charts/chart_catalog.cpp
+  charts/model_charts.cpp
+  charts/precision_charts.cpp
+  charts/tensor_charts.cpp
+  format_facts.cpp
+  scaling/clipping.cpp
+  scaling/presets.cpp
+  scaling/quantization.cpp
+  scaling/quantize_pass.cpp
+  scaling/recipe.cpp
+  scaling/recipe_edit.cpp
+  scaling/recipe_file.cpp
+  scaling/scale_plan.cpp
+  scaling/settings.cpp
+  scan.cpp
+  scan_store.cpp
+  study.cpp
+  study_json.cpp
+  tables.cpp
+  text.cpp
+  workspace.cpp
+)
+target_link_libraries(taper_engine PUBLIC taper_datasets)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/workspace.h"
+
+namespace taper {
+
+enum class Effort : std::uint8_t {
+  Instant,  ///< From the sketch or a sample: a time that does not grow with the tensor.
+  Exact,    ///< Reads the whole tensor unless the sketch gives the exact answer.
+};
+
+struct WorstElement {
+  std::size_t index = 0;
+  float input = 0;
+  float output = 0;
+  float error = -1;  ///< Its magnitude; negative if there is no finite input.
+};
+
+/// The scales of consecutive channels, blocks or tiles.
+struct ScaleSpan {
+  std::size_t firstTile = 0;
+  float least = kInfinity;
+  float greatest = 0;
+};
+
+/// What charts need beyond an Analysis.
+struct Distributions {
+  MagnitudeHistogram errors;
+  /// These two only where there are many scales.
+  MagnitudeHistogram scaledValues;
+  std::vector<ScaleSpan> scales;
+  /// The geometric mean of the scales.
+  double typicalScale = 1;
+  std::optional<WorstElement> worst;  ///< Only from an exact pass.
+};
+
+/// Answers from what the workspace remembers where it can. Throws InputError if the tensor cannot
+/// be read.
+Analysis analyze(const Subject& subject, const Quantization& quantization, Effort effort,
+                 const Job& job);
+
+/// The same, with distributions. At `Effort::Exact` this always reads the whole tensor.
+Analysis analyze(const Subject& subject, const Quantization& quantization, Effort effort,
+                 const Job& job, Distributions& distributions);
+
+}  // namespace taper

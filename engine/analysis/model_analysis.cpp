@@ -1,0 +1,205 @@
+#include "engine/analysis/model_analysis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "engine/text.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+ModelRow rowFor(Workspace& workspace, const ModelRequest& request, std::size_t position,
+                Effort effort, const Job& job) {
+  const Subject subject = workspace[request.tensors[position]];
+  const Tensor& tensor = subject.tensor();
+  ModelRow row{.tensor = request.tensors[position],
+               .name = tensor.name,
+               .role = request.recipes.front().roleOf(tensor),
+               .axes = request.recipes.front().quantizationFor(tensor).axes,
+               .failure = subject.failure(),
+               .counts = !tensor.type.isInteger()};
+  if (!row.failure.empty() || (effort == Effort::Instant && !subject.isScanned())) {
+    return row;
+  }
+  const double share = 1.0 / static_cast<double>(request.recipes.size());
+  for (const Recipe& recipe : request.recipes) {
+    const Quantization quantization = recipe.quantizationFor(tensor);
+    const double done = share * static_cast<double>(row.analyses.size());
+    try {
+      row.analyses.push_back(analyze(subject, quantization, effort, job.part(done, done + share)));
+    } catch (const InputError& error) {
+      std::optional<Analysis> estimate = subject.recall(quantization);
+      if (!estimate) {
+        row.analyses.clear();
+        row.failure = error.what();
+        return row;
+      }
+      estimate->failure = error.what();
+      subject.remember(*estimate);
+      row.analyses.push_back(*estimate);
+    }
+    if (row.failure.empty()) {
+      row.failure = row.analyses.back().failure;
+    }
+  }
+  return row;
+}
+
+/// Names a recipe by what it does to the tensors that count.
+Variant describe(const Recipe& recipe, const std::vector<ModelRow>& rows, const Dataset& dataset) {
+  std::vector<const Format*> formats;
+  std::vector<std::pair<Quantization, std::size_t>> uses;
+  for (const ModelRow& row : rows) {
+    if (!row.counts) {
+      continue;
+    }
+    Quantization quantization = recipe.quantizationFor(dataset.tensors[row.tensor]);
+    quantization.axes = {};
+    const auto found = std::ranges::find(uses, quantization, [](auto& use) { return use.first; });
+    ++(found != uses.end() ? *found : uses.emplace_back(quantization, 0)).second;
+    if (std::ranges::count(formats, quantization.format) == 0) {
+      formats.push_back(quantization.format);
+    }
+  }
+  if (uses.empty()) {
+    return {.label = recipe.all.formatOrDefault().label};
+  }
+  const auto& [usual, count] =
+      *std::ranges::max_element(uses, {}, [](auto& use) { return use.second; });
+  const std::size_t others = std::ranges::count(rows, true, &ModelRow::counts) - count;
+  Variant variant{.label = recipe.name.empty() ? "Recipe" : "Recipe " + recipe.name,
+                  .description = usual.description()};
+  if (others > 0) {
+    variant.description += " (" + countText(others, "tensor") + " otherwise)";
+  }
+  if (formats.size() == 1) {
+    variant.format = formats.front();
+    variant.label = variant.format->label;
+  }
+  return variant;
+}
+
+ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
+                        std::vector<ModelRow> rows) {
+  if (std::ranges::none_of(rows, &ModelRow::counts)) {
+    for (ModelRow& row : rows) {
+      row.counts = true;
+    }
+  }
+  ModelAnalysis model{.title = dataset.title, .rows = std::move(rows)};
+  if (model.rows.size() < dataset.tensors.size()) {
+    model.title += fmt::format(", {} of {}", countText(model.rows.size()),
+                               countText(dataset.tensors.size(), "tensor"));
+  }
+  for (std::size_t row = 0; row < model.rows.size(); ++row) {
+    if (model.rows[row].counts && !model.rows[row].analyses.empty()) {
+      model.ranking.push_back(row);
+      model.storedBytes += dataset.tensors[model.rows[row].tensor].storedBytes();
+    }
+  }
+  const auto qualityIn = [&model](std::size_t variant) {
+    return [&model, variant](std::size_t row) {
+      return qualityOf(model.rows[row].analyses[variant].errors);
+    };
+  };
+  for (std::size_t index = 0; index < request.recipes.size(); ++index) {
+    Variant variant = describe(request.recipes[index], model.rows, dataset);
+    for (const std::size_t row : model.ranking) {
+      const Analysis& analysis = model.rows[row].analyses[index];
+      variant.errors += analysis.errors;
+      variant.bytes += analysis.bytes;
+      variant.exact = variant.exact && analysis.exact;
+    }
+    if (!model.ranking.empty()) {
+      variant.worstRow = std::ranges::min(model.ranking, {}, qualityIn(index));
+    }
+    model.variants.push_back(std::move(variant));
+  }
+  std::ranges::stable_sort(model.ranking, {}, qualityIn(0));
+  return model;
+}
+
+}  // namespace
+
+bool ModelAnalysis::isSettled() const {
+  return std::ranges::all_of(rows, [](const ModelRow& row) {
+    return row.analyses.empty() ? !row.failure.empty()
+                                : std::ranges::all_of(row.analyses, &Analysis::isSettled);
+  });
+}
+
+bool ModelAnalysis::isExact() const {
+  return std::ranges::all_of(variants, &Variant::exact);
+}
+
+double qualityOf(const ErrorSums& errors) {
+  constexpr double kLossless = 1e6;
+  if (std::isinf(errors.noise)) {
+    return -kInfinity;
+  }
+  return errors.signal == 0 ? kInfinity : std::min(errors.sqnrDb(), kLossless);
+}
+
+std::vector<std::size_t> tensorsMatching(const Dataset& dataset, const std::string& pattern) {
+  std::vector<std::size_t> matches;
+  for (std::size_t index = 0; index < dataset.tensors.size(); ++index) {
+    if (matchesPattern(pattern, dataset.tensors[index].name)) {
+      matches.push_back(index);
+    }
+  }
+  return matches;
+}
+
+std::vector<std::size_t> selectTensors(const Dataset& dataset,
+                                       const std::vector<std::string>& patterns) {
+  std::set<std::size_t> selected;
+  for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
+    const std::vector<std::size_t> matches = tensorsMatching(dataset, pattern);
+    selected.insert(matches.begin(), matches.end());
+    if (matches.empty()) {
+      refuse(dataset.title, "no tensor matches '" + pattern + "'; 'taper list' shows the names");
+    }
+  }
+  return {selected.begin(), selected.end()};
+}
+
+void scanModel(Workspace& workspace, const std::function<void()>& onTensor, const Job& job) {
+  const Dataset& dataset = workspace.dataset();
+  forEachBySize(dataset, selectTensors(dataset, {}), job, [&](std::size_t index, const Job& step) {
+    if (workspace[index].isScanned()) {
+      return;
+    }
+    try {
+      workspace[index].scan(step);
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the subject keeps the cause.
+    }
+    onTensor();
+  });
+}
+
+ModelAnalysis estimateModel(Workspace& workspace, const ModelRequest& request, const Job& job) {
+  std::vector<ModelRow> rows(request.tensors.size());
+  parallelFor(rows.size(), job, [&](std::size_t position, std::size_t) {
+    rows[position] = rowFor(workspace, request, position, Effort::Instant, job.quiet());
+  });
+  return summarize(workspace.dataset(), request, std::move(rows));
+}
+
+ModelAnalysis analyzeModel(Workspace& workspace, const ModelRequest& request, const Job& job,
+                           const std::function<void()>& onTensor) {
+  std::vector<ModelRow> rows;
+  forEachBySize(workspace.dataset(), request.tensors, job, [&](std::size_t at, const Job& step) {
+    rows.push_back(rowFor(workspace, request, at, Effort::Exact, step));
+    if (onTensor) {
+      onTensor();
+    }
+  });
+  return summarize(workspace.dataset(), request, std::move(rows));
+}
+
+}  // namespace taper

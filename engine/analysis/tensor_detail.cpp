@@ -1,0 +1,84 @@
+#include "engine/analysis/tensor_detail.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/scaling/clipping.h"
+#include "kernels/cpu/parallel.h"
+
+namespace taper {
+namespace {
+
+/// Takes amax from well inside the underflow zone to past the top of the 8-bit formats.
+ScaleSweep sweepOf(const Scan& scan, const Quantization& quantization, const Job& job) {
+  constexpr int kFirstOctave = -14;
+  constexpr int kOctaves = 33;
+  constexpr int kPerOctave = 4;
+  const double amax = scan.sketch().range.amax();
+  ScaleSweep sweep;
+  if (amax == 0 || quantization.format->isBlockFormat() || !scan.resolves(*quantization.format)) {
+    return sweep;
+  }
+  for (int step = 0; step <= kOctaves * kPerOctave; ++step) {
+    const double octave = kFirstOctave + static_cast<double>(step) / kPerOctave;
+    const double scale = std::exp2(octave - std::floor(std::log2(amax)));
+    if (scale > 0x1p-126 && scale < kFloatMax) {
+      sweep.scales.push_back(static_cast<float>(scale));
+    }
+  }
+  sweep.sqnrDb.resize(sweep.scales.size());
+  const Codec codec = monotonicCodec(quantization);
+  parallelFor(sweep.scales.size(), job, [&](std::size_t step, std::size_t) {
+    const double noise = scan.noiseAt(codec, static_cast<float>(sweep.scales[step]));
+    sweep.sqnrDb[step] = ErrorSums{.signal = scan.signal(), .noise = noise}.sqnrDb();
+  });
+  return sweep;
+}
+
+}  // namespace
+
+TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vector<Recipe>& recipes,
+                      Effort effort, const Job& job) {
+  const Subject subject = workspace[tensor];
+  const std::shared_ptr<const Scan> scan = subject.scan(job.quiet());
+  TensorDetail detail{.source = workspace.dataset().title,
+                      .tensor = tensor,
+                      .name = subject.tensor().name,
+                      .shape = subject.tensor().shape,
+                      .exact = effort == Effort::Exact,
+                      .exactSweeps = scan->isExact()};
+  const double share = 1.0 / static_cast<double>(recipes.size());
+  for (const Recipe& recipe : recipes) {
+    const Quantization quantization = recipe.quantizationFor(subject.tensor());
+    if (std::ranges::any_of(detail.variants, [&](const VariantDetail& earlier) {
+          return earlier.analysis.quantization == quantization;
+        })) {
+      continue;
+    }
+    const double done = share * static_cast<double>(detail.variants.size());
+    VariantDetail variant{.sweep = sweepOf(*scan, quantization, job.quiet())};
+    variant.analysis =
+        analyze(subject, quantization, effort, job.part(done, done + share), variant.distributions);
+    detail.variants.push_back(std::move(variant));
+  }
+
+  const VariantDetail& first = detail.variants.front();
+  detail.values = first.analysis.scale ? scan->histogram() : first.distributions.scaledValues;
+  detail.valueScale = first.analysis.scale.value_or(1);
+  return detail;
+}
+
+std::optional<Shape> TensorDetail::worstIndices() const {
+  const std::optional<WorstElement>& worst = variants.front().distributions.worst;
+  return worst ? std::optional(indicesOf(worst->index, shape)) : std::nullopt;
+}
+
+Shape indicesOf(std::size_t position, const Shape& shape) {
+  Shape indices(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) {
+    indices[axis] = position % shape[axis];
+  }
+  return indices;
+}
+
+}  // namespace taper

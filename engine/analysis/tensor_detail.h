@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/analysis/analysis.h"
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+/// SQNR at each of many per-tensor scales, from the sketch.
+struct ScaleSweep {
+  std::vector<double> scales;
+  std::vector<double> sqnrDb;
+};
+
+struct VariantDetail {
+  Analysis analysis;
+  Distributions distributions;
+  ScaleSweep sweep;  ///< Empty for block formats, and for wide ones that the sketch cannot judge.
+};
+
+/// All that is drawn about one tensor, but for its heat map.
+struct TensorDetail {
+  std::string source;  ///< The dataset's title.
+  std::size_t tensor = 0;
+  std::string name;
+  Shape shape;
+  std::vector<VariantDetail> variants;
+
+  /// The finite values' magnitudes. Where the first variant has many scales they are after
+  /// scaling; else before, and multiplying by `valueScale` scales them.
+  MagnitudeHistogram values;
+  double valueScale = 1;
+
+  bool exact = false;        ///< The distributions too.
+  bool exactSweeps = false;  ///< Whether the sketch holds the tensor's own values.
+
+  /// These two are about the first variant.
+  bool hasOneScale() const { return variants.front().analysis.scale.has_value(); }
+  std::optional<Shape> worstIndices() const;
+};
+
+/// Recipes that do the same to this tensor as an earlier one are left out.
+TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vector<Recipe>& recipes,
+                      Effort effort, const Job& job);
+
+/// The indices of the element at a row-major position.
+Shape indicesOf(std::size_t position, const Shape& shape);
+
+}  // namespace taper

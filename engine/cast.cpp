@@ -1,0 +1,202 @@
+#include "engine/cast.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "datasets/io/spool.h"
+#include "datasets/quantized_tensor.h"
+#include "datasets/writers/write_tensors.h"
+#include "engine/scaling/quantize_pass.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+void copyOut(const ByteSource& source, std::size_t size, const ByteSink& sink, const Job& job) {
+  std::vector<std::byte> scratch;
+  IndexRange{0, size}.forEachPiece(16 * kChunk, [&](IndexRange piece) {
+    job.check();
+    sink(source.read(piece, scratch));
+  });
+}
+
+/// Makes the one to three entries of a file that stand for one tensor. The scales are found along
+/// with the codes, and wait in a spool for their turn.
+class TensorCaster {
+public:
+  TensorCaster(const Subject& subject, const CastRequest& request, Job job)
+      : subject_(subject),
+        quantization_(request.recipe.quantizationFor(subject.tensor())),
+        note_{.role = request.recipe.roleOf(subject.tensor()), .axes = quantization_.axes},
+        asValues_(request.asValues),
+        job_(std::move(job)),
+        result_{.name = subject.tensor().name} {}
+
+  const CastTensor& result() const { return result_; }
+
+  /// `names` has all names in use, and gets the new ones.
+  std::vector<OutputTensor> outputs(std::set<std::string>& names) {
+    const Tensor& tensor = subject_.tensor();
+    std::vector<OutputTensor> entries{{tensor.name, tensor.shape, tensor.type}};
+    if (tensor.type.isInteger()) {
+      entries[0].produce = [this](const ByteSink& sink) {
+        copyOut(*subject_.data(job_).bytes, subject_.tensor().storedBytes(), sink, job_);
+      };
+    } else {
+      result_.quantization = quantization_;
+      entries[0].type = ElementType::float32();
+      entries[0].produce = [this](const ByteSink& sink) { quantizeInto(sink); };
+      if (!asValues_) {
+        addCodeLayout(entries, names);
+      }
+      entries[0].note = noteText(note_);
+    }
+    for (const OutputTensor& entry : entries) {
+      result_.bytes += entry.byteCount();
+    }
+    return entries;
+  }
+
+private:
+  void addCodeLayout(std::vector<OutputTensor>& entries, std::set<std::string>& names) {
+    const Tensor& tensor = subject_.tensor();
+    const Format& format = *quantization_.format;
+    note_.format = &format;
+    note_.shape = tensor.shape;
+    entries[0].shape = storedCodeShape(format, tensor.shape);
+    entries[0].type = storedCodeType(format);
+    if (quantization_.scaling.kind == Scaling::Kind::None || tensor.count() == 0) {
+      return;
+    }
+    const auto unusedName = [&](const char* suffix) {
+      std::string name = tensor.name + suffix;
+      while (!names.insert(name).second) {
+        name += '_';
+      }
+      return name;
+    };
+    note_.grid = gridFor(tensor.shape, quantization_);
+    note_.scales = unusedName(".quant_scale");
+    entries.push_back({.name = note_.scales,
+                       .shape = storedScaleShape(note_.grid),
+                       .type = storedScaleType(format.scaleKind),
+                       .produce = [this](const ByteSink& sink) {
+                         copyOut(*std::exchange(scales_, nullptr), scaleBytes(), sink, job_);
+                       }});
+    if (format.scaleKind == ScaleKind::Nv) {
+      note_.globalScale = unusedName(".quant_global_scale");
+      entries.push_back({.name = note_.globalScale,
+                         .type = ElementType::float32(),
+                         .produce = [this](const ByteSink& sink) {
+                           sink(std::as_bytes(std::span(&global_, 1)));
+                         }});
+    }
+  }
+
+  std::size_t scaleBytes() const {
+    return note_.grid.tileCount() * storedScaleType(quantization_.format->scaleKind).size;
+  }
+
+  void keepScales(const ScaleTable& table) {
+    global_ = table.global;
+    if (storedScaleType(table.kind).size == 1) {
+      const std::vector<std::uint8_t> bytes(table.words.begin(), table.words.end());
+      scales_->write(table.firstTile, std::as_bytes(std::span(bytes)));
+    } else {
+      scales_->write(table.firstTile * sizeof(std::uint32_t),
+                     std::as_bytes(std::span(table.words)));
+    }
+  }
+
+  void quantizeInto(const ByteSink& sink) {
+    const Format& format = *quantization_.format;
+    // The values are rounded already, so any rule that keeps exact values will do.
+    const Codec codec(format, {});
+    const std::size_t size = asValues_ ? sizeof(float) : ElementType::holding(format).size;
+    CodePacker packer(format.bits);
+    std::vector<std::byte> buffer;
+    std::size_t waveBegin = 0;
+
+    PassObserver observer;
+    observer.beforeWave = [&](IndexRange wave) {
+      buffer.resize(wave.size() * size);
+      waveBegin = wave.begin;
+    };
+    observer.onPiece = [&](const QuantizedPiece& piece, std::size_t) {
+      std::byte* out = &buffer[(piece.range.begin - waveBegin) * size];
+      if (size == 1) {
+        kernels().encode(codec, piece.rounded, 1, reinterpret_cast<std::uint8_t*>(out));
+      } else if (size == 2) {
+        kernels().pack(codec, piece.rounded, reinterpret_cast<std::uint16_t*>(out));
+      } else {
+        std::ranges::copy(std::as_bytes(asValues_ ? piece.outputs : piece.rounded), out);
+      }
+    };
+    observer.afterWave = [&](IndexRange wave) {
+      if (!asValues_ && format.bits < 8) {
+        buffer = packer.pack(buffer, wave.end == subject_.tensor().count());
+      }
+      sink(buffer);
+    };
+    if (!note_.scales.empty()) {
+      scales_ = std::make_unique<Spool>(scaleBytes());
+      observer.onScales = [this](const ScaleTable& table) { keepScales(table); };
+    }
+    result_.errors = quantizePass(subject_, quantization_, observer, job_);
+  }
+
+  Subject subject_;
+  Quantization quantization_;
+  TensorNote note_;
+  bool asValues_;
+  Job job_;
+  CastTensor result_;
+  std::unique_ptr<Spool> scales_;
+  float global_ = 1;
+};
+
+}  // namespace
+
+CastResult castTensors(Workspace& workspace, const CastRequest& request, const Job& job) {
+  checkTensorSuffix(request.output);
+  protectInputs(workspace.dataset(), request.output);
+
+  // A file's header comes first, so what cannot be read has to be known before writing starts.
+  CastResult result;
+  std::vector<std::size_t> readable;
+  std::set<std::string> names;
+  const Dataset& dataset = workspace.dataset();
+  forEachBySize(dataset, request.tensors, job.part(0, 0.2), [&](std::size_t at, const Job& step) {
+    const Subject subject = workspace[request.tensors[at]];
+    try {
+      subject.range(step);
+      readable.push_back(request.tensors[at]);
+      names.insert(subject.tensor().name);
+    } catch (const InputError& error) {
+      result.skipped.push_back({subject.tensor().name, error.what()});
+    }
+  });
+  if (readable.empty()) {
+    throw InputError(result.skipped.at(0).text());
+  }
+
+  const Job writing = job.part(0.2, 1);
+  std::deque<TensorCaster> casters;
+  std::vector<OutputTensor> outputs;
+  forEachBySize(dataset, readable, writing, [&](std::size_t at, const Job& step) {
+    TensorCaster& caster = casters.emplace_back(workspace[readable[at]], request, step);
+    std::ranges::move(caster.outputs(names), std::back_inserter(outputs));
+  });
+  writeTensors(request.output, outputs);
+
+  for (const TensorCaster& caster : casters) {
+    result.tensors.push_back(caster.result());
+  }
+  result.fileBytes = File::open(request.output).stamp().size;
+  return result;
+}
+
+}  // namespace taper

@@ -1,0 +1,106 @@
+#pragma once
+
+// What a chart shows, with no word on how it is drawn. The window, image export and CSV export all
+// start from this, so they cannot disagree. All text is plain text.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "datasets/io/file.h"
+#include "kernels/formats/format.h"
+
+namespace taper {
+
+struct Interval {
+  double from = 0;
+  double to = 0;
+
+  bool operator==(const Interval&) const = default;
+};
+
+struct Axis {
+  enum class Scale : std::uint8_t {
+    Linear,
+    Whole,       ///< Linear, with ticks on whole numbers from zero up.
+    Log2,        ///< Logarithmic, with ticks on powers of two.
+    Categories,  ///< Position i is `categories[i]`, from the top down.
+  };
+
+  std::string title;
+  Scale scale = Scale::Linear;
+  std::optional<Interval> range;  ///< Otherwise it fits the data.
+  bool fromZero = false;
+  std::vector<std::string> categories;
+  std::vector<std::string> remarks;  ///< Drawn after the categories, if there are any.
+};
+
+struct Point {
+  double x = 0;
+  double y = 0;  ///< Need not be finite; such a point is exported but not drawn.
+  std::string note;
+  std::optional<std::size_t> tensor;  ///< What a click on it selects.
+};
+
+struct Series {
+  enum class Style : std::uint8_t {
+    Line,
+    Steps,  ///< Each y holds up to the next x. The outline drops to the floor at both ends.
+    Area,   ///< Filled steps, in a neutral colour.
+    Dots,
+    Mark,  ///< A ring that points something out.
+  };
+
+  std::string name;
+  std::string remark;  ///< Follows the name in the legend.
+  Style style = Style::Line;
+  const Format* format = nullptr;  ///< Gives the series its colour.
+  bool leading = false;            ///< The one under study, drawn stronger.
+  bool onSecondAxis = false;
+  bool inLegend = true;
+  std::vector<Point> points;
+
+  void add(double x, double y) { points.push_back({x, y}); }
+};
+
+/// A shaded stretch of the x axis.
+struct Zone {
+  std::string label;
+  Interval range;
+};
+
+/// Values on a grid, coloured by magnitude. Row 0 is at the top.
+struct CellGrid {
+  std::string title;  ///< Of the colour scale.
+  std::size_t width = 0;
+  std::size_t height = 0;
+  std::size_t firstColumn = 0;
+  std::size_t firstRow = 0;
+  std::size_t columnsPerCell = 1;
+  std::size_t rowsPerCell = 1;
+  std::vector<float> values;
+};
+
+struct Chart {
+  std::string title;
+  std::string subtitle;
+  Axis x;
+  Axis y;
+  std::optional<Axis> secondY;
+  std::vector<Series> series;
+  std::vector<Zone> zones;
+  std::optional<CellGrid> cells;
+  std::string message;  ///< Shown across the chart, to say why it has little or nothing to draw.
+};
+
+enum class ChartFileType : std::uint8_t { Png, Svg, Pdf, Csv };
+
+/// By the path's suffix. Throws InputError for any other.
+ChartFileType chartFileType(const Path& path);
+
+/// One line per point or cell, with a header. Text that a spreadsheet would run as a formula gets
+/// an apostrophe before it.
+std::string chartCsv(const Chart& chart);
+
+}  // namespace taper

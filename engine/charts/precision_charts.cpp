@@ -1,0 +1,139 @@
+#include "engine/charts/precision_charts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+/// Every magnitude on the staircase is multiplied by `shift`.
+Series staircase(const Format& format, double shift) {
+  Series series{.name = format.label, .style = Series::Style::Steps, .format = &format};
+  int exponent = format.minExponent;
+  for (const Binade& binade : format.binades) {
+    const double from = std::ldexp(1.0, exponent++);
+    if (from <= format.largest) {
+      series.add(from * shift, binade.mantissaBits);
+    }
+  }
+  series.add(format.largest * shift, series.points.back().y);
+  return series;
+}
+
+Axis mantissaAxis(const std::vector<Series>& staircases) {
+  double most = 0;
+  for (const Series& series : staircases) {
+    most = std::max(most, std::ranges::max(series.points, {}, &Point::y).y);
+  }
+  // The floor lies below 0, because a binade with no mantissa bit still has a value.
+  return {.title = "Mantissa bits",
+          .scale = Axis::Scale::Whole,
+          .range = Interval{-0.6, most * 1.1 + 0.5}};
+}
+
+/// The format's range and a margin, though no more of a wide format's than there is use for.
+Interval viewOf(const Format& format) {
+  return {std::max(format.smallest() / 64, 0x1p-30), std::min(format.largest * 64, 0x1p22)};
+}
+
+}  // namespace
+
+std::vector<Point> densityPoints(const MagnitudeHistogram& histogram, double scale) {
+  const std::vector<std::uint64_t>& counts = histogram.counts;
+  const auto total = static_cast<double>(std::reduce(counts.begin(), counts.end()));
+  std::size_t first = 1;
+  std::size_t end = MagnitudeHistogram::kFirstNonfinite;
+  while (first < end && counts[first] == 0) {
+    ++first;
+  }
+  while (end > first && counts[end - 1] == 0) {
+    --end;
+  }
+  std::vector<Point> points;
+  for (std::size_t bin = first; bin < end; ++bin) {
+    const double from = MagnitudeHistogram::edge(bin);
+    const double octaves = std::log2(MagnitudeHistogram::edge(bin + 1) / from);
+    points.push_back({from * scale, 100 * static_cast<double>(counts[bin]) / total / octaves});
+  }
+  if (!points.empty()) {
+    points.push_back({MagnitudeHistogram::edge(end) * scale, 0});
+  }
+  return points;
+}
+
+std::string detailSubtitle(const TensorDetail& detail, bool exact) {
+  return detail.source + " · " + detail.name + (exact ? "" : " · ≈ estimates");
+}
+
+Chart precisionChart(const TensorDetail& detail) {
+  const VariantDetail& first = detail.variants.front();
+  const Format& format = *first.analysis.quantization.format;
+  const ErrorSums& errors = first.analysis.errors;
+  const bool exact = std::ranges::all_of(
+      detail.variants, [](const VariantDetail& variant) { return variant.analysis.exact; });
+  Chart chart{
+      .title = "Where the values fall in " + format.label,
+      .subtitle = detailSubtitle(detail, exact),
+      .x = {.title = first.analysis.scale ? "Magnitude × " + numberText(*first.analysis.scale) +
+                                                " (the " + format.label + " scale)"
+                                          : "Magnitude × its own " + format.label + " scale",
+            .scale = Axis::Scale::Log2},
+      .secondY = Axis{.title = "Values per octave (%)", .fromZero = true}};
+
+  for (const VariantDetail& variant : detail.variants) {
+    const double shift = first.distributions.typicalScale / variant.distributions.typicalScale;
+    Series& series =
+        chart.series.emplace_back(staircase(*variant.analysis.quantization.format, shift));
+    series.leading = &variant == &first;
+    const ErrorSums& its = variant.analysis.errors;
+    series.remark = ": " + sqnrText(its) + (std::isfinite(its.sqnrDb()) ? " dB" : "");
+  }
+  chart.y = mantissaAxis(chart.series);
+
+  Series values{.name = "Values",
+                .style = Series::Style::Area,
+                .onSecondAxis = true,
+                .points = densityPoints(detail.values, detail.valueScale)};
+  Interval view = viewOf(format);
+  if (values.points.empty()) {
+    chart.message =
+        errors.count == 0 ? "This tensor is empty." : "This tensor has no finite value but zero.";
+  } else {
+    // The largest values always show, with some of their tail.
+    const double top = values.points.back().x;
+    view = {std::min(view.from, top / 4096), std::max(view.to, top * 2)};
+  }
+  if (const std::uint64_t zeros = detail.values.counts[0]; zeros > 0) {
+    const auto& counts = detail.values.counts;
+    values.remark = " (" + shareText(zeros, std::reduce(counts.begin(), counts.end())) + " are 0)";
+  }
+  chart.x.range = view;
+  chart.series.push_back(std::move(values));
+
+  const bool truncates = first.analysis.quantization.rule.mode == Rounding::Zero;
+  chart.zones = {
+      {"Underflow\n" + shareText(errors.underflow, errors.count),
+       {0x1p-400, format.smallest() / (truncates ? 1 : 2)}},
+      {"Overflow\n" + shareText(errors.overflow, errors.count), {format.largest, 0x1p400}}};
+  return chart;
+}
+
+Chart formatsChart(std::span<const Format* const> formats) {
+  Chart chart{.title = "Precision across each format's range",
+              .subtitle = "From the formats' definitions, unscaled",
+              .x = {.title = "Magnitude", .scale = Axis::Scale::Log2}};
+  Interval view = viewOf(*formats.front());
+  for (const Format* format : formats) {
+    chart.series.push_back(staircase(*format, 1));
+    view = {std::min(view.from, viewOf(*format).from), std::max(view.to, viewOf(*format).to)};
+  }
+  chart.series.front().leading = true;
+  chart.x.range = view;
+  chart.y = mantissaAxis(chart.series);
+  return chart;
+}
+
+}  // namespace taper

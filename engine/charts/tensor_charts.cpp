@@ -1,0 +1,163 @@
+#include "engine/charts/tensor_charts.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include "engine/charts/precision_charts.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+Series seriesFor(const TensorDetail& detail, const VariantDetail& variant, Series::Style style) {
+  const Format* format = variant.analysis.quantization.format;
+  return {.name = format->label,
+          .style = style,
+          .format = format,
+          .leading = &variant == detail.variants.data()};
+}
+
+/// "[3, :, :]".
+std::string sliceText(const HeatMap& map) {
+  const Slice& slice = map.request.slice;
+  std::vector<std::string> parts;
+  for (std::size_t axis = 0; axis < map.shape.size(); ++axis) {
+    const bool shown = axis == slice.rowAxis || axis == slice.columnAxis;
+    parts.push_back(shown ? ":" : std::to_string(slice.indices[axis]));
+  }
+  return map.shape.size() > 2 ? fmt::format("[{}]", fmt::join(parts, ", ")) : "";
+}
+
+Axis indexAxis(std::string title, IndexRange indices) {
+  return {.title = std::move(title),
+          .scale = Axis::Scale::Whole,
+          .range = Interval{static_cast<double>(indices.begin) - 0.5,
+                            static_cast<double>(std::max(indices.end, indices.begin + 1)) - 0.5}};
+}
+
+}  // namespace
+
+Chart errorHistogramChart(const TensorDetail& detail) {
+  Chart chart{.title = "Size of the errors",
+              .subtitle = detailSubtitle(detail, detail.exact),
+              .x = {.title = "Absolute error", .scale = Axis::Scale::Log2},
+              .y = {.title = "Values per octave (%)", .fromZero = true}};
+  Interval occupied{kInfinity, 0};
+  double leastTop = kInfinity;
+  for (const VariantDetail& variant : detail.variants) {
+    const std::vector<std::uint64_t>& counts = variant.distributions.errors.counts;
+    Series& series = chart.series.emplace_back(seriesFor(detail, variant, Series::Style::Steps));
+    series.points = densityPoints(variant.distributions.errors);
+    const std::uint64_t total = std::reduce(counts.begin(), counts.end());
+    if (counts[0] * 1000 > total) {
+      series.remark = " (" + shareText(counts[0], total) + " exact)";
+    }
+    if (!series.points.empty()) {
+      occupied = {std::min(occupied.from, series.points.front().x),
+                  std::max(occupied.to, series.points.back().x)};
+      leastTop = std::min(leastTop, series.points.back().x);
+    }
+  }
+  if (occupied.to == 0) {
+    chart.message = "No finite value has a finite error.";
+  } else {
+    // The tail of tiny errors is long and says little.
+    chart.x.range = {std::max(occupied.from, leastTop * 0x1p-20) / 2, occupied.to * 2};
+  }
+  return chart;
+}
+
+Chart scaleSweepChart(const TensorDetail& detail) {
+  Chart chart{.title = "SQNR against one scale for the whole tensor",
+              .subtitle = detail.source + " · " + detail.name +
+                          (detail.exactSweeps ? "" : " · ≈ from the sketch"),
+              .x = {.title = "Scale factor", .scale = Axis::Scale::Log2},
+              .y = {.title = "SQNR (dB)", .fromZero = true}};
+  Series inUse{.name = "Scale in use", .style = Series::Style::Mark};
+  for (const VariantDetail& variant : detail.variants) {
+    if (variant.sweep.scales.empty()) {
+      continue;
+    }
+    const Analysis& analysis = variant.analysis;
+    Series& series = chart.series.emplace_back(seriesFor(detail, variant, Series::Style::Line));
+    if (!analysis.quantization.rule.isMonotonic()) {
+      series.remark = ", rounded to nearest";
+    }
+    for (std::size_t step = 0; step < variant.sweep.scales.size(); ++step) {
+      series.add(variant.sweep.scales[step], variant.sweep.sqnrDb[step]);
+    }
+    if (analysis.scale) {
+      inUse.points.push_back({*analysis.scale, analysis.errors.sqnrDb(), series.name});
+    }
+  }
+  if (chart.series.empty()) {
+    chart.message = detail.variants.front().analysis.amax == 0
+                        ? "This tensor has no value that a scale would change."
+                        : "This is drawn for formats of up to 8 bits without scales of their own.";
+  } else if (!inUse.points.empty()) {
+    chart.series.push_back(std::move(inUse));
+  }
+  return chart;
+}
+
+Chart tensorScalesChart(const TensorDetail& detail) {
+  const Scaling& scaling = detail.variants.front().analysis.quantization.scaling;
+  const std::string text = scaling.text();
+  const std::string group = text.substr(0, text.find(':'));
+  Chart chart{.title = "Scale factor of each " + group,
+              .subtitle = detailSubtitle(detail, true),
+              .x = {.title = "Index of the " + group, .scale = Axis::Scale::Whole},
+              .y = {.title = "Scale factor", .scale = Axis::Scale::Log2},
+              .message = detail.exact ? "" : "Reading the tensor…"};
+  for (const VariantDetail& variant : detail.variants) {
+    if (variant.analysis.quantization.scaling != scaling) {
+      continue;
+    }
+    Series& series = chart.series.emplace_back(seriesFor(detail, variant, Series::Style::Dots));
+    for (const ScaleSpan& span : variant.distributions.scales) {
+      series.add(static_cast<double>(span.firstTile), span.least);
+      if (span.greatest != span.least) {
+        series.add(static_cast<double>(span.firstTile), span.greatest);
+      }
+    }
+  }
+  const std::vector<ScaleSpan>& spans = detail.variants.front().distributions.scales;
+  if (spans.size() > 1 && spans[1].firstTile > 1) {
+    chart.subtitle += " · least and greatest of every " + countText(spans[1].firstTile);
+  }
+  return chart;
+}
+
+Chart heatMapChart(const HeatMap& map, const std::optional<Shape>& marked) {
+  const Slice& slice = map.request.slice;
+  const bool errors = map.request.showsErrors;
+  const bool matrix = map.shape.size() >= 2;
+  Chart chart{
+      .title = errors ? "Errors in " + map.request.quantization.format->label : "Values",
+      .subtitle = map.source + " · " + map.name + sliceText(map),
+      .x = indexAxis(fmt::format("Index on axis {}", matrix ? slice.columnAxis : 0), slice.columns),
+      .y = indexAxis(matrix ? fmt::format("Index on axis {}", slice.rowAxis) : "Row", slice.rows),
+      .cells = CellGrid{errors ? "Error" : "Value", map.width, map.height, slice.columns.begin,
+                        slice.rows.begin, map.columnsPerCell, map.rowsPerCell, map.cells},
+      .message = map.cells.empty() ? "This tensor is empty." : ""};
+  if (map.rowsPerCell * map.columnsPerCell > 1) {
+    chart.subtitle += fmt::format(" · largest of each {}×{}", map.rowsPerCell, map.columnsPerCell);
+  }
+  if (marked) {
+    Shape place = *marked;
+    place.insert(place.begin(), slice.indices.size() - place.size(), 0);
+    const Point point{static_cast<double>(place[slice.columnAxis]),
+                      static_cast<double>(place[slice.rowAxis]), "Worst element"};
+    place[slice.columnAxis] = slice.indices[slice.columnAxis];
+    place[slice.rowAxis] = slice.indices[slice.rowAxis];
+    if (place == slice.indices) {
+      chart.series.push_back({.name = point.note, .style = Series::Style::Mark, .points = {point}});
+    }
+  }
+  return chart;
+}
+
+}  // namespace taper

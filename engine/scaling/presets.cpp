@@ -1,0 +1,57 @@
+#include "engine/scaling/presets.h"
+
+#include "engine/scaling/recipe_file.h"
+#include "kernels/formats/catalog.h"
+
+namespace taper {
+namespace {
+
+/// A training recipe quantizes the inputs of matrix products, which a weight's gradient is not.
+Preset preset(const char* name, const char* format, const char* description, Settings all = {}) {
+  all.format = &formatNamed(format);
+  const Settings untouched{.format = &formatNamed("fp32"), .scaling = Scaling{Scaling::Kind::None}};
+  return {{name, all, {{Role::WeightGradient, untouched}}}, description};
+}
+
+std::vector<Preset> makePresets() {
+  const Settings unscaled{.scaling = Scaling{Scaling::Kind::None}};
+  Preset fp8 = preset("fp8", "e4m3", "E4M3, with E5M2 for output gradients; a scale per tensor");
+  fp8.recipe.roles[Role::OutputGradient].format = &formatNamed("e5m2");
+  return {
+      preset("hif8", "hif8", "HiF8 with a scale per tensor"),
+      preset("hif8-delayed", "hif8",
+             "HiF8 scaled from its amax history, which in one dump is hif8"),
+      preset("hif8-paper", "hif8", "HiF8 with a power-of-two scale per tensor", {.pow2 = true}),
+      preset("hif8-cast", "hif8", "HiF8 without scaling", unscaled),
+      fp8,
+      preset("e4m3-cast", "e4m3", "E4M3 without scaling", unscaled),
+      preset("mxfp8", "mxfp8", "E4M3 with a power-of-two scale per 32 values"),
+      preset("bf16", "bf16", "BF16 without scaling"),
+      preset("fp16", "fp16", "FP16 without scaling"),
+      preset("fp32", "fp32", "FP32, the reference"),
+  };
+}
+
+}  // namespace
+
+std::span<const Preset> presets() {
+  static const std::vector<Preset> kPresets = makePresets();
+  return kPresets;
+}
+
+Recipe recipeNamed(const std::string& presetOrPath) {
+  std::string names;
+  for (const Preset& entry : presets()) {
+    if (entry.recipe.name == presetOrPath) {
+      return entry.recipe;
+    }
+    names += (names.empty() ? "" : ", ") + entry.recipe.name;
+  }
+  std::error_code ignored;
+  if (!std::filesystem::exists(presetOrPath, ignored)) {
+    refuse(presetOrPath, "is neither a recipe file nor one of the presets " + names);
+  }
+  return loadRecipe(presetOrPath);
+}
+
+}  // namespace taper

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+struct Preset {
+  Recipe recipe;
+  std::string description;
+};
+
+std::span<const Preset> presets();
+
+/// The preset of this name, or else the recipe in this file. Throws InputError.
+Recipe recipeNamed(const std::string& presetOrPath);
+
+}  // namespace taper

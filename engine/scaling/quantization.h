@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "datasets/tensor.h"
+#include "engine/scaling/settings.h"
+#include "kernels/scaling/tile_grid.h"
+
+namespace taper {
+
+/// Exactly how one tensor is quantized. Choices that have no effect are left at their defaults,
+/// so that two equal procedures compare equal.
+struct Quantization {
+  const Format* format = nullptr;
+  Scaling scaling;
+  Axes axes;  ///< Counted from the front.
+  float target = 1;
+  std::optional<float> scale;
+  bool pow2 = false;
+  Clip clip;
+  MxRule mxRule = MxRule::Floor;
+  RoundingRule rule;
+
+  /// "HiF8, per channel to 15, stochastic rounding".
+  std::string description() const;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+/// Fills in what `settings` leaves open from the format, the tensor and its role.
+Quantization resolve(const Settings& settings, const Tensor& tensor, Role role);
+
+/// A tensor that lacks the chosen axes uses its last, so that one choice serves a model's matrices
+/// and its vectors. This throws InputError if none of `tensors` has them.
+void checkAxes(const Settings& settings, const Dataset& dataset,
+               const std::vector<std::size_t>& tensors);
+
+/// A shape as three extents: before, along and after the axes that are summed over.
+struct ProductView {
+  std::size_t outer = 1;
+  std::size_t summed = 1;
+  std::size_t inner = 1;
+};
+
+ProductView productView(const Shape& shape, const Axes& axes);
+
+/// Which of a tensor's values share a scale.
+TileGrid gridFor(const Shape& shape, const Quantization& quantization);
+
+/// Whether one float32 scale, or none, serves the whole tensor.
+bool hasOneScale(const Shape& shape, const Quantization& quantization);
+
+/// The size of the codes and the scales together.
+std::size_t quantizedBytes(const Shape& shape, const Quantization& quantization);
+
+}  // namespace taper

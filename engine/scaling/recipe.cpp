@@ -1,0 +1,73 @@
+#include "engine/scaling/recipe.h"
+
+#include <algorithm>
+
+#include <fnmatch.h>
+
+namespace taper {
+namespace {
+
+bool isSpecial(char c) {
+  return c == '*' || c == '?' || c == '[' || c == '\\';
+}
+
+}  // namespace
+
+bool matchesPattern(const std::string& pattern, const std::string& name) {
+  return pattern == name || (std::ranges::any_of(pattern, isSpecial) &&
+                             ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
+}
+
+std::string patternOfFilter(const std::string& filter) {
+  return std::ranges::any_of(filter, isSpecial) ? filter : "*" + filter + "*";
+}
+
+std::string patternFor(const std::string& name) {
+  std::string pattern;
+  for (const char c : name) {
+    if (isSpecial(c)) {
+      pattern += '\\';
+    }
+    pattern += c;
+  }
+  return pattern;
+}
+
+Role Recipe::roleOf(const Tensor& tensor) const {
+  Role role = tensor.role;
+  for (const Override& entry : overrides) {
+    if (entry.role && matchesPattern(entry.pattern, tensor.name)) {
+      role = *entry.role;
+    }
+  }
+  return role;
+}
+
+Settings Recipe::settingsFor(const Tensor& tensor) const {
+  Settings settings = all;
+  if (const auto ofRole = roles.find(roleOf(tensor)); ofRole != roles.end()) {
+    settings.overlay(ofRole->second);
+  }
+  for (const Override& entry : overrides) {
+    if (matchesPattern(entry.pattern, tensor.name)) {
+      settings.overlay(entry.settings);
+    }
+  }
+  return settings;
+}
+
+Quantization Recipe::quantizationFor(const Tensor& tensor) const {
+  return resolve(settingsFor(tensor), tensor, roleOf(tensor));
+}
+
+Recipe Recipe::with(const Settings& top) const {
+  Recipe recipe = *this;
+  if (roles.empty() && overrides.empty()) {
+    recipe.all.overlay(top);
+  } else if (top != Settings{}) {
+    recipe.overrides.push_back({"*", top});
+  }
+  return recipe;
+}
+
+}  // namespace taper

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/scaling/quantization.h"
+
+namespace taper {
+
+/// Settings for the tensors whose names match a pattern.
+struct Override {
+  std::string pattern;
+  Settings settings;
+  std::optional<Role> role;  ///< Replaces the role that was read or guessed.
+
+  bool operator==(const Override&) const = default;
+};
+
+/// How every tensor of a model is quantized: `all`, under the settings of the tensor's role, under
+/// each override that matches, in order.
+struct Recipe {
+  std::string name;
+  Settings all;
+  std::map<Role, Settings> roles;
+  std::vector<Override> overrides;
+
+  Role roleOf(const Tensor& tensor) const;
+  Settings settingsFor(const Tensor& tensor) const;
+  Quantization quantizationFor(const Tensor& tensor) const;
+
+  /// This recipe with `top` over everything.
+  Recipe with(const Settings& top) const;
+
+  bool operator==(const Recipe&) const = default;
+};
+
+/// Whether a name is the pattern itself, or matches it as a shell glob in which `*` crosses dots
+/// and slashes.
+bool matchesPattern(const std::string& pattern, const std::string& name);
+
+/// What a person means by a filter: a pattern if it has wildcards, else any part of a name.
+std::string patternOfFilter(const std::string& filter);
+
+/// The pattern that matches this name alone.
+std::string patternFor(const std::string& name);
+
+}  // namespace taper

@@ -1,0 +1,36 @@
+#pragma once
+
+// Changes to a recipe as a person makes them: to everything, to one role, or to some names.
+
+#include <string>
+#include <variant>
+
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+/// All tensors, a role, or a name pattern.
+using Scope = std::variant<std::monostate, Role, std::string>;
+
+/// The settings in force in a scope, before narrower ones.
+Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dataset);
+
+/// The recipe with `change` made in `scope`. Scales and targets that were tuned within the scope
+/// go if the change makes them meaningless.
+Recipe edited(Recipe recipe, const Scope& scope, const Settings& change, const Dataset& dataset);
+
+/// The recipe in which `scope` has no settings of its own, or none for one `setting`.
+Recipe cleared(Recipe recipe, const Scope& scope, const SettingField* setting = nullptr);
+
+/// The recipe in which the tensors that match `pattern` have this role.
+Recipe withRole(Recipe recipe, const std::string& pattern, Role role);
+
+/// The recipe in which `scope` is scaled for the least squared error.
+Recipe withBestScales(const Recipe& recipe, const Scope& scope, const Dataset& dataset);
+
+/// The recipe in which one tensor's scales are `factor` times larger. `scale` is its scale now, if
+/// it has a single one.
+Recipe withScaleMoved(const Recipe& recipe, const Tensor& tensor, std::optional<float> scale,
+                      double factor, const Dataset& dataset);
+
+}  // namespace taper

@@ -1,0 +1,155 @@
+#include "engine/scaling/recipe_file.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "datasets/io/atomic_file.h"
+#include "datasets/io/json_file.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using nlohmann::json;
+using nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+constexpr const char* kVersionKey = "taper_recipe";
+
+ordered_json settingsToJson(const Settings& settings,
+                            ordered_json object = ordered_json::object()) {
+  for (const SettingField& field : settingFields()) {
+    if (const std::optional<std::string> text = field.get(settings)) {
+      object[field.name] =
+          field.type == SettingField::Type::Text ? ordered_json(*text) : ordered_json::parse(*text);
+    }
+  }
+  return object;
+}
+
+const json& expect(const json& value, json::value_t type, const std::string& what) {
+  if (value.type() != type) {
+    throw InputError(fmt::format("{} must be a JSON {}, not {}", what, json(type).type_name(),
+                                 value.type_name()));
+  }
+  return value;
+}
+
+std::string stringIn(const json& value, const std::string& what) {
+  return expect(value, json::value_t::string, what).get<std::string>();
+}
+
+Role roleIn(const std::string& name) {
+  const std::optional<Role> role = roleNamed(name);
+  if (!role) {
+    throw InputError("there is no role '" + name +
+                     "': use weight, activation, output-gradient or weight-gradient");
+  }
+  return *role;
+}
+
+void readSetting(Settings& settings, const std::string& key, const json& value) {
+  const SettingField& field = settingNamed(key);
+  if (value.is_structured()) {
+    throw InputError(fmt::format("{} must be {}", key, field.values));
+  }
+  field.set(settings, value.is_string() ? value.get<std::string>() : value.dump());
+  settings.check();
+}
+
+Settings settingsFromJson(const json& object, const std::string& what) {
+  Settings settings;
+  for (const auto& [key, value] : expect(object, json::value_t::object, what).items()) {
+    readSetting(settings, key, value);
+  }
+  return settings;
+}
+
+Override overrideFromJson(const json& object) {
+  if (!expect(object, json::value_t::object, "an override").contains("tensors")) {
+    throw InputError("an override needs 'tensors', a pattern of names");
+  }
+  Override entry;
+  for (const auto& [key, value] : object.items()) {
+    if (key == "tensors") {
+      entry.pattern = stringIn(value, key);
+    } else if (key == "role") {
+      entry.role = roleIn(stringIn(value, key));
+    } else {
+      readSetting(entry.settings, key, value);
+    }
+  }
+  return entry;
+}
+
+void readEntry(Recipe& recipe, const std::string& key, const json& value) {
+  if (key == "name") {
+    recipe.name = stringIn(value, key);
+  } else if (key == "all") {
+    recipe.all = settingsFromJson(value, key);
+  } else if (key == "roles") {
+    for (const auto& [role, settings] : expect(value, json::value_t::object, key).items()) {
+      recipe.roles[roleIn(role)] = settingsFromJson(settings, role);
+    }
+  } else if (key == "overrides") {
+    for (const json& entry : expect(value, json::value_t::array, key)) {
+      recipe.overrides.push_back(overrideFromJson(entry));
+    }
+  } else if (key != kVersionKey) {
+    throw InputError("a recipe has no key '" + key + "': use name, all, roles or overrides");
+  }
+}
+
+}  // namespace
+
+ordered_json recipeToJson(const Recipe& recipe) {
+  ordered_json roles = ordered_json::object();
+  for (const auto& [role, settings] : recipe.roles) {
+    roles[roleName(role)] = settingsToJson(settings);
+  }
+  ordered_json overrides = ordered_json::array();
+  for (const Override& entry : recipe.overrides) {
+    ordered_json head = {{"tensors", entry.pattern}};
+    if (entry.role) {
+      head["role"] = roleName(*entry.role);
+    }
+    overrides.push_back(settingsToJson(entry.settings, head));
+  }
+  return {{kVersionKey, kVersion},
+          {"name", recipe.name},
+          {"all", settingsToJson(recipe.all)},
+          {"roles", roles},
+          {"overrides", overrides}};
+}
+
+Recipe recipeFromJson(const json& json, const Path& path) {
+  if (!json.contains(kVersionKey) || !json[kVersionKey].is_number()) {
+    refuse(path, fmt::format(R"(is not a recipe: it lacks "{}": {})", kVersionKey, kVersion));
+  }
+  if (json[kVersionKey] > kVersion) {
+    refuse(path, "is a recipe from a later version of Taper; upgrade to read it");
+  }
+  Recipe recipe;
+  try {
+    for (const auto& [key, value] : json.items()) {
+      readEntry(recipe, key, value);
+    }
+  } catch (const InputError& error) {
+    refuse(path, error.what());
+  }
+  return recipe;
+}
+
+void saveRecipe(const Recipe& recipe, const Path& path) {
+  writeWholeFile(path, jsonText(recipeToJson(recipe), 2) + "\n");
+}
+
+Recipe loadRecipe(const Path& path) {
+  Recipe recipe = recipeFromJson(readJsonFile(path), path);
+  if (recipe.name.empty()) {
+    recipe.name = path.stem();
+  }
+  return recipe;
+}
+
+}  // namespace taper

@@ -1,0 +1,19 @@
+#pragma once
+
+// Recipes as JSON. docs/scaling.md describes the format.
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+nlohmann::ordered_json recipeToJson(const Recipe& recipe);
+/// Throws InputError, naming `path`, for an unknown key or a bad value.
+Recipe recipeFromJson(const nlohmann::json& json, const Path& path);
+
+void saveRecipe(const Recipe& recipe, const Path& path);
+/// A recipe without a name of its own takes the file's.
+Recipe loadRecipe(const Path& path);
+
+}  // namespace taper

@@ -1,0 +1,168 @@
+#include "engine/scan.h"
+
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/sketcher.h"
+
+namespace taper {
+namespace {
+
+ValueRange rangeIn(TensorReader& reader, const ElementType& type, IndexRange chunk) {
+  if (type.fitsFloat()) {
+    return kernels().range(reader.floats(chunk));
+  }
+  ValueRange range;
+  for (const double value : reader.doubles(chunk)) {
+    if (std::isfinite(value)) {
+      range.include(value);
+    }
+  }
+  return range;
+}
+
+}  // namespace
+
+std::span<const float> roundTrip(const Codec& codec, std::span<const float> values, float scale) {
+  thread_local std::vector<float> scales;
+  thread_local std::vector<float> outputs;
+  scales.assign(values.size(), scale);
+  outputs.resize(values.size());
+  kernels().multiply(values, scales.data(), outputs.data());
+  kernels().round(codec, {values, outputs.data()}, outputs.data());
+  kernels().divide(outputs, scales.data(), outputs.data());
+  return outputs;
+}
+
+Scan::Scan(Sketch sketch, bool narrowed)
+    : sketch_(std::move(sketch)), narrowed_(narrowed), exact_(!narrowed) {
+  const auto add = [this](double value, std::uint64_t count) {
+    values_.push_back(narrowToFloat(std::clamp(value, sketch_.range.min, sketch_.range.max)));
+    weights_.push_back(static_cast<double>(count));
+    signal_ += weights_.back() * values_.back() * values_.back();
+  };
+  for (const SketchBin& bin : sketch_.bins) {
+    if (bin.holdsOneValue()) {
+      add(bin.mean(), bin.count);
+      continue;
+    }
+    // An odd count makes the halves unequal, and their distances from the mean with them.
+    const std::uint64_t lower = bin.count / 2;
+    const double ratio = static_cast<double>(bin.count - lower) / static_cast<double>(lower);
+    add(bin.mean() - std::sqrt(bin.variance() * ratio), lower);
+    add(bin.mean() + std::sqrt(bin.variance() / ratio), bin.count - lower);
+    exact_ = false;
+  }
+}
+
+double Scan::noiseAt(const Codec& codec, float scale) const {
+  const std::span<const float> outputs = roundTrip(codec, values_, scale);
+  // Four sums, so that no addition waits for the one before.
+  std::array<double, 4> sums{};
+  const auto add = [&](std::size_t point, std::size_t lane) {
+    const double error = static_cast<double>(outputs[point]) - values_[point];
+    sums[lane] += weights_[point] * (error * error);
+  };
+  std::size_t point = 0;
+  for (; point + sums.size() <= outputs.size(); point += sums.size()) {
+    for (std::size_t lane = 0; lane < sums.size(); ++lane) {
+      add(point + lane, lane);
+    }
+  }
+  for (; point < outputs.size(); ++point) {
+    add(point, 0);
+  }
+  const double noise = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return std::isnan(noise) ? kInfinity : noise;
+}
+
+ErrorSums Scan::errorsAt(const Codec& codec, float scale) const {
+  const std::span<const float> outputs = roundTrip(codec, values_, scale);
+  ErrorSums sums{.count = sketch_.nonfinite, .nonfinite = sketch_.nonfinite};
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto times = static_cast<std::uint64_t>(weights_[i]);
+    sums.add(values_[i], outputs[i], times);
+    if (std::fabs(values_[i] * scale) > codec.format->largest &&
+        roundValue(*codec.format, codec.rule, applyScale(values_[i], scale)).overflowed) {
+      sums.overflow += times;
+    }
+  }
+  return sums;
+}
+
+MagnitudeHistogram Scan::errorHistogramAt(const Codec& codec, float scale) const {
+  const std::span<const float> outputs = roundTrip(codec, values_, scale);
+  MagnitudeHistogram histogram;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    histogram.add(outputs[i] - values_[i], static_cast<std::uint64_t>(weights_[i]));
+  }
+  return histogram;
+}
+
+MagnitudeHistogram Scan::histogram() const {
+  MagnitudeHistogram histogram;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    histogram.add(values_[i], static_cast<std::uint64_t>(weights_[i]));
+  }
+  return histogram;
+}
+
+std::size_t Scan::memoryBytes() const {
+  return sketch_.bins.capacity() * sizeof(SketchBin) + values_.capacity() * sizeof(float) +
+         weights_.capacity() * sizeof(double);
+}
+
+Scan scanTensor(const TensorData& data, const Job& job) {
+  struct Worker {
+    TensorReader reader;
+    Sketcher sketcher;
+    ValueRange range;
+  };
+  const ElementType& type = data.type;
+  const std::size_t chunks = data.all().pieceCount(kChunk);
+  std::vector<Worker> workers(workerCount(chunks), {TensorReader(data)});
+  parallelFor(chunks, job, [&](std::size_t index, std::size_t number) {
+    auto& [reader, sketcher, range] = workers[number];
+    const IndexRange chunk = data.all().piece(index, kChunk);
+    if (type.size == 1) {
+      sketcher.add(viewAs<std::uint8_t>(reader.bytes(chunk)), type.valueTable());
+    } else if (type.size == 2) {
+      sketcher.add(viewAs<std::uint16_t>(reader.bytes(chunk)), type.valueTable());
+    } else {
+      sketcher.add(reader.floats(chunk));
+    }
+    if (!type.fitsFloat()) {
+      range.include(rangeIn(reader, type, chunk));
+    }
+  });
+
+  Sketch sketch;
+  ValueRange wideRange;
+  for (Worker& worker : workers) {
+    sketch.merge(worker.sketcher.finish());
+    wideRange.include(worker.range);
+  }
+  if (!type.fitsFloat()) {
+    sketch.range = wideRange;
+  }
+  return {std::move(sketch), !type.fitsFloat()};
+}
+
+ValueRange rangeOf(const TensorData& data, const Job& job) {
+  const std::size_t chunks = data.all().pieceCount(kChunk);
+  std::vector<TensorReader> readers(workerCount(chunks), TensorReader(data));
+  std::vector<ValueRange> ranges(readers.size());
+  parallelFor(chunks, job, [&](std::size_t index, std::size_t worker) {
+    ranges[worker].include(rangeIn(readers[worker], data.type, data.all().piece(index, kChunk)));
+  });
+  ValueRange range;
+  for (const ValueRange& part : ranges) {
+    range.include(part);
+  }
+  return range;
+}
+
+}  // namespace taper

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "datasets/tensor_reader.h"
+#include "kernels/formats/codec.h"
+#include "kernels/statistics/error_sums.h"
+#include "kernels/statistics/magnitude_histogram.h"
+#include "kernels/statistics/sketch.h"
+
+namespace taper {
+
+/// Values per read. As float32 they stay in a core's second-level cache.
+constexpr std::size_t kChunk = std::size_t{1} << 16;
+
+/// A tensor's sketch as weighted values, ready to be quantized at any scale.
+///
+/// A bin with one value is that value. Any other is two, one standard deviation either side of its
+/// mean: that gives its exact squared error unless a rounding boundary cuts through it, and no bias
+/// if one does.
+class Scan {
+public:
+  /// `narrowed` says that the values were rounded to float32 for the sketch.
+  Scan(Sketch sketch, bool narrowed);
+
+  const Sketch& sketch() const { return sketch_; }
+  bool narrowed() const { return narrowed_; }
+  /// Whether the points are the tensor's own values, so that answers from them are exact.
+  bool isExact() const { return exact_; }
+  /// Whether it gives good answers for this format.
+  bool resolves(const Format& format) const { return exact_ || format.bits <= 8; }
+  double signal() const { return signal_; }
+
+  /// The sum of squared errors at one scale. These three need a monotonic rounding rule.
+  double noiseAt(const Codec& codec, float scale) const;
+  ErrorSums errorsAt(const Codec& codec, float scale) const;
+  MagnitudeHistogram errorHistogramAt(const Codec& codec, float scale) const;
+
+  /// The magnitudes of the finite values.
+  MagnitudeHistogram histogram() const;
+
+  std::size_t memoryBytes() const;
+
+private:
+  Sketch sketch_;
+  bool narrowed_;
+  bool exact_;
+  std::vector<float> values_;
+  std::vector<double> weights_;
+  double signal_ = 0;
+};
+
+/// What `values` come back as at one scale. Valid until this thread's next call.
+std::span<const float> roundTrip(const Codec& codec, std::span<const float> values, float scale);
+
+/// One pass over the tensor, on all threads.
+Scan scanTensor(const TensorData& data, const Job& job);
+
+/// The range alone, which is several times quicker for float32.
+ValueRange rangeOf(const TensorData& data, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,179 @@
+#include "engine/study.h"
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "datasets/io/hdf5.h"
+#include "datasets/io/json_file.h"
+#include "datasets/readers/file_kind.h"
+#include "engine/study_json.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+constexpr int kVersion = 1;
+constexpr const char* kVersionAttribute = "taper_study";
+constexpr const char* kDescription = "study";
+
+/// A bin's base, count, sum, and the low and high words of its squares.
+using BinRow = std::array<std::uint64_t, 5>;
+
+std::string sketchName(std::size_t tensor) {
+  return "sketches/" + std::to_string(tensor);
+}
+
+template <class Row>
+void writeRows(const Hdf5File& file, const std::string& name, hid_t type, std::span<Row> rows) {
+  const Hdf5Id dataset =
+      file.createDataset(name, type, {rows.size(), sizeof(Row) / H5Tget_size(type)});
+  if (!rows.empty()) {
+    file.check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  }
+}
+
+template <class Row>
+std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t type,
+                          const Path& path) {
+  const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+  const Shape shape = file.shapeOf(dataset);
+  if (shape.size() != 2 || shape[1] != sizeof(Row) / H5Tget_size(type) ||
+      shape[0] > File::open(path).stamp().size / sizeof(Row)) {
+    refuse(path, "is a damaged study: '" + name + "' has the wrong shape");
+  }
+  std::vector<Row> rows(shape[0]);
+  if (!rows.empty()) {
+    file.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  }
+  return rows;
+}
+
+bool isStudy(const Path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) ||
+      kindOf(File::open(path)) != FileKind::Hdf5) {
+    return false;
+  }
+  const Hdf5File file(path);
+  const std::optional<std::string> version = file.textAttribute(file.id(), kVersionAttribute);
+  if (version && *version != std::to_string(kVersion)) {
+    refuse(path, "is a study from a later version of Taper; upgrade to read it");
+  }
+  return version.has_value();
+}
+
+void restoreScan(const Hdf5File& file, const Path& path, std::size_t index, SavedScan saved,
+                 const Subject& subject) {
+  Sketch& sketch = saved.withoutBins;
+  bool valid = true;
+  for (const BinRow& row : readRows<BinRow>(file, sketchName(index), H5T_NATIVE_UINT64, path)) {
+    const SketchBin& bin = sketch.bins.emplace_back(static_cast<std::uint32_t>(row[0]), row[1],
+                                                    row[2], row[3], row[4]);
+    valid =
+        valid && bin.count > 0 && (bin.count > 1 || bin.holdsOneValue()) && !sketch.range.empty();
+  }
+  if (!valid || sketch.finiteCount() + sketch.nonfinite != subject.tensor().count()) {
+    refuse(path, "is a damaged study: the sketch of '" + subject.tensor().name + "' is wrong");
+  }
+  subject.adopt({std::move(sketch), saved.narrowed});
+}
+
+/// Whether the files and their tensors are those that the study saw.
+bool isUnchanged(const Dataset& now, const Dataset& then) {
+  return std::ranges::equal(now.files, then.files, {}, &SourceFile::stamp, &SourceFile::stamp) &&
+         std::ranges::equal(now.tensors, then.tensors, [](const Tensor& a, const Tensor& b) {
+           return a.name == b.name && a.shape == b.shape;
+         });
+}
+
+Document openStudy(const Path& path, const Job& job) {
+  const Hdf5File file(path);
+  const auto text = readRows<char>(file, kDescription, H5T_NATIVE_UINT8, path);
+  SavedStudy saved = studyFromJson(parseJson({text.data(), text.size()}, path), path);
+  Document& document = saved.document;
+  document.studyPath = path;
+
+  Dataset dataset;
+  bool known = true;
+  try {
+    dataset = openDataset(document.sources, job);
+    known = isUnchanged(dataset, saved.dataset);
+    document.warning = known ? "" : "The study's files have changed, so they are scanned again.";
+  } catch (const InputError& error) {
+    dataset = std::move(saved.dataset);
+    for (Tensor& tensor : dataset.tensors) {
+      tensor.open = [error](const Job&) -> SharedBytes { throw InputError(error); };
+    }
+    document.warning = std::string(error.what()) + ". Showing what the study has saved.";
+  }
+  document.workspace = std::make_shared<Workspace>(std::move(dataset));
+  for (std::size_t index = 0; known && index < saved.scans.size(); ++index) {
+    job.check();
+    if (const std::optional<SavedScan>& scan = saved.scans[index]) {
+      restoreScan(file, path, index, *scan, (*document.workspace)[index]);
+    }
+    for (const Analysis& analysis : saved.results[index]) {
+      (*document.workspace)[index].remember(analysis);
+    }
+  }
+  return document;
+}
+
+}  // namespace
+
+Study Study::initial() {
+  return {.rivals = {&formatNamed("hif8"), &formatNamed("e4m3"), &formatNamed("e5m2")}};
+}
+
+std::vector<Recipe> Study::recipesFor(const Dataset& dataset) const {
+  std::vector<Recipe> recipes{recipe};
+  for (const Format* rival : rivals) {
+    if (std::ranges::any_of(dataset.tensors, [&](const Tensor& tensor) {
+          return &recipe.settingsFor(tensor).formatOrDefault() != rival;
+        })) {
+      recipes.push_back(recipe.with({.format = rival}));
+    }
+  }
+  return recipes;
+}
+
+Document openDocument(const Sources& sources, const Job& job) {
+  if (sources.paths.size() == 1 && isStudy(sources.paths.front())) {
+    return openStudy(sources.paths.front(), job);
+  }
+  return {sources, std::make_shared<Workspace>(openDataset(sources, job))};
+}
+
+void saveStudy(const Document& document, const Path& path, const Job& job) {
+  Workspace& workspace = *document.workspace;
+  protectInputs(workspace.dataset(), path);
+  // Scanning may still be going on, so what is saved is settled first.
+  std::vector<bool> scanned(workspace.size());
+  for (std::size_t index = 0; index < scanned.size(); ++index) {
+    scanned[index] = workspace[index].isScanned();
+  }
+  const std::string text = jsonText(studyToJson(document, scanned, path));
+
+  AtomicFile output(path);
+  Hdf5File file(output);
+  file.setTextAttribute(file.id(), kVersionAttribute, std::to_string(kVersion));
+  writeRows(file, kDescription, H5T_NATIVE_UINT8, std::span(text));
+  for (std::size_t index = 0; index < scanned.size(); ++index) {
+    job.check();
+    if (scanned[index]) {
+      const std::shared_ptr<const Scan> scan = workspace[index].scan(job);
+      std::vector<BinRow> rows;
+      for (const SketchBin& bin : scan->sketch().bins) {
+        rows.push_back({bin.base, bin.count, bin.sum, bin.squaresLow, bin.squaresHigh});
+      }
+      writeRows(file, sketchName(index), H5T_NATIVE_UINT64, std::span(rows));
+    }
+  }
+  file.close();
+  output.commit();
+}
+
+}  // namespace taper

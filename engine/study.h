@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "datasets/open_dataset.h"
+#include "engine/analysis/model_analysis.h"
+
+namespace taper {
+
+/// What the user has chosen. One value serves for saving, restoring and undo.
+struct Study {
+  Recipe recipe;
+  /// Formats shown beside the recipe, each in place of its own.
+  std::vector<const Format*> rivals;
+
+  /// HiF8 beside the two FP8 formats.
+  static Study initial();
+
+  /// The recipe, then each rival that changes something in this dataset.
+  std::vector<Recipe> recipesFor(const Dataset& dataset) const;
+
+  bool operator==(const Study&) const = default;
+};
+
+/// Tensors, and the study that they came with if one was opened.
+struct Document {
+  Sources sources;
+  std::shared_ptr<Workspace> workspace;
+
+  Path studyPath;  ///< Empty unless a study was opened; the rest comes from it.
+  Study study = Study::initial();
+  std::string selectedTensor;
+  std::string warning;  ///< Says if the study's sources have changed or are gone.
+};
+
+/// Opens tensor files, or a study. A study brings back its sketches and results while its sources
+/// are unchanged, and opens from them alone if the sources are gone.
+Document openDocument(const Sources& sources, const Job& job);
+
+/// Writes the document with all that is known about its tensors. docs/files.md has the format.
+void saveStudy(const Document& document, const Path& path, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,199 @@
+#include "engine/study_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "datasets/io/json_file.h"
+#include "engine/scaling/recipe_file.h"
+#include "kernels/formats/catalog.h"
+
+namespace taper {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using nlohmann::ordered_json;
+
+Path folderOf(const Path& study) {
+  return fs::absolute(study).lexically_normal().parent_path();
+}
+
+ordered_json sourceToJson(const Path& source, const Path& study) {
+  if (source == kSamplePath) {
+    return {{"path", source}, {"relative", source}};
+  }
+  const Path full = fs::absolute(source).lexically_normal();
+  return {{"path", full}, {"relative", full.lexically_relative(folderOf(study))}};
+}
+
+Path sourceFromJson(const json& source, const Path& study) {
+  const Path beside =
+      (folderOf(study) / source.at("relative").get<std::string>()).lexically_normal();
+  std::error_code ignored;
+  return fs::exists(beside, ignored) ? beside : Path(source.at("path").get<std::string>());
+}
+
+/// JSON has no infinity, and writes it as null.
+double numberOr(const json& number, double infinity) {
+  return number.is_null() ? infinity : number.get<double>();
+}
+
+ordered_json resultToJson(const Analysis& analysis, std::size_t variant) {
+  const ErrorSums& errors = analysis.errors;
+  return {{"variant", variant},
+          {"quantization", analysis.quantization.description()},
+          {"amax", analysis.amax},
+          {"scale", analysis.scale ? ordered_json(*analysis.scale) : ordered_json()},
+          {"nonfinite", errors.nonfinite},
+          {"underflow", errors.underflow},
+          {"overflow", errors.overflow},
+          {"signal", errors.signal},
+          {"noise", errors.noise},
+          {"max_abs_error", errors.maxError}};
+}
+
+Analysis resultFromJson(const json& result, const Tensor& tensor,
+                        const Quantization& quantization) {
+  const json& scale = result.at("scale");
+  return {.quantization = quantization,
+          .errors = {.count = tensor.count(),
+                     .nonfinite = result.at("nonfinite"),
+                     .underflow = result.at("underflow"),
+                     .overflow = result.at("overflow"),
+                     .signal = numberOr(result.at("signal"), kInfinity),
+                     .noise = numberOr(result.at("noise"), kInfinity),
+                     .maxError = numberOr(result.at("max_abs_error"), kInfinity)},
+          .amax = result.at("amax"),
+          .scale = scale.is_null() ? std::nullopt : std::optional(scale.get<float>()),
+          .bytes = quantizedBytes(tensor.shape, quantization),
+          .exact = true};
+}
+
+ordered_json tensorToJson(const Subject& subject, bool scanned,
+                          const std::vector<Recipe>& recipes) {
+  const Tensor& tensor = subject.tensor();
+  ordered_json entry = {{"name", tensor.name},         {"shape", tensor.shape},
+                        {"dtype", tensor.type.name()}, {"role", roleName(tensor.role)},
+                        {"axis", tensor.axes.text()},  {"results", ordered_json::array()}};
+  if (tensor.quantizedAs != nullptr) {
+    entry["quantized"] = {{"format", tensor.quantizedAs->name}, {"bytes", tensor.quantizedBytes}};
+  }
+  if (scanned) {
+    const std::shared_ptr<const Scan> scan = subject.scan({});
+    entry["sketch"] = {{"min", scan->sketch().range.min},
+                       {"max", scan->sketch().range.max},
+                       {"nonfinite", scan->sketch().nonfinite},
+                       {"narrowed", scan->narrowed()}};
+  }
+  for (std::size_t variant = 0; variant < recipes.size(); ++variant) {
+    const std::optional<Analysis> known = subject.recall(recipes[variant].quantizationFor(tensor));
+    if (known && known->exact) {
+      entry["results"].push_back(resultToJson(*known, variant));
+    }
+  }
+  return entry;
+}
+
+Tensor tensorFromJson(const json& entry, const Path& path) {
+  Tensor tensor{.name = entry.at("name"),
+                .shape = entry.at("shape").get<Shape>(),
+                .type = ElementType::named(entry.at("dtype").get<std::string>()),
+                .file = path,
+                .role = roleNamed(entry.at("role").get<std::string>()).value_or(Role::Weight),
+                .axes = Axes::parse(entry.at("axis").get<std::string>()).value_or(Axes{})};
+  checkedByteCount(tensor.shape, tensor.type.size, path, tensor.name);
+  if (entry.contains("quantized")) {
+    tensor.quantizedAs = &formatNamed(entry["quantized"].at("format").get<std::string>());
+    tensor.quantizedBytes = entry["quantized"].at("bytes");
+  }
+  return tensor;
+}
+
+void readKnowledge(const json& tensors, SavedStudy& saved) {
+  const std::vector<Recipe> recipes = saved.document.study.recipesFor(saved.dataset);
+  for (const json& entry : tensors) {
+    const Tensor& tensor = saved.dataset.tensors[saved.scans.size()];
+    std::optional<SavedScan>& scan = saved.scans.emplace_back();
+    if (entry.contains("sketch")) {
+      const json& sketch = entry["sketch"];
+      const ValueRange range{numberOr(sketch.at("min"), kInfinity),
+                             numberOr(sketch.at("max"), -kInfinity)};
+      scan = {{.range = range, .nonfinite = sketch.at("nonfinite")}, sketch.at("narrowed")};
+    }
+    std::vector<Analysis>& results = saved.results.emplace_back();
+    for (const json& result : entry.at("results")) {
+      const auto variant = std::min(result.at("variant").get<std::size_t>(), recipes.size() - 1);
+      const Quantization quantization = recipes[variant].quantizationFor(tensor);
+      // A result is worked out again if the recipe no longer means what it did.
+      if (result.at("quantization") == quantization.description()) {
+        results.push_back(resultFromJson(result, tensor, quantization));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+ordered_json studyToJson(const Document& document, const std::vector<bool>& scanned,
+                         const Path& path) {
+  Workspace& workspace = *document.workspace;
+  const Dataset& dataset = workspace.dataset();
+  const Format* readAs = document.sources.readAs;
+  ordered_json study = {
+      {"title", dataset.title},
+      {"read_as", readAs != nullptr ? ordered_json(readAs->name) : ordered_json()},
+      {"recipe", recipeToJson(document.study.recipe)},
+      {"selected", document.selectedTensor}};
+  for (const char* list : {"sources", "files", "rivals", "tensors"}) {
+    study[list] = ordered_json::array();
+  }
+  for (const Path& source : document.sources.paths) {
+    study["sources"].push_back(sourceToJson(source, path));
+  }
+  for (const SourceFile& file : dataset.files) {
+    study["files"].push_back({{"name", file.path.filename()},
+                              {"size", file.stamp.size},
+                              {"modified_ns", file.stamp.modifiedNs}});
+  }
+  for (const Format* rival : document.study.rivals) {
+    study["rivals"].push_back(rival->name);
+  }
+  const std::vector<Recipe> recipes = document.study.recipesFor(dataset);
+  for (std::size_t index = 0; index < workspace.size(); ++index) {
+    study["tensors"].push_back(tensorToJson(workspace[index], scanned[index], recipes));
+  }
+  return study;
+}
+
+SavedStudy studyFromJson(const json& json, const Path& path) {
+  try {
+    SavedStudy saved{.document = {.study = {recipeFromJson(json.at("recipe"), path)},
+                                  .selectedTensor = json.at("selected")},
+                     .dataset = {.title = json.at("title")}};
+    Document& document = saved.document;
+    if (!json.at("read_as").is_null()) {
+      document.sources.readAs = &formatNamed(json["read_as"].get<std::string>());
+    }
+    for (const auto& source : json.at("sources")) {
+      document.sources.paths.push_back(sourceFromJson(source, path));
+    }
+    for (const auto& file : json.at("files")) {
+      saved.dataset.files.push_back(
+          {file.at("name").get<std::string>(), {file.at("size"), file.at("modified_ns")}});
+    }
+    for (const auto& rival : json.at("rivals")) {
+      document.study.rivals.push_back(&formatNamed(rival.get<std::string>()));
+    }
+    for (const auto& entry : json.at("tensors")) {
+      saved.dataset.tensors.push_back(tensorFromJson(entry, path));
+    }
+    if (document.sources.paths.empty() || saved.dataset.tensors.empty()) {
+      refuse(path, "is a damaged study: it names no sources or no tensors");
+    }
+    readKnowledge(json["tensors"], saved);
+    return saved;
+  } catch (const json::exception& error) {
+    refuse(path, "is a damaged study: " + jsonCause(error));
+  }
+}
+
+}  // namespace taper

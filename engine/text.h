@@ -1,0 +1,31 @@
+#pragma once
+
+// How figures are written, so that a table, a chart and the window all agree.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kernels/statistics/error_sums.h"
+
+namespace taper {
+
+/// Four significant digits.
+std::string numberText(double value);
+/// "31.52", or a word where the ratio is not finite: "lossless", "overflow", "no signal".
+std::string sqnrText(const ErrorSums& errors);
+/// "1,048,576".
+std::string countText(std::uint64_t count);
+/// "1 tensor", "1,024 tensors".
+std::string countText(std::uint64_t count, std::string_view noun);
+/// "0.25%" of `total`, and "0" only for none at all.
+std::string shareText(std::uint64_t count, std::uint64_t total);
+/// "137.0 MB", in powers of 1000.
+std::string bytesText(std::uint64_t bytes);
+
+/// Text for a spreadsheet's cell: with an apostrophe before it if it would be run as a formula.
+std::string inertText(std::string_view text);
+/// Text for one line of a terminal or a label: control characters become U+FFFD.
+std::string printableText(std::string_view text);
+
+}  // namespace taper

@@ -1,0 +1,130 @@
+#include "engine/workspace.h"
+
+#include <algorithm>
+
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+constexpr std::size_t kOpenTensors = 2;
+constexpr std::size_t kRememberedAnalyses = 48;
+
+}  // namespace
+
+Workspace::Workspace(Dataset dataset) : dataset_(std::move(dataset)), knowledge_(size()) {}
+
+std::optional<std::size_t> Workspace::find(const std::string& name) const {
+  const auto found = std::ranges::find(dataset_.tensors, name, &Tensor::name);
+  if (found == dataset_.tensors.end()) {
+    return std::nullopt;
+  }
+  return found - dataset_.tensors.begin();
+}
+
+const Tensor& Subject::tensor() const {
+  return workspace_->dataset_.tensors[index_];
+}
+
+TensorData Subject::data(const Job& job) const {
+  auto& opened = workspace_->opened_;
+  std::unique_lock lock(workspace_->mutex_);
+  for (const auto& [index, data] : opened) {
+    if (index == index_) {
+      return data;
+    }
+  }
+  lock.unlock();
+  TensorData data = openTensor(tensor(), job.quiet());
+  lock.lock();
+  opened.emplace_front(index_, data);
+  opened.resize(std::min(opened.size(), kOpenTensors));
+  return data;
+}
+
+ValueRange Subject::range(const Job& job) const {
+  std::optional<ValueRange>& known = workspace_->knowledge_[index_].range;
+  std::unique_lock lock(workspace_->mutex_);
+  if (known) {
+    return *known;
+  }
+  lock.unlock();
+  // Scanning a narrow type is as quick as finding its range.
+  const bool byScan = isScanned() || tensor().type.size <= 2;
+  const ValueRange range = byScan ? scan(job)->sketch().range : rangeOf(data(job), job);
+  lock.lock();
+  known = range;
+  return range;
+}
+
+std::shared_ptr<const Scan> Subject::scan(const Job& job) const {
+  if (std::shared_ptr<const Scan> known = workspace_->scans_.get(index_)) {
+    return known;
+  }
+  try {
+    auto made = std::make_shared<const Scan>(scanTensor(data(job), job));
+    workspace_->scans_.put(index_, made);
+    return made;
+  } catch (const InputError& error) {
+    const std::scoped_lock lock(workspace_->mutex_);
+    workspace_->knowledge_[index_].failure = error.what();
+    throw;
+  }
+}
+
+bool Subject::isScanned() const {
+  return workspace_->scans_.has(index_);
+}
+
+void Subject::adopt(Scan scan) const {
+  workspace_->scans_.put(index_, std::make_shared<const Scan>(std::move(scan)));
+}
+
+std::string Subject::failure() const {
+  const std::scoped_lock lock(workspace_->mutex_);
+  return workspace_->knowledge_[index_].failure;
+}
+
+std::optional<Analysis> Subject::recall(const Quantization& quantization) const {
+  const std::scoped_lock lock(workspace_->mutex_);
+  std::deque<Analysis>& analyses = workspace_->knowledge_[index_].analyses;
+  const auto found = std::ranges::find(analyses, quantization, &Analysis::quantization);
+  if (found == analyses.end()) {
+    return std::nullopt;
+  }
+  // What is still in use outlasts the many scales that a drag passes through.
+  std::rotate(analyses.begin(), found, found + 1);
+  return analyses.front();
+}
+
+void Subject::remember(const Analysis& analysis) const {
+  const std::scoped_lock lock(workspace_->mutex_);
+  std::deque<Analysis>& analyses = workspace_->knowledge_[index_].analyses;
+  const auto found = std::ranges::find(analyses, analysis.quantization, &Analysis::quantization);
+  if (found == analyses.end()) {
+    analyses.push_front(analysis);
+    analyses.resize(std::min(analyses.size(), kRememberedAnalyses));
+  } else if (!found->exact) {
+    *found = analysis;
+  }
+}
+
+void forEachBySize(const Dataset& dataset, const std::vector<std::size_t>& tensors, const Job& job,
+                   const std::function<void(std::size_t, const Job&)>& body) {
+  const auto work = [&](std::size_t index) {
+    return static_cast<double>(dataset.tensors[index].count() + kChunk);
+  };
+  double total = 0;
+  for (const std::size_t index : tensors) {
+    total += work(index);
+  }
+  double done = 0;
+  for (std::size_t position = 0; position < tensors.size(); ++position) {
+    job.check();
+    const double next = done + work(tensors[position]);
+    body(position, job.part(done / total, next / total));
+    done = next;
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "engine/analysis/analysis_result.h"
+#include "engine/scan_store.h"
+
+namespace taper {
+
+class Workspace;
+
+/// One tensor of a workspace, with all that has been learnt about it. Each answer is worked out
+/// when first asked for. Cheap to copy, and safe to use from any thread.
+class Subject {
+public:
+  Subject(Workspace& workspace, std::size_t index) : workspace_(&workspace), index_(index) {}
+
+  const Tensor& tensor() const;
+  TensorData data(const Job& job) const;
+  ValueRange range(const Job& job) const;
+
+  std::shared_ptr<const Scan> scan(const Job& job) const;
+  bool isScanned() const;
+  void adopt(Scan scan) const;
+
+  /// Why scanning failed; empty unless it did.
+  std::string failure() const;
+
+  std::optional<Analysis> recall(const Quantization& quantization) const;
+  /// Keeps the latest few. An estimate never replaces an exact result.
+  void remember(const Analysis& analysis) const;
+
+private:
+  Workspace* workspace_;
+  std::size_t index_;
+};
+
+/// An open dataset and the caches that make asking about it again instant.
+class Workspace {
+public:
+  explicit Workspace(Dataset dataset);
+
+  const Dataset& dataset() const { return dataset_; }
+  std::size_t size() const { return dataset_.tensors.size(); }
+  Subject operator[](std::size_t index) { return {*this, index}; }
+  std::optional<std::size_t> find(const std::string& name) const;
+
+private:
+  friend class Subject;
+
+  struct Knowledge {
+    std::optional<ValueRange> range;
+    std::string failure;
+    std::deque<Analysis> analyses;
+  };
+
+  Dataset dataset_;
+  ScanStore scans_;
+  std::mutex mutex_;
+  std::vector<Knowledge> knowledge_;
+  /// The tensors opened last, since unpacking one again can take long.
+  std::deque<std::pair<std::size_t, TensorData>> opened_;
+};
+
+/// Calls `body(position, step)` for each of `tensors`. A step's share of the job's progress follows
+/// its tensor's size.
+void forEachBySize(const Dataset& dataset, const std::vector<std::size_t>& tensors, const Job& job,
+                   const std::function<void(std::size_t, const Job&)>& body);
+
+}  // namespace taper
