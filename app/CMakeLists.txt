@@ -11,7 +11,6 @@ add_library(taper_cli STATIC
   cli/terminal.cpp
 )
 target_link_libraries(taper_cli PUBLIC taper_engine PRIVATE CLI11::CLI11)
-target_compile_definitions(taper_cli PUBLIC TAPER_VERSION="${PROJECT_VERSION}")
 
 add_executable(taper main.cpp)
 target_link_libraries(taper PRIVATE taper_cli)
@@ -22,12 +21,13 @@ if(TAPER_GUI)
     gui/file_actions.cpp
     gui/job_lane.cpp
     gui/main_window.cpp
+    gui/menus.cpp
     gui/recipe_editor.cpp
     gui/study_history.cpp
   )
   set_target_properties(taper_gui PROPERTIES AUTOMOC ON)
   target_link_libraries(taper_gui PUBLIC taper_widgets)
-  target_compile_definitions(taper_gui PRIVATE TAPER_VERSION="${PROJECT_VERSION}")
+  target_precompile_headers(taper_gui REUSE_FROM taper_widgets)
 
   target_sources(taper PRIVATE frontend_qt.cpp)
   target_link_libraries(taper PRIVATE taper_gui)

@@ -20,6 +20,11 @@ struct Sources {
   bool operator==(const Sources&) const = default;
 };
 
+/// Whether a format's codes stand alone in one or two bytes, as `Sources::readAs` needs.
+inline bool canReadAs(const Format& format) {
+  return (format.bits == 8 || format.bits == 16) && !format.isBlockFormat();
+}
+
 /// Reads the headers of all the sources. Tensors keep their own names; where two files clash, or
 /// a file is in a subfolder, its path goes before them. Throws InputError if a source is missing,
 /// truncated or inconsistent, or if there is no tensor at all.

@@ -180,7 +180,9 @@ CastResult castTensors(Workspace& workspace, const CastRequest& request, const J
     }
   });
   if (readable.empty()) {
-    throw InputError(result.skipped.at(0).text());
+    refuse(request.output, result.skipped.empty()
+                               ? "there is no tensor to write"
+                               : "nothing could be read: " + result.skipped.front().text());
   }
 
   const Job writing = job.part(0.2, 1);

@@ -75,17 +75,22 @@ Cell sqnrCell(const ErrorSums& errors, bool exact) {
 }
 
 Table summaryTable(const ModelAnalysis& model) {
-  Table table{joined({{"Format", "The number format", false},
-                      sqnrColumn(),
-                      {"Worst (dB)", "The lowest SQNR of any tensor"}},
-                     lossColumns())};
-  table.columns.push_back({"Bits/value", "With the scales"});
+  Table table{
+      joined({{"Format", "The number format", false},
+              {"Total (dB)",
+               "SQNR over all values together, which the tensors with the largest values dominate"},
+              {"Median (dB)", "The SQNR of the middle tensor"},
+              {"Worst (dB)", "The lowest SQNR of any tensor"}},
+             lossColumns())};
+  table.columns.push_back({"Bits", "Per value, with the scales"});
   for (std::size_t index = 0; index < model.variants.size(); ++index) {
     const Variant& variant = model.variants[index];
     TableRow& row = table.rows.emplace_back(TableRow{{{variant.label}}, variant.format});
     if (variant.worstRow) {
       const Analysis& worst = model.rows[*variant.worstRow].analyses[index];
       row.cells.push_back(sqnrCell(variant.errors, variant.exact));
+      row.cells.push_back(
+          sqnrCell(model.rows[variant.medianRow].analyses[index].errors, variant.exact));
       row.cells.push_back(sqnrCell(worst.errors, variant.exact));
       row.cells = joined(row.cells, lossCells(variant.errors, variant.bytes, variant.exact));
     }

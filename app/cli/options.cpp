@@ -15,8 +15,7 @@ Sources sourcesOf(const Options& options) {
   Sources sources{.paths = {options.paths.begin(), options.paths.end()}};
   if (!options.readAs.empty()) {
     sources.readAs = &formatNamed(options.readAs);
-    if ((sources.readAs->bits != 8 && sources.readAs->bits != 16) ||
-        sources.readAs->isBlockFormat()) {
+    if (!canReadAs(*sources.readAs)) {
       throw InputError(
           "--as needs a format of 8 or 16 bits without scales of its own, such as "
           "hif8, e4m3 or bf16");

@@ -116,7 +116,10 @@ ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
       variant.exact = variant.exact && analysis.exact;
     }
     if (!model.ranking.empty()) {
-      variant.worstRow = std::ranges::min(model.ranking, {}, qualityIn(index));
+      std::vector<std::size_t> order = model.ranking;
+      std::ranges::stable_sort(order, {}, qualityIn(index));
+      variant.worstRow = order.front();
+      variant.medianRow = order[(order.size() - 1) / 2];
     }
     model.variants.push_back(std::move(variant));
   }

@@ -25,6 +25,7 @@ struct Variant {
   ErrorSums errors;
   std::size_t bytes = 0;
   std::optional<std::size_t> worstRow;
+  std::size_t medianRow = 0;  ///< The lower of the two in the middle. Valid with `worstRow`.
   bool exact = true;
 };
 

@@ -45,6 +45,7 @@ TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vecto
                       .tensor = tensor,
                       .name = subject.tensor().name,
                       .shape = subject.tensor().shape,
+                      .typeName = subject.tensor().typeName(),
                       .exact = effort == Effort::Exact,
                       .exactSweeps = scan->isExact()};
   const double share = 1.0 / static_cast<double>(recipes.size());

@@ -26,6 +26,7 @@ struct TensorDetail {
   std::size_t tensor = 0;
   std::string name;
   Shape shape;
+  std::string typeName;
   std::vector<VariantDetail> variants;
 
   /// The finite values' magnitudes. Where the first variant has many scales they are after

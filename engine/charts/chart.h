@@ -58,7 +58,6 @@ struct Series {
   const Format* format = nullptr;  ///< Gives the series its colour.
   bool leading = false;            ///< The one under study, drawn stronger.
   bool onSecondAxis = false;
-  bool inLegend = true;
   std::vector<Point> points;
 
   void add(double x, double y) { points.push_back({x, y}); }

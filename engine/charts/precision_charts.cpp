@@ -115,9 +115,9 @@ Chart precisionChart(const TensorDetail& detail) {
 
   const bool truncates = first.analysis.quantization.rule.mode == Rounding::Zero;
   chart.zones = {
-      {"Underflow\n" + shareText(errors.underflow, errors.count),
+      {"Underflow " + shareText(errors.underflow, errors.count),
        {0x1p-400, format.smallest() / (truncates ? 1 : 2)}},
-      {"Overflow\n" + shareText(errors.overflow, errors.count), {format.largest, 0x1p400}}};
+      {"Overflow " + shareText(errors.overflow, errors.count), {format.largest, 0x1p400}}};
   return chart;
 }
 

@@ -25,6 +25,12 @@ struct Quantization {
   /// "HiF8, per channel to 15, stochastic rounding".
   std::string description() const;
 
+  /// Whether a scale by hand, or else the target, moves the scales.
+  bool hasMovableScale() const {
+    const bool searched = clip.kind == Clip::Kind::Mse && scaling.kind != Scaling::Kind::Tensor;
+    return !format->isBlockFormat() && !searched;
+  }
+
   bool operator==(const Quantization&) const = default;
 };
 

@@ -47,6 +47,24 @@ std::vector<Settings*> narrowerLayers(Recipe& recipe, const Scope& scope, const 
   return layers;
 }
 
+/// Removes the scales by hand within a scope if its format or its rule for scales is new, and the
+/// targets if its format is. Tensors with a format of their own keep theirs.
+void dropTuning(Recipe& recipe, const Scope& scope, bool newFormat, bool newRule,
+                const Dataset& dataset) {
+  Settings& own = layerOf(recipe, scope);
+  std::vector<Settings*> layers = narrowerLayers(recipe, scope, dataset);
+  std::erase_if(layers, [](const Settings* layer) { return layer->format.has_value(); });
+  layers.push_back(&own);
+  for (Settings* layer : layers) {
+    if (newFormat) {
+      layer->target.reset();
+    }
+    if (newFormat || newRule) {
+      layer->scale.reset();
+    }
+  }
+}
+
 /// A recipe that was changed is no longer the preset or the file that it was named after.
 Recipe tidied(Recipe recipe) {
   std::erase_if(recipe.roles, [](const auto& entry) { return entry.second == Settings{}; });
@@ -56,8 +74,7 @@ Recipe tidied(Recipe recipe) {
   return recipe;
 }
 
-}  // namespace
-
+/// The settings in force in a scope, before narrower ones.
 Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dataset) {
   const std::string* pattern = std::get_if<std::string>(&scope);
   if (const Tensor* tensor = pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr) {
@@ -69,36 +86,100 @@ Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dat
   return settings;
 }
 
+Settings settingsOf(const Quantization& quantization) {
+  return {.format = quantization.format,
+          .scaling = quantization.scaling,
+          .axes = quantization.axes,
+          .target = quantization.target,
+          .scale = quantization.scale,
+          .pow2 = quantization.pow2,
+          .clip = quantization.clip,
+          .mxRule = quantization.mxRule,
+          .rounding = quantization.rule.mode,
+          .overflow = quantization.rule.overflow,
+          .nanToZero = quantization.rule.nanToZero,
+          .seed = quantization.rule.seed};
+}
+
+Settings adjustableIn(const Quantization& quantization) {
+  using Kind = Scaling::Kind;
+  Settings settings = settingsOf(quantization);
+  const auto keepIf = [](auto& setting, bool matters) {
+    if (!matters) {
+      setting.reset();
+    }
+  };
+  const bool ownScales = quantization.format->isBlockFormat();
+  const Kind kind = quantization.scaling.kind;
+  const bool scaled = !ownScales && kind != Kind::None;
+  settings.scale = 1;
+  keepIf(settings.scaling, !ownScales);
+  keepIf(settings.axes, kind != Kind::None && kind != Kind::Tensor);
+  keepIf(settings.target, scaled && quantization.clip.kind != Clip::Kind::Mse);
+  keepIf(settings.scale, !ownScales);
+  keepIf(settings.pow2, scaled);
+  keepIf(settings.clip, scaled);
+  keepIf(settings.mxRule, quantization.format->scaleKind == ScaleKind::Mx);
+  keepIf(settings.seed, quantization.rule.mode == Rounding::Stochastic);
+  return settings;
+}
+
+}  // namespace
+
+ScopeView viewOf(const Recipe& recipe, const Scope& scope, const Dataset& dataset) {
+  const std::string* pattern = std::get_if<std::string>(&scope);
+  const Tensor* tensor = pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr;
+  const Recipe without = cleared(recipe, scope);
+  ScopeView view{.chosen = settingsIn(recipe, scope, dataset),
+                 .hasOwnSettings = without != tidied(recipe)};
+  if (tensor != nullptr) {
+    view.role = recipe.roleOf(*tensor);
+  } else if (const Role* role = std::get_if<Role>(&scope)) {
+    view.role = *role;
+  }
+  const Quantization quantization = resolve(view.chosen, tensor != nullptr ? *tensor : Tensor{},
+                                            view.role.value_or(Role::Weight));
+  view.inEffect = settingsOf(quantization);
+  view.adjustable = adjustableIn(quantization);
+  if (tensor == nullptr) {
+    view.inEffect.axes.reset();
+  }
+  return view;
+}
+
 Recipe edited(Recipe recipe, const Scope& scope, const Settings& change, const Dataset& dataset) {
   const bool newFormat =
       change.format && *change.format != &settingsIn(recipe, scope, dataset).formatOrDefault();
-  const auto dropTuning = [&](Settings& layer) {
-    if (newFormat) {
-      layer.target.reset();
-    }
-    if (newFormat || change.scaling || change.clip) {
-      layer.scale.reset();
-    }
-  };
-  for (Settings* layer : narrowerLayers(recipe, scope, dataset)) {
-    if (!layer->format) {
-      dropTuning(*layer);
-    }
-  }
-  Settings& own = layerOf(recipe, scope);
-  dropTuning(own);
-  own.overlay(change);
+  dropTuning(recipe, scope, newFormat, change.scaling || change.clip, dataset);
+  layerOf(recipe, scope).overlay(change);
   return tidied(std::move(recipe));
 }
 
-Recipe cleared(Recipe recipe, const Scope& scope, const SettingField* setting) {
-  Settings& layer = layerOf(recipe, scope);
-  if (setting != nullptr) {
-    setting->parse(layer, "");
-  } else if (const std::string* pattern = std::get_if<std::string>(&scope)) {
+Recipe withSetting(Recipe recipe, const Scope& scope, const SettingField& setting,
+                   const std::string& text, const Dataset& dataset) {
+  Settings change;
+  if (!text.empty()) {
+    setting.set(change, text);
+    return edited(std::move(recipe), scope, change, dataset);
+  }
+  Settings rest;
+  for (const SettingField& field : settingFields()) {
+    if (&field != &setting) {
+      field.copy(layerOf(recipe, scope), rest);
+    }
+  }
+  const Format* before = &settingsIn(recipe, scope, dataset).formatOrDefault();
+  layerOf(recipe, scope) = rest;
+  dropTuning(recipe, scope, before != &settingsIn(recipe, scope, dataset).formatOrDefault(), false,
+             dataset);
+  return tidied(std::move(recipe));
+}
+
+Recipe cleared(Recipe recipe, const Scope& scope) {
+  if (const std::string* pattern = std::get_if<std::string>(&scope)) {
     overrideFor(recipe, *pattern) = {*pattern};
   } else {
-    layer = {};
+    layerOf(recipe, scope) = {};
   }
   return tidied(std::move(recipe));
 }

@@ -12,15 +12,28 @@ namespace taper {
 /// All tensors, a role, or a name pattern.
 using Scope = std::variant<std::monostate, Role, std::string>;
 
-/// The settings in force in a scope, before narrower ones.
-Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dataset);
+/// What a form shows for a scope. Narrower scopes may differ from it.
+struct ScopeView {
+  Settings chosen;      ///< By this scope or a wider one.
+  Settings inEffect;    ///< With the defaults filled in, but for those that vary between tensors.
+  Settings adjustable;  ///< Has a value for each setting that would change something.
+  std::optional<Role> role;
+  bool hasOwnSettings = false;
+};
+
+ScopeView viewOf(const Recipe& recipe, const Scope& scope, const Dataset& dataset);
 
 /// The recipe with `change` made in `scope`. Scales and targets that were tuned within the scope
 /// go if the change makes them meaningless.
 Recipe edited(Recipe recipe, const Scope& scope, const Settings& change, const Dataset& dataset);
 
-/// The recipe in which `scope` has no settings of its own, or none for one `setting`.
-Recipe cleared(Recipe recipe, const Scope& scope, const SettingField* setting = nullptr);
+/// The same for one setting as text, where empty text takes the scope's own choice back. Throws
+/// InputError for text that the setting does not accept.
+Recipe withSetting(Recipe recipe, const Scope& scope, const SettingField& setting,
+                   const std::string& text, const Dataset& dataset);
+
+/// The recipe in which `scope` has no settings of its own.
+Recipe cleared(Recipe recipe, const Scope& scope);
 
 /// The recipe in which the tensors that match `pattern` have this role.
 Recipe withRole(Recipe recipe, const std::string& pattern, Role role);

@@ -217,6 +217,16 @@ std::span<const SettingField> settingFields() {
   return kFields;
 }
 
+std::string settingsText(const Settings& settings) {
+  std::string text;
+  for (const SettingField& setting : kFields) {
+    if (const std::optional<std::string> value = setting.get(settings)) {
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", setting.name, *value);
+    }
+  }
+  return text;
+}
+
 const SettingField& settingNamed(std::string_view name) {
   std::string names;
   for (const SettingField& setting : kFields) {

@@ -92,6 +92,9 @@ struct SettingField {
 
 std::span<const SettingField> settingFields();
 
+/// "format e4m3, target 100".
+std::string settingsText(const Settings& settings);
+
 /// Throws InputError if there is no such setting.
 const SettingField& settingNamed(std::string_view name);
 

@@ -1,0 +1,199 @@
+#include "app/gui/explorer.h"
+
+#include <algorithm>
+#include <chrono>
+#include <set>
+
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long the user must rest before an exact pass takes the cores away from redrawing.
+constexpr auto kRest = 150ms;
+/// How often rows that have finished are shown.
+constexpr auto kRowsInterval = 100ms;
+
+/// The same request with the tensors on screen first: `visible`, then the worst.
+ModelRequest inViewingOrder(const ModelRequest& request, const ModelAnalysis& model,
+                            std::vector<std::size_t> visible) {
+  for (const std::size_t row : model.ranking) {
+    visible.push_back(model.rows[row].tensor);
+  }
+  visible.insert(visible.end(), request.tensors.begin(), request.tensors.end());
+  std::set<std::size_t> left(request.tensors.begin(), request.tensors.end());
+  std::erase_if(visible, [&](std::size_t tensor) { return left.erase(tensor) == 0; });
+  return {request.recipes, visible};
+}
+
+}  // namespace
+
+Explorer::Explorer() {
+  for (const JobLane* lane : {&scanLane_, &modelLane_, &detailLane_, &mapLane_}) {
+    connect(lane, &JobLane::changed, this, &Explorer::activityChanged);
+    connect(lane, &JobLane::failed, this, &Explorer::failed);
+  }
+  connect(&scanLane_, &JobLane::finished, this, [this] {
+    rowsTimer_.stop();
+    refreshModel();
+  });
+  rowsTimer_.setSingleShot(true);
+  rowsTimer_.setInterval(kRowsInterval);
+  connect(&rowsTimer_, &QTimer::timeout, this, [this] {
+    // Restarting a slow estimate again and again would never show one.
+    modelLane_.isBusy() ? rowsTimer_.start() : refreshModel();
+  });
+}
+
+ModelRequest Explorer::request() const {
+  const Dataset& dataset = document_.workspace->dataset();
+  return {study().recipesFor(dataset), tensorsMatching(dataset, patternOfFilter(filter_))};
+}
+
+void Explorer::setDocument(Document document, bool keepFilter) {
+  document_ = std::move(document);
+  if (!keepFilter) {
+    filter_.clear();
+  }
+  paused_ = false;
+  selected_ = document_.workspace->find(document_.selectedTensor);
+  mapLane_.cancel();
+  emit detailChanged(nullptr, "");
+  emit tensorsChanged();
+  emit choicesChanged();
+  startScan();
+  refreshModel();
+  refreshDetail();
+}
+
+void Explorer::setStudy(const Study& study) {
+  if (std::exchange(document_.study, study) != study && document_.workspace) {
+    refreshModel();
+    refreshDetail();
+    emit choicesChanged();
+  }
+}
+
+void Explorer::setFilter(const std::string& filter) {
+  filter_ = filter;
+  emit tensorsChanged();
+  emit choicesChanged();
+  refreshModel();
+}
+
+void Explorer::select(std::optional<std::size_t> tensor) {
+  if (std::exchange(selected_, tensor) != tensor) {
+    document_.selectedTensor = tensor ? (*document_.workspace)[*tensor].tensor().name : "";
+    mapLane_.cancel();
+    refreshDetail();
+    emit choicesChanged();
+  }
+}
+
+void Explorer::setPaused(bool paused) {
+  paused_ = paused;
+  if (paused) {
+    scanLane_.cancel();
+    mapLane_.cancel();
+  } else {
+    startScan();
+  }
+  refreshModel();
+  refreshDetail();
+}
+
+bool Explorer::isBusy() const {
+  return scanLane_.isBusy() || modelLane_.isBusy() || detailLane_.isBusy() || mapLane_.isBusy();
+}
+
+double Explorer::progress() const {
+  for (const JobLane* lane : {&scanLane_, &modelLane_, &detailLane_, &mapLane_}) {
+    if (lane->isBusy() && lane->progress() >= 0) {
+      return lane->progress();
+    }
+  }
+  return -1;
+}
+
+void Explorer::startScan() {
+  scanLane_.start([this, workspace = document_.workspace](const Job& job, const auto& deliver) {
+    const auto showRowsSoon = [this] {
+      if (!rowsTimer_.isActive()) {
+        rowsTimer_.start();
+      }
+    };
+    scanModel(*workspace, [&] { deliver(showRowsSoon); }, job);
+  });
+}
+
+void Explorer::refreshModel() {
+  modelLane_.start([this, workspace = document_.workspace, request = request(),
+                    visible = visibleTensors_ ? visibleTensors_() : std::vector<std::size_t>(),
+                    refine = !paused_ && !isScanning()](const Job& job, const auto& deliver) {
+    auto shownAt = std::chrono::steady_clock::now();
+    const auto show = [&] {
+      auto model =
+          std::make_shared<const ModelAnalysis>(estimateModel(*workspace, request, job.quiet()));
+      deliver([this, model] { emit modelChanged(model); });
+      shownAt = std::chrono::steady_clock::now();
+      return model;
+    };
+    const std::shared_ptr<const ModelAnalysis> estimates = show();
+    if (!refine || estimates->isSettled()) {
+      return;
+    }
+    pause(job, kRest);
+    analyzeModel(*workspace, inViewingOrder(request, *estimates, visible), job, [&] {
+      if (std::chrono::steady_clock::now() - shownAt > kRowsInterval) {
+        show();
+      }
+    });
+    show();
+  });
+}
+
+void Explorer::refreshDetail() {
+  if (!selected_) {
+    detailLane_.cancel();
+    emit detailChanged(nullptr, "Select a tensor on the left.");
+    return;
+  }
+  const Subject subject = (*document_.workspace)[*selected_];
+  if (!subject.isScanned()) {
+    emit detailChanged(nullptr, paused_ ? "This tensor is not scanned yet." : "Scanning…");
+    if (paused_) {
+      detailLane_.cancel();
+      return;
+    }
+  }
+  detailLane_.start([this, workspace = document_.workspace, tensor = *selected_,
+                     recipes = study().recipesFor(document_.workspace->dataset()),
+                     refine = !paused_](const Job& job, const auto& deliver) {
+    const auto show = [&](Effort effort, const Job& step) {
+      auto detail =
+          std::make_shared<const TensorDetail>(detailOf(*workspace, tensor, recipes, effort, step));
+      deliver([this, detail] { emit detailChanged(detail, ""); });
+    };
+    try {
+      show(Effort::Instant, job.quiet());
+    } catch (const InputError& error) {
+      deliver([this, cause = std::string(error.what())] { emit detailChanged(nullptr, cause); });
+      return;
+    }
+    if (refine) {
+      pause(job, kRest);
+      show(Effort::Exact, job);
+    }
+  });
+}
+
+void Explorer::requestHeatMap(std::size_t tensor, const HeatMapRequest& request) {
+  mapLane_.start([=, this, workspace = document_.workspace](const Job& job, const auto& deliver) {
+    auto map = std::make_shared<const HeatMap>(heatMapOf(*workspace, tensor, request, job));
+    deliver([this, map] { emit heatMapChanged(map); });
+  });
+}
+
+}  // namespace taper

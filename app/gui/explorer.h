@@ -1,0 +1,82 @@
+#pragma once
+
+#include <QObject>
+#include <QTimer>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "app/gui/job_lane.h"
+#include "engine/analysis/heat_map.h"
+#include "engine/analysis/tensor_detail.h"
+#include "engine/study.h"
+
+namespace taper {
+
+/// What the window is looking at, and the background work that keeps its figures up to date. Every
+/// change gets estimates at once, and exact figures when the user pauses.
+class Explorer : public QObject {
+  Q_OBJECT
+
+public:
+  Explorer();
+
+  /// Its workspace is null until something is open.
+  const Document& document() const { return document_; }
+  const Study& study() const { return document_.study; }
+  const std::string& filter() const { return filter_; }
+  std::optional<std::size_t> selected() const { return selected_; }
+  ModelRequest request() const;
+
+  void setDocument(Document document, bool keepFilter);
+  void setStudyPath(const Path& path) { document_.studyPath = path; }
+  void setStudy(const Study& study);
+  void setFilter(const std::string& filter);
+  void select(std::optional<std::size_t> tensor);
+  void requestHeatMap(std::size_t tensor, const HeatMapRequest& request);
+
+  /// Tells which tensors get exact figures first.
+  void setVisibleTensors(std::function<std::vector<std::size_t>()> visible) {
+    visibleTensors_ = std::move(visible);
+  }
+
+  /// Pausing stops the scan and the exact passes. Estimates for what is scanned carry on.
+  void setPaused(bool paused);
+  bool isPaused() const { return paused_; }
+  bool isScanning() const { return scanLane_.isBusy(); }
+  bool isBusy() const;
+  /// Of the scan or else the exact pass; negative if neither has reported.
+  double progress() const;
+
+signals:
+  /// The tensors that there are, or those that the filter lets through.
+  void tensorsChanged();
+  /// The study, the selection or the filter.
+  void choicesChanged();
+  void modelChanged(const std::shared_ptr<const taper::ModelAnalysis>& model);
+  /// Null, with the reason, while there is nothing to draw.
+  void detailChanged(const std::shared_ptr<const taper::TensorDetail>& detail,
+                     const std::string& placeholder);
+  void heatMapChanged(const std::shared_ptr<const taper::HeatMap>& map);
+  void activityChanged();
+  void failed(const QString& message);
+
+private:
+  void startScan();
+  void refreshModel();
+  void refreshDetail();
+
+  Document document_;
+  std::string filter_;
+  std::optional<std::size_t> selected_;
+  bool paused_ = false;
+  std::function<std::vector<std::size_t>()> visibleTensors_;
+  QTimer rowsTimer_;
+
+  JobLane scanLane_;
+  JobLane modelLane_;
+  JobLane detailLane_;
+  JobLane mapLane_;
+};
+
+}  // namespace taper

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <QFileSystemWatcher>
+#include <QObject>
+#include <QTimer>
+
+#include "app/gui/study_history.h"
+#include "engine/charts/chart_catalog.h"
+
+namespace taper {
+
+class TensorsPage;
+
+/// Opening, saving and exporting. Each asks for its file, then works in the background.
+class FileActions : public QObject {
+  Q_OBJECT
+
+public:
+  FileActions(QWidget& window, Explorer& explorer, StudyHistory& history, TensorsPage& page);
+
+  /// Tensor files are opened under the recipe in use; a study brings its own.
+  void open(const Sources& sources);
+  void openFiles();
+  void openFolder();
+  void reload();
+  /// Opens what was tried last again, reading untyped codes as `format`, which may be null.
+  void reopenAs(const Format* format);
+
+  void saveStudy();
+  void saveStudyAs();
+  void loadRecipe();
+  void saveRecipe();
+  void exportChart(ChartKind kind);
+  void exportTensors();
+
+  /// Whether nothing would be lost by closing, or the user lets it go.
+  bool confirmClose();
+
+  /// Empty while nothing is being opened or written.
+  QString activity() const;
+  double progress() const;
+  void cancel();
+
+  static QStringList recentPaths();
+
+signals:
+  void opened();
+  void activityChanged();
+  void done(const QString& message);
+  void failed(const QString& message);
+
+private:
+  bool confirmDiscard();
+  void adopt(Document document, bool reloading);
+  void watchSources();
+  /// Empty if the user cancels, or if the file is one that must not be replaced.
+  Path askWhereToSave(const QString& title, const QString& filters, const QString& name,
+                      QString* chosenFilter = nullptr);
+  void writeStudy(const Path& path);
+  void startWriting(const Path& path, JobLane::Work work);
+
+  QWidget* window_;
+  Explorer* explorer_;
+  StudyHistory* history_;
+  TensorsPage* page_;
+  Sources attempted_;
+  QString writing_;
+  QFileSystemWatcher watcher_;
+  QTimer reloadTimer_;
+  JobLane openLane_;
+  JobLane writeLane_;
+};
+
+}  // namespace taper

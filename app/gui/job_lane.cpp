@@ -1,0 +1,82 @@
+#include "app/gui/job_lane.h"
+
+#include <utility>
+
+#include "widgets/qt_text.h"
+
+namespace taper {
+
+JobLane::JobLane() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
+
+void JobLane::start(Work work) {
+  {
+    const std::scoped_lock lock(mutex_);
+    stop_.request_stop();
+    stop_ = {};
+    busy_ = static_cast<bool>(work);
+    next_ = std::move(work);
+  }
+  wake_.notify_one();
+  progress_ = -1;
+  emit changed();
+}
+
+void JobLane::cancel() {
+  start(nullptr);
+}
+
+void JobLane::serve(const std::stop_token& closing) {
+  std::unique_lock lock(mutex_);
+  while (wake_.wait(lock, closing, [this] { return static_cast<bool>(next_); })) {
+    const Work work = std::exchange(next_, nullptr);
+    const std::stop_source source = stop_;
+    lock.unlock();
+    {
+      const std::stop_callback stopOnClosing(closing, [&source] { source.request_stop(); });
+      run(work, source.get_token());
+    }
+    lock.lock();
+  }
+}
+
+void JobLane::run(const Work& work, const std::stop_token& stop) {
+  const Deliver deliver = [this, stop](std::function<void()> action) {
+    QMetaObject::invokeMethod(this, [stop, action = std::move(action)] {
+      if (!stop.stop_requested()) {
+        action();
+      }
+    });
+  };
+  double reported = -1;
+  const auto report = [&](double share) {
+    if (std::abs(share - reported) >= 0.01) {
+      reported = share;
+      deliver([this, share] {
+        progress_ = share;
+        emit changed();
+      });
+    }
+  };
+
+  try {
+    work({stop, report}, deliver);
+  } catch (const Cancelled&) {
+    return;
+  } catch (const std::exception& error) {
+    deliver([this, message = qtText(error.what())] { emit failed(message); });
+  }
+  deliver([this] {
+    busy_ = false;
+    emit finished();
+    emit changed();
+  });
+}
+
+void pause(const Job& job, std::chrono::milliseconds time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, job.stop, time, [] { return false; });
+  job.check();
+}
+
+}  // namespace taper

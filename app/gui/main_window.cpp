@@ -1,0 +1,218 @@
+#include "app/gui/main_window.h"
+
+#include <QDropEvent>
+#include <QLabel>
+#include <QMimeData>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QScrollArea>
+#include <QSettings>
+#include <QSplitter>
+#include <QStackedWidget>
+#include <QStatusBar>
+#include <QVBoxLayout>
+
+#include "app/gui/menus.h"
+#include "kernels/cpu/parallel.h"
+#include "widgets/banner.h"
+#include "widgets/heat_map_panel.h"
+#include "widgets/qt_text.h"
+#include "widgets/recipe_panel.h"
+#include "widgets/tensor_tree.h"
+#include "widgets/tensors_page.h"
+#include "widgets/welcome_page.h"
+
+namespace taper {
+namespace {
+
+std::vector<Path> localPaths(const QMimeData& data) {
+  std::vector<Path> paths;
+  for (const QUrl& url : data.urls()) {
+    if (url.isLocalFile()) {
+      paths.push_back(pathOf(url.toLocalFile()));
+    }
+  }
+  return paths;
+}
+
+}  // namespace
+
+MainWindow::MainWindow()
+    : banner_(new Banner),
+      stack_(new QStackedWidget),
+      splitter_(new QSplitter),
+      tree_(new TensorTree),
+      page_(new TensorsPage),
+      recipePanel_(new RecipePanel),
+      activity_(new QLabel),
+      progress_(new QProgressBar),
+      stop_(new QPushButton),
+      history_(explorer_),
+      editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
+      files_(*this, explorer_, history_, *page_) {
+  setAcceptDrops(true);
+  buildLayout();
+  buildStatusBar();
+  buildMenus(*this, {&history_, &files_, page_, tree_});
+  connectParts();
+  showActivity();
+  showTitle();
+
+  resize(1366, 768);
+  const QSettings settings;
+  restoreGeometry(settings.value("geometry").toByteArray());
+  splitter_->restoreState(settings.value("splitter").toByteArray());
+}
+
+void MainWindow::buildLayout() {
+  auto* welcome = new WelcomePage;
+  connect(welcome, &WelcomePage::openFilesRequested, &files_, &FileActions::openFiles);
+  connect(welcome, &WelcomePage::openFolderRequested, &files_, &FileActions::openFolder);
+  connect(welcome, &WelcomePage::sampleRequested, this, [this] { open({.paths = {kSamplePath}}); });
+
+  auto* recipe = new QScrollArea;
+  recipe->setWidget(recipePanel_);
+  recipe->setWidgetResizable(true);
+  recipe->setFrameShape(QFrame::NoFrame);
+  splitter_->addWidget(tree_);
+  splitter_->addWidget(page_);
+  splitter_->addWidget(recipe);
+  splitter_->setStretchFactor(1, 1);
+  splitter_->setSizes({365, 740, 255});
+  stack_->addWidget(welcome);
+  stack_->addWidget(splitter_);
+
+  setCentralWidget(new QWidget);
+  auto* layout = new QVBoxLayout(centralWidget());
+  layout->setContentsMargins({});
+  layout->setSpacing(0);
+  layout->addWidget(banner_);
+  layout->addWidget(stack_, 1);
+}
+
+void MainWindow::buildStatusBar() {
+  activity_->setObjectName("Activity");
+  activity_->setTextFormat(Qt::PlainText);
+  progress_->setMaximumWidth(160);
+  progress_->setTextVisible(false);
+  stop_->setObjectName("Stop");
+  auto* device = new QLabel(qtText(deviceDescription()));
+  device->setObjectName("Device");
+  // The bar keeps its height when the button comes and goes.
+  device->setMinimumHeight(stop_->sizeHint().height());
+  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, device}) {
+    statusBar()->addPermanentWidget(widget);
+  }
+  connect(stop_, &QPushButton::clicked, this, &MainWindow::stopOrResume);
+}
+
+void MainWindow::connectParts() {
+  const auto showTensor = [this](std::size_t tensor) {
+    explorer_.select(tensor);
+    page_->showTensor();
+  };
+  connect(tree_, &TensorTree::tensorSelected, this, showTensor);
+  connect(page_, &TensorsPage::tensorChosen, this, showTensor);
+  connect(tree_, &TensorTree::filterEdited, &explorer_, &Explorer::setFilter);
+  connect(page_, &TensorsPage::exportRequested, &files_, &FileActions::exportChart);
+  connect(page_->heatMap(), &HeatMapPanel::mapWanted, &explorer_, &Explorer::requestHeatMap);
+  explorer_.setVisibleTensors([this] { return tree_->visibleTensors(); });
+
+  connect(&explorer_, &Explorer::tensorsChanged, this,
+          [this] { tree_->setDataset(explorer_.document().workspace, explorer_.filter()); });
+  connect(&explorer_, &Explorer::choicesChanged, this,
+          [this] { tree_->setSelected(explorer_.selected()); });
+  connect(&explorer_, &Explorer::modelChanged, tree_, &TensorTree::setAnalysis);
+  connect(&explorer_, &Explorer::modelChanged, page_, &TensorsPage::setAnalysis);
+  connect(&explorer_, &Explorer::detailChanged, page_, &TensorsPage::setDetail);
+  connect(&explorer_, &Explorer::heatMapChanged, page_->heatMap(), &HeatMapPanel::setHeatMap);
+  connect(&explorer_, &Explorer::activityChanged, this, &MainWindow::showActivity);
+  connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
+
+  connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
+  connect(&editor_, &RecipeEditor::refused, banner_, &Banner::setMessage);
+  connect(&files_, &FileActions::failed, banner_, &Banner::setMessage);
+  connect(&files_, &FileActions::opened, this, &MainWindow::showOpened);
+  connect(&files_, &FileActions::done, this, [this](const QString& message) {
+    statusBar()->showMessage(message, 10'000);
+    showTitle();
+  });
+  connect(&history_, &QUndoStack::cleanChanged, this, &MainWindow::showTitle);
+}
+
+void MainWindow::showOpened() {
+  const Document& document = explorer_.document();
+  const std::vector<Skipped>& skipped = document.workspace->dataset().skipped;
+  std::string message = document.warning;
+  if (message.empty() && !skipped.empty()) {
+    message = "Not read: " + skipped.front().text();
+    if (skipped.size() > 1) {
+      message += ". The end of the tree lists all " + countText(skipped.size()) + ".";
+    }
+  }
+  banner_->setMessage(qtText(message));
+  if (!explorer_.selected()) {
+    page_->showModel();
+  }
+  stack_->setCurrentWidget(splitter_);
+  showTitle();
+}
+
+void MainWindow::showTitle() {
+  const Document& document = explorer_.document();
+  QString title = "Taper";
+  if (document.workspace) {
+    title.prepend(qtText(document.workspace->dataset().title) + " – ");
+  }
+  if (!document.studyPath.empty()) {
+    title.prepend(qtPath(document.studyPath.filename()) + (history_.isClean() ? " – " : "* – "));
+  }
+  setWindowTitle(title);
+}
+
+void MainWindow::showActivity() {
+  QString text = files_.activity();
+  const bool writing = !text.isEmpty();
+  const double share = writing ? files_.progress() : explorer_.progress();
+  // Estimates take a moment and report nothing, so they do not make the bar flicker.
+  const bool working = writing || explorer_.isScanning() || share >= 0;
+  if (!writing && working) {
+    text = explorer_.isScanning() ? "Scanning" : "Reading for exact figures";
+  } else if (!writing && explorer_.isPaused()) {
+    text = "Stopped: figures with ≈ are estimates";
+  }
+  activity_->setText(text);
+  progress_->setVisible(working);
+  progress_->setRange(0, 100);
+  progress_->setValue(static_cast<int>(100 * std::max(share, 0.0)));
+  stop_->setText(working ? "Cancel" : "Resume");
+  stop_->setVisible(working || explorer_.isPaused());
+}
+
+void MainWindow::stopOrResume() {
+  if (files_.activity().isEmpty()) {
+    explorer_.setPaused(stop_->text() == "Cancel");
+  } else {
+    files_.cancel();
+  }
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (!localPaths(*event->mimeData()).empty()) {
+    event->acceptProposedAction();
+  }
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  event->acceptProposedAction();
+  open({localPaths(*event->mimeData())});
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+  event->setAccepted(files_.confirmClose());
+  QSettings settings;
+  settings.setValue("geometry", saveGeometry());
+  settings.setValue("splitter", splitter_->saveState());
+}
+
+}  // namespace taper

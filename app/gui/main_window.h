@@ -1,0 +1,63 @@
+#pragma once
+
+#include <QMainWindow>
+
+#include "app/gui/file_actions.h"
+#include "app/gui/recipe_editor.h"
+
+class QLabel;
+class QProgressBar;
+class QPushButton;
+class QSplitter;
+class QStackedWidget;
+
+namespace taper {
+
+class Banner;
+class RecipePanel;
+class TensorTree;
+
+/// Lays the widgets out, and connects them to the explorer.
+class MainWindow : public QMainWindow {
+  Q_OBJECT
+
+public:
+  MainWindow();
+
+  void open(const Sources& sources) { files_.open(sources); }
+
+  const Explorer& explorer() const { return explorer_; }
+  /// Whether anything is being opened, worked out or written.
+  bool isBusy() const { return explorer_.isBusy() || !files_.activity().isEmpty(); }
+
+protected:
+  void dragEnterEvent(QDragEnterEvent* event) override;
+  void dropEvent(QDropEvent* event) override;
+  void closeEvent(QCloseEvent* event) override;
+
+private:
+  void buildLayout();
+  void buildStatusBar();
+  void connectParts();
+  void showOpened();
+  void showActivity();
+  void showTitle();
+  void stopOrResume();
+
+  Banner* banner_;
+  QStackedWidget* stack_;
+  QSplitter* splitter_;
+  TensorTree* tree_;
+  TensorsPage* page_;
+  RecipePanel* recipePanel_;
+  QLabel* activity_;
+  QProgressBar* progress_;
+  QPushButton* stop_;
+
+  Explorer explorer_;
+  StudyHistory history_;
+  RecipeEditor editor_;
+  FileActions files_;
+};
+
+}  // namespace taper

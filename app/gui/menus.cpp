@@ -1,0 +1,153 @@
+#include "app/gui/menus.h"
+
+#include <QApplication>
+#include <QMainWindow>
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QSettings>
+
+#include "app/gui/file_actions.h"
+#include "kernels/formats/catalog.h"
+#include "widgets/qt_text.h"
+#include "widgets/tensor_tree.h"
+#include "widgets/tensors_page.h"
+#include "widgets/theme.h"
+
+namespace taper {
+namespace {
+
+/// Makes an action wait until there are tensors to act on.
+void needsTensors(QAction* action, const MenuTargets& targets) {
+  action->setEnabled(false);
+  QObject::connect(targets.files, &FileActions::opened, action,
+                   [action] { action->setEnabled(true); });
+}
+
+void addRecentMenu(QMenu& parent, FileActions* files) {
+  QMenu* menu = parent.addMenu("Open &recent");
+  QObject::connect(&parent, &QMenu::aboutToShow, menu, [menu, files] {
+    menu->clear();
+    for (const QString& path : FileActions::recentPaths()) {
+      menu->addAction(QString(path).replace('&', "&&"), files,
+                      [files, path] { files->open({.paths = {pathOf(path)}}); });
+    }
+    menu->setEnabled(!menu->isEmpty());
+  });
+}
+
+void addReadAsMenu(QMenu& parent, FileActions* files) {
+  QMenu* menu = parent.addMenu("Read &untyped codes as");
+  menu->addAction("What the file says", files, [files] { files->reopenAs(nullptr); });
+  for (const Format& format : builtInFormats()) {
+    if (canReadAs(format)) {
+      menu->addAction(qtText(format.label), files, [files, &format] { files->reopenAs(&format); });
+    }
+  }
+}
+
+void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
+  FileActions* files = targets.files;
+  QMenu& menu = *window.menuBar()->addMenu("&File");
+  const auto add = [&](const char* text, const QKeySequence& keys, auto slot) {
+    return menu.addAction(text, keys, files, slot);
+  };
+  add("&Open files…", QKeySequence::Open, &FileActions::openFiles);
+  add("Open a &folder…", {"Ctrl+Shift+O"}, &FileActions::openFolder);
+  add("Open the sa&mple", {}, [files] { files->open({.paths = {kSamplePath}}); });
+  addRecentMenu(menu, files);
+  addReadAsMenu(menu, files);
+  needsTensors(add("Reloa&d", {"F5"}, &FileActions::reload), targets);
+  menu.addSeparator();
+  needsTensors(add("&Save study", QKeySequence::Save, &FileActions::saveStudy), targets);
+  needsTensors(add("Save study &as…", {"Ctrl+Shift+S"}, &FileActions::saveStudyAs), targets);
+  needsTensors(add("&Load recipe…", {}, &FileActions::loadRecipe), targets);
+  needsTensors(add("Save re&cipe…", {}, &FileActions::saveRecipe), targets);
+  menu.addSeparator();
+  const auto exportChart = [targets] { targets.files->exportChart(targets.page->currentChart()); };
+  needsTensors(add("&Export chart…", {"Ctrl+E"}, exportChart), targets);
+  needsTensors(add("Export quantized &tensors…", {}, &FileActions::exportTensors), targets);
+  menu.addSeparator();
+  menu.addAction("&Quit", QKeySequence("Ctrl+Q"), &window, &QWidget::close);
+}
+
+void addEditMenu(QMainWindow& window, const MenuTargets& targets) {
+  QMenu& menu = *window.menuBar()->addMenu("&Edit");
+  QAction* undo = targets.history->createUndoAction(&menu);
+  QAction* redo = targets.history->createRedoAction(&menu);
+  undo->setShortcut(QKeySequence::Undo);
+  redo->setShortcuts({QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")});
+  menu.addActions({undo, redo});
+  menu.addSeparator();
+  needsTensors(
+      menu.addAction("&Filter tensors", QKeySequence::Find, targets.tree, &TensorTree::focusFilter),
+      targets);
+}
+
+void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
+  QMenu& menu = *window.menuBar()->addMenu("&View");
+  needsTensors(
+      menu.addAction("&Whole model", QKeySequence("Ctrl+1"), targets.page, &TensorsPage::showModel),
+      targets);
+  needsTensors(
+      menu.addAction("&Tensor", QKeySequence("Ctrl+2"), targets.page, &TensorsPage::showTensor),
+      targets);
+  menu.addSeparator();
+
+  const bool darkDesktop = Theme::of(QApplication::palette()).dark;
+  const bool dark = QSettings().value("dark", darkDesktop).toBool();
+  const auto paint = [](bool on) { QApplication::setPalette(on ? darkPalette() : lightPalette()); };
+  // Native styles ignore parts of a palette.
+  QApplication::setStyle("Fusion");
+  paint(dark);
+  QAction* action =
+      menu.addAction("&Dark colours", QKeySequence("Ctrl+D"), &window, [paint](bool on) {
+        QSettings().setValue("dark", on);
+        paint(on);
+      });
+  action->setCheckable(true);
+  action->setChecked(dark);
+}
+
+QString shortcutsText(const QMainWindow& window) {
+  QString rows;
+  const auto add = [&rows](const QString& keys, QString what) {
+    rows +=
+        QString("<tr><td><b>%1</b>&nbsp;&nbsp;</td><td>%2</td></tr>").arg(keys, what.remove('&'));
+  };
+  for (const QAction* action : window.menuBar()->findChildren<QAction*>()) {
+    if (!action->shortcut().isEmpty()) {
+      add(action->shortcut().toString(QKeySequence::NativeText), action->text());
+    }
+  }
+  add("↑ ↓", "Step through the tensors");
+  add("Drag, ← →", "Move the histogram, and so the scale; with Shift, keys move an octave");
+  add("Wheel, + −", "Zoom a chart");
+  add("Drag", "Pan a chart; the histogram pans with Shift");
+  add("Double click, 0", "Show all of a chart");
+  add("Ctrl+C", "Copy a chart or a table");
+  return "<table>" + rows + "</table>";
+}
+
+void addHelpMenu(QMainWindow& window) {
+  QMenu& menu = *window.menuBar()->addMenu("&Help");
+  menu.addAction("&Shortcuts", QKeySequence("?"), &window,
+                 [&window] { QMessageBox::about(&window, "Shortcuts", shortcutsText(window)); });
+  menu.addAction("&About Taper", &window, [&window] {
+    QMessageBox::about(&window, "About Taper",
+                       "<b>Taper " TAPER_VERSION
+                       "</b><p>Explores numerical precision in neural networks.</p>"
+                       "<p>The source is under Apache-2.0. This program uses Qt and QCustomPlot, "
+                       "and as a whole falls under GPL-3.</p>");
+  });
+}
+
+}  // namespace
+
+void buildMenus(QMainWindow& window, const MenuTargets& targets) {
+  addFileMenu(window, targets);
+  addEditMenu(window, targets);
+  addViewMenu(window, targets);
+  addHelpMenu(window);
+}
+
+}  // namespace taper

@@ -1,0 +1,91 @@
+#include "app/gui/recipe_editor.h"
+
+#include "engine/scaling/presets.h"
+#include "kernels/input_error.h"
+#include "widgets/charts/chart_view.h"
+#include "widgets/qt_text.h"
+#include "widgets/recipe_panel.h"
+
+namespace taper {
+
+RecipeEditor::RecipeEditor(Explorer& explorer, StudyHistory& history, RecipePanel& panel,
+                           ChartView& picture)
+    : explorer_(&explorer), history_(&history), panel_(&panel) {
+  connect(explorer_, &Explorer::choicesChanged, this, [this] {
+    panel_->setStudy(explorer_->study(), explorer_->document().workspace, explorer_->selected(),
+                     explorer_->filter());
+  });
+  connect(explorer_, &Explorer::detailChanged, this,
+          [this](const auto& detail) { detail_ = detail; });
+  connect(explorer_, &Explorer::tensorsChanged, this, [this] { origin_.reset(); });
+
+  connect(panel_, &RecipePanel::settingEdited, this, &RecipeEditor::editSetting);
+  connect(panel_, &RecipePanel::rivalToggled, this, &RecipeEditor::toggleRival);
+  connect(panel_, &RecipePanel::bestScaleRequested, this, &RecipeEditor::findBestScale);
+  connect(panel_, &RecipePanel::presetChosen, this, [this](const std::string& name) {
+    history_->change(studyWith(recipeNamed(name)), "preset");
+  });
+  connect(panel_, &RecipePanel::scopeCleared, this,
+          [this] { history_->change(studyWith(cleared(recipe(), panel_->scope())), "reset"); });
+  connect(panel_, &RecipePanel::roleChosen, this, [this](Role role) {
+    const auto pattern = std::get<std::string>(panel_->scope());
+    history_->change(studyWith(withRole(recipe(), pattern, role)), "role");
+  });
+  connect(panel_, &RecipePanel::targetDragStarted, this, [this] { history_->beginGesture(); });
+  connect(panel_, &RecipePanel::targetDragged, this, [this](float target) {
+    const Recipe next = edited(recipe(), panel_->scope(), {.target = target}, dataset());
+    history_->changeInGesture(studyWith(next), "target");
+  });
+  connect(&picture, &ChartView::scaleDragStarted, this, &RecipeEditor::beginScaleDrag);
+  connect(&picture, &ChartView::scaleDragged, this, &RecipeEditor::dragScale);
+}
+
+void RecipeEditor::editSetting(const std::string& name, const std::string& text) {
+  try {
+    const SettingField& field = settingNamed(name);
+    history_->change(studyWith(withSetting(recipe(), panel_->scope(), field, text, dataset())),
+                     qtText(name));
+  } catch (const InputError& error) {
+    emit refused(qtText(error.what()));
+  }
+}
+
+void RecipeEditor::toggleRival(const Format* format, bool shown) {
+  Study study = explorer_->study();
+  std::erase(study.rivals, format);
+  if (shown) {
+    study.rivals.push_back(format);
+  }
+  history_->change(study, "formats beside the recipe");
+}
+
+void RecipeEditor::findBestScale(bool forAll) {
+  const Scope scope = forAll ? Scope() : patternFor(explorer_->document().selectedTensor);
+  if (viewOf(recipe(), scope, dataset()).chosen.formatOrDefault().isBlockFormat()) {
+    emit refused("A block format's scales are part of its definition, so there are none to tune.");
+    return;
+  }
+  history_->change(studyWith(withBestScales(recipe(), scope, dataset())), "best scale");
+}
+
+void RecipeEditor::beginScaleDrag() {
+  origin_.reset();
+  if (detail_ && detail_->tensor == explorer_->selected()) {
+    // Keys can come faster than the chart follows, so a scale by hand is read from the recipe.
+    const std::optional<float> byHand =
+        recipe().quantizationFor(dataset().tensors[detail_->tensor]).scale;
+    origin_ = {recipe(), detail_->tensor,
+               byHand ? byHand : detail_->variants.front().analysis.scale};
+    history_->beginGesture();
+  }
+}
+
+void RecipeEditor::dragScale(double factor) {
+  if (origin_) {
+    const Tensor& tensor = dataset().tensors[origin_->tensor];
+    const Recipe next = withScaleMoved(origin_->recipe, tensor, origin_->scale, factor, dataset());
+    history_->changeInGesture(studyWith(next), "scale");
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,22 @@
+add_library(taper_widgets STATIC
+  banner.cpp
+  charts/axis_style.cpp
+  charts/cell_map.cpp
+  charts/chart_export.cpp
+  charts/chart_plot.cpp
+  charts/chart_view.cpp
+  charts/readout.cpp
+  heat_map_panel.cpp
+  recipe_panel.cpp
+  table_view.cpp
+  tensor_tree.cpp
+  tensor_tree_model.cpp
+  tensors_page.cpp
+  theme.cpp
+  welcome_page.cpp
+)
+set_target_properties(taper_widgets PROPERTIES AUTOMOC ON)
+target_link_libraries(taper_widgets PUBLIC taper_engine Qt6::Widgets Qt6::Svg QCustomPlotQt6::QCustomPlotQt6)
+target_compile_definitions(taper_widgets PUBLIC QCUSTOMPLOT_USE_LIBRARY)
+# Parsing Qt's headers is most of the time that each file takes to compile.
+target_precompile_headers(taper_widgets PRIVATE <QtWidgets> <qcustomplot.h>)

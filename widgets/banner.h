@@ -1,0 +1,21 @@
+#pragma once
+
+#include <QFrame>
+
+class QLabel;
+
+namespace taper {
+
+/// A message across the top of the window, which stays until it is closed and blocks nothing.
+class Banner : public QFrame {
+public:
+  explicit Banner(QWidget* parent = nullptr);
+
+  /// An empty message hides the banner.
+  void setMessage(const QString& message);
+
+private:
+  QLabel* label_;
+};
+
+}  // namespace taper

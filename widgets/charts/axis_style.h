@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/charts/chart.h"
+#include "widgets/theme.h"
+
+class QCPAxis;
+
+namespace taper {
+
+/// Gives a plot's axis the title, scale, ticks and colours of `axis`. Category names are shortened
+/// to `labelWidth` pixels.
+void styleAxis(QCPAxis& target, const Axis& axis, const Theme& theme, int labelWidth = 0);
+
+/// The range to show: the axis's own, or that of `values` with a margin. Values that are not
+/// finite, or not positive on a log axis, are left out.
+Interval rangeFor(const Axis& axis, const std::vector<double>& values);
+
+}  // namespace taper

@@ -1,0 +1,298 @@
+#include "widgets/charts/chart_plot.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "widgets/charts/axis_style.h"
+#include "widgets/charts/cell_map.h"
+#include "widgets/qt_text.h"
+
+namespace taper {
+namespace {
+
+constexpr int kSideMargin = 12;
+constexpr int kLegendIconWidth = 26;
+
+/// In pixels, so that a file looks the same wherever it was exported.
+QFont chartFont(int pixels, bool bold = false) {
+  QFont font = QApplication::font();
+  font.setPixelSize(pixels);
+  font.setBold(bold);
+  font.setHintingPreference(QFont::PreferVerticalHinting);
+  return font;
+}
+
+QColor withAlpha(QColor color, int alpha) {
+  color.setAlpha(alpha);
+  return color;
+}
+
+QCPScatterStyle markerOf(const Series& series, const QColor& color) {
+  constexpr std::array kShapes{QCPScatterStyle::ssCircle,  QCPScatterStyle::ssCircle,
+                               QCPScatterStyle::ssDiamond, QCPScatterStyle::ssTriangle,
+                               QCPScatterStyle::ssSquare,  QCPScatterStyle::ssTriangleInverted};
+  const double size = series.points.size() > 300 ? 3 : (series.points.size() > 40 ? 5.5 : 9);
+  // Rivals are hollow and larger, so that two equal results both stay visible.
+  return {kShapes.at(styleIndexOf(series.format) % kShapes.size()),
+          QPen(color, series.leading || size < 5 ? 1 : 1.5),
+          series.leading || series.format == nullptr ? QBrush(color) : QBrush(),
+          series.leading ? size : size * 1.25};
+}
+
+QPen lineOf(const Series& series, const QColor& color) {
+  QPen pen(color, series.leading ? 3 : 2, Qt::SolidLine, Qt::FlatCap, Qt::RoundJoin);
+  if (!series.leading) {
+    const std::array<QList<qreal>, 3> dashes{{{1.5, 1}, {6, 1.5, 1, 1.5}, {3.5, 2}}};
+    pen.setDashPattern(dashes.at(styleIndexOf(series.format) % dashes.size()));
+  }
+  return pen;
+}
+
+std::vector<double> coordinates(const Chart& chart, double Point::* which,
+                                std::optional<bool> onSecondAxis) {
+  std::vector<double> values;
+  for (const Series& series : chart.series) {
+    for (const Point& point : series.points) {
+      if (series.onSecondAxis == onSecondAxis.value_or(series.onSecondAxis)) {
+        values.push_back(point.*which);
+      }
+    }
+  }
+  return values;
+}
+
+void setRange(QCPAxis& axis, const Interval& range) {
+  axis.setRange(range.from, range.to);
+}
+
+}  // namespace
+
+ChartPlot::ChartPlot(QWidget* parent)
+    : QCustomPlot(parent),
+      title_(new QCPTextElement(this, "", chartFont(15, true))),
+      subtitle_(new QCPTextElement(this, "", chartFont(12))),
+      body_(new QCPLayoutGrid),
+      margins_(new QCPMarginGroup(this)) {
+  setLocale(QLocale::c());
+  setAutoAddPlottableToLegend(false);
+  QCPAxisRect* plotArea = axisRect();
+  plotArea->insetLayout()->take(legend);
+  plotLayout()->take(plotArea);
+  int row = 0;
+  for (QCPLayoutElement* element :
+       std::array<QCPLayoutElement*, 4>{title_, subtitle_, legend, body_}) {
+    plotLayout()->addElement(row, 0, element);
+    plotLayout()->setRowStretchFactor(row++, element == body_ ? 1 : 1e-6);
+  }
+  body_->addElement(0, 0, plotArea);
+  plotLayout()->setRowSpacing(0);
+  plotLayout()->setMargins({0, 6, 0, 2});
+  plotArea->setMinimumMargins({kSideMargin, 8, 2 * kSideMargin, 8});
+  plotArea->setMarginGroup(QCP::msTop | QCP::msBottom, margins_);
+
+  for (QCPTextElement* text : {title_, subtitle_}) {
+    text->setTextFlags(Qt::AlignLeft | Qt::AlignVCenter);
+    text->setMargins({kSideMargin, 1, kSideMargin, 1});
+    text->setLayer("legend");
+  }
+  legend->setVisible(true);
+  legend->setBorderPen(Qt::NoPen);
+  legend->setBrush(Qt::NoBrush);
+  legend->setFont(chartFont(12));
+  legend->setIconSize(kLegendIconWidth, 14);
+  legend->setMargins({kSideMargin, 4, kSideMargin, 0});
+  legend->setColumnSpacing(18);
+  legend->setRowSpacing(1);
+  for (QCPAxis* axis : {xAxis, yAxis, yAxis2}) {
+    axis->setLabelFont(chartFont(12));
+    axis->setTickLabelFont(chartFont(12));
+  }
+}
+
+void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
+  legend->clearItems();
+  clearPlottables();
+  clearItems();
+  setBackground(theme.background);
+  composeHeading(chart, theme, size.width());
+  composeAxes(chart, theme, size);
+  composeColorScale(chart, theme);
+  for (const Zone& zone : chart.zones) {
+    addZone(zone, theme);
+  }
+
+  // Areas lie at the back, then the leading series, whose solid line would hide dashed ones.
+  std::vector<QCPGraph*> graphs(chart.series.size());
+  for (const bool areas : {true, false}) {
+    for (std::size_t i = 0; i < graphs.size(); ++i) {
+      if ((chart.series[i].style == Series::Style::Area) == areas) {
+        graphs[i] = addSeries(chart.series[i], theme);
+      }
+    }
+  }
+  fillLegend(graphs, theme, size.width());
+  if (!chart.message.empty()) {
+    addMessage(qtText(chart.message), theme);
+  }
+}
+
+void ChartPlot::composeHeading(const Chart& chart, const Theme& theme, int width) {
+  const auto fit = [width](QCPTextElement* element, const std::string& text, const QColor& color) {
+    const QFontMetrics metrics(element->font());
+    element->setText(metrics.elidedText(qtText(text), Qt::ElideMiddle, width - 3 * kSideMargin));
+    element->setTextColor(color);
+  };
+  fit(title_, chart.title, theme.text);
+  fit(subtitle_, chart.subtitle, theme.faintText);
+}
+
+void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) {
+  // Names get smaller before they overlap.
+  constexpr int kOtherHeight = 125;
+  const int rows = std::max(1, static_cast<int>(chart.y.categories.size()));
+  yAxis->setTickLabelFont(chartFont(std::clamp((size.height() - kOtherHeight) / rows - 2, 7, 12)));
+
+  styleAxis(*xAxis, chart.x, theme);
+  styleAxis(*yAxis, chart.y, theme, size.width() * 2 / 5);
+  setRange(*xAxis, rangeFor(chart.x, coordinates(chart, &Point::x, std::nullopt)));
+  setRange(*yAxis, rangeFor(chart.y, coordinates(chart, &Point::y, false)));
+  yAxis->setRangeReversed(chart.cells || chart.y.scale == Axis::Scale::Categories);
+  yAxis2->setVisible(chart.secondY.has_value());
+  if (chart.secondY) {
+    styleAxis(*yAxis2, *chart.secondY, theme);
+    Interval range = rangeFor(*chart.secondY, coordinates(chart, &Point::y, true));
+    range.to *= 1.5;  // Keeps its series under those of the first axis.
+    setRange(*yAxis2, range);
+  }
+}
+
+void ChartPlot::composeColorScale(const Chart& chart, const Theme& theme) {
+  if (!chart.cells) {
+    if (colorScale_ != nullptr) {
+      body_->remove(std::exchange(colorScale_, nullptr));
+      body_->simplify();
+    }
+    return;
+  }
+  if (colorScale_ == nullptr) {
+    colorScale_ = new QCPColorScale(this);
+    body_->addElement(0, 1, colorScale_);
+    colorScale_->setMarginGroup(QCP::msTop | QCP::msBottom, margins_);
+    colorScale_->setBarWidth(12);
+    colorScale_->setRangeDrag(false);
+    colorScale_->setRangeZoom(false);
+    colorScale_->axis()->setLabelFont(chartFont(12));
+    colorScale_->axis()->setTickLabelFont(chartFont(12));
+  }
+  drawCells(*this, *colorScale_, *chart.cells, theme);
+}
+
+QCPGraph* ChartPlot::addSeries(const Series& series, const Theme& theme) {
+  using enum Series::Style;
+  QCPGraph* graph = addGraph(xAxis, series.onSecondAxis ? yAxis2 : yAxis);
+  graph->setName(qtText(series.name + series.remark));
+  const bool steps = series.style == Steps || series.style == Area;
+  QVector<QCPGraphData> drawn;
+  for (const Point& point : series.points) {
+    if (std::isfinite(point.x) && (std::isfinite(point.y) || series.style == Line)) {
+      drawn.append({point.x, std::isfinite(point.y) ? point.y : qQNaN()});
+    }
+  }
+  if (steps && !drawn.isEmpty()) {
+    const double floor = graph->valueAxis()->range().lower;
+    drawn.prepend({drawn.first().key, floor});
+    drawn.append({drawn.last().key, floor});
+  }
+  graph->data()->set(drawn, steps || series.style == Line);
+  graph->setAdaptiveSampling(drawn.size() > 5000);
+
+  const QColor color = theme.colorOf(series.format);
+  graph->setLineStyle(steps ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
+  switch (series.style) {
+    case Line:
+      graph->setLineStyle(QCPGraph::lsLine);
+      [[fallthrough]];
+    case Steps:
+      graph->setPen(lineOf(series, color));
+      break;
+    case Area:
+      graph->setPen(QPen(theme.neutral));
+      graph->setBrush(withAlpha(theme.neutral, 90));
+      break;
+    case Dots:
+      graph->setScatterStyle(markerOf(series, color));
+      break;
+    case Mark:
+      graph->setScatterStyle({QCPScatterStyle::ssCircle,
+                              QPen(colorScale_ != nullptr ? QColor(Qt::red) : theme.text, 1.5),
+                              Qt::NoBrush, 12});
+      break;
+  }
+  return graph;
+}
+
+void ChartPlot::addZone(const Zone& zone, const Theme& theme) {
+  const double from = std::max(zone.range.from, xAxis->range().lower);
+  const double to = std::min(zone.range.to, xAxis->range().upper);
+  if (from >= to) {
+    return;
+  }
+  const auto place = [](QCPItemPosition* position, double x, double shareFromTop) {
+    position->setTypeY(QCPItemPosition::ptAxisRectRatio);
+    position->setCoords(x, shareFromTop);
+  };
+  auto* shade = new QCPItemRect(this);
+  place(shade->topLeft, from, 0);
+  place(shade->bottomRight, to, 1);
+  shade->setPen(Qt::NoPen);
+  shade->setBrush(withAlpha(theme.warning, theme.dark ? 34 : 22));
+
+  // The label hangs from the chart's edge, so that a narrow zone does not cut it off.
+  const bool left = from == xAxis->range().lower;
+  auto* label = new QCPItemText(this);
+  place(label->position, left ? from : to, 0);
+  label->setPositionAlignment(Qt::AlignTop | (left ? Qt::AlignLeft : Qt::AlignRight));
+  label->setPadding({5, 2, 5, 2});
+  label->setText(qtText(zone.label));
+  label->setFont(chartFont(11));
+  label->setColor(theme.warning);
+}
+
+void ChartPlot::addMessage(const QString& text, const Theme& theme) {
+  auto* message = new QCPItemText(this);
+  message->position->setType(QCPItemPosition::ptAxisRectRatio);
+  message->position->setCoords(0.5, 0.5);
+  message->setText(text);
+  message->setFont(chartFont(13));
+  message->setColor(theme.faintText);
+  message->setBrush(theme.background);
+  message->setPadding({10, 6, 10, 6});
+}
+
+void ChartPlot::fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& theme, int width) {
+  const QFontMetrics metrics(legend->font());
+  std::vector<int> widths;
+  widths.reserve(graphs.size());
+  for (const QCPGraph* graph : graphs) {
+    widths.push_back(metrics.horizontalAdvance(graph->name()) + kLegendIconWidth + 30);
+  }
+  const int room = width - 2 * kSideMargin;
+  const bool oneRow = std::reduce(widths.begin(), widths.end()) <= room;
+  const int columns =
+      oneRow ? static_cast<int>(graphs.size()) : std::max(1, room / std::ranges::max(widths));
+
+  legend->setTextColor(theme.text);
+  legend->simplify();
+  int placed = 0;
+  for (QCPGraph* graph : graphs) {
+    legend->addElement(placed / columns, placed % columns,
+                       new QCPPlottableLegendItem(legend, graph));
+    legend->setColumnStretchFactor(placed % columns, placed % columns + 1 == columns ? 1 : 1e-6);
+    ++placed;
+  }
+}
+
+}  // namespace taper

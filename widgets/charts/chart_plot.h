@@ -1,0 +1,34 @@
+#pragma once
+
+#include <qcustomplot.h>
+
+#include "engine/charts/chart.h"
+#include "widgets/theme.h"
+
+namespace taper {
+
+/// Draws a Chart. It is the same code on screen and in an exported file.
+class ChartPlot : public QCustomPlot {
+public:
+  explicit ChartPlot(QWidget* parent = nullptr);
+
+  /// Builds the plot to fit `size`, without painting it.
+  void compose(const Chart& chart, const Theme& theme, QSize size);
+
+private:
+  void composeHeading(const Chart& chart, const Theme& theme, int width);
+  void composeAxes(const Chart& chart, const Theme& theme, QSize size);
+  void composeColorScale(const Chart& chart, const Theme& theme);
+  QCPGraph* addSeries(const Series& series, const Theme& theme);
+  void addZone(const Zone& zone, const Theme& theme);
+  void addMessage(const QString& text, const Theme& theme);
+  void fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& theme, int width);
+
+  QCPTextElement* title_;
+  QCPTextElement* subtitle_;
+  QCPLayoutGrid* body_;
+  QCPMarginGroup* margins_;
+  QCPColorScale* colorScale_ = nullptr;
+};
+
+}  // namespace taper

@@ -1,0 +1,206 @@
+#include "widgets/charts/chart_view.h"
+
+#include <QMenu>
+#include <QToolTip>
+#include <cmath>
+#include <utility>
+
+#include "widgets/charts/chart_plot.h"
+#include "widgets/charts/readout.h"
+#include "widgets/qt_text.h"
+
+namespace taper {
+namespace {
+
+Interval intervalOf(const QCPAxis& axis, double fromPixel, double toPixel) {
+  const auto [from, to] = std::minmax({axis.pixelToCoord(fromPixel), axis.pixelToCoord(toPixel)});
+  return {from, to};
+}
+
+/// Keeps zooming within what ticks and pixel coordinates can express.
+bool isUsable(const Interval& range) {
+  const double size = std::max(std::fabs(range.from), std::fabs(range.to));
+  const double least = std::min(std::fabs(range.from), std::fabs(range.to));
+  return size < 1e60 && range.to - range.from > 1e-5 * size && (least == 0 || least > 1e-60);
+}
+
+}  // namespace
+
+Chart zoomed(Chart chart, const std::optional<ChartZoom>& zoom) {
+  if (zoom) {
+    chart.x.range = zoom->x;
+    // With two y axes there is no one range to zoom.
+    if (!chart.secondY) {
+      chart.y.range = zoom->y;
+    }
+  }
+  return chart;
+}
+
+ChartView::ChartView(const QString& name, QWidget* parent)
+    : QWidget(parent), plot_(new ChartPlot(this)) {
+  setObjectName(name);
+  setAccessibleName(name);
+  setMinimumSize(320, 190);
+  setMouseTracking(true);
+  setFocusPolicy(Qt::StrongFocus);
+  setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
+  plot_->setAttribute(Qt::WA_TransparentForMouseEvents);
+  plot_->setFocusPolicy(Qt::NoFocus);
+}
+
+void ChartView::setChart(std::function<Chart()> make) {
+  pending_ = std::move(make);
+  redraw();
+}
+
+Chart ChartView::chart() {
+  if (pending_) {
+    Chart next = std::exchange(pending_, nullptr)();
+    const bool blank = next.y.title.empty() || chart_.y.title.empty();
+    if (!blank && (next.x.scale != chart_.x.scale || next.y.title != chart_.y.title)) {
+      zoom_.reset();
+    }
+    chart_ = std::move(next);
+  }
+  return zoomed(chart_, zoom_);
+}
+
+void ChartView::setZoom(const std::optional<ChartZoom>& zoom) {
+  zoom_ = zoom;
+  redraw();
+}
+
+void ChartView::resetZoom() {
+  setZoom(std::nullopt);
+  emit zoomChanged();
+}
+
+void ChartView::setScaleDraggable(bool draggable) {
+  scaleDraggable_ = draggable;
+  setCursor(draggable ? Qt::SizeHorCursor : Qt::ArrowCursor);
+}
+
+QPoint ChartView::positionOf(double x, double y) const {
+  return QPointF(plot_->xAxis->coordToPixel(x), plot_->yAxis->coordToPixel(y)).toPoint();
+}
+
+void ChartView::redraw() {
+  if (!isVisible()) {
+    return;
+  }
+  Chart shown = chart();
+  if (drag_ && drag_->scales) {
+    shown.x.range = drag_->xRange;
+  }
+  // QCustomPlot reads the ratio only once, and the window may have moved to another screen.
+  plot_->setBufferDevicePixelRatio(devicePixelRatioF());
+  plot_->compose(shown, Theme::of(palette()), size());
+  plot_->resize(size());
+  plot_->replot(QCustomPlot::rpQueuedRefresh);
+}
+
+void ChartView::zoomTo(const QRectF& area) {
+  const ChartZoom zoom{intervalOf(*plot_->xAxis, area.left(), area.right()),
+                       intervalOf(*plot_->yAxis, area.top(), area.bottom())};
+  if (isUsable(zoom.x) && isUsable(zoom.y)) {
+    setZoom(zoom);
+    emit zoomChanged();
+  }
+}
+
+void ChartView::zoomAround(QPointF centre, double factor) {
+  const QRectF area = plot_->xAxis->axisRect()->rect();
+  zoomTo({centre + (area.topLeft() - centre) * factor, area.size() * factor});
+}
+
+void ChartView::showEvent(QShowEvent* /*event*/) {
+  redraw();
+}
+
+void ChartView::resizeEvent(QResizeEvent* /*event*/) {
+  redraw();
+}
+
+void ChartView::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) {
+    redraw();
+  }
+}
+
+void ChartView::wheelEvent(QWheelEvent* event) {
+  zoomAround(event->position(), std::pow(0.75, event->angleDelta().y() / 120.0));
+}
+
+void ChartView::mousePressEvent(QMouseEvent* event) {
+  if (event->button() == Qt::LeftButton) {
+    drag_ = Drag{.start = event->pos(),
+                 .last = event->pos(),
+                 .scales = scaleDraggable_ && !event->modifiers().testFlag(Qt::ShiftModifier),
+                 .xRange = {plot_->xAxis->range().lower, plot_->xAxis->range().upper}};
+  }
+}
+
+void ChartView::mouseMoveEvent(QMouseEvent* event) {
+  if (!drag_) {
+    const Readout readout = readoutAt(chart_, *plot_, event->position());
+    QToolTip::showText(event->globalPosition().toPoint(), tooltip(readout.text), this);
+    return;
+  }
+  Drag& drag = *drag_;
+  if (!drag.moved && (event->pos() - drag.start).manhattanLength() < 3) {
+    return;
+  }
+  QToolTip::hideText();
+  if (!std::exchange(drag.moved, true) && drag.scales) {
+    emit scaleDragStarted();
+  }
+  if (drag.scales) {
+    emit scaleDragged(plot_->xAxis->pixelToCoord(event->pos().x()) /
+                      plot_->xAxis->pixelToCoord(drag.start.x()));
+  } else {
+    const QPoint step = std::exchange(drag.last, event->pos()) - event->pos();
+    zoomTo(QRectF(plot_->xAxis->axisRect()->rect()).translated(step));
+  }
+}
+
+void ChartView::mouseReleaseEvent(QMouseEvent* event) {
+  const std::optional<Drag> drag = std::exchange(drag_, std::nullopt);
+  if (drag && drag->moved) {
+    redraw();
+  } else if (const Readout readout = readoutAt(chart_, *plot_, event->position());
+             drag && readout.tensor) {
+    emit tensorClicked(*readout.tensor);
+  }
+}
+
+void ChartView::mouseDoubleClickEvent(QMouseEvent* /*event*/) {
+  resetZoom();
+}
+
+void ChartView::keyPressEvent(QKeyEvent* event) {
+  const int key = event->key();
+  if (scaleDraggable_ && (key == Qt::Key_Left || key == Qt::Key_Right)) {
+    const double octaves = event->modifiers().testFlag(Qt::ShiftModifier) ? 1 : 0.25;
+    emit scaleDragStarted();
+    emit scaleDragged(std::exp2(key == Qt::Key_Left ? -octaves : octaves));
+  } else if (key == Qt::Key_Plus || key == Qt::Key_Equal || key == Qt::Key_Minus) {
+    zoomAround(plot_->xAxis->axisRect()->center(), key == Qt::Key_Minus ? 1.5 : 1 / 1.5);
+  } else if (key == Qt::Key_0) {
+    resetZoom();
+  } else if (event->matches(QKeySequence::Copy)) {
+    emit copyRequested();
+  } else {
+    QWidget::keyPressEvent(event);
+  }
+}
+
+void ChartView::contextMenuEvent(QContextMenuEvent* event) {
+  QMenu menu;
+  menu.addAction("Export chart…", this, &ChartView::exportRequested);
+  menu.addAction("Copy as image", this, &ChartView::copyRequested);
+  menu.addAction("Reset zoom", this, &ChartView::resetZoom);
+  menu.exec(event->globalPos());
+}
+
+}  // namespace taper

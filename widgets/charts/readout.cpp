@@ -1,0 +1,96 @@
+#include "widgets/charts/readout.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <qcustomplot.h>
+
+#include "widgets/qt_text.h"
+
+namespace taper {
+namespace {
+
+QString labelled(const std::string& label, double value) {
+  return qtText(label + ": " + numberText(value));
+}
+
+QString coordinate(const Axis& axis, double value) {
+  return axis.scale == Axis::Scale::Categories ? qtText(axis.categories.at(std::lround(value)))
+                                               : labelled(axis.title, value);
+}
+
+QString cellText(const CellGrid& grid, double x, double y) {
+  const auto cellAlong = [](double position, std::size_t first, std::size_t perCell) {
+    return std::floor((position + 0.5 - static_cast<double>(first)) / static_cast<double>(perCell));
+  };
+  const double across = cellAlong(x, grid.firstColumn, grid.columnsPerCell);
+  const double down = cellAlong(y, grid.firstRow, grid.rowsPerCell);
+  if (across < 0 || down < 0 || across >= static_cast<double>(grid.width) ||
+      down >= static_cast<double>(grid.height)) {
+    return {};
+  }
+  const auto row = static_cast<std::size_t>(down);
+  const auto column = static_cast<std::size_t>(across);
+  const QString place = QString("[%1, %2]")
+                            .arg(grid.firstRow + row * grid.rowsPerCell)
+                            .arg(grid.firstColumn + column * grid.columnsPerCell);
+  const bool pooled = grid.rowsPerCell * grid.columnsPerCell > 1;
+  return QString("%1%2\n%3: %4")
+      .arg(pooled ? QString("Largest of %1×%2 from ").arg(grid.rowsPerCell).arg(grid.columnsPerCell)
+                  : "",
+           place, qtText(grid.title),
+           QString::number(grid.values[row * grid.width + column], 'g', 7));
+}
+
+Readout nearestDot(const Chart& chart, const QCustomPlot& plot, QPointF position) {
+  Readout readout;
+  double nearest = 12;
+  for (const Series& series : chart.series) {
+    if (series.style != Series::Style::Dots && series.style != Series::Style::Mark) {
+      continue;
+    }
+    for (const Point& point : series.points) {
+      const double distance = std::hypot(plot.xAxis->coordToPixel(point.x) - position.x(),
+                                         plot.yAxis->coordToPixel(point.y) - position.y());
+      if (distance < nearest) {
+        nearest = distance;
+        QStringList lines{qtText(series.name), qtText(point.note), coordinate(chart.y, point.y),
+                          coordinate(chart.x, point.x)};
+        lines.removeAll("");
+        readout = {lines.join('\n'), point.tensor};
+      }
+    }
+  }
+  return readout;
+}
+
+QString linesAt(const Chart& chart, double x) {
+  QStringList lines;
+  for (const Series& series : chart.series) {
+    if (series.style == Series::Style::Dots || series.style == Series::Style::Mark) {
+      continue;
+    }
+    const auto after = std::ranges::upper_bound(series.points, x, {}, &Point::x);
+    if (after != series.points.begin() && after != series.points.end()) {
+      const Axis& axis = series.onSecondAxis && chart.secondY ? *chart.secondY : chart.y;
+      lines << labelled(series.name + " · " + axis.title, std::prev(after)->y);
+    }
+  }
+  return lines.isEmpty() ? QString() : labelled(chart.x.title, x) + '\n' + lines.join('\n');
+}
+
+}  // namespace
+
+Readout readoutAt(const Chart& chart, const QCustomPlot& plot, QPointF position) {
+  if (!plot.xAxis->axisRect()->rect().contains(position.toPoint())) {
+    return {};
+  }
+  const double x = plot.xAxis->pixelToCoord(position.x());
+  if (chart.cells) {
+    return {cellText(*chart.cells, x, plot.yAxis->pixelToCoord(position.y()))};
+  }
+  const Readout dot = nearestDot(chart, plot, position);
+  return dot.text.isEmpty() ? Readout{linesAt(chart, x)} : dot;
+}
+
+}  // namespace taper

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <QTableView>
+#include <functional>
+
+#include "engine/tables.h"
+
+namespace taper {
+
+class TableModel;
+
+/// Shows a Table. Ctrl+C copies it, or the selected rows, for a spreadsheet.
+class TableView : public QTableView {
+  Q_OBJECT
+
+public:
+  enum class Kind : std::uint8_t {
+    Summary,  ///< A few rows in a fixed order, and just as high as they are.
+    List,     ///< Scrolls, and sorts by any column.
+  };
+
+  TableView(const QString& name, Kind kind, QWidget* parent = nullptr);
+
+  /// `make` is called only once the view is visible.
+  void setTable(std::function<Table()> make);
+
+signals:
+  void tensorActivated(std::size_t tensor);
+
+protected:
+  void showEvent(QShowEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void keyPressEvent(QKeyEvent* event) override;
+
+private:
+  void refresh();
+  void fitColumns();
+  QString tabSeparatedText() const;
+
+  Kind kind_;
+  TableModel* table_;
+  std::function<Table()> pending_;
+};
+
+}  // namespace taper

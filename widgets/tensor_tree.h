@@ -1,0 +1,43 @@
+#pragma once
+
+#include <QWidget>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/analysis/model_analysis.h"
+
+class QLineEdit;
+class QTreeView;
+
+namespace taper {
+
+class TensorTreeModel;
+
+/// The filter and the tree of tensors, with an error bar in each row.
+class TensorTree : public QWidget {
+  Q_OBJECT
+
+public:
+  explicit TensorTree(QWidget* parent = nullptr);
+
+  void setDataset(std::shared_ptr<const Workspace> workspace, const std::string& filter);
+  void setAnalysis(std::shared_ptr<const ModelAnalysis> analysis);
+  /// Emits nothing.
+  void setSelected(std::optional<std::size_t> tensor);
+
+  /// The tensors whose rows are on screen.
+  std::vector<std::size_t> visibleTensors() const;
+  void focusFilter();
+
+signals:
+  void tensorSelected(std::size_t tensor);
+  void filterEdited(const std::string& filter);
+
+private:
+  QLineEdit* filter_;
+  QTreeView* view_;
+  TensorTreeModel* model_;
+};
+
+}  // namespace taper

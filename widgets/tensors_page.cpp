@@ -1,0 +1,182 @@
+#include "widgets/tensors_page.h"
+
+#include <QApplication>
+#include <QBoxLayout>
+#include <QClipboard>
+#include <QLabel>
+#include <QSplitter>
+#include <QToolButton>
+
+#include "engine/charts/model_charts.h"
+#include "engine/charts/precision_charts.h"
+#include "engine/charts/tensor_charts.h"
+#include "widgets/charts/chart_export.h"
+#include "widgets/charts/chart_view.h"
+#include "widgets/heat_map_panel.h"
+#include "widgets/qt_text.h"
+#include "widgets/table_view.h"
+
+namespace taper {
+namespace {
+
+QLabel* caption(const QString& name) {
+  auto* label = new QLabel;
+  label->setObjectName(name);
+  label->setTextFormat(Qt::PlainText);
+  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
+  label->setContentsMargins(8, 4, 8, 4);
+  return label;
+}
+
+QWidget* column(std::initializer_list<QWidget*> widgets) {
+  auto* page = new QWidget;
+  auto* layout = new QVBoxLayout(page);
+  layout->setContentsMargins({});
+  layout->setSpacing(2);
+  for (QWidget* widget : widgets) {
+    layout->addWidget(widget);
+  }
+  return page;
+}
+
+std::string captionOf(const TensorDetail& detail) {
+  const Analysis& analysis = detail.variants.front().analysis;
+  return shapeText(detail.shape) + " " + detail.typeName + " · amax " + numberText(analysis.amax) +
+         " · summed over axis " + analysis.quantization.axes.text();
+}
+
+}  // namespace
+
+TensorsPage::TensorsPage(QWidget* parent)
+    : QTabWidget(parent),
+      modelCharts_(new QTabWidget),
+      tensorCharts_(new QTabWidget),
+      summary_(new TableView("Whole-model figures", TableView::Kind::Summary)),
+      ranking_(new TableView("Ranking", TableView::Kind::List)),
+      figures_(new TableView("Tensor figures", TableView::Kind::Summary)),
+      modelCaption_(caption("Model caption")),
+      tensorCaption_(caption("Tensor caption")),
+      heatMap_(new HeatMapPanel) {
+  setDocumentMode(true);
+  setElideMode(Qt::ElideMiddle);
+  addTab(modelTab(), "Whole model");
+  addTab(tensorTab(), "Tensor");
+
+  auto* exportButton = new QToolButton;
+  exportButton->setText("Export chart…");
+  exportButton->setToolTip("As PNG, SVG, PDF or CSV (Ctrl+E). Right-click any chart to export it.");
+  exportButton->setFocusPolicy(Qt::TabFocus);
+  setCornerWidget(exportButton);
+  connect(exportButton, &QToolButton::clicked, this,
+          [this] { emit exportRequested(currentChart()); });
+  connect(ranking_, &TableView::tensorActivated, this, &TensorsPage::tensorChosen);
+  connect(qApp, &QApplication::focusChanged, this, [this](QWidget*, QWidget* now) {
+    if (now == viewOf(ChartKind::Precision) || tensorCharts_->isAncestorOf(now)) {
+      lowerChartUsedLast_ = now != viewOf(ChartKind::Precision);
+    }
+  });
+  connect(tensorCharts_, &QTabWidget::tabBarClicked, this, [this] { lowerChartUsedLast_ = true; });
+}
+
+QWidget* TensorsPage::modelTab() {
+  modelCharts_->setObjectName("Model charts");
+  modelCharts_->setDocumentMode(true);
+  modelCharts_->addTab(addView(ChartKind::Worst, "Worst tensors"), "Worst tensors");
+  modelCharts_->addTab(addView(ChartKind::Ranking, "Every tensor"), "Every tensor");
+  modelCharts_->addTab(addView(ChartKind::ModelScales, "Model scales"), "Scale factors");
+  modelCharts_->addTab(ranking_, "Table");
+  return column({modelCaption_, summary_, modelCharts_});
+}
+
+QWidget* TensorsPage::tensorTab() {
+  tensorCharts_->setObjectName("Tensor charts");
+  tensorCharts_->setDocumentMode(true);
+  tensorCharts_->addTab(addView(ChartKind::Sweep, "SQNR against scale"), "SQNR against scale");
+  tensorCharts_->addTab(addView(ChartKind::Errors, "Error histogram"), "Error histogram");
+  tensorCharts_->addTab(addView(ChartKind::Scales, "Tensor scales"), "Scale factors");
+  tensorCharts_->addTab(heatMap_, "Heat map");
+  connectView(heatMap_->view(), ChartKind::ValueMap);
+  views_.back() = heatMap_->view();
+
+  auto* charts = new QSplitter(Qt::Vertical);
+  charts->addWidget(addView(ChartKind::Precision, "Precision"));
+  charts->addWidget(tensorCharts_);
+  charts->setSizes({1000, 1000});
+  return column({tensorCaption_, figures_, charts});
+}
+
+ChartView* TensorsPage::addView(ChartKind kind, const QString& name) {
+  auto* view = new ChartView(name);
+  connectView(view, kind);
+  return view;
+}
+
+void TensorsPage::connectView(ChartView* view, ChartKind kind) {
+  views_.at(static_cast<std::size_t>(kind)) = view;
+  connect(view, &ChartView::tensorClicked, this, &TensorsPage::tensorChosen);
+  connect(view, &ChartView::exportRequested, this,
+          [=, this] { emit exportRequested(kindShownFor(kind)); });
+  connect(view, &ChartView::copyRequested, this,
+          [view] { QApplication::clipboard()->setImage(chartImage(view->chart())); });
+}
+
+ChartView* TensorsPage::viewOf(ChartKind kind) const {
+  return views_.at(static_cast<std::size_t>(kind));
+}
+
+/// The two maps share a view.
+ChartKind TensorsPage::kindShownFor(ChartKind kind) const {
+  return kind == ChartKind::ValueMap && heatMap_->showsErrors() ? ChartKind::ErrorMap : kind;
+}
+
+ChartKind TensorsPage::currentChart() const {
+  for (std::size_t index = 0; index < views_.size(); ++index) {
+    const auto kind = static_cast<ChartKind>(index);
+    if (viewOf(kind)->isVisible() && (kind != ChartKind::Precision || !lowerChartUsedLast_)) {
+      return kindShownFor(kind);
+    }
+  }
+  return ChartKind::Ranking;  // It has the same figures as the table.
+}
+
+void TensorsPage::setAnalysis(const std::shared_ptr<const ModelAnalysis>& model) {
+  model_ = model;
+  modelCaption_->setText(qtText(model->title + ": " + countText(model->ranking.size(), "tensor") +
+                                " in " + bytesText(model->storedBytes)));
+  summary_->setTable([model] { return summaryTable(*model); });
+  ranking_->setTable([model] { return rankingTable(*model); });
+  viewOf(ChartKind::Worst)->setChart([model] { return worstTensorsChart(*model); });
+  viewOf(ChartKind::Ranking)->setChart([model] { return rankingChart(*model); });
+  viewOf(ChartKind::ModelScales)->setChart([model] { return modelScalesChart(*model); });
+  drawScales();
+}
+
+void TensorsPage::setDetail(const std::shared_ptr<const TensorDetail>& detail,
+                            const std::string& placeholder) {
+  detail_ = detail;
+  heatMap_->setDetail(detail);
+  const bool draggable = detail && detail->variants.front().analysis.quantization.hasMovableScale();
+  viewOf(ChartKind::Precision)->setScaleDraggable(draggable);
+  setTabText(1, detail ? qtText(detail->name).replace('&', "&&") : "Tensor");
+  tensorCaption_->setText(qtText(detail ? captionOf(*detail) : placeholder) +
+                          (draggable ? " · drag the histogram to scale it" : ""));
+  figures_->setTable([detail] { return detail ? detailTable(*detail) : Table{}; });
+  const auto draw = [&](ChartKind kind, Chart (*make)(const TensorDetail&)) {
+    viewOf(kind)->setChart([=] { return detail ? make(*detail) : Chart{.message = placeholder}; });
+  };
+  draw(ChartKind::Precision, precisionChart);
+  draw(ChartKind::Sweep, scaleSweepChart);
+  draw(ChartKind::Errors, errorHistogramChart);
+  drawScales();
+}
+
+void TensorsPage::drawScales() {
+  viewOf(ChartKind::Scales)->setChart([model = model_, detail = detail_] {
+    if (detail && !detail->hasOneScale()) {
+      return tensorScalesChart(*detail);
+    }
+    return detail && model ? modelScalesChart(*model, detail->tensor) : Chart{};
+  });
+}
+
+}  // namespace taper

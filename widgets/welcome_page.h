@@ -1,0 +1,20 @@
+#pragma once
+
+#include <QWidget>
+
+namespace taper {
+
+/// What the window shows before anything is open.
+class WelcomePage : public QWidget {
+  Q_OBJECT
+
+public:
+  explicit WelcomePage(QWidget* parent = nullptr);
+
+signals:
+  void openFilesRequested();
+  void openFolderRequested();
+  void sampleRequested();
+};
+
+}  // namespace taper
