@@ -1,0 +1,39 @@
+find_package(GTest REQUIRED)
+
+add_executable(taper_tests
+  datasets/files_test.cpp
+  datasets/roles_test.cpp
+  engine/analysis_test.cpp
+  engine/charts_test.cpp
+  engine/recipe_test.cpp
+  engine/study_test.cpp
+  kernels/formats_test.cpp
+  kernels/scaling_test.cpp
+  kernels/simd_test.cpp
+  kernels/sketch_test.cpp
+)
+target_link_libraries(taper_tests PRIVATE taper_engine GTest::gmock GTest::gtest_main)
+target_precompile_headers(taper_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
+set(test_programs taper_tests)
+
+if(TAPER_GUI)
+  add_executable(taper_window_tests
+    app/window_files_test.cpp
+    app/window_test.cpp
+    support/qt_main.cpp
+    widgets/chart_export_test.cpp
+  )
+  target_link_libraries(taper_window_tests PRIVATE taper_gui Qt6::Test GTest::gmock)
+  list(APPEND test_programs taper_window_tests)
+
+  add_executable(taper_window_bench bench/window_bench.cpp)
+  target_link_libraries(taper_window_bench PRIVATE taper_gui Qt6::Test)
+endif()
+
+include(GoogleTest)
+foreach(program ${test_programs})
+  # The code under test is optimized; the tests themselves compile twice as fast without.
+  target_compile_options(${program} PRIVATE -O0)
+  target_compile_definitions(${program} PRIVATE TAPER_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+  gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+endforeach()

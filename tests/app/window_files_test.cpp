@@ -1,0 +1,123 @@
+#include <QSemaphore>
+
+#include "datasets/io/atomic_file.h"
+#include "tests/support/window_test.h"
+
+namespace taper {
+namespace {
+
+using testing::HasSubstr;
+
+TEST_F(WindowTest, TheChartOnScreenExportsWithItsFigures) {
+  drop(model);
+  ASSERT_TRUE(QTest::qWaitFor([&] { return treeRow("spiky").isValid(); }));
+  willPick(folder / "chart.csv");
+  press(Qt::Key_E, Qt::ControlModifier);
+  settle();
+  const std::string csv = contentOf(folder / "chart.csv");
+  const double first = std::stod(csv.substr(csv.find("\nHiF8,") + 6));
+  EXPECT_EQ(fmt::format("{:.2f}", first), sqnr(spiky, "hif8", 15.0F / 8));
+
+  select("spiky");
+  settle();
+  willPick(folder / "picture");
+  press(Qt::Key_E, Qt::ControlModifier);
+  settle();
+  EXPECT_EQ(QImage(qtPath(folder / "picture.png")).width(), 1800);
+}
+
+TEST_F(WindowTest, AStudyComesBackInAnotherWindow) {
+  openModel();
+  select("spiky");
+  type("Target", "100");
+  willPick(folder / "mine");
+  press(Qt::Key_S, Qt::ControlModifier);
+  settle();
+
+  WindowDriver other;
+  other.drop(folder / "mine.taper");
+  other.settle();
+  other.press(Qt::Key_2, Qt::ControlModifier);
+  EXPECT_EQ(other.cell("Tensor figures", "HiF8", "SQNR (dB)"), sqnr(spiky, "hif8", 100.0F / 8));
+}
+
+TEST_F(WindowTest, ExportedTensorsAndRecipesOpenAgain) {
+  openModel();
+  type("Format", "e5m2");
+  willPick(folder / "recipe.json");
+  trigger("Save recipe…");
+  settle();
+  willPick(folder / "codes.h5");
+  trigger("Export quantized tensors…");
+  settle();
+  press(Qt::Key_Z, Qt::ControlModifier);
+
+  drop(folder / "codes.h5");
+  settle();
+  willPick(folder / "recipe.json");
+  trigger("Load recipe…");
+  select("spiky");
+  settle();
+  EXPECT_EQ(shownSqnr("E5M2"), "lossless");
+  EXPECT_NE(shownSqnr("HiF8"), "lossless");
+}
+
+TEST_F(WindowTest, ABadFileGetsAMessageAndTheWindowStaysUsable) {
+  openModel();
+  writeWholeFile(folder / "cut.safetensors", contentOf(model).substr(0, 5000));
+  drop(folder / "cut.safetensors");
+  settle();
+  EXPECT_THAT(message(), HasSubstr("cut.safetensors: is truncated"));
+  select("spiky");
+  settle();
+  EXPECT_EQ(shownSqnr("HiF8"), sqnr(spiky, "hif8", 15.0F / 8));
+}
+
+TEST_F(WindowTest, AFileThatChangesOnDiskIsReloaded) {
+  openModel();
+  select("scalar");
+  writeFile(model, {floatTensor("scalar", {}, {5})});
+  EXPECT_TRUE(
+      QTest::qWaitFor([&] { return cell("Tensor figures", "HiF8", "Scale") == "3"; }, 20'000));
+}
+
+TEST_F(WindowTest, CancelStopsTheScanAndResumeFinishesIt) {
+  // The first sign of progress is answered at once, before any result can be delivered.
+  const auto cancel =
+      QObject::connect(&window.explorer(), &Explorer::activityChanged, &window, [&] {
+        if (window.explorer().isScanning()) {
+          QTimer::singleShot(0, &window, [&] {
+            if (!window.explorer().isPaused()) {
+              click("Stop");
+            }
+          });
+        }
+      });
+  openModel();
+  QObject::disconnect(cancel);
+  EXPECT_THAT(find<QLabel>("Activity")->text().toStdString(), HasSubstr("Stopped"));
+  EXPECT_NE(cell("Whole-model figures", "HiF8", "Worst (dB)"), sqnr(spiky, "hif8", 15.0F / 8));
+  click("Stop");
+  settle();
+  EXPECT_EQ(cell("Whole-model figures", "HiF8", "Worst (dB)"), sqnr(spiky, "hif8", 15.0F / 8));
+}
+
+TEST(JobLane, TheNewestJobWins) {
+  JobLane lane;
+  QSemaphore started;
+  std::vector<int> delivered;
+  lane.start([&](const Job& job, const JobLane::Deliver& deliver) {
+    deliver([&] { delivered.push_back(1); });
+    started.release();
+    pause(job, std::chrono::hours(1));
+  });
+  started.acquire();
+  lane.start([&](const Job&, const JobLane::Deliver& deliver) {
+    deliver([&] { delivered.push_back(2); });
+  });
+  ASSERT_TRUE(QTest::qWaitFor([&] { return !lane.isBusy(); }));
+  EXPECT_THAT(delivered, testing::ElementsAre(2));
+}
+
+}  // namespace
+}  // namespace taper

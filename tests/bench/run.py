@@ -1,0 +1,159 @@
+"""Measures Taper's speed and memory targets, with its peers in the same run."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+
+COUNT = 1 << 26
+ROUNDS = 5
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def json_of(*command: object) -> Any:
+    done = subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
+
+
+def report(what: str, figure: str, target: str = "", met: bool = True) -> None:
+    verdict = f"{'meets' if met else 'MISSES'} {target}" if target else ""
+    print(f"  {what:<58}{figure:>26}  {verdict}", flush=True)
+
+
+def pytorch_analysis(tensor: Any) -> object:
+    """What `taper analyze` finds, and the error histogram. PyTorch has no HiF8, so in E4M3."""
+    x = tensor.float()
+    scale = 448 / x.abs().max()
+    back = (x * scale).to(torch.float8_e4m3fn).float() / scale
+    error = back - x
+    noise = error.square().sum(dtype=torch.float64)
+    signal = x.square().sum(dtype=torch.float64)
+    underflow = ((back == 0) & (x != 0)).sum()
+    return signal / noise, error.abs().max(), underflow, torch.histc(error, bins=256)
+
+
+def kernels(taper: Path) -> None:
+    floats = torch.randn(COUNT) * 0.02
+    halves = floats.bfloat16()
+    peers: dict[str, Callable[[], object]] = {
+        "torch-read": floats.sum,
+        "torch-cast": lambda: floats.to(torch.float8_e4m3fn),
+        "ml_dtypes-cast": lambda: floats.numpy().astype(ml_dtypes.float8_e4m3fn),
+        "torch-fp32": lambda: pytorch_analysis(floats),
+        "torch-bf16": lambda: pytorch_analysis(halves),
+    }
+    rates: dict[str, list[float]] = defaultdict(list)
+    for action in peers.values():
+        action()
+    with tempfile.TemporaryDirectory(dir=taper.parent) as folder:
+        path = Path(folder) / "floats.npy"
+        np.save(path, floats.numpy())
+        for _ in range(ROUNDS):
+            ours = json_of(taper, "bench", "--json", "--count", COUNT, "--repeats", 5)
+            for result in ours["results"]:
+                rates[result["name"]].append(result["gigavalues_per_s"])
+            rates["command"].append(COUNT / 1e9 / seconds(lambda: json_of(taper, "analyze", path, "--json")))
+            for name, action in peers.items():
+                rates[name].append(COUNT / 1e9 / seconds(action))
+    rate = {name: statistics.median(values) for name, values in rates.items()}
+
+    print(f"Kernels, in G values/s ({ours['device']}; PyTorch {torch.__version__})")
+    read = max(rate["read"], rate["amax"], rate["torch-read"])
+    encode = rate["encode-hif8"]
+    report("Memory read, the best of three loops", f"{read:.2f} ({4 * read:.1f} GB/s)")
+    report("FP32 to HiF8", f"{encode:.2f} ({encode / read:.0%} of read)", "60%", encode > 0.6 * read)
+    for name, label in [("torch-cast", "PyTorch"), ("ml_dtypes-cast", "ml_dtypes")]:
+        gain = encode / rate[name]
+        report(f"  {label}, FP32 to E4M3", f"{rate[name]:.3f} (Taper {gain:.1f}x)", "1x", gain > 1)
+    for kind, target in [("fp32", 20), ("bf16", 60)]:
+        mine, theirs = rate[f"analyze-{kind}"], rate[f"torch-{kind}"]
+        report(f"Exact analysis of {kind.upper()}", f"{mine:.2f}")
+        report("  PyTorch script", f"{theirs:.3f} (Taper {mine / theirs:.1f}x)", f"{target}x", mine >= target * theirs)
+    report("'taper analyze' on an FP32 file, as a whole process", f"{rate['command']:.2f}")
+    for name in ["encode-e4m3", "decode-hif8", "sketch-fp32", "sketch-bf16"]:
+        report(name, f"{rate[name]:.2f}")
+
+
+def window(build: Path, model: Path) -> None:
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
+    times = json_of(*screen, build / "taper_window_bench", model)
+    print("The window, in ms: median (p90)")
+    for name, what, target in [
+        ("list", "From opening to the tensor list", 200),
+        ("exact", "From opening to exact figures in three formats", 0),
+        ("format", "A new 8-bit format, to the whole model redrawn", 30),
+        ("target", "A new scale for every tensor, to the same", 30),
+        ("drag", "One tensor's scale, to its charts redrawn", 0),
+    ]:
+        median, p90 = times[name]["median"], times[name]["p90"]
+        report(what, f"{median} ({p90})", f"{target} ms" if target else "", median <= target)
+
+
+def write_tensor(path: Path, rows: int) -> None:
+    """One float32 tensor of `rows` times 50 MB."""
+    block = np.random.default_rng(1).standard_normal((3125, 4000), dtype=np.float32)
+    header = {"descr": "<f4", "fortran_order": False, "shape": (3125 * rows, 4000)}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for _ in range(rows):
+            block.tofile(file)
+
+
+def analyze_cost(taper: Path, path: Path, flags: list[str]) -> tuple[float, float]:
+    """Seconds, and the peak of resident memory in MB."""
+    command = ["/usr/bin/time", "-f", "%M", str(taper), "analyze", str(path), *flags]
+    start = time.perf_counter()
+    done = subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
+def scale(taper: Path) -> None:
+    print("One FP32 tensor of 5 GB against one of 0.5 GB, from the page cache")
+    with tempfile.TemporaryDirectory(dir=taper.parent) as folder:
+        small, large = Path(folder) / "small.npy", Path(folder) / "large.npy"
+        write_tensor(small, 10)
+        write_tensor(large, 100)
+        subprocess.run(["sync"], check=True)
+        for flags in [["--scaling", "tensor"], ["--scaling", "channel", "--axis", "0"], ["--format", "nvfp4"]]:
+            runs = [(analyze_cost(taper, small, flags), analyze_cost(taper, large, flags)) for _ in range(3)]
+            ratio = statistics.median(big[0] / little[0] for little, big in runs)
+            took = statistics.median(big[0] for _, big in runs)
+            peak = max(big[1] for _, big in runs)
+            report(" ".join(flags), f"{took:.1f} s ({ratio:.1f}x)", "10x", ratio <= 10)
+            report("  peak memory", f"{peak:.0f} MB", "500 MB", peak < 500)
+
+
+def main() -> None:
+    parts = ["kernels", "window", "scale"]
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", choices=parts, action="append", help="'scale' needs 5.5 GB of disk")
+    parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
+    arguments = parser.parse_args()
+    chosen = arguments.only or parts
+    if "kernels" in chosen:
+        kernels(arguments.build / "taper")
+    if "window" in chosen:
+        window(arguments.build, arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors"))
+    if "scale" in chosen:
+        scale(arguments.build / "taper")
+
+
+if __name__ == "__main__":
+    main()

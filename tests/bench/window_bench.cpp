@@ -1,0 +1,102 @@
+// Times the real window on a model, from the user's action until the result is painted, and prints
+// the times in milliseconds as JSON.
+
+#include <QElapsedTimer>
+#include <QSettings>
+#include <QSlider>
+#include <QTemporaryDir>
+
+#include <fmt/core.h>
+
+#include "engine/benchmark.h"
+#include "tests/support/window_driver.h"
+
+namespace taper {
+namespace {
+
+constexpr int kRepeats = 21;
+
+/// From `act` until `signal` has come and the window has drawn what it brought.
+template <class Signal>
+double timeUntil(WindowDriver& driver, Signal signal, const std::function<void()>& act) {
+  QEventLoop loop;
+  QObject::connect(&driver.window.explorer(), signal, &loop, &QEventLoop::quit,
+                   Qt::QueuedConnection);
+  QElapsedTimer timer;
+  timer.start();
+  act();
+  loop.exec();
+  // Painting is a posted event, and goes to the display when it is handled.
+  QApplication::sendPostedEvents();
+  return static_cast<double>(timer.nsecsElapsed()) / 1e6;
+}
+
+std::string summary(const char* name, const std::vector<double>& times) {
+  return fmt::format(R"("{}": {{"median": {:.1f}, "p90": {:.1f}}})", name, quantile(times, 0.5),
+                     quantile(times, 0.9));
+}
+
+void measure(const Path& model) {
+  std::vector<double> list;
+  std::vector<double> exact;
+  for (int round = 0; round < 5; ++round) {
+    WindowDriver driver;
+    QElapsedTimer timer;
+    timer.start();
+    list.push_back(timeUntil(driver, &Explorer::tensorsChanged, [&] { driver.drop(model); }));
+    driver.settle();
+    exact.push_back(static_cast<double>(timer.elapsed()));
+  }
+
+  WindowDriver driver;
+  driver.drop(model);
+  driver.settle();
+  // Every change is to figures that have not been worked out before.
+  std::vector<double> target;
+  std::vector<double> format;
+  std::vector<double> drag;
+  for (int round = 0; round < kRepeats; ++round) {
+    target.push_back(timeUntil(driver, &Explorer::modelChanged, [&] {
+      driver.find<QSlider>("Target slider")->setValue(40 + round);
+    }));
+    QTest::qWait(30);
+  }
+  for (int round = 0; round < kRepeats; ++round) {
+    auto* choice = driver.find<QComboBox>("Format");
+    choice->setEditText(QString("e4m3b%1").arg(round + 8));
+    choice->lineEdit()->setModified(true);
+    format.push_back(timeUntil(driver, &Explorer::modelChanged,
+                               [&] { QTest::keyClick(choice, Qt::Key_Return); }));
+    QTest::qWait(30);
+  }
+  driver.type("Format", "hif8");
+  driver.settle();
+  auto* worst = driver.find<ChartView>("Worst tensors");
+  const Point point = worst->chart().series.at(0).points.at(0);
+  QTest::mouseClick(worst, Qt::LeftButton, {}, worst->positionOf(point.x, point.y));
+  driver.settle();
+  for (int round = 0; round < kRepeats; ++round) {
+    drag.push_back(timeUntil(driver, &Explorer::detailChanged, [&] {
+      QTest::keyClick(driver.find<ChartView>("Precision"), Qt::Key_Right);
+    }));
+    QTest::qWait(30);
+  }
+  fmt::print("{{{}, {}, {}, {}, {}}}\n", summary("list", list), summary("exact", exact),
+             summary("target", target), summary("format", format), summary("drag", drag));
+}
+
+}  // namespace
+}  // namespace taper
+
+int main(int argc, char** argv) {
+  try {
+    const QTemporaryDir settings;
+    QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings.path());
+    const QApplication application(argc, argv);
+    taper::measure(taper::pathOf(QApplication::arguments().value(1)));
+    return 0;
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    return 1;
+  }
+}

@@ -1,0 +1,77 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+class Taper:
+    """Runs the program in a scratch folder, without a display."""
+
+    program = os.environ.get("TAPER", ROOT / "build" / "taper")
+
+    def __init__(self):
+        hidden = {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}
+        self.env = {key: value for key, value in os.environ.items() if key not in hidden}
+
+    def command(self, *arguments):
+        return [str(part) for part in (self.program, *arguments)]
+
+    def __call__(self, *arguments, status=0, **options):
+        done = subprocess.run(
+            self.command(*arguments), capture_output=True, text=True, env=self.env, timeout=60, **options
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+    def refuses(self, *arguments, cause, **options):
+        lines = self(*arguments, status=2, **options).stderr.splitlines()
+        assert len(lines) == 1
+        assert cause in lines[0]
+
+    def cast(self, path, *flags):
+        """The values that the tensors in `path` come back as."""
+        self("cast", path, "values.npz", "--values", *flags)
+        with np.load("values.npz") as arrays:
+            return dict(arrays)
+
+    def read(self, path, *flags):
+        return self.cast(path, "--format", "fp32", *flags)
+
+    def quantize(self, array, *flags):
+        np.save("x.npy", array)
+        return self.cast("x.npy", *flags)["x"]
+
+    def analyze(self, array, *flags):
+        np.save("x.npy", array)
+        return self.json("analyze", "x.npy", *flags)["results"][0]
+
+
+@pytest.fixture
+def taper(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Taper()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture
+def samples():
+    if "TAPER_TEST_DATA" not in os.environ:
+        pytest.skip("TAPER_TEST_DATA is not set")
+    return Path(os.environ["TAPER_TEST_DATA"]) / "samples"
+
+
+@pytest.fixture
+def fixtures():
+    return ROOT / "tests" / "fixtures"

@@ -1,0 +1,63 @@
+#include "kernels/cpu/parallel.h"
+#include "kernels/scaling/scale_rules.h"
+#include "kernels/scaling/tile_grid.h"
+#include "tests/support/test_data.h"
+
+namespace taper {
+namespace {
+
+TEST(ScaleRules, AScaleIsAlwaysFiniteAndPositive) {
+  EXPECT_EQ(scaleFor(0, 15, false), 1);
+  EXPECT_EQ(scaleFor(1e-42F, 15, false), kFloatMax);
+  EXPECT_EQ(scaleFor(1e-42F, 15, true), 0x1p127F);
+  EXPECT_GT(scaleFor(kFloatMax, 1e-30F, false), 0);
+  EXPECT_EQ(scaleFor(2, 15, true), 4);
+}
+
+TEST(ScaleRules, MxExponentsRoundDownOrUp) {
+  const Format& format = formatNamed("mxfp8");
+  EXPECT_EQ(mxScale(mxWord(format, 500, MxRule::Floor)), 1);
+  EXPECT_EQ(mxScale(mxWord(format, 500, MxRule::Ceil)), 0.5);
+  EXPECT_EQ(mxScale(mxWord(format, 448, MxRule::Ceil)), 1);
+  EXPECT_EQ(mxScale(mxWord(format, 0, MxRule::Floor)), 1);
+}
+
+TEST(TileGrid, BandsHoldWholeTilesOfAnyGrid) {
+  std::mt19937 random(3);
+  const auto upTo = [&](std::size_t most) { return 1 + random() % most; };
+  for (int trial = 0; trial < 300; ++trial) {
+    const TileGrid grid{upTo(3), upTo(9), upTo(9), upTo(4), upTo(4)};
+    Band last;
+    for (const Band& band : grid.bandsOver({0, grid.valueCount()}, upTo(40))) {
+      ASSERT_EQ(band.values.begin, last.values.end);
+      ASSERT_EQ(band.tiles.begin, last.tiles.end);
+      for (std::size_t i = band.values.begin; i < band.values.end; ++i) {
+        const std::size_t stripe = i / grid.columns / grid.rows * grid.tilesDown() +
+                                   i / grid.columns % grid.rows / grid.tileRows;
+        const std::size_t tile = stripe * grid.tilesAcross() + i % grid.columns / grid.tileColumns;
+        ASSERT_EQ(grid.tileAt(i), tile);
+        ASSERT_TRUE(tile >= band.tiles.begin && tile < band.tiles.end);
+        ASSERT_EQ(grid.tileAt(grid.firstValueOf(tile)), tile);
+      }
+      last = band;
+    }
+    ASSERT_EQ(last.values.end, grid.valueCount());
+    ASSERT_EQ(last.tiles.end, grid.tileCount());
+  }
+}
+
+TEST(ParallelFor, PassesOnFailureAndCancellation) {
+  const auto failAt = [](std::size_t item, std::size_t) {
+    if (item == 37) {
+      throw InputError("item 37");
+    }
+  };
+  EXPECT_THAT([&] { parallelFor(100, {}, failAt); }, refuses("item 37"));
+  const std::stop_source stop;
+  EXPECT_THROW(
+      parallelFor(100, {stop.get_token()}, [&](std::size_t, std::size_t) { stop.request_stop(); }),
+      Cancelled);
+}
+
+}  // namespace
+}  // namespace taper

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdlib>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include <gmock/gmock.h>
+
+#include "datasets/tensor_reader.h"
+#include "datasets/writers/write_tensors.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+
+/// A folder that is removed with all in it.
+class ScratchFolder {
+public:
+  ScratchFolder()
+      : path_(std::filesystem::temp_directory_path() /
+              ("taper-test-" + std::to_string(std::random_device()()))) {
+    std::filesystem::create_directory(path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  Path operator/(const Path& name) const { return path_ / name; }
+  std::ptrdiff_t fileCount() const {
+    return std::distance(std::filesystem::directory_iterator(path_), {});
+  }
+
+private:
+  Path path_;
+};
+
+inline std::string contentOf(const Path& path) {
+  std::ostringstream content;
+  content << std::ifstream(path, std::ios::binary).rdbuf();
+  return content.str();
+}
+
+inline Tensor floatTensor(const std::string& name, const Shape& shape, std::vector<float> values) {
+  return {.name = name,
+          .shape = shape,
+          .type = ElementType::float32(),
+          .open = [bytes = bytesInMemory(std::move(values))](const Job&) { return bytes; },
+          .role = guessRole(name),
+          .axes = Axes{}.within(shape.size())};
+}
+
+inline std::vector<float> valuesOf(const Tensor& tensor) {
+  TensorReader reader(openTensor(tensor, {}));
+  const std::span<const float> values = reader.floats({0, tensor.count()});
+  return {values.begin(), values.end()};
+}
+
+inline void writeFile(const Path& path, const std::vector<Tensor>& tensors) {
+  std::vector<OutputTensor> outputs;
+  outputs.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    outputs.push_back({tensor.name, tensor.shape, tensor.type, "", [&tensor](const ByteSink& sink) {
+                         sink(TensorReader(openTensor(tensor, {})).bytes({0, tensor.count()}));
+                       }});
+  }
+  writeTensors(path, outputs);
+}
+
+/// Matches a callable that throws an InputError with this in its message.
+inline auto refuses(const std::string& cause) {
+  return testing::ThrowsMessage<InputError>(testing::HasSubstr(cause));
+}
+
+}  // namespace taper
