@@ -1,4 +1,5 @@
 #include <QApplication>
+#include <QLoggingCategory>
 #include <array>
 #include <memory>
 
@@ -26,6 +27,8 @@ bool drawsImages() {
 
 void writeChart(const Chart& chart, const Path& path) {
   qputenv("QT_QPA_PLATFORM", "offscreen");
+  // Standard error is for our own notices, not for remarks on a desktop that is not in use.
+  QLoggingCategory::setFilterRules("*.warning=false");
   const std::unique_ptr<QApplication> application = startQt();
   exportChart(chart, path);
 }

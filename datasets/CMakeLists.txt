@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 # Debian's CMake files for libzip ask for its command-line tools, so pkg-config finds it.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(liblzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
 pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
 
 add_library(taper_datasets STATIC
@@ -36,4 +37,4 @@ add_library(taper_datasets STATIC
 )
 target_link_libraries(taper_datasets
   PUBLIC taper_kernels fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hdf5
-  PRIVATE PkgConfig::libzip)
+  PRIVATE PkgConfig::libzip PkgConfig::liblzf)

@@ -65,4 +65,20 @@ void interpret(Dataset& dataset, const Format* readAs, std::string_view modelTyp
   dataset.tensors = std::move(tensors);
 }
 
+std::string unappliedScalesWarning(const Dataset& dataset) {
+  std::set<std::string> names;
+  for (const Tensor& tensor : dataset.tensors) {
+    names.insert(tensor.name);
+  }
+  for (const Tensor& tensor : dataset.tensors) {
+    for (const char* suffix : {"_scale", "_scale_inv"}) {
+      if (tensor.type.size == 1 && names.contains(tensor.name + suffix)) {
+        return "This checkpoint is quantized already. Tensors such as " + tensor.name +
+               " are read as stored, without their " + suffix + ".";
+      }
+    }
+  }
+  return {};
+}
+
 }  // namespace taper

@@ -77,7 +77,7 @@ Dataset readByKind(const File& file, FileKind kind) {
       refuse(file.path(), "is a Git LFS pointer, not the data; run 'git lfs pull'");
     default:
       refuse(file.path(), file.stamp().size == 0
-                              ? "is empty"
+                              ? "is empty: it has no bytes"
                               : "is not a safetensors, .npy, .npz or HDF5 file, or is damaged");
   }
 }
@@ -148,7 +148,7 @@ Dataset openFolder(const Path& folder, const Format* readAs, const Job& job) {
     job.check();
     const Path relative = path.lexically_relative(folder);
     try {
-      if (looksLikeTensors(path)) {
+      if (looksLikeTensors(path) && !studyVersionOf(path)) {
         parts.push_back({path.filename(), openFile(path, readAs)});
         if (relative.has_parent_path()) {
           prefixNames(parts.back().dataset, relative.parent_path().string() + "/");
@@ -168,6 +168,9 @@ Dataset openPath(const Path& path, const Format* readAs, const Job& job) {
   std::error_code missing;
   if (fs::is_directory(path, missing)) {
     return openFolder(path, readAs, job);
+  }
+  if (studyVersionOf(path)) {
+    refuse(path, "is a study; open it on its own");
   }
   if (const std::optional<ShardIndex> index = readShardIndex(path)) {
     return openShards(*index, readAs);

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "datasets/tensor_reader.h"
+#include "kernels/cpu/scaler.h"
 #include "kernels/scaling/scale_rules.h"
-#include "kernels/scaling/scale_table.h"
 
 namespace taper {
 namespace {

@@ -92,14 +92,14 @@ Axes Axes::within(std::size_t rank) const {
 }
 
 std::string Axes::text() const {
-  return std::to_string(first) + (first == last ? "" : ":" + std::to_string(last));
+  return std::to_string(first) + (first == last ? "" : ".." + std::to_string(last));
 }
 
 std::optional<Axes> Axes::parse(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::optional<int> first = parseAxis(text.substr(0, colon));
+  const std::size_t dots = text.find("..");
+  const std::optional<int> first = parseAxis(text.substr(0, dots));
   const std::optional<int> last =
-      colon == std::string_view::npos ? first : parseAxis(text.substr(colon + 1));
+      dots == std::string_view::npos ? first : parseAxis(text.substr(dots + 2));
   if (!first || !last || ((*first < 0) == (*last < 0) && *first > *last)) {
     return std::nullopt;
   }

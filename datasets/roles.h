@@ -32,7 +32,7 @@ struct Axes {
   bool fits(std::size_t rank) const;
   /// The same axes counted from the front, or the last axis if a tensor of this rank lacks them.
   Axes within(std::size_t rank) const;
-  /// "0" or "1:3".
+  /// "0" or "1..3".
   std::string text() const;
   static std::optional<Axes> parse(std::string_view text);
 

@@ -3,7 +3,6 @@ add_library(taper_engine STATIC
   analysis/distribution_collector.cpp
   analysis/heat_map.cpp
   analysis/model_analysis.cpp
-  analysis/sampling.cpp
   analysis/tensor_detail.cpp
   benchmark.cpp
   cast.cpp
@@ -13,6 +12,7 @@ add_library(taper_engine STATIC
   charts/precision_charts.cpp
   charts/tensor_charts.cpp
   format_facts.cpp
+  sampling.cpp
   scaling/clipping.cpp
   scaling/presets.cpp
   scaling/quantization.cpp

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/sketcher.h"
 
 namespace taper {
@@ -102,10 +101,10 @@ MagnitudeHistogram Scan::errorHistogramAt(const Codec& codec, float scale) const
   return histogram;
 }
 
-MagnitudeHistogram Scan::histogram() const {
+MagnitudeHistogram Scan::histogramAt(float scale) const {
   MagnitudeHistogram histogram;
   for (std::size_t i = 0; i < values_.size(); ++i) {
-    histogram.add(values_[i], static_cast<std::uint64_t>(weights_[i]));
+    histogram.add(applyScale(values_[i], scale), static_cast<std::uint64_t>(weights_[i]));
   }
   return histogram;
 }
@@ -117,16 +116,12 @@ std::size_t Scan::memoryBytes() const {
 
 Scan scanTensor(const TensorData& data, const Job& job) {
   struct Worker {
-    TensorReader reader;
     Sketcher sketcher;
     ValueRange range;
   };
   const ElementType& type = data.type;
-  const std::size_t chunks = data.all().pieceCount(kChunk);
-  std::vector<Worker> workers(workerCount(chunks), {TensorReader(data)});
-  parallelFor(chunks, job, [&](std::size_t index, std::size_t number) {
-    auto& [reader, sketcher, range] = workers[number];
-    const IndexRange chunk = data.all().piece(index, kChunk);
+  const auto add = [&](TensorReader& reader, IndexRange chunk, Worker& worker) {
+    auto& [sketcher, range] = worker;
     if (type.size == 1) {
       sketcher.add(viewAs<std::uint8_t>(reader.bytes(chunk)), type.valueTable());
     } else if (type.size == 2) {
@@ -137,11 +132,11 @@ Scan scanTensor(const TensorData& data, const Job& job) {
     if (!type.fitsFloat()) {
       range.include(rangeIn(reader, type, chunk));
     }
-  });
+  };
 
   Sketch sketch;
   ValueRange wideRange;
-  for (Worker& worker : workers) {
+  for (Worker& worker : forEachChunk(data, data.all(), Worker{}, job, add)) {
     sketch.merge(worker.sketcher.finish());
     wideRange.include(worker.range);
   }
@@ -152,14 +147,11 @@ Scan scanTensor(const TensorData& data, const Job& job) {
 }
 
 ValueRange rangeOf(const TensorData& data, const Job& job) {
-  const std::size_t chunks = data.all().pieceCount(kChunk);
-  std::vector<TensorReader> readers(workerCount(chunks), TensorReader(data));
-  std::vector<ValueRange> ranges(readers.size());
-  parallelFor(chunks, job, [&](std::size_t index, std::size_t worker) {
-    ranges[worker].include(rangeIn(readers[worker], data.type, data.all().piece(index, kChunk)));
-  });
+  const auto widen = [&](TensorReader& reader, IndexRange chunk, ValueRange& part) {
+    part.include(rangeIn(reader, data.type, chunk));
+  };
   ValueRange range;
-  for (const ValueRange& part : ranges) {
+  for (const ValueRange& part : forEachChunk(data, data.all(), ValueRange{}, job, widen)) {
     range.include(part);
   }
   return range;

@@ -2,16 +2,13 @@
 
 #include <vector>
 
-#include "datasets/tensor_reader.h"
+#include "engine/chunks.h"
 #include "kernels/formats/codec.h"
 #include "kernels/statistics/error_sums.h"
 #include "kernels/statistics/magnitude_histogram.h"
 #include "kernels/statistics/sketch.h"
 
 namespace taper {
-
-/// Values per read. As float32 they stay in a core's second-level cache.
-constexpr std::size_t kChunk = std::size_t{1} << 16;
 
 /// A tensor's sketch as weighted values, ready to be quantized at any scale.
 ///
@@ -36,8 +33,8 @@ public:
   ErrorSums errorsAt(const Codec& codec, float scale) const;
   MagnitudeHistogram errorHistogramAt(const Codec& codec, float scale) const;
 
-  /// The magnitudes of the finite values.
-  MagnitudeHistogram histogram() const;
+  /// The magnitudes of the finite values, times `scale`.
+  MagnitudeHistogram histogramAt(float scale) const;
 
   std::size_t memoryBytes() const;
 

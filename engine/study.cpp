@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "datasets/interpret.h"
 #include "datasets/io/hdf5.h"
 #include "datasets/io/json_file.h"
 #include "datasets/readers/file_kind.h"
@@ -16,7 +17,7 @@ namespace taper {
 namespace {
 
 constexpr int kVersion = 1;
-constexpr const char* kVersionAttribute = "taper_study";
+
 constexpr const char* kDescription = "study";
 
 /// A bin's base, count, sum, and the low and high words of its squares.
@@ -49,20 +50,6 @@ std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t t
     file.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
   }
   return rows;
-}
-
-bool isStudy(const Path& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored) ||
-      kindOf(File::open(path)) != FileKind::Hdf5) {
-    return false;
-  }
-  const Hdf5File file(path);
-  const std::optional<std::string> version = file.textAttribute(file.id(), kVersionAttribute);
-  if (version && *version != std::to_string(kVersion)) {
-    refuse(path, "is a study from a later version of Taper; upgrade to read it");
-  }
-  return version.has_value();
 }
 
 void restoreScan(const Hdf5File& file, const Path& path, std::size_t index, SavedScan saved,
@@ -125,26 +112,39 @@ Document openStudy(const Path& path, const Job& job) {
 }  // namespace
 
 Study Study::initial() {
-  return {.rivals = {&formatNamed("hif8"), &formatNamed("e4m3"), &formatNamed("e5m2")}};
+  Study study;
+  for (const Format* format : mainFormats()) {
+    study.rivals.push_back({.format = format});
+  }
+  return study;
 }
 
 std::vector<Recipe> Study::recipesFor(const Dataset& dataset) const {
   std::vector<Recipe> recipes{recipe};
-  for (const Format* rival : rivals) {
+  for (const Settings& rival : rivals) {
+    const Recipe other = recipe.with(rival);
     if (std::ranges::any_of(dataset.tensors, [&](const Tensor& tensor) {
-          return &recipe.settingsFor(tensor).formatOrDefault() != rival;
+          return other.quantizationFor(tensor) != recipe.quantizationFor(tensor);
         })) {
-      recipes.push_back(recipe.with({.format = rival}));
+      recipes.push_back(other);
     }
   }
   return recipes;
 }
 
 Document openDocument(const Sources& sources, const Job& job) {
-  if (sources.paths.size() == 1 && isStudy(sources.paths.front())) {
-    return openStudy(sources.paths.front(), job);
+  const Path& first = sources.paths.at(0);
+  const auto version = sources.paths.size() == 1 ? studyVersionOf(first) : std::nullopt;
+  if (version && *version != std::to_string(kVersion)) {
+    refuse(first, "is a study from a later version of Taper; upgrade to read it");
   }
-  return {sources, std::make_shared<Workspace>(openDataset(sources, job))};
+  Document document =
+      version ? openStudy(first, job)
+              : Document{sources, std::make_shared<Workspace>(openDataset(sources, job))};
+  if (document.warning.empty()) {
+    document.warning = unappliedScalesWarning(document.workspace->dataset());
+  }
+  return document;
 }
 
 void saveStudy(const Document& document, const Path& path, const Job& job) {
@@ -159,7 +159,7 @@ void saveStudy(const Document& document, const Path& path, const Job& job) {
 
   AtomicFile output(path);
   Hdf5File file(output);
-  file.setTextAttribute(file.id(), kVersionAttribute, std::to_string(kVersion));
+  file.setTextAttribute(file.id(), kStudyAttribute, std::to_string(kVersion));
   writeRows(file, kDescription, H5T_NATIVE_UINT8, std::span(text));
   for (std::size_t index = 0; index < scanned.size(); ++index) {
     job.check();

@@ -12,8 +12,8 @@ namespace taper {
 /// What the user has chosen. One value serves for saving, restoring and undo.
 struct Study {
   Recipe recipe;
-  /// Formats shown beside the recipe, each in place of its own.
-  std::vector<const Format*> rivals;
+  /// What is shown beside the recipe: each of these over it, in turn. Most are just a format.
+  std::vector<Settings> rivals;
 
   /// HiF8 beside the two FP8 formats.
   static Study initial();

@@ -13,6 +13,9 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using nlohmann::ordered_json;
 
+/// Raise this when a correction changes any figure: saved results are then worked out again.
+constexpr int kNumerics = 1;
+
 Path folderOf(const Path& study) {
   return fs::absolute(study).lexically_normal().parent_path();
 }
@@ -40,7 +43,8 @@ double numberOr(const json& number, double infinity) {
 ordered_json resultToJson(const Analysis& analysis, std::size_t variant) {
   const ErrorSums& errors = analysis.errors;
   return {{"variant", variant},
-          {"quantization", analysis.quantization.description()},
+          {"numerics", kNumerics},
+          {"settings", settingsToJson(settingsOf(analysis.quantization))},
           {"amax", analysis.amax},
           {"scale", analysis.scale ? ordered_json(*analysis.scale) : ordered_json()},
           {"nonfinite", errors.nonfinite},
@@ -123,8 +127,8 @@ void readKnowledge(const json& tensors, SavedStudy& saved) {
     for (const json& result : entry.at("results")) {
       const auto variant = std::min(result.at("variant").get<std::size_t>(), recipes.size() - 1);
       const Quantization quantization = recipes[variant].quantizationFor(tensor);
-      // A result is worked out again if the recipe no longer means what it did.
-      if (result.at("quantization") == quantization.description()) {
+      if (result.at("numerics") == kNumerics &&
+          settingsFromJson(result.at("settings"), "a result") == settingsOf(quantization)) {
         results.push_back(resultFromJson(result, tensor, quantization));
       }
     }
@@ -154,8 +158,8 @@ ordered_json studyToJson(const Document& document, const std::vector<bool>& scan
                               {"size", file.stamp.size},
                               {"modified_ns", file.stamp.modifiedNs}});
   }
-  for (const Format* rival : document.study.rivals) {
-    study["rivals"].push_back(rival->name);
+  for (const Settings& rival : document.study.rivals) {
+    study["rivals"].push_back(settingsToJson(rival));
   }
   const std::vector<Recipe> recipes = document.study.recipesFor(dataset);
   for (std::size_t index = 0; index < workspace.size(); ++index) {
@@ -166,10 +170,12 @@ ordered_json studyToJson(const Document& document, const std::vector<bool>& scan
 
 SavedStudy studyFromJson(const json& json, const Path& path) {
   try {
-    SavedStudy saved{.document = {.study = {recipeFromJson(json.at("recipe"), path)},
-                                  .selectedTensor = json.at("selected")},
-                     .dataset = {.title = json.at("title")}};
+    // Not one initializer: if that throws, g++ 12 destroys deeply nested aggregates twice.
+    SavedStudy saved;
     Document& document = saved.document;
+    document.study = {recipeFromJson(json.at("recipe"), path)};
+    document.selectedTensor = json.at("selected");
+    saved.dataset.title = json.at("title");
     if (!json.at("read_as").is_null()) {
       document.sources.readAs = &formatNamed(json["read_as"].get<std::string>());
     }
@@ -181,7 +187,7 @@ SavedStudy studyFromJson(const json& json, const Path& path) {
           {file.at("name").get<std::string>(), {file.at("size"), file.at("modified_ns")}});
     }
     for (const auto& rival : json.at("rivals")) {
-      document.study.rivals.push_back(&formatNamed(rival.get<std::string>()));
+      document.study.rivals.push_back(settingsFromJson(rival, "a rival"));
     }
     for (const auto& entry : json.at("tensors")) {
       saved.dataset.tensors.push_back(tensorFromJson(entry, path));

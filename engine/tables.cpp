@@ -1,5 +1,8 @@
 #include "engine/tables.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "engine/text.h"
@@ -35,7 +38,7 @@ std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& secon
 }
 
 Cell marked(const std::string& text, double order, bool exact) {
-  return {(exact ? "" : "≈") + text, order};
+  return {(exact || text.starts_with('<') ? "" : "≈") + text, order};
 }
 
 Cell shareCell(std::uint64_t count, std::uint64_t total, bool exact) {
@@ -75,23 +78,22 @@ Cell sqnrCell(const ErrorSums& errors, bool exact) {
 }
 
 Table summaryTable(const ModelAnalysis& model) {
-  Table table{
-      joined({{"Format", "The number format", false},
-              {"Total (dB)",
-               "SQNR over all values together, which the tensors with the largest values dominate"},
-              {"Median (dB)", "The SQNR of the middle tensor"},
-              {"Worst (dB)", "The lowest SQNR of any tensor"}},
-             lossColumns())};
+  Table table{joined(
+      {{"Format", "The number format", false},
+       {"Mean (dB)", "The tensors' SQNRs, weighted by their sizes, with lossless tensors left out"},
+       {"Median (dB)", "The SQNR of the middle tensor"},
+       {"Worst (dB)", "The lowest SQNR of any tensor"}},
+      lossColumns())};
   table.columns.push_back({"Bits", "Per value, with the scales"});
-  for (std::size_t index = 0; index < model.variants.size(); ++index) {
-    const Variant& variant = model.variants[index];
+  for (const Variant& variant : model.variants) {
     TableRow& row = table.rows.emplace_back(TableRow{{{variant.label}}, variant.format});
     if (variant.worstRow) {
-      const Analysis& worst = model.rows[*variant.worstRow].analyses[index];
-      row.cells.push_back(sqnrCell(variant.errors, variant.exact));
+      const bool measured = std::isfinite(variant.meanDb);
       row.cells.push_back(
-          sqnrCell(model.rows[variant.medianRow].analyses[index].errors, variant.exact));
-      row.cells.push_back(sqnrCell(worst.errors, variant.exact));
+          marked(measured ? fmt::format("{:.2f}", variant.meanDb) : sqnrText(variant.worst),
+                 variant.meanDb, variant.exact));
+      row.cells.push_back(sqnrCell(variant.median, variant.exact));
+      row.cells.push_back(sqnrCell(variant.worst, variant.exact));
       row.cells = joined(row.cells, lossCells(variant.errors, variant.bytes, variant.exact));
     }
     if (variant.errors.count > 0) {
@@ -144,6 +146,16 @@ Table detailTable(const TensorDetail& detail) {
     table.rows.push_back({analysisCells(variant.analysis), variant.analysis.quantization.format});
   }
   return table;
+}
+
+std::string coverageText(const ModelAnalysis& model) {
+  std::string text = model.title + ": " + bytesText(model.storedBytes) + " in " +
+                     countText(model.ranking.size(), "tensor");
+  if (const auto integers = std::ranges::count(model.rows, false, &ModelRow::counts);
+      integers > 0) {
+    text += ", not counting " + countText(integers, "integer tensor");
+  }
+  return text;
 }
 
 }  // namespace taper

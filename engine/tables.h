@@ -45,4 +45,7 @@ Table detailTable(const TensorDetail& detail);
 
 Cell sqnrCell(const ErrorSums& errors, bool exact);
 
+/// What the summary covers: "gpt2: 548.1 MB in 160 tensors".
+std::string coverageText(const ModelAnalysis& model);
+
 }  // namespace taper

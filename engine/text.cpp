@@ -17,10 +17,10 @@ std::string numberText(double value) {
 
 std::string sqnrText(const ErrorSums& errors) {
   if (std::isinf(errors.noise)) {
-    return "overflow";
+    return "Inf error";
   }
   if (errors.signal == 0) {
-    return "no signal";
+    return errors.nonfinite > 0 ? "NaN/Inf" : "no signal";
   }
   return errors.noise == 0 ? "lossless" : fmt::format("{:.2f}", errors.sqnrDb());
 }

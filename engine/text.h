@@ -12,7 +12,7 @@ namespace taper {
 
 /// Four significant digits.
 std::string numberText(double value);
-/// "31.52", or a word where the ratio is not finite: "lossless", "overflow", "no signal".
+/// "31.52", or a word where the ratio is not finite: "lossless", "Inf error", "no signal".
 std::string sqnrText(const ErrorSums& errors);
 /// "1,048,576".
 std::string countText(std::uint64_t count);

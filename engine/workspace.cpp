@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "engine/sampling.h"
 #include "kernels/input_error.h"
 
 namespace taper {
 namespace {
 
 constexpr std::size_t kOpenTensors = 2;
+constexpr std::size_t kKeptSamples = 1024;  ///< 128 MB of float32.
 constexpr std::size_t kRememberedAnalyses = 48;
 
 }  // namespace
@@ -78,6 +80,21 @@ bool Subject::isScanned() const {
 
 void Subject::adopt(Scan scan) const {
   workspace_->scans_.put(index_, std::make_shared<const Scan>(std::move(scan)));
+}
+
+Tensor Subject::sample(const Axes& axes, const Job& job) const {
+  auto& known = workspace_->knowledge_[index_].sample;
+  std::unique_lock lock(workspace_->mutex_);
+  if (known && known->first == axes) {
+    return known->second;
+  }
+  lock.unlock();
+  Tensor sample = sampleOf(data(job), tensor().shape, axes);
+  lock.lock();
+  if (known || workspace_->samplesKept_++ < kKeptSamples) {
+    known = {axes, sample};
+  }
+  return sample;
 }
 
 std::string Subject::failure() const {

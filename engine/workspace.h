@@ -27,6 +27,9 @@ public:
   bool isScanned() const;
   void adopt(Scan scan) const;
 
+  /// See sampling.h.
+  Tensor sample(const Axes& axes, const Job& job) const;
+
   /// Why scanning failed; empty unless it did.
   std::string failure() const;
 
@@ -56,12 +59,14 @@ private:
     std::optional<ValueRange> range;
     std::string failure;
     std::deque<Analysis> analyses;
+    std::optional<std::pair<Axes, Tensor>> sample;
   };
 
   Dataset dataset_;
   ScanStore scans_;
   std::mutex mutex_;
   std::vector<Knowledge> knowledge_;
+  std::size_t samplesKept_ = 0;
   /// The tensors opened last, since unpacking one again can take long.
   std::deque<std::pair<std::size_t, TensorData>> opened_;
 };

@@ -9,6 +9,7 @@ add_library(taper_kernels STATIC
   cpu/kernels.cpp
   cpu/parallel.cpp
   cpu/reference.cpp
+  cpu/scaler.cpp
   cpu/simd.cpp
   cpu/sketcher.cpp
   formats/catalog.cpp

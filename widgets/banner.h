@@ -6,7 +6,7 @@ class QLabel;
 
 namespace taper {
 
-/// A message across the top of the window, which stays until it is closed and blocks nothing.
+/// A message across the foot of the window, which stays until it is closed and blocks nothing.
 class Banner : public QFrame {
 public:
   explicit Banner(QWidget* parent = nullptr);

@@ -103,7 +103,7 @@ void HeatMapPanel::buildAxisControls() {
     index->setObjectName(QString("Index on axis %1").arg(axis));
     index->setAccessibleName(index->objectName());
     index->setToolTip(index->objectName());
-    index->setPrefix(QString("%1: ").arg(axis));
+    index->setPrefix(QString("axis %1 = ").arg(axis));
     index->setMaximum(static_cast<int>(
         std::clamp<std::size_t>(shape[axis], 1, std::numeric_limits<int>::max()) - 1));
     axisControls_->layout()->addWidget(index);

@@ -1,5 +1,6 @@
 #include "widgets/recipe_panel.h"
 
+#include <QCheckBox>
 #include <QComboBox>
 #include <QFormLayout>
 #include <QLabel>
@@ -7,8 +8,10 @@
 #include <QMenu>
 #include <QPushButton>
 #include <QSlider>
+#include <QWidgetAction>
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "engine/scaling/presets.h"
 #include "kernels/formats/catalog.h"
@@ -47,6 +50,7 @@ Editor editorFor(const std::string& setting) {
       {"overflow", {"Overflow", {"saturate", "ieee"}, false}},
       {"nan-to-zero", {"NaN to 0", {"false", "true"}, false}},
       {"seed", {"Seed", {"1", "2"}}},
+      {"keep", {"Keep FP32", {"false", "true"}, false}},
   };
   return editors.at(setting);
 }
@@ -88,7 +92,7 @@ RecipePanel::RecipePanel(QWidget* parent)
     preset_->setItemData(preset_->count() - 1, qtText(preset.description), Qt::ToolTipRole);
   }
   form_->addRow("Preset", preset_);
-  form_->addRow("Beside", rivalsButton());
+  form_->addRow("Compare", rivalsButton());
 
   QPushButton* bestForAll = button("All", "Scale every tensor for the least squared error");
   auto* best = new QHBoxLayout;
@@ -118,7 +122,10 @@ RecipePanel::RecipePanel(QWidget* parent)
 
   connect(preset_, &QComboBox::textActivated, this,
           [this](const QString& name) { emit presetChosen(name.toStdString()); });
-  connect(scopeChoice_, &QComboBox::activated, this, &RecipePanel::showSettings);
+  connect(scopeChoice_, &QComboBox::activated, this, [this] {
+    scopeFollowed_ = false;
+    showSettings();
+  });
   connect(role_, &QComboBox::activated, this,
           [this](int index) { emit roleChosen(kRoles.at(index)); });
   connect(bestForOne_, &QPushButton::clicked, this, [this] { emit bestScaleRequested(false); });
@@ -129,9 +136,14 @@ RecipePanel::RecipePanel(QWidget* parent)
 QWidget* RecipePanel::rivalsButton() {
   auto* menu = new QMenu(rivals_);
   for (const Format& format : builtInFormats()) {
-    QAction* action = menu->addAction(qtText(format.label));
-    action->setCheckable(true);
-    connect(action, &QAction::triggered, this,
+    // Check boxes, unlike checkable actions, leave the menu open for the next choice.
+    auto* box = new QCheckBox(qtText(format.label));
+    box->setObjectName("Compare " + box->text());
+    box->setStyleSheet("padding: 2px 8px");
+    auto* action = new QWidgetAction(menu);
+    action->setDefaultWidget(box);
+    menu->addAction(action);
+    connect(box, &QCheckBox::clicked, this,
             [this, &format](bool shown) { emit rivalToggled(&format, shown); });
   }
   rivals_->setMenu(menu);
@@ -190,7 +202,9 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
                            std::optional<std::size_t> selected, const std::string& filter) {
   study_ = study;
   workspace_ = std::move(workspace);
-  selected_ = selected;
+  if (std::exchange(selected_, selected) != selected && std::exchange(scopeFollowed_, false)) {
+    scopeChoice_->setCurrentIndex(0);
+  }
 
   preset_->setPlaceholderText(study.recipe.name.empty() ? "none" : qtText(study.recipe.name));
   const auto preset = std::ranges::find(presets(), study.recipe, &Preset::recipe);
@@ -198,11 +212,11 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
       preset == presets().end() ? -1 : static_cast<int>(preset - presets().begin()));
 
   QStringList shown;
-  for (const Format* rival : study.rivals) {
-    shown << qtText(rival->label);
+  for (const Settings& rival : study.rivals) {
+    shown << qtText(rival.formatOrDefault().label);
   }
-  for (QAction* action : rivals_->menu()->actions()) {
-    action->setChecked(shown.contains(action->text()));
+  for (QCheckBox* box : rivals_->menu()->findChildren<QCheckBox*>()) {
+    box->setChecked(shown.contains(box->text()));
   }
   rivals_->setText(fontMetrics().elidedText(shown.isEmpty() ? "nothing" : shown.join(", "),
                                             Qt::ElideRight, std::max(120, rivals_->width() - 24)));
@@ -210,6 +224,14 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
   fillScopes(filter);
   showSettings();
   showOverrides();
+}
+
+void RecipePanel::showSelectedTensor() {
+  if (scopeChoice_->currentText() != kSelectedScope) {
+    scopeFollowed_ = true;
+    scopeChoice_->setCurrentText(kSelectedScope);
+    showSettings();
+  }
 }
 
 const Tensor* RecipePanel::selectedTensor() const {
@@ -270,6 +292,7 @@ void RecipePanel::showSettings() {
   role_->setEnabled(std::holds_alternative<std::string>(scope()) && view.role);
   role_->setCurrentIndex(view.role ? static_cast<int>(*view.role) : -1);
   clear_->setEnabled(view.hasOwnSettings);
+  clear_->setText(scope() == Scope() ? "Reset the whole recipe" : "Reset these settings");
 }
 
 void RecipePanel::showOverrides() {
@@ -285,7 +308,8 @@ void RecipePanel::showOverrides() {
   if (const qsizetype more = lines.size() - kMostLines; more > 0) {
     lines = lines.last(kMostLines) << QString("and %1 more").arg(more);
   }
-  overrides_->setText(lines.isEmpty() ? "" : "Set apart from the rest:\n" + lines.join('\n'));
+  overrides_->setText(lines.isEmpty() ? ""
+                                      : "These have settings of their own:\n" + lines.join('\n'));
 }
 
 }  // namespace taper

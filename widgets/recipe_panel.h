@@ -28,6 +28,8 @@ public:
   void setStudy(const Study& study, std::shared_ptr<const Workspace> workspace,
                 std::optional<std::size_t> selected, const std::string& filter);
   Scope scope() const;
+  /// Shows the selected tensor's own settings, until another tensor is selected.
+  void showSelectedTensor();
 
 signals:
   /// Empty text asks for the setting's default.
@@ -64,6 +66,7 @@ private:
   std::shared_ptr<const Workspace> workspace_;
   std::optional<std::size_t> selected_;
   std::vector<Scope> scopes_;
+  bool scopeFollowed_ = false;
 };
 
 }  // namespace taper

@@ -153,7 +153,7 @@ void TableView::fitColumns() {
   const Table& table = table_->table();
   std::vector<int> widths;
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
-    std::string longest = column == 0 ? "" : "≈0.0000%";
+    std::string longest = column == 0 || kind_ == Kind::List ? "" : "≈0.0000%";
     for (const TableRow& row : table.rows) {
       if (row.cells[column].text.size() > longest.size()) {
         longest = row.cells[column].text;

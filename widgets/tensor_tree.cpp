@@ -33,6 +33,10 @@ public:
     painter->fillRect(bar, color);
   }
 
+  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
+    return QStyledItemDelegate::sizeHint(option, index) + QSize(0, 4);
+  }
+
 private:
   const TensorTreeModel* model_;
 };
@@ -65,9 +69,10 @@ TensorTree::TensorTree(QWidget* parent)
     header->resizeSection(column, fontMetrics().horizontalAdvance(widest) + 10);
   };
   fit(TensorTreeModel::ShapeColumn, "50257×768");
-  fit(TensorTreeModel::RoleColumn, "w. grad.");
+  fit(TensorTreeModel::RoleColumn, "Role");
   fit(TensorTreeModel::ErrorColumn, "unreadable");
 
+  setFocusProxy(view_);
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(6, 6, 0, 0);
   layout->addWidget(filter_);

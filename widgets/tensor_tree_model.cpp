@@ -15,7 +15,7 @@ namespace {
 constexpr int kMostLevels = 4;
 
 QString shortRoleName(Role role) {
-  constexpr std::array kNames{"weight", "act.", "grad.", "w. grad."};
+  constexpr std::array kNames{"W", "A", "∇A", "∇W"};
   return kNames.at(static_cast<std::size_t>(role));
 }
 
@@ -174,12 +174,15 @@ QVariant TensorTreeModel::tensorData(const Node& node, std::size_t tensor, int c
       row != nullptr && !row->analyses.empty() ? row->analyses.data() : nullptr;
   const Role tensorRole = row != nullptr ? row->role : described.role;
   const bool failed = row != nullptr && !row->failure.empty();
+  const std::uint64_t nonfinite = analysis != nullptr ? analysis->errors.nonfinite : 0;
   if (role == Qt::ToolTipRole) {
     const std::string facts = shapeText(described.shape) + " " + described.typeName() + ", " +
                               roleName(tensorRole) + ", summed over axis " +
                               (row != nullptr ? row->axes : described.axes).text();
-    return tooltip(qtText(described.name) + '\n' + qtText(facts) +
-                   (failed ? '\n' + qtText(row->failure) : QString()));
+    return tooltip(
+        qtText(described.name) + '\n' + qtText(facts) +
+        (nonfinite > 0 ? "\nNaN or Inf: " + qtText(countText(nonfinite, "value")) : QString()) +
+        (failed ? '\n' + qtText(row->failure) : QString()));
   }
   if (role == kBarRole && analysis != nullptr && analysis->errors.signal > 0) {
     return std::min(1.0, std::pow(10, (worstDb_ - analysis->errors.sqnrDb()) / 20));
@@ -189,7 +192,7 @@ QVariant TensorTreeModel::tensorData(const Node& node, std::size_t tensor, int c
   }
   switch (column) {
     case NameColumn:
-      return qtText(node.label);
+      return (nonfinite > 0 ? "⚠ " : "") + qtText(node.label);
     case ShapeColumn:
       return qtText(shapeText(described.shape));
     case RoleColumn:
@@ -203,6 +206,9 @@ QVariant TensorTreeModel::tensorData(const Node& node, std::size_t tensor, int c
 }
 
 QVariant TensorTreeModel::headerData(int section, Qt::Orientation /*orientation*/, int role) const {
+  if (role == Qt::ToolTipRole && section == RoleColumn) {
+    return tooltip("W: weight\nA: activation\n∇A: output gradient\n∇W: weight gradient");
+  }
   if (role == Qt::ToolTipRole && section == ErrorColumn) {
     return tooltip("SQNR under the recipe. A longer bar is a larger relative error.");
   }

@@ -4,8 +4,10 @@
 #include <QBoxLayout>
 #include <QClipboard>
 #include <QLabel>
+#include <QMenu>
 #include <QSplitter>
 #include <QToolButton>
+#include <algorithm>
 
 #include "engine/charts/model_charts.h"
 #include "engine/charts/precision_charts.h"
@@ -58,7 +60,7 @@ TensorsPage::TensorsPage(QWidget* parent)
       tensorCaption_(caption("Tensor caption")),
       heatMap_(new HeatMapPanel) {
   setDocumentMode(true);
-  setElideMode(Qt::ElideMiddle);
+
   addTab(modelTab(), "Whole model");
   addTab(tensorTab(), "Tensor");
 
@@ -68,7 +70,7 @@ TensorsPage::TensorsPage(QWidget* parent)
   exportButton->setFocusPolicy(Qt::TabFocus);
   setCornerWidget(exportButton);
   connect(exportButton, &QToolButton::clicked, this,
-          [this] { emit exportRequested(currentChart()); });
+          [this, exportButton] { offerExports(*exportButton); });
   connect(ranking_, &TableView::tensorActivated, this, &TensorsPage::tensorChosen);
   connect(qApp, &QApplication::focusChanged, this, [this](QWidget*, QWidget* now) {
     if (now == viewOf(ChartKind::Precision) || tensorCharts_->isAncestorOf(now)) {
@@ -102,6 +104,9 @@ QWidget* TensorsPage::tensorTab() {
   charts->addWidget(addView(ChartKind::Precision, "Precision"));
   charts->addWidget(tensorCharts_);
   charts->setSizes({1000, 1000});
+  connect(tensorCharts_, &QTabWidget::currentChanged, charts, [this, charts] {
+    charts->setSizes({1000, tensorCharts_->currentWidget() == heatMap_ ? 2000 : 1000});
+  });
   return column({tensorCaption_, figures_, charts});
 }
 
@@ -126,23 +131,46 @@ ChartView* TensorsPage::viewOf(ChartKind kind) const {
 
 /// The two maps share a view.
 ChartKind TensorsPage::kindShownFor(ChartKind kind) const {
-  return kind == ChartKind::ValueMap && heatMap_->showsErrors() ? ChartKind::ErrorMap : kind;
+  const ChartKind map = heatMap_->showsErrors() ? ChartKind::ErrorMap : ChartKind::ValueMap;
+  return viewOf(kind) == heatMap_->view() ? map : kind;
+}
+
+std::vector<ChartKind> TensorsPage::visibleCharts() const {
+  std::vector<ChartKind> kinds;
+  for (std::size_t index = 0; index < views_.size(); ++index) {
+    if (const auto kind = static_cast<ChartKind>(index); viewOf(kind)->isVisible()) {
+      kinds.push_back(kindShownFor(kind));
+    }
+  }
+  kinds.erase(std::unique(kinds.begin(), kinds.end()), kinds.end());
+  return kinds;
+}
+
+void TensorsPage::offerExports(const QWidget& button) {
+  const std::vector<ChartKind> kinds = visibleCharts();
+  if (kinds.size() < 2) {
+    emit exportRequested(currentChart());
+    return;
+  }
+  QMenu menu;
+  for (const ChartKind kind : kinds) {
+    menu.addAction(qtText(viewOf(kind)->chart().title), this,
+                   [=, this] { emit exportRequested(kind); });
+  }
+  menu.exec(button.mapToGlobal(button.rect().bottomLeft()));
 }
 
 ChartKind TensorsPage::currentChart() const {
-  for (std::size_t index = 0; index < views_.size(); ++index) {
-    const auto kind = static_cast<ChartKind>(index);
-    if (viewOf(kind)->isVisible() && (kind != ChartKind::Precision || !lowerChartUsedLast_)) {
-      return kindShownFor(kind);
-    }
+  const std::vector<ChartKind> kinds = visibleCharts();
+  if (kinds.empty()) {
+    return ChartKind::Ranking;  // It has the same figures as the table.
   }
-  return ChartKind::Ranking;  // It has the same figures as the table.
+  return lowerChartUsedLast_ ? kinds.back() : kinds.front();
 }
 
 void TensorsPage::setAnalysis(const std::shared_ptr<const ModelAnalysis>& model) {
   model_ = model;
-  modelCaption_->setText(qtText(model->title + ": " + countText(model->ranking.size(), "tensor") +
-                                " in " + bytesText(model->storedBytes)));
+  modelCaption_->setText(qtText(coverageText(*model)));
   summary_->setTable([model] { return summaryTable(*model); });
   ranking_->setTable([model] { return rankingTable(*model); });
   viewOf(ChartKind::Worst)->setChart([model] { return worstTensorsChart(*model); });
@@ -157,7 +185,11 @@ void TensorsPage::setDetail(const std::shared_ptr<const TensorDetail>& detail,
   heatMap_->setDetail(detail);
   const bool draggable = detail && detail->variants.front().analysis.quantization.hasMovableScale();
   viewOf(ChartKind::Precision)->setScaleDraggable(draggable);
-  setTabText(1, detail ? qtText(detail->name).replace('&', "&&") : "Tensor");
+  setTabText(
+      1,
+      detail
+          ? fontMetrics().elidedText(qtText(detail->name), Qt::ElideMiddle, 300).replace('&', "&&")
+          : "Tensor");
   tensorCaption_->setText(qtText(detail ? captionOf(*detail) : placeholder) +
                           (draggable ? " · drag the histogram to scale it" : ""));
   figures_->setTable([detail] { return detail ? detailTable(*detail) : Table{}; });

@@ -3,6 +3,7 @@
 #include <QTabWidget>
 #include <array>
 #include <memory>
+#include <vector>
 
 #include "engine/charts/chart_catalog.h"
 
@@ -29,7 +30,8 @@ public:
   void showModel() { setCurrentIndex(0); }
   void showTensor() { setCurrentIndex(1); }
 
-  bool hasDetail() const { return detail_ != nullptr; }
+  /// Null while no tensor is drawn.
+  const TensorDetail* detail() const { return detail_.get(); }
   HeatMapPanel* heatMap() const { return heatMap_; }
   ChartView* viewOf(ChartKind kind) const;
   /// The visible chart that was used last.
@@ -43,6 +45,8 @@ private:
   ChartView* addView(ChartKind kind, const QString& name);
   void connectView(ChartView* view, ChartKind kind);
   ChartKind kindShownFor(ChartKind kind) const;
+  std::vector<ChartKind> visibleCharts() const;
+  void offerExports(const QWidget& button);
   QWidget* modelTab();
   QWidget* tensorTab();
   void drawScales();

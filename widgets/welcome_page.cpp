@@ -5,7 +5,7 @@
 #include <QPushButton>
 
 #include "engine/charts/precision_charts.h"
-#include "engine/study.h"
+#include "kernels/formats/catalog.h"
 #include "widgets/charts/chart_view.h"
 
 namespace taper {
@@ -33,7 +33,7 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   auto* chart = new ChartView("Formats");
   chart->setFixedSize(720, 320);
   chart->setContextMenuPolicy(Qt::NoContextMenu);
-  chart->setChart([] { return formatsChart(Study::initial().rivals); });
+  chart->setChart([] { return formatsChart(mainFormats()); });
 
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(20);

@@ -1,11 +1,10 @@
-#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/scaling/recipe_file.h"
-#include "engine/text.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/input_error.h"
 
@@ -14,18 +13,22 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json errorsJson(const ErrorSums& errors) {
-  return {{"count", errors.count},         {"mse", errors.mse()},
-          {"sqnr_db", errors.sqnrDb()},    {"max_abs_error", errors.maxError},
-          {"underflow", errors.underflow}, {"overflow", errors.overflow},
+Json countsJson(const ErrorSums& errors) {
+  return {{"count", errors.count},
+          {"underflow", errors.underflow},
+          {"overflow", errors.overflow},
           {"nonfinite", errors.nonfinite}};
 }
 
 Json resultJson(const ModelRow& row, const Analysis& analysis) {
   const Quantization& quantization = analysis.quantization;
-  Json result = {
-      {"tensor", row.name}, {"format", quantization.format->name}, {"amax", analysis.amax}};
-  result.update(errorsJson(analysis.errors));
+  Json result = {{"tensor", row.name},
+                 {"format", quantization.format->name},
+                 {"amax", analysis.amax},
+                 {"mse", analysis.errors.mse()},
+                 {"sqnr_db", analysis.errors.sqnrDb()},
+                 {"max_abs_error", analysis.errors.maxError}};
+  result.update(countsJson(analysis.errors));
   result.update({{"role", roleName(row.role)},
                  {"axis", quantization.axes.text()},
                  {"scaling", quantization.scaling.text()},
@@ -46,8 +49,11 @@ Json modelJson(const ModelAnalysis& model, const std::vector<Skipped>& skipped) 
   Json totals = Json::array();
   for (const Variant& variant : model.variants) {
     Json total = {{"format", variant.format != nullptr ? Json(variant.format->name) : Json()},
-                  {"description", variant.description}};
-    total.update(errorsJson(variant.errors));
+                  {"description", variant.description},
+                  {"mean_sqnr_db", variant.meanDb},
+                  {"median_sqnr_db", variant.median.sqnrDb()},
+                  {"worst_sqnr_db", variant.worst.sqnrDb()}};
+    total.update(countsJson(variant.errors));
     total["bytes"] = variant.bytes;
     total["worst_tensor"] = variant.worstRow ? Json(model.rows[*variant.worstRow].name) : Json();
     totals.push_back(total);
@@ -62,9 +68,7 @@ Json modelJson(const ModelAnalysis& model, const std::vector<Skipped>& skipped) 
 void printModel(const ModelAnalysis& model) {
   printTable(resultsTable(model));
   printLine();
-  printLine(fmt::format("{}: {} in {}; measured on {}", model.title,
-                        countText(model.ranking.size(), "tensor"), bytesText(model.storedBytes),
-                        deviceDescription()));
+  printLine(coverageText(model) + "; measured on " + deviceDescription());
   Table summary = summaryTable(model);
   summary.columns.insert(summary.columns.end(), {{"Worst tensor", "", false}, {"How", "", false}});
   for (std::size_t index = 0; index < model.variants.size(); ++index) {
@@ -108,27 +112,16 @@ ChartRequest chartRequestOf(const Options& options, const ModelRequest& request,
   return chart;
 }
 
-void saveAsStudy(Document document, const ModelRequest& request, const ModelAnalysis& model,
-                 const Path& path, const Job& job) {
-  document.study = {request.recipes.front()};
-  for (const Variant& variant : model.variants) {
-    if (variant.format != nullptr) {
-      document.study.rivals.push_back(variant.format);
-    }
-  }
-  scanModel(*document.workspace, [] {}, job);
-  saveStudy(document, path, job);
-}
-
 }  // namespace
 
 void runAnalyze(const Options& options, const CommandContext& context) {
-  const Document document = openInputs(options, context.job);
+  Document document = openInputs(options, context.job);
+  document.study = studyOf(options, document);
   Workspace& workspace = *document.workspace;
   const Dataset& dataset = workspace.dataset();
-  const ModelRequest request{recipesOf(options, document),
+  const ModelRequest request{document.study.recipesFor(dataset),
                              selectTensors(dataset, options.tensorPatterns)};
-  checkAxes(settingsOf(options), dataset, request.tensors);
+  checkSettings(options, request, dataset);
   const ModelAnalysis model = analyzeModel(workspace, request, context.job);
 
   std::vector<Skipped> skipped = reportFailures(model);
@@ -146,7 +139,8 @@ void runAnalyze(const Options& options, const CommandContext& context) {
     saveRecipe(request.recipes.front(), options.saveRecipe);
   }
   if (!options.saveStudy.empty()) {
-    saveAsStudy(document, request, model, options.saveStudy, context.job);
+    scanModel(workspace, [] {}, context.job);
+    saveStudy(document, options.saveStudy, context.job);
   }
 }
 

@@ -27,10 +27,10 @@ void warnOfLostSpecials(const CastTensor& tensor) {
 void runCast(const Options& options, const CommandContext& context) {
   const Document document = openInputs(options, context.job);
   const Dataset& dataset = document.workspace->dataset();
-  const CastRequest request{recipesOf(options, document).front(),
+  const CastRequest request{studyOf(options, document).recipe,
                             selectTensors(dataset, options.tensorPatterns), options.output,
                             options.asValues};
-  checkAxes(settingsOf(options), dataset, request.tensors);
+  checkSettings(options, {{request.recipe}, request.tensors}, dataset);
   CastResult result = castTensors(*document.workspace, request, context.job);
   for (const Skipped& skipped : result.skipped) {
     printNotice("skipped " + skipped.text());

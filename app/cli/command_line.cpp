@@ -54,7 +54,7 @@ void addQuantization(CLI::App& command, Options& options) {
       ->type_name("FILE|NAME")
       ->group("Quantization");
   for (const SettingField& field : settingFields()) {
-    if (std::string_view(field.name) != "format") {
+    if (std::string_view(field.name) != "format" && std::string_view(field.name) != "keep") {
       addSetting(command, options, field);
     }
   }
@@ -127,7 +127,8 @@ void addCast(CLI::App& app, Options& options) {
 void addOthers(CLI::App& app, Options& options) {
   CLI::App& formats = addCommand(app, options, "formats",
                                  "Describe the formats, and show how numbers round", runFormats);
-  formats.add_option("NUMBER", options.numbers, "Numbers to round in each format");
+  formats.add_option("NUMBER", options.numbers,
+                     "Numbers to round in each format; put -- before -inf");
   addRepeated(formats, "--format", options.formats, "FORMAT", "Only this format");
   addChart(formats, options);
   for (const char* name : {"rounding", "overflow", "nan-to-zero", "seed"}) {

@@ -18,14 +18,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Formats = std::vector<const Format*>;
 
-Formats formatsNamed(const std::vector<std::string>& names) {
-  Formats formats;
-  for (const std::string& name : names) {
-    formats.push_back(&formatNamed(name));
-  }
-  return formats;
-}
-
 double parseNumber(const std::string& text) {
   double number = 0;
   const char* end = text.data() + text.size();
@@ -113,8 +105,11 @@ Table roundingTable(const Formats& formats, const Options& options, Json& list) 
 }  // namespace
 
 void runFormats(const Options& options, const CommandContext& context) {
-  Formats formats = formatsNamed(options.formats);
-  const Formats drawn = formats.empty() ? formatsNamed({"hif8", "e4m3", "e5m2"}) : formats;
+  Formats formats;
+  for (const std::string& name : options.formats) {
+    formats.push_back(&formatNamed(name));
+  }
+  const Formats drawn = formats.empty() ? mainFormats() : formats;
   if (formats.empty()) {
     for (const Format& format : builtInFormats()) {
       formats.push_back(&format);

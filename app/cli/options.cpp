@@ -4,6 +4,7 @@
 
 #include "app/cli/terminal.h"
 #include "engine/scaling/presets.h"
+#include "engine/scaling/recipe_edit.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/formats/catalog.h"
@@ -33,26 +34,41 @@ Settings settingsOf(const Options& options) {
   return settings;
 }
 
-std::vector<Recipe> recipesOf(const Options& options, const Document& document) {
+Study studyOf(const Options& options, const Document& document) {
   Study study = document.study;
   if (!options.recipe.empty()) {
     study.recipe = recipeNamed(options.recipe);
   }
-  Settings flags = settingsOf(options);
-  if (options.formats.empty()) {
-    study.recipe = study.recipe.with(flags);
-    const bool rivals = options.withRivals || !document.studyPath.empty();
-    return rivals ? study.recipesFor(document.workspace->dataset()) : std::vector{study.recipe};
+  if (!options.formats.empty() || (document.studyPath.empty() && !options.withRivals)) {
+    study.rivals.clear();
   }
-  std::vector<Recipe> recipes;
+  Settings flags = settingsOf(options);
   for (const std::string& name : options.formats) {
     flags.format = &formatNamed(name);
-    const Recipe recipe = study.recipe.with(flags);
-    if (std::ranges::count(recipes, recipe) == 0) {
-      recipes.push_back(recipe);
+    if (std::ranges::count(study.rivals, flags) == 0) {
+      study.rivals.push_back(flags);
     }
   }
-  return recipes;
+  study.recipe = overruled(study.recipe, options.formats.empty() ? flags : study.rivals.front(),
+                           document.workspace->dataset());
+  return study;
+}
+
+void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset) {
+  checkAxes(settingsOf(options), dataset, request.tensors);
+  for (const auto& setting : options.settings) {
+    const SettingField& field = settingNamed(setting.first);
+    const auto mattersIn = [&](const Recipe& recipe) {
+      return std::ranges::any_of(request.tensors, [&](std::size_t index) {
+        return field.get(adjustableIn(recipe.quantizationFor(dataset.tensors[index]))).has_value();
+      });
+    };
+    if (std::ranges::none_of(request.recipes, mattersIn)) {
+      const Tensor& first = dataset.tensors[request.tensors.front()];
+      printNotice("--" + setting.first + " has no effect on " +
+                  request.recipes.front().quantizationFor(first).description());
+    }
+  }
 }
 
 void applyDevice(const Options& options) {

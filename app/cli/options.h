@@ -51,8 +51,10 @@ struct Options {
 Sources sourcesOf(const Options& options);
 /// The quantization flags but for `--format`.
 Settings settingsOf(const Options& options);
-/// One recipe for each `--format`: the flags over `--recipe`, or else over the study's recipe.
-std::vector<Recipe> recipesOf(const Options& options, const Document& document);
+/// The flags over `--recipe`, or else over the document's recipe, with each `--format` in turn.
+Study studyOf(const Options& options, const Document& document);
+/// Also names on standard error each flag that changes nothing.
+void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset);
 void applyDevice(const Options& options);
 
 /// Opens the inputs, names on standard error what was skipped, and makes sure that no output

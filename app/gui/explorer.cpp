@@ -60,8 +60,12 @@ void Explorer::setDocument(Document document, bool keepFilter) {
   paused_ = false;
   selected_ = document_.workspace->find(document_.selectedTensor);
   mapLane_.cancel();
+  mapWork_ = nullptr;
   emit detailChanged(nullptr, "");
   emit tensorsChanged();
+  // The last document's figures must not stay, to be clicked, until this one's arrive.
+  emit modelChanged(std::make_shared<const ModelAnalysis>(
+      estimateModel(*document_.workspace, {{study().recipe}}, {})));
   emit choicesChanged();
   startScan();
   refreshModel();
@@ -86,7 +90,6 @@ void Explorer::setFilter(const std::string& filter) {
 void Explorer::select(std::optional<std::size_t> tensor) {
   if (std::exchange(selected_, tensor) != tensor) {
     document_.selectedTensor = tensor ? (*document_.workspace)[*tensor].tensor().name : "";
-    mapLane_.cancel();
     refreshDetail();
     emit choicesChanged();
   }
@@ -99,6 +102,7 @@ void Explorer::setPaused(bool paused) {
     mapLane_.cancel();
   } else {
     startScan();
+    mapLane_.start(mapWork_);
   }
   refreshModel();
   refreshDetail();
@@ -190,10 +194,11 @@ void Explorer::refreshDetail() {
 }
 
 void Explorer::requestHeatMap(std::size_t tensor, const HeatMapRequest& request) {
-  mapLane_.start([=, this, workspace = document_.workspace](const Job& job, const auto& deliver) {
+  mapWork_ = [=, this, workspace = document_.workspace](const Job& job, const auto& deliver) {
     auto map = std::make_shared<const HeatMap>(heatMapOf(*workspace, tensor, request, job));
     deliver([this, map] { emit heatMapChanged(map); });
-  });
+  };
+  mapLane_.start(mapWork_);
 }
 
 }  // namespace taper

@@ -72,6 +72,7 @@ private:
   bool paused_ = false;
   std::function<std::vector<std::size_t>()> visibleTensors_;
   QTimer rowsTimer_;
+  JobLane::Work mapWork_;  ///< Kept to be started again after a pause.
 
   JobLane scanLane_;
   JobLane modelLane_;

@@ -4,8 +4,11 @@
 #include <QMessageBox>
 #include <QRegularExpression>
 #include <QSettings>
+#include <utility>
 
+#include "engine/analysis/tensor_detail.h"
 #include "engine/cast.h"
+#include "engine/scaling/recipe_edit.h"
 #include "engine/scaling/recipe_file.h"
 #include "kernels/input_error.h"
 #include "widgets/charts/chart_export.h"
@@ -38,12 +41,6 @@ QString suffixIn(const QString& filter) {
   return QRegularExpression(R"(\*(\.\w+))").match(filter).captured(1);
 }
 
-bool userDiscards(QWidget* window, const QString& situation) {
-  return QMessageBox::question(window, "Taper", situation,
-                               QMessageBox::Discard | QMessageBox::Cancel,
-                               QMessageBox::Cancel) == QMessageBox::Discard;
-}
-
 }  // namespace
 
 FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history,
@@ -53,6 +50,12 @@ FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& hist
     connect(lane, &JobLane::changed, this, &FileActions::activityChanged);
     connect(lane, &JobLane::failed, this, &FileActions::failed);
   }
+  connect(&writeLane_, &JobLane::finished, this, [this] {
+    const std::function<void()> next = std::exchange(afterSaving_, nullptr);
+    if (next && history_->isClean()) {
+      next();
+    }
+  });
   // A writer changes a file many times; reloading waits until it has been quiet for a while.
   reloadTimer_.setSingleShot(true);
   reloadTimer_.setInterval(700);
@@ -70,16 +73,20 @@ QStringList FileActions::recentPaths() {
 }
 
 void FileActions::open(const Sources& sources) {
-  if (!confirmDiscard()) {
-    return;
-  }
   attempted_ = sources;
   openLane_.start([this, sources](const Job& job, const JobLane::Deliver& deliver) {
     deliver([this, sources, document = openDocument(sources, job)] {
-      if (sources.paths.size() == 1 && sources.paths.front() != kSamplePath) {
-        rememberPath(sources.paths.front());
+      const auto show = [=, this] {
+        if (sources.paths.size() == 1 && sources.paths.front() != kSamplePath) {
+          rememberPath(sources.paths.front());
+        }
+        adopt(document, false);
+      };
+      // Plain tensors open under the recipe in use, which loses nothing.
+      const bool noStudy = document.studyPath.empty() && explorer_->document().studyPath.empty();
+      if (noStudy || mayLeave(show)) {
+        show();
       }
-      adopt(document, false);
     });
   });
 }
@@ -128,7 +135,13 @@ void FileActions::adopt(Document document, bool reloading) {
   } else {
     history_->clear();
   }
+  const bool carriedOver = !reloading && document.studyPath.empty();
   explorer_->setDocument(std::move(document), reloading);
+  if (carriedOver) {
+    Study study = explorer_->study();
+    study.recipe = withoutIdleOverrides(study.recipe, explorer_->document().workspace->dataset());
+    history_->change(study, "removing other tensors' settings");
+  }
   watchSources();
   emit opened();
   if (reloading) {
@@ -181,6 +194,7 @@ void FileActions::startWriting(const Path& path, JobLane::Work work) {
     return;
   }
   writing_ = qtPath(path.filename());
+  afterSaving_ = nullptr;
   writeLane_.start(std::move(work));
 }
 
@@ -210,14 +224,27 @@ void FileActions::writeStudy(const Path& path) {
                });
 }
 
-bool FileActions::confirmDiscard() {
-  return explorer_->document().studyPath.empty() || history_->isClean() ||
-         userDiscards(window_, "The study has changes that are not saved.");
+bool FileActions::mayLeave(std::function<void()> afterSaving) {
+  if (history_->isClean()) {
+    return true;
+  }
+  const auto answer = QMessageBox::question(
+      window_, "Taper", "Save your changes as a study first?",
+      QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
+  if (answer == QMessageBox::Save) {
+    saveStudy();
+    afterSaving_ = writeLane_.isBusy() ? std::move(afterSaving) : nullptr;
+  }
+  return answer == QMessageBox::Discard;
 }
 
 bool FileActions::confirmClose() {
-  return writeLane_.isBusy() ? userDiscards(window_, "A file is still being written.")
-                             : confirmDiscard();
+  if (writeLane_.isBusy()) {
+    return QMessageBox::question(window_, "Taper",
+                                 "A file is still being written. Quit without it?") ==
+           QMessageBox::Yes;
+  }
+  return mayLeave([this] { window_->close(); });
 }
 
 void FileActions::loadRecipe() {
@@ -243,19 +270,21 @@ void FileActions::saveRecipe() {
 }
 
 void FileActions::exportChart(ChartKind kind) {
-  if (kind >= ChartKind::Precision && !page_->hasDetail()) {
+  const TensorDetail* detail = page_->detail();
+  if (kind >= ChartKind::Precision && detail == nullptr) {
     emit failed("There is no chart to export yet. Select a tensor.");
     return;
   }
-  ChartRequest request{kind, explorer_->request(), explorer_->selected().value_or(0)};
+  ChartRequest request{kind, explorer_->request(), detail != nullptr ? detail->tensor : 0};
   if (kind >= ChartKind::ValueMap) {
     request.slice = page_->heatMap()->slice();
   }
   const std::optional<ChartZoom> zoom = request.slice ? std::nullopt : page_->viewOf(kind)->zoom();
   const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
-  const Path path = askWhereToSave(
-      "Export the chart", "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)",
-      qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))));
+  const Path path =
+      askWhereToSave("Export: " + qtText(page_->viewOf(kind)->chart().title),
+                     "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)",
+                     qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))));
   startWriting(path, [=, this](const Job& job, const auto& deliver) {
     chartFileType(path);
     // Qt draws widgets only on the GUI thread.
@@ -271,15 +300,19 @@ void FileActions::exportChart(ChartKind kind) {
 }
 
 void FileActions::exportTensors() {
+  const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
+  const std::vector<std::size_t> tensors = explorer_->request().tensors;
+  const std::string which =
+      tensors.size() == workspace->size()
+          ? "all " + countText(tensors.size(), "tensor")
+          : "only the " + countText(tensors.size(), "tensor") + " that the filter shows";
   QString filter;
-  const Path path = askWhereToSave("Export the quantized tensors",
+  const Path path = askWhereToSave(qtText("Export " + which),
                                    "Codes and scales (*.safetensors *.npz *.h5);;Rounded values as "
                                    "float32 (*.safetensors *.npz *.h5)",
                                    "quantized", &filter);
-  const CastRequest request{explorer_->study().recipe, explorer_->request().tensors, path,
-                            filter.startsWith("Rounded")};
-  startWriting(path, [=, this, workspace = explorer_->document().workspace](const Job& job,
-                                                                            const auto& deliver) {
+  const CastRequest request{explorer_->study().recipe, tensors, path, filter.startsWith("Rounded")};
+  startWriting(path, [=, this](const Job& job, const auto& deliver) {
     deliver([=, this, result = castTensors(*workspace, request, job)] {
       emit done(qtText("Exported " + countText(result.tensors.size(), "tensor") + " to " +
                        path.string()));

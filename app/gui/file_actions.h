@@ -50,7 +50,9 @@ signals:
   void failed(const QString& message);
 
 private:
-  bool confirmDiscard();
+  /// Whether there are no unsaved changes, or the user lets them go. If the user saves them, the
+  /// answer is no, and `afterSaving` runs once they are saved.
+  bool mayLeave(std::function<void()> afterSaving);
   void adopt(Document document, bool reloading);
   void watchSources();
   /// Empty if the user cancels, or if the file is one that must not be replaced.
@@ -65,6 +67,7 @@ private:
   TensorsPage* page_;
   Sources attempted_;
   QString writing_;
+  std::function<void()> afterSaving_;
   QFileSystemWatcher watcher_;
   QTimer reloadTimer_;
   JobLane openLane_;

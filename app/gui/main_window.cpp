@@ -1,10 +1,13 @@
 #include "app/gui/main_window.h"
 
+#include <QComboBox>
 #include <QDropEvent>
 #include <QLabel>
+#include <QLineEdit>
 #include <QMimeData>
 #include <QProgressBar>
 #include <QPushButton>
+#include <QScreen>
 #include <QScrollArea>
 #include <QSettings>
 #include <QSplitter>
@@ -58,7 +61,17 @@ MainWindow::MainWindow()
   showActivity();
   showTitle();
 
-  resize(1366, 768);
+  for (QWidget* child : splitter_->findChildren<QWidget*>()) {
+    if (child->inherits("QLineEdit") || child->inherits("QComboBox")) {
+      child->installEventFilter(this);
+    }
+  }
+
+  const QSize wanted(1400, 860);
+  resize(wanted.boundedTo(screen()->availableSize()));
+  if (size() != wanted) {
+    setWindowState(Qt::WindowMaximized);
+  }
   const QSettings settings;
   restoreGeometry(settings.value("geometry").toByteArray());
   splitter_->restoreState(settings.value("splitter").toByteArray());
@@ -78,7 +91,7 @@ void MainWindow::buildLayout() {
   splitter_->addWidget(page_);
   splitter_->addWidget(recipe);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({365, 740, 255});
+  splitter_->setSizes({365, 745, 250});
   stack_->addWidget(welcome);
   stack_->addWidget(splitter_);
 
@@ -86,8 +99,8 @@ void MainWindow::buildLayout() {
   auto* layout = new QVBoxLayout(centralWidget());
   layout->setContentsMargins({});
   layout->setSpacing(0);
-  layout->addWidget(banner_);
   layout->addWidget(stack_, 1);
+  layout->addWidget(banner_);
 }
 
 void MainWindow::buildStatusBar() {
@@ -130,7 +143,7 @@ void MainWindow::connectParts() {
   connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
 
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
-  connect(&editor_, &RecipeEditor::refused, banner_, &Banner::setMessage);
+  connect(&editor_, &RecipeEditor::noticed, banner_, &Banner::setMessage);
   connect(&files_, &FileActions::failed, banner_, &Banner::setMessage);
   connect(&files_, &FileActions::opened, this, &MainWindow::showOpened);
   connect(&files_, &FileActions::done, this, [this](const QString& message) {
@@ -154,7 +167,10 @@ void MainWindow::showOpened() {
   if (!explorer_.selected()) {
     page_->showModel();
   }
-  stack_->setCurrentWidget(splitter_);
+  if (stack_->currentWidget() != splitter_) {
+    stack_->setCurrentWidget(splitter_);
+    tree_->setFocus();
+  }
   showTitle();
 }
 
@@ -195,6 +211,21 @@ void MainWindow::stopOrResume() {
   } else {
     files_.cancel();
   }
+}
+
+// Text fields would keep the menus' shortcuts for themselves, even when no text is being edited.
+bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
+  if (event->type() != QEvent::ShortcutOverride) {
+    return false;
+  }
+  const auto* key = static_cast<QKeyEvent*>(event);
+  const auto* combo = qobject_cast<QComboBox*>(watched);
+  const QLineEdit* field = combo != nullptr ? combo->lineEdit() : qobject_cast<QLineEdit*>(watched);
+  if (key->matches(QKeySequence::Undo) && field != nullptr && field->isModified()) {
+    return false;
+  }
+  return key->modifiers().testFlag(Qt::ControlModifier) &&
+         QList<int>{Qt::Key_Z, Qt::Key_Y, Qt::Key_E, Qt::Key_D}.contains(key->key());
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

@@ -31,6 +31,7 @@ public:
   bool isBusy() const { return explorer_.isBusy() || !files_.activity().isEmpty(); }
 
 protected:
+  bool eventFilter(QObject* watched, QEvent* event) override;
   void dragEnterEvent(QDragEnterEvent* event) override;
   void dropEvent(QDropEvent* event) override;
   void closeEvent(QCloseEvent* event) override;

@@ -1,5 +1,7 @@
 #include "app/gui/recipe_editor.h"
 
+#include <algorithm>
+
 #include "engine/scaling/presets.h"
 #include "kernels/input_error.h"
 #include "widgets/charts/chart_view.h"
@@ -42,19 +44,26 @@ RecipeEditor::RecipeEditor(Explorer& explorer, StudyHistory& history, RecipePane
 
 void RecipeEditor::editSetting(const std::string& name, const std::string& text) {
   try {
-    const SettingField& field = settingNamed(name);
-    history_->change(studyWith(withSetting(recipe(), panel_->scope(), field, text, dataset())),
-                     qtText(name));
+    const Recipe next = withSetting(recipe(), panel_->scope(), settingNamed(name), text, dataset());
+    const auto byHand = [](const Override& entry) {
+      return entry.settings.scale || entry.settings.target;
+    };
+    const bool drops = !text.empty() && std::ranges::count_if(next.overrides, byHand) <
+                                            std::ranges::count_if(recipe().overrides, byHand);
+    history_->change(studyWith(next), qtText(name));
+    emit noticed(drops ? "Scales that you tuned do not fit the new " + qtText(name) +
+                             ", so they are gone. Undo brings them back."
+                       : "");
   } catch (const InputError& error) {
-    emit refused(qtText(error.what()));
+    emit noticed(qtText(error.what()));
   }
 }
 
 void RecipeEditor::toggleRival(const Format* format, bool shown) {
   Study study = explorer_->study();
-  std::erase(study.rivals, format);
+  std::erase_if(study.rivals, [format](const Settings& rival) { return rival.format == format; });
   if (shown) {
-    study.rivals.push_back(format);
+    study.rivals.push_back({.format = format});
   }
   history_->change(study, "formats beside the recipe");
 }
@@ -62,10 +71,13 @@ void RecipeEditor::toggleRival(const Format* format, bool shown) {
 void RecipeEditor::findBestScale(bool forAll) {
   const Scope scope = forAll ? Scope() : patternFor(explorer_->document().selectedTensor);
   if (viewOf(recipe(), scope, dataset()).chosen.formatOrDefault().isBlockFormat()) {
-    emit refused("A block format's scales are part of its definition, so there are none to tune.");
+    emit noticed("A block format's scales are part of its definition, so there are none to tune.");
     return;
   }
   history_->change(studyWith(withBestScales(recipe(), scope, dataset())), "best scale");
+  if (!forAll) {
+    panel_->showSelectedTensor();
+  }
 }
 
 void RecipeEditor::beginScaleDrag() {
@@ -77,6 +89,7 @@ void RecipeEditor::beginScaleDrag() {
     origin_ = {recipe(), detail_->tensor,
                byHand ? byHand : detail_->variants.front().analysis.scale};
     history_->beginGesture();
+    panel_->showSelectedTensor();
   }
 }
 

@@ -19,7 +19,8 @@ public:
   RecipeEditor(Explorer& explorer, StudyHistory& history, RecipePanel& panel, ChartView& picture);
 
 signals:
-  void refused(const QString& message);
+  /// Empty when an earlier notice no longer holds.
+  void noticed(const QString& message);
 
 private:
   /// What a drag moves from.

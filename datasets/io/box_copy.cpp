@@ -11,6 +11,8 @@ namespace taper {
 namespace {
 
 constexpr std::size_t kBoxBytes = std::size_t{16} << 20;
+/// HDF5 keeps several kilobytes for each chunk that one read touches.
+constexpr std::size_t kBoxUnits = 4096;
 constexpr std::size_t kFortranRun = 2048;
 
 std::size_t product(const Shape& shape) {
@@ -83,7 +85,8 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
                               const std::function<void(const Box&, std::span<std::byte>)>& fill,
                               const Job& job) {
   const auto spool = std::make_shared<Spool>(product(shape) * elementSize);
-  const Shape size = grown(shape, unit, kBoxBytes / elementSize);
+  const Shape size =
+      grown(shape, unit, std::min(kBoxBytes / elementSize, kBoxUnits * product(unit)));
   Shape counts(shape.size());
   std::ranges::transform(shape, size, counts.begin(), divideRoundingUp);
 

@@ -2,14 +2,45 @@
 
 #include <utility>
 
+extern "C" {
+#include <lzf.h>
+}
+
 namespace taper {
 namespace {
+
+/// Decodes h5py's LZF filter, whose third parameter is a chunk's size. Debian's plugin for it fails
+/// to load, because it is not linked with liblzf.
+std::size_t decodeLzf(unsigned flags, std::size_t parameterCount, const unsigned* parameters,
+                      std::size_t packedSize, std::size_t* bufferSize, void** buffer) {
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || parameterCount < 3) {
+    return 0;
+  }
+  // Filters before this one, such as a checksum, may have added a few bytes.
+  const unsigned room = parameters[2] + 1024;
+  void* unpacked = H5allocate_memory(room, false);
+  const std::size_t size =
+      unpacked == nullptr
+          ? 0
+          : lzf_decompress(*buffer, static_cast<unsigned>(packedSize), unpacked, room);
+  if (size != 0) {
+    std::swap(unpacked, *buffer);
+    *bufferSize = room;
+  }
+  H5free_memory(unpacked);
+  return size;
+}
 
 std::unique_lock<std::recursive_mutex> lockLibrary() {
   static std::recursive_mutex mutex;
   std::unique_lock lock(mutex);
-  // After a damaged file, the library's exit handler can print pages of complaints or crash.
-  H5dont_atexit();
+  static std::once_flag prepared;
+  std::call_once(prepared, [] {
+    // After a damaged file, the library's exit handler can print pages of complaints or crash.
+    H5dont_atexit();
+    const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, decodeLzf};
+    H5Zregister(&lzf);
+  });
   // Per thread: we report failures ourselves.
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   return lock;

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "datasets/io/hdf5.h"
+
 namespace taper {
 namespace {
 
@@ -50,6 +52,16 @@ FileKind kindOf(const File& file) {
     return FileKind::LfsPointer;
   }
   return opensJsonObject(head) ? FileKind::Json : FileKind::Unknown;
+}
+
+std::optional<std::string> studyVersionOf(const Path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored) ||
+      kindOf(File::open(path)) != FileKind::Hdf5) {
+    return std::nullopt;
+  }
+  const Hdf5File file(path);
+  return file.textAttribute(file.id(), kStudyAttribute);
 }
 
 }  // namespace taper

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "datasets/io/file.h"
 
@@ -20,5 +22,11 @@ enum class FileKind : std::uint8_t {
 
 /// A file's kind by its first bytes. Its name plays no part.
 FileKind kindOf(const File& file);
+
+/// The root attribute that marks an HDF5 file as a study, and holds its format's version.
+constexpr const char* kStudyAttribute = "taper_study";
+
+/// Nothing if the path is not a study.
+std::optional<std::string> studyVersionOf(const Path& path);
 
 }  // namespace taper

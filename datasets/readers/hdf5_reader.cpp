@@ -1,6 +1,7 @@
 #include <array>
 #include <bit>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -99,6 +100,26 @@ void checkFilters(const Hdf5File& file, hid_t creation) {
   }
 }
 
+/// The library would quietly give zeros for a virtual dataset's missing parts.
+void checkVirtualSources(const Hdf5File& file, hid_t creation, const Path& folder) {
+  std::size_t count = 0;
+  file.check(H5Pget_virtual_count(creation, &count));
+  for (std::size_t index = 0; index < count; ++index) {
+    std::array<char, 4096> fileName{};
+    std::array<char, 4096> name{};
+    file.check(H5Pget_virtual_filename(creation, index, fileName.data(), fileName.size()));
+    file.check(H5Pget_virtual_dsetname(creation, index, name.data(), name.size()));
+    const auto findIn = [&](const Hdf5File& source) {
+      source.own(H5Dopen2(source.id(), name.data(), H5P_DEFAULT));
+    };
+    if (std::string_view(fileName.data()) == ".") {
+      findIn(file);
+    } else {
+      findIn(Hdf5File(File::open(folder / fileName.data()).path()));
+    }
+  }
+}
+
 /// Reads through the library, in boxes of whole chunks so that each is unpacked once.
 ByteOpener throughLibrary(const File& source, const Tensor& tensor, Shape chunk, bool convert) {
   return [path = source.path(), stamp = source.stamp(), name = tensor.name, shape = tensor.shape,
@@ -139,6 +160,9 @@ Tensor describe(const File& source, const Hdf5File& file, const std::string& nam
 
   const Hdf5Id creation = file.own(H5Dget_create_plist(dataset));
   checkFilters(file, creation);
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
+    checkVirtualSources(file, creation, source.path().parent_path());
+  }
   const haddr_t offset = H5Dget_offset(dataset);
   const bool inOnePiece = H5Pget_layout(creation) == H5D_CONTIGUOUS && offset != HADDR_UNDEF &&
                           H5Pget_external_count(creation) == 0 &&
@@ -146,7 +170,11 @@ Tensor describe(const File& source, const Hdf5File& file, const std::string& nam
   if (bytes == 0 || (stored && inOnePiece)) {
     tensor.open = bytesInFile(source, offset);
   } else {
+    // Without chunks any box will do, so the unit is a stretch of the last axis.
     std::vector<hsize_t> chunk(tensor.shape.size(), 1);
+    if (!chunk.empty()) {
+      chunk.back() = 1024;
+    }
     if (H5Pget_layout(creation) == H5D_CHUNKED) {
       file.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
     }
@@ -175,27 +203,37 @@ std::vector<std::string> datasetNames(const Hdf5File& file) {
   return names;
 }
 
-/// Soft and external links are named, not followed.
-std::vector<Skipped> linksOf(const Hdf5File& file) {
-  std::vector<Skipped> links;
+/// Links, and a dataset's further names, are listed but not followed.
+std::vector<Skipped> linksOf(const Hdf5File& file, const std::set<std::string>& datasets) {
+  using Links = std::vector<std::pair<std::string, H5L_type_t>>;
+  Links links;
   const auto collect = [](hid_t, const char* name, const H5L_info_t* info, void* list) -> herr_t {
-    if (info->type != H5L_TYPE_HARD) {
-      static_cast<std::vector<Skipped>*>(list)->push_back(
-          {name, info->type == H5L_TYPE_SOFT ? "is a link to another entry"
-                                             : "is a link into another file; open that file"});
-    }
+    static_cast<Links*>(list)->emplace_back(name, info->type);
     return 0;
   };
   file.check(H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_INC, collect, &links));
-  return links;
+
+  std::vector<Skipped> skipped;
+  for (const auto& [name, type] : links) {
+    if (type != H5L_TYPE_HARD) {
+      skipped.push_back({name, type == H5L_TYPE_SOFT
+                                   ? "is a link to another entry"
+                                   : "is a link into another file; open that file"});
+    } else if (!datasets.contains(name) &&
+               Hdf5Id(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT)) >= 0) {
+      skipped.push_back({name, "is a second name for another tensor"});
+    }
+  }
+  return skipped;
 }
 
 }  // namespace
 
 Dataset readHdf5(const File& file) {
   const Hdf5File hdf5(file.path());
-  Dataset dataset{.skipped = linksOf(hdf5)};
-  for (const std::string& name : datasetNames(hdf5)) {
+  const std::vector<std::string> names = datasetNames(hdf5);
+  Dataset dataset{.skipped = linksOf(hdf5, {names.begin(), names.end()})};
+  for (const std::string& name : names) {
     try {
       dataset.tensors.push_back(describe(file, hdf5, name));
     } catch (const InputError& error) {

@@ -1,7 +1,7 @@
 #include "engine/analysis/analysis.h"
 
 #include "engine/analysis/distribution_collector.h"
-#include "engine/analysis/sampling.h"
+#include "engine/sampling.h"
 #include "engine/scaling/clipping.h"
 #include "engine/scaling/quantize_pass.h"
 
@@ -57,7 +57,7 @@ Analysis bySample(const Subject& subject, const Quantization& quantization, cons
     analysis.scale = onSample.scale = tensorScale(subject, quantization, false, job);
     onSample.scaling = {Scaling::Kind::Tensor};
   }
-  Workspace sample(sampleOf(subject, quantization.axes, job));
+  Workspace sample({.tensors = {subject.sample(quantization.axes, job)}});
   const ErrorSums seen = byPass(sample[0], onSample, job.quiet(), distributions).errors;
   if (distributions != nullptr) {
     distributions->worst.reset();

@@ -42,6 +42,15 @@ IndexRange wantedAlong(const Slice& slice, std::size_t axis) {
   return {slice.indices[axis], slice.indices[axis] + 1};
 }
 
+bool fits(const Slice& slice, const Shape& shape) {
+  bool valid = slice.indices.size() == shape.size() && slice.rowAxis != slice.columnAxis &&
+               std::max(slice.rowAxis, slice.columnAxis) < shape.size();
+  for (std::size_t axis = 0; valid && axis < shape.size(); ++axis) {
+    valid = wantedAlong(slice, axis).end <= shape[axis];
+  }
+  return valid;
+}
+
 /// Pools `values`, which run along the last axis from the element at `indices`.
 void poolRun(const HeatMap& map, Shape indices, std::span<const float> values,
              std::vector<std::uint32_t>& ranks) {
@@ -133,12 +142,15 @@ HeatMap heatMapOf(Workspace& workspace, std::size_t tensor, const HeatMapRequest
   if (subject.tensor().count() == 0 || slice.rows.empty() || slice.columns.empty()) {
     return map;
   }
+  const Shape shape = atLeastMatrix(map.shape);
+  if (!fits(slice, shape)) {
+    throw InputError("the slice does not fit '" + map.name + "'");
+  }
   map.rowsPerCell = slice.rows.pieceCount(HeatMap::kMostCells);
   map.columnsPerCell = slice.columns.pieceCount(HeatMap::kMostCells);
   map.height = slice.rows.pieceCount(map.rowsPerCell);
   map.width = slice.columns.pieceCount(map.columnsPerCell);
 
-  const Shape shape = atLeastMatrix(map.shape);
   std::vector<std::vector<std::uint32_t>> ranks(threadCount());
   const auto pool = [&](const QuantizedPiece& piece, std::size_t worker) {
     ranks[worker].resize(map.height * map.width);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -12,6 +13,22 @@
 
 namespace taper {
 namespace {
+
+/// A tensor that was scanned and can no longer be read keeps its estimate, with the cause.
+Analysis analyzeOrEstimate(const Subject& subject, const Quantization& quantization, Effort effort,
+                           const Job& job) {
+  try {
+    return analyze(subject, quantization, effort, job);
+  } catch (const InputError& error) {
+    if (effort == Effort::Instant || !subject.isScanned()) {
+      throw;
+    }
+    Analysis estimate = analyze(subject, quantization, Effort::Instant, job);
+    estimate.failure = error.what();
+    subject.remember(estimate);
+    return estimate;
+  }
+}
 
 ModelRow rowFor(Workspace& workspace, const ModelRequest& request, std::size_t position,
                 Effort effort, const Job& job) {
@@ -31,17 +48,12 @@ ModelRow rowFor(Workspace& workspace, const ModelRequest& request, std::size_t p
     const Quantization quantization = recipe.quantizationFor(tensor);
     const double done = share * static_cast<double>(row.analyses.size());
     try {
-      row.analyses.push_back(analyze(subject, quantization, effort, job.part(done, done + share)));
+      row.analyses.push_back(
+          analyzeOrEstimate(subject, quantization, effort, job.part(done, done + share)));
     } catch (const InputError& error) {
-      std::optional<Analysis> estimate = subject.recall(quantization);
-      if (!estimate) {
-        row.analyses.clear();
-        row.failure = error.what();
-        return row;
-      }
-      estimate->failure = error.what();
-      subject.remember(*estimate);
-      row.analyses.push_back(*estimate);
+      row.analyses.clear();
+      row.failure = error.what();
+      return row;
     }
     if (row.failure.empty()) {
       row.failure = row.analyses.back().failure;
@@ -52,33 +64,30 @@ ModelRow rowFor(Workspace& workspace, const ModelRequest& request, std::size_t p
 
 /// Names a recipe by what it does to the tensors that count.
 Variant describe(const Recipe& recipe, const std::vector<ModelRow>& rows, const Dataset& dataset) {
-  std::vector<const Format*> formats;
-  std::vector<std::pair<Quantization, std::size_t>> uses;
+  std::set<const Format*> formats;
+  std::map<std::string, std::size_t> uses;
+  std::size_t total = 0;
   for (const ModelRow& row : rows) {
-    if (!row.counts) {
-      continue;
-    }
-    Quantization quantization = recipe.quantizationFor(dataset.tensors[row.tensor]);
-    quantization.axes = {};
-    const auto found = std::ranges::find(uses, quantization, [](auto& use) { return use.first; });
-    ++(found != uses.end() ? *found : uses.emplace_back(quantization, 0)).second;
-    if (std::ranges::count(formats, quantization.format) == 0) {
-      formats.push_back(quantization.format);
+    const Quantization quantization = recipe.quantizationFor(dataset.tensors[row.tensor]);
+    total += row.counts ? 1 : 0;
+    if (row.counts && !quantization.kept) {
+      formats.insert(quantization.format);
+      ++uses[quantization.description()];
     }
   }
   if (uses.empty()) {
-    return {.label = recipe.all.formatOrDefault().label};
+    const Format& format = recipe.settingsFor({}).formatOrDefault();
+    return {format.label, &format, total > 0 ? "kept in FP32" : ""};
   }
   const auto& [usual, count] =
-      *std::ranges::max_element(uses, {}, [](auto& use) { return use.second; });
-  const std::size_t others = std::ranges::count(rows, true, &ModelRow::counts) - count;
-  Variant variant{.label = recipe.name.empty() ? "Recipe" : "Recipe " + recipe.name,
-                  .description = usual.description()};
-  if (others > 0) {
-    variant.description += " (" + countText(others, "tensor") + " otherwise)";
+      *std::ranges::max_element(uses, {}, [](const auto& use) { return use.second; });
+  Variant variant{.label = recipe.name.empty() ? "Mixed formats" : "Recipe " + recipe.name,
+                  .description = usual};
+  if (count < total) {
+    variant.description += ", except for " + countText(total - count, "tensor");
   }
   if (formats.size() == 1) {
-    variant.format = formats.front();
+    variant.format = *formats.begin();
     variant.label = variant.format->label;
   }
   return variant;
@@ -92,8 +101,8 @@ ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
     }
   }
   ModelAnalysis model{.title = dataset.title, .rows = std::move(rows)};
-  if (model.rows.size() < dataset.tensors.size()) {
-    model.title += fmt::format(", {} of {}", countText(model.rows.size()),
+  if (!model.rows.empty() && model.rows.size() < dataset.tensors.size()) {
+    model.title += fmt::format(" ({} of {})", countText(model.rows.size()),
                                countText(dataset.tensors.size(), "tensor"));
   }
   for (std::size_t row = 0; row < model.rows.size(); ++row) {
@@ -109,17 +118,25 @@ ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
   };
   for (std::size_t index = 0; index < request.recipes.size(); ++index) {
     Variant variant = describe(request.recipes[index], model.rows, dataset);
+    double weightedDb = 0;
+    double weight = 0;
     for (const std::size_t row : model.ranking) {
       const Analysis& analysis = model.rows[row].analyses[index];
       variant.errors += analysis.errors;
       variant.bytes += analysis.bytes;
       variant.exact = variant.exact && analysis.exact;
+      if (analysis.errors.noise > 0) {
+        weightedDb += static_cast<double>(analysis.errors.count) * analysis.errors.sqnrDb();
+        weight += static_cast<double>(analysis.errors.count);
+      }
     }
+    variant.meanDb = weightedDb / weight;
     if (!model.ranking.empty()) {
       std::vector<std::size_t> order = model.ranking;
       std::ranges::stable_sort(order, {}, qualityIn(index));
       variant.worstRow = order.front();
-      variant.medianRow = order[(order.size() - 1) / 2];
+      variant.worst = model.rows[order.front()].analyses[index].errors;
+      variant.median = model.rows[order[(order.size() - 1) / 2]].analyses[index].errors;
     }
     model.variants.push_back(std::move(variant));
   }

@@ -25,7 +25,11 @@ struct Variant {
   ErrorSums errors;
   std::size_t bytes = 0;
   std::optional<std::size_t> worstRow;
-  std::size_t medianRow = 0;  ///< The lower of the two in the middle. Valid with `worstRow`.
+  ErrorSums worst;
+  ErrorSums median;  ///< The lower of the two in the middle.
+  /// The tensors' SQNRs, weighted by their sizes. Lossless ones, such as masks, are left out: one
+  /// sum over all values would be all theirs. NaN if that leaves none.
+  double meanDb = kNan;
   bool exact = true;
 };
 

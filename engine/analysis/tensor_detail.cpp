@@ -57,15 +57,23 @@ TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vecto
       continue;
     }
     const double done = share * static_cast<double>(detail.variants.size());
-    VariantDetail variant{.sweep = sweepOf(*scan, quantization, job.quiet())};
+    // Not one initializer: if that throws, g++ 12 destroys deeply nested aggregates twice.
+    VariantDetail variant;
+    variant.sweep = sweepOf(*scan, quantization, job.quiet());
     variant.analysis =
         analyze(subject, quantization, effort, job.part(done, done + share), variant.distributions);
     detail.variants.push_back(std::move(variant));
   }
 
   const VariantDetail& first = detail.variants.front();
-  detail.values = first.analysis.scale ? scan->histogram() : first.distributions.scaledValues;
-  detail.valueScale = first.analysis.scale.value_or(1);
+  if (first.analysis.scale) {
+    // A power of two keeps the bins still while the scale moves, and lifts tiny values into them.
+    const float lift = first.analysis.amax < 0x1p-64 ? 0x1p64F : 1;
+    detail.values = scan->histogramAt(lift);
+    detail.valueScale = static_cast<double>(*first.analysis.scale) / lift;
+  } else {
+    detail.values = first.distributions.scaledValues;
+  }
   return detail;
 }
 

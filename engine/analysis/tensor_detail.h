@@ -29,8 +29,7 @@ struct TensorDetail {
   std::string typeName;
   std::vector<VariantDetail> variants;
 
-  /// The finite values' magnitudes. Where the first variant has many scales they are after
-  /// scaling; else before, and multiplying by `valueScale` scales them.
+  /// The finite values' magnitudes. Times `valueScale`, they are as the first variant scales them.
   MagnitudeHistogram values;
   double valueScale = 1;
 

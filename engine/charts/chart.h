@@ -79,6 +79,7 @@ struct CellGrid {
   std::size_t columnsPerCell = 1;
   std::size_t rowsPerCell = 1;
   std::vector<float> values;
+  std::optional<std::size_t> framed;  ///< The index of a cell to point out.
 };
 
 struct Chart {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "datasets/natural_order.h"
 #include "engine/text.h"
@@ -31,19 +31,54 @@ Chart modelChart(const ModelAnalysis& model, std::string title) {
   return chart;
 }
 
-/// Words for the results in a row that have no place on an axis of decibels.
-std::string offScaleNote(const ModelAnalysis& model, const ModelRow& row) {
-  std::string note;
-  for (std::size_t variant = 0; variant < row.analyses.size(); ++variant) {
-    const ErrorSums& errors = row.analyses[variant].errors;
-    if (errors.signal == 0) {
-      return " (no signal)";
+/// An axis of decibels for the first `count` of the ranking. A result far above the usual ones,
+/// which is all but lossless, is left off so that it does not squash them.
+Axis sqnrAxis(const ModelAnalysis& model, std::size_t count) {
+  constexpr double kFar = 30;
+  std::vector<double> figures;
+  double usual = -kInfinity;
+  for (std::size_t variant = 0; variant < model.variants.size(); ++variant) {
+    std::vector<double> own;
+    for (const std::size_t row : std::span(model.ranking).first(count)) {
+      own.push_back(model.rows[row].analyses[variant].errors.sqnrDb());
     }
-    if (!std::isfinite(errors.sqnrDb())) {
-      note += fmt::format(", {} {}", model.variants[variant].label, sqnrText(errors));
+    std::erase_if(own, [](double figure) { return !std::isfinite(figure); });
+    std::ranges::sort(own);
+    usual = own.empty() ? usual : std::max(usual, own[(own.size() - 1) / 2]);
+    figures.insert(figures.end(), own.begin(), own.end());
+  }
+  Axis axis{.title = "SQNR (dB, higher is better)"};
+  if (std::erase_if(figures, [&](double figure) { return figure > usual + kFar; }) > 0) {
+    const auto [least, most] = std::ranges::minmax(figures);
+    const double margin = 0.5 + 0.05 * (most - least);
+    axis.range = {least - margin, most + margin};
+  }
+  return axis;
+}
+
+/// A word for a result that has no place on the axis; else empty.
+std::string offScaleWord(const ErrorSums& errors, const Axis& axis) {
+  if (!std::isfinite(errors.sqnrDb())) {
+    return sqnrText(errors);
+  }
+  return axis.range && errors.sqnrDb() > axis.range->to ? "off the axis" : "";
+}
+
+/// " (lossless)", or " (lossless: HiF8, E4M3)" if that is not all of them.
+std::string offScaleRemark(const ModelAnalysis& model, const ModelRow& row, const Axis& axis) {
+  std::map<std::string, std::vector<std::string>> labels;
+  for (std::size_t variant = 0; variant < row.analyses.size(); ++variant) {
+    labels[offScaleWord(row.analyses[variant].errors, axis)].push_back(
+        model.variants[variant].label);
+  }
+  std::string remark;
+  for (const auto& [word, formats] : labels) {
+    if (!word.empty()) {
+      remark += labels.size() == 1 ? " (" + word + ")"
+                                   : fmt::format(" ({}: {})", word, fmt::join(formats, ", "));
     }
   }
-  return note.empty() ? note : " (" + note.substr(2) + ")";
+  return remark;
 }
 
 }  // namespace
@@ -56,12 +91,12 @@ Chart worstTensorsChart(const ModelAnalysis& model, std::size_t count) {
                             ? fmt::format("The {} of {} that suffer most in {}", count,
                                           countText(model.ranking.size(), "tensor"), label)
                             : "Tensors by their error in " + label + ", worst first");
-  chart.x = {.title = "SQNR (dB, higher is better)"};
+  chart.x = sqnrAxis(model, count);
   chart.y = {.title = "Tensor", .scale = Axis::Scale::Categories};
   for (std::size_t place = 0; place < count; ++place) {
     const ModelRow& row = model.rows[model.ranking[place]];
     chart.y.categories.push_back(row.name);
-    chart.y.remarks.push_back(offScaleNote(model, row));
+    chart.y.remarks.push_back(offScaleRemark(model, row, chart.x));
     for (std::size_t variant = 0; variant < row.analyses.size(); ++variant) {
       chart.series[variant].points.push_back({.x = row.analyses[variant].errors.sqnrDb(),
                                               .y = static_cast<double>(place),
@@ -75,7 +110,7 @@ Chart rankingChart(const ModelAnalysis& model) {
   Chart chart = modelChart(model, "SQNR of every tensor");
   chart.x = {.title = "Tensors, worst in " + model.variants.front().label + " first",
              .scale = Axis::Scale::Whole};
-  chart.y = {.title = "SQNR (dB, higher is better)"};
+  chart.y = sqnrAxis(model, model.ranking.size());
   for (std::size_t variant = 0; variant < chart.series.size(); ++variant) {
     Series& series = chart.series[variant];
     std::map<std::string, std::size_t> offScale;
@@ -84,10 +119,9 @@ Chart rankingChart(const ModelAnalysis& model) {
       const ErrorSums& errors = row.analyses[variant].errors;
       series.points.push_back(
           {static_cast<double>(series.points.size() + 1), errors.sqnrDb(), row.name, row.tensor});
-      if (!std::isfinite(errors.sqnrDb())) {
-        ++offScale[sqnrText(errors)];
-      }
+      ++offScale[offScaleWord(errors, chart.y)];
     }
+    offScale.erase("");
     for (const auto& [word, count] : offScale) {
       series.remark += fmt::format(", {} {}", count, word);
     }

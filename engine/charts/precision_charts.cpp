@@ -76,12 +76,13 @@ Chart precisionChart(const TensorDetail& detail) {
       detail.variants, [](const VariantDetail& variant) { return variant.analysis.exact; });
   Chart chart{
       .title = "Where the values fall in " + format.label,
-      .subtitle = detailSubtitle(detail, exact),
+      .subtitle = detailSubtitle(detail, exact) +
+                  (detail.variants.size() > 1 ? " · each format at its own scale" : ""),
       .x = {.title = first.analysis.scale ? "Magnitude × " + numberText(*first.analysis.scale) +
                                                 " (the " + format.label + " scale)"
                                           : "Magnitude × its own " + format.label + " scale",
             .scale = Axis::Scale::Log2},
-      .secondY = Axis{.title = "Values per octave (%)", .fromZero = true}};
+      .secondY = Axis{.title = "% of values per octave", .fromZero = true}};
 
   for (const VariantDetail& variant : detail.variants) {
     const double shift = first.distributions.typicalScale / variant.distributions.typicalScale;
@@ -112,12 +113,21 @@ Chart precisionChart(const TensorDetail& detail) {
   }
   chart.x.range = view;
   chart.series.push_back(std::move(values));
+  if (first.analysis.scale && first.analysis.amax > 0) {
+    // One outlier is too few to show in the histogram, yet it sets the scale.
+    chart.series.push_back({.name = "Amax",
+                            .style = Series::Style::Mark,
+                            .onSecondAxis = true,
+                            .points = {{first.analysis.amax * *first.analysis.scale, 0}}});
+  }
 
+  const auto zoneLabel = [&errors](const std::string& name, std::uint64_t count) {
+    return name + ": " + (count == 0 ? "none" : shareText(count, errors.count));
+  };
   const bool truncates = first.analysis.quantization.rule.mode == Rounding::Zero;
-  chart.zones = {
-      {"Underflow " + shareText(errors.underflow, errors.count),
-       {0x1p-400, format.smallest() / (truncates ? 1 : 2)}},
-      {"Overflow " + shareText(errors.overflow, errors.count), {format.largest, 0x1p400}}};
+  chart.zones = {{zoneLabel("Underflow", errors.underflow),
+                  {0x1p-400, format.smallest() / (truncates ? 1 : 2)}},
+                 {zoneLabel("Overflow", errors.overflow), {format.largest, 0x1p400}}};
   return chart;
 }
 

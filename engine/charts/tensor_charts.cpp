@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -44,7 +45,7 @@ Chart errorHistogramChart(const TensorDetail& detail) {
   Chart chart{.title = "Size of the errors",
               .subtitle = detailSubtitle(detail, detail.exact),
               .x = {.title = "Absolute error", .scale = Axis::Scale::Log2},
-              .y = {.title = "Values per octave (%)", .fromZero = true}};
+              .y = {.title = "% of values per octave", .fromZero = true}};
   Interval occupied{kInfinity, 0};
   double leastTop = kInfinity;
   for (const VariantDetail& variant : detail.variants) {
@@ -73,7 +74,7 @@ Chart errorHistogramChart(const TensorDetail& detail) {
 Chart scaleSweepChart(const TensorDetail& detail) {
   Chart chart{.title = "SQNR against one scale for the whole tensor",
               .subtitle = detail.source + " · " + detail.name +
-                          (detail.exactSweeps ? "" : " · ≈ from the sketch"),
+                          (detail.exactSweeps ? "" : " · curves are estimates"),
               .x = {.title = "Scale factor", .scale = Axis::Scale::Log2},
               .y = {.title = "SQNR (dB)", .fromZero = true}};
   Series inUse{.name = "Scale in use", .style = Series::Style::Mark};
@@ -126,7 +127,8 @@ Chart tensorScalesChart(const TensorDetail& detail) {
   }
   const std::vector<ScaleSpan>& spans = detail.variants.front().distributions.scales;
   if (spans.size() > 1 && spans[1].firstTile > 1) {
-    chart.subtitle += " · least and greatest of every " + countText(spans[1].firstTile);
+    chart.subtitle +=
+        " · dots are the extremes of " + countText(spans[1].firstTile, group) + " each";
   }
   return chart;
 }
@@ -146,15 +148,20 @@ Chart heatMapChart(const HeatMap& map, const std::optional<Shape>& marked) {
   if (map.rowsPerCell * map.columnsPerCell > 1) {
     chart.subtitle += fmt::format(" · largest of each {}×{}", map.rowsPerCell, map.columnsPerCell);
   }
+  if (std::ranges::any_of(map.cells, [](float value) { return !std::isfinite(value); })) {
+    chart.subtitle += " · magenta: NaN or Inf";
+  }
   if (marked) {
     Shape place = *marked;
     place.insert(place.begin(), slice.indices.size() - place.size(), 0);
-    const Point point{static_cast<double>(place[slice.columnAxis]),
-                      static_cast<double>(place[slice.rowAxis]), "Worst element"};
-    place[slice.columnAxis] = slice.indices[slice.columnAxis];
-    place[slice.rowAxis] = slice.indices[slice.rowAxis];
-    if (place == slice.indices) {
-      chart.series.push_back({.name = point.note, .style = Series::Style::Mark, .points = {point}});
+    const std::size_t row =
+        std::exchange(place[slice.rowAxis], slice.indices[slice.rowAxis]) - slice.rows.begin;
+    const std::size_t column =
+        std::exchange(place[slice.columnAxis], slice.indices[slice.columnAxis]) -
+        slice.columns.begin;
+    if (place == slice.indices && row < slice.rows.size() && column < slice.columns.size()) {
+      chart.cells->framed = row / map.rowsPerCell * map.width + column / map.columnsPerCell;
+      chart.subtitle += " · red frame: worst error";
     }
   }
   return chart;

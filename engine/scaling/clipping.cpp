@@ -6,7 +6,6 @@
 #include <map>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 
 namespace taper {
 namespace {
@@ -58,18 +57,16 @@ public:
 private:
   void countLowBits(std::uint32_t top) {
     const TensorData data = subject_.data(job_);
-    const std::size_t chunks = data.all().pieceCount(kChunk);
-    std::vector<TensorReader> readers(workerCount(chunks), TensorReader(data));
-    std::vector counts(readers.size(), std::vector<std::uint64_t>(1U << 16));
-    parallelFor(chunks, job_.quiet(), [&](std::size_t index, std::size_t worker) {
-      for (const float value : readers[worker].floats(data.all().piece(index, kChunk))) {
+    using Counts = std::vector<std::uint64_t>;
+    const auto count = [top](TensorReader& reader, IndexRange chunk, Counts& counts) {
+      for (const float value : reader.floats(chunk)) {
         if ((bitsOf(value) & 0x7FFF0000) == top) {
-          ++counts[worker][bitsOf(value) & 0xFFFF];
+          ++counts[bitsOf(value) & 0xFFFF];
         }
       }
-    });
+    };
     lowCounts_.assign(1U << 16, 0);
-    for (const std::vector<std::uint64_t>& part : counts) {
+    for (const Counts& part : forEachChunk(data, data.all(), lowCounts_, job_.quiet(), count)) {
       std::ranges::transform(part, lowCounts_, lowCounts_.begin(), std::plus());
     }
     countedBin_ = top;
@@ -148,6 +145,10 @@ float tensorScale(const Subject& subject, const Quantization& quantization, bool
     const float magnitude = percentileOf(scan->sketch().finiteCount(), quantization.clip.percentile,
                                          RankFinder(subject, *scan, mayRead, job));
     return scaleForPercentile(magnitude, amax, quantization);
+  }
+  if (!scan->resolves(*quantization.format)) {
+    // The sketch is too coarse to judge so fine a format, which has next to nothing to gain.
+    return scaleFor(amax, quantization.target, quantization.pow2);
   }
   const Codec codec = monotonicCodec(quantization);
   return leastErrorScale(amax, quantization, 8,

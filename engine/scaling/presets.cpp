@@ -9,8 +9,7 @@ namespace {
 /// A training recipe quantizes the inputs of matrix products, which a weight's gradient is not.
 Preset preset(const char* name, const char* format, const char* description, Settings all = {}) {
   all.format = &formatNamed(format);
-  const Settings untouched{.format = &formatNamed("fp32"), .scaling = Scaling{Scaling::Kind::None}};
-  return {{name, all, {{Role::WeightGradient, untouched}}}, description};
+  return {{name, all, {{Role::WeightGradient, Settings{.keep = true}}}}, description};
 }
 
 std::vector<Preset> makePresets() {

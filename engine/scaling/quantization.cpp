@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "engine/text.h"
+#include "kernels/formats/catalog.h"
 
 namespace taper {
 namespace {
@@ -49,6 +50,12 @@ std::string Quantization::description() const {
 }
 
 Quantization resolve(const Settings& settings, const Tensor& tensor, Role role) {
+  if (settings.keep.value_or(false)) {
+    return {.kept = true,
+            .format = &formatNamed("fp32"),
+            .scaling = {Kind::None},
+            .axes = settings.axes.value_or(tensor.axes).within(tensor.shape.size())};
+  }
   const Format& format = settings.formatOrDefault();
   Quantization result{
       .format = &format,
@@ -80,6 +87,48 @@ Quantization resolve(const Settings& settings, const Tensor& tensor, Role role) 
     result.target = settings.target.value_or(result.target);
   }
   return result;
+}
+
+Settings settingsOf(const Quantization& quantization) {
+  return {.keep = quantization.kept,
+          .format = quantization.format,
+          .scaling = quantization.scaling,
+          .axes = quantization.axes,
+          .target = quantization.target,
+          .scale = quantization.scale,
+          .pow2 = quantization.pow2,
+          .clip = quantization.clip,
+          .mxRule = quantization.mxRule,
+          .rounding = quantization.rule.mode,
+          .overflow = quantization.rule.overflow,
+          .nanToZero = quantization.rule.nanToZero,
+          .seed = quantization.rule.seed};
+}
+
+Settings adjustableIn(const Quantization& quantization) {
+  using Kind = Scaling::Kind;
+  if (quantization.kept) {
+    return {.keep = true};
+  }
+  Settings settings = settingsOf(quantization);
+  const auto keepIf = [](auto& setting, bool matters) {
+    if (!matters) {
+      setting.reset();
+    }
+  };
+  const bool ownScales = quantization.format->isBlockFormat();
+  const Kind kind = quantization.scaling.kind;
+  const bool scaled = !ownScales && kind != Kind::None;
+  settings.scale = 1;
+  keepIf(settings.scaling, !ownScales);
+  keepIf(settings.axes, kind != Kind::None && kind != Kind::Tensor);
+  keepIf(settings.target, scaled && quantization.clip.kind != Clip::Kind::Mse);
+  keepIf(settings.scale, !ownScales);
+  keepIf(settings.pow2, scaled);
+  keepIf(settings.clip, scaled);
+  keepIf(settings.mxRule, quantization.format->scaleKind == ScaleKind::Mx);
+  keepIf(settings.seed, quantization.rule.mode == Rounding::Stochastic);
+  return settings;
 }
 
 void checkAxes(const Settings& settings, const Dataset& dataset,
@@ -116,7 +165,10 @@ TileGrid gridFor(const Shape& shape, const Quantization& quantization) {
   const std::size_t length =
       scaling.kind == Kind::Channel ? std::max<std::size_t>(summed, 1) : scaling.length;
   if (inner == 1) {
-    return {1, outer, summed, scaling.channels, length};
+    // Tiles stay within each matrix of a stack, such as each expert's.
+    const bool stacked = scaling.channels > 1 && quantization.axes.first > 1 && count > 0;
+    const std::size_t rows = stacked ? shape[quantization.axes.first - 1] : outer;
+    return {stacked ? outer / rows : 1, rows, summed, scaling.channels, length};
   }
   return {outer, summed, inner, length, scaling.channels};
 }

@@ -12,6 +12,7 @@ namespace taper {
 /// Exactly how one tensor is quantized. Choices that have no effect are left at their defaults,
 /// so that two equal procedures compare equal.
 struct Quantization {
+  bool kept = false;  ///< Left in FP32 by the recipe.
   const Format* format = nullptr;
   Scaling scaling;
   Axes axes;  ///< Counted from the front.
@@ -28,7 +29,7 @@ struct Quantization {
   /// Whether a scale by hand, or else the target, moves the scales.
   bool hasMovableScale() const {
     const bool searched = clip.kind == Clip::Kind::Mse && scaling.kind != Scaling::Kind::Tensor;
-    return !format->isBlockFormat() && !searched;
+    return !kept && !format->isBlockFormat() && !searched;
   }
 
   bool operator==(const Quantization&) const = default;
@@ -36,6 +37,11 @@ struct Quantization {
 
 /// Fills in what `settings` leaves open from the format, the tensor and its role.
 Quantization resolve(const Settings& settings, const Tensor& tensor, Role role);
+
+/// Every setting, as the quantization has it.
+Settings settingsOf(const Quantization& quantization);
+/// Has a value for each setting that would change something in this quantization.
+Settings adjustableIn(const Quantization& quantization);
 
 /// A tensor that lacks the chosen axes uses its last, so that one choice serves a model's matrices
 /// and its vectors. This throws InputError if none of `tensors` has them.

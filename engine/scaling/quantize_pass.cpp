@@ -5,6 +5,7 @@
 #include "engine/scaling/scale_plan.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/scaler.h"
 
 namespace taper {
 namespace {

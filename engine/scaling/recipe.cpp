@@ -62,11 +62,7 @@ Quantization Recipe::quantizationFor(const Tensor& tensor) const {
 
 Recipe Recipe::with(const Settings& top) const {
   Recipe recipe = *this;
-  if (roles.empty() && overrides.empty()) {
-    recipe.all.overlay(top);
-  } else if (top != Settings{}) {
-    recipe.overrides.push_back({"*", top});
-  }
+  recipe.overrides.push_back({"*", top});
   return recipe;
 }
 

@@ -8,10 +8,25 @@
 namespace taper {
 namespace {
 
+/// It goes last, so that the change about to be made in it wins over earlier ones.
 Override& overrideFor(Recipe& recipe, const std::string& pattern) {
   const auto found = std::ranges::find(recipe.overrides, pattern, &Override::pattern);
-  return found != recipe.overrides.end() ? *found
-                                         : recipe.overrides.emplace_back(Override{pattern});
+  if (found == recipe.overrides.end()) {
+    return recipe.overrides.emplace_back(Override{pattern});
+  }
+  std::rotate(found, found + 1, recipe.overrides.end());
+  return recipe.overrides.back();
+}
+
+/// `layer` less the settings that `others` has.
+Settings without(const Settings& layer, const Settings& others) {
+  Settings rest;
+  for (const SettingField& field : settingFields()) {
+    if (!field.get(others)) {
+      field.copy(layer, rest);
+    }
+  }
+  return rest;
 }
 
 Settings& layerOf(Recipe& recipe, const Scope& scope) {
@@ -86,52 +101,14 @@ Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dat
   return settings;
 }
 
-Settings settingsOf(const Quantization& quantization) {
-  return {.format = quantization.format,
-          .scaling = quantization.scaling,
-          .axes = quantization.axes,
-          .target = quantization.target,
-          .scale = quantization.scale,
-          .pow2 = quantization.pow2,
-          .clip = quantization.clip,
-          .mxRule = quantization.mxRule,
-          .rounding = quantization.rule.mode,
-          .overflow = quantization.rule.overflow,
-          .nanToZero = quantization.rule.nanToZero,
-          .seed = quantization.rule.seed};
-}
-
-Settings adjustableIn(const Quantization& quantization) {
-  using Kind = Scaling::Kind;
-  Settings settings = settingsOf(quantization);
-  const auto keepIf = [](auto& setting, bool matters) {
-    if (!matters) {
-      setting.reset();
-    }
-  };
-  const bool ownScales = quantization.format->isBlockFormat();
-  const Kind kind = quantization.scaling.kind;
-  const bool scaled = !ownScales && kind != Kind::None;
-  settings.scale = 1;
-  keepIf(settings.scaling, !ownScales);
-  keepIf(settings.axes, kind != Kind::None && kind != Kind::Tensor);
-  keepIf(settings.target, scaled && quantization.clip.kind != Clip::Kind::Mse);
-  keepIf(settings.scale, !ownScales);
-  keepIf(settings.pow2, scaled);
-  keepIf(settings.clip, scaled);
-  keepIf(settings.mxRule, quantization.format->scaleKind == ScaleKind::Mx);
-  keepIf(settings.seed, quantization.rule.mode == Rounding::Stochastic);
-  return settings;
-}
-
 }  // namespace
 
 ScopeView viewOf(const Recipe& recipe, const Scope& scope, const Dataset& dataset) {
   const std::string* pattern = std::get_if<std::string>(&scope);
   const Tensor* tensor = pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr;
-  const Recipe without = cleared(recipe, scope);
+
   ScopeView view{.chosen = settingsIn(recipe, scope, dataset),
-                 .hasOwnSettings = without != tidied(recipe)};
+                 .hasOwnSettings = cleared(recipe, scope) != tidied(recipe)};
   if (tensor != nullptr) {
     view.role = recipe.roleOf(*tensor);
   } else if (const Role* role = std::get_if<Role>(&scope)) {
@@ -162,12 +139,8 @@ Recipe withSetting(Recipe recipe, const Scope& scope, const SettingField& settin
     setting.set(change, text);
     return edited(std::move(recipe), scope, change, dataset);
   }
-  Settings rest;
-  for (const SettingField& field : settingFields()) {
-    if (&field != &setting) {
-      field.copy(layerOf(recipe, scope), rest);
-    }
-  }
+  setting.copy(layerOf(recipe, scope), change);
+  const Settings rest = without(layerOf(recipe, scope), change);
   const Format* before = &settingsIn(recipe, scope, dataset).formatOrDefault();
   layerOf(recipe, scope) = rest;
   dropTuning(recipe, scope, before != &settingsIn(recipe, scope, dataset).formatOrDefault(), false,
@@ -177,11 +150,47 @@ Recipe withSetting(Recipe recipe, const Scope& scope, const SettingField& settin
 
 Recipe cleared(Recipe recipe, const Scope& scope) {
   if (const std::string* pattern = std::get_if<std::string>(&scope)) {
-    overrideFor(recipe, *pattern) = {*pattern};
+    std::erase_if(recipe.overrides,
+                  [&](const Override& entry) { return entry.pattern == *pattern; });
+  } else if (const Role* role = std::get_if<Role>(&scope)) {
+    recipe.roles.erase(*role);
   } else {
-    layerOf(recipe, scope) = {};
+    return {};
   }
   return tidied(std::move(recipe));
+}
+
+Recipe overruled(const Recipe& recipe, const Settings& top, const Dataset& dataset) {
+  if (top == Settings{}) {
+    return recipe;
+  }
+  const auto yield = [&](Settings& layer, const Scope& scope) {
+    const bool ownFormat = layer.format.has_value();
+    layer.format = &settingsIn(recipe, scope, dataset).formatOrDefault();
+    layer.overlay(top);
+    layer = without(layer, top);
+    if (!ownFormat) {
+      layer.format.reset();
+    }
+  };
+  Recipe result = recipe;
+  for (auto& [role, settings] : result.roles) {
+    yield(settings, role);
+  }
+  for (Override& entry : result.overrides) {
+    yield(entry.settings, entry.pattern);
+  }
+  result.all.overlay(top);
+  return tidied(std::move(result));
+}
+
+Recipe withoutIdleOverrides(Recipe recipe, const Dataset& dataset) {
+  // Patterns with wildcards are meant for any model.
+  std::erase_if(recipe.overrides, [&](const Override& entry) {
+    return entry.pattern.find('*') == std::string::npos &&
+           firstMatch(entry.pattern, dataset) == nullptr;
+  });
+  return recipe;
 }
 
 Recipe withRole(Recipe recipe, const std::string& pattern, Role role) {

@@ -32,8 +32,15 @@ Recipe edited(Recipe recipe, const Scope& scope, const Settings& change, const D
 Recipe withSetting(Recipe recipe, const Scope& scope, const SettingField& setting,
                    const std::string& text, const Dataset& dataset);
 
-/// The recipe in which `scope` has no settings of its own.
+/// The recipe in which `scope` has no settings of its own. For all tensors, that is none at all.
 Recipe cleared(Recipe recipe, const Scope& scope);
+
+/// The recipe with `top` for every tensor, as flags on the command line have it. It does what
+/// `recipe.with(top)` does, and stays fit to be saved and edited.
+Recipe overruled(const Recipe& recipe, const Settings& top, const Dataset& dataset);
+
+/// The recipe less its overrides for single tensors that this dataset does not have.
+Recipe withoutIdleOverrides(Recipe recipe, const Dataset& dataset);
 
 /// The recipe in which the tensors that match `pattern` have this role.
 Recipe withRole(Recipe recipe, const std::string& pattern, Role role);

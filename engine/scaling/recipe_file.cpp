@@ -16,17 +16,6 @@ using nlohmann::ordered_json;
 constexpr int kVersion = 1;
 constexpr const char* kVersionKey = "taper_recipe";
 
-ordered_json settingsToJson(const Settings& settings,
-                            ordered_json object = ordered_json::object()) {
-  for (const SettingField& field : settingFields()) {
-    if (const std::optional<std::string> text = field.get(settings)) {
-      object[field.name] =
-          field.type == SettingField::Type::Text ? ordered_json(*text) : ordered_json::parse(*text);
-    }
-  }
-  return object;
-}
-
 const json& expect(const json& value, json::value_t type, const std::string& what) {
   if (value.type() != type) {
     throw InputError(fmt::format("{} must be a JSON {}, not {}", what, json(type).type_name(),
@@ -55,14 +44,6 @@ void readSetting(Settings& settings, const std::string& key, const json& value) 
   }
   field.set(settings, value.is_string() ? value.get<std::string>() : value.dump());
   settings.check();
-}
-
-Settings settingsFromJson(const json& object, const std::string& what) {
-  Settings settings;
-  for (const auto& [key, value] : expect(object, json::value_t::object, what).items()) {
-    readSetting(settings, key, value);
-  }
-  return settings;
 }
 
 Override overrideFromJson(const json& object) {
@@ -102,6 +83,25 @@ void readEntry(Recipe& recipe, const std::string& key, const json& value) {
 
 }  // namespace
 
+ordered_json settingsToJson(const Settings& settings) {
+  ordered_json object = ordered_json::object();
+  for (const SettingField& field : settingFields()) {
+    if (const std::optional<std::string> text = field.get(settings)) {
+      object[field.name] =
+          field.type == SettingField::Type::Text ? ordered_json(*text) : ordered_json::parse(*text);
+    }
+  }
+  return object;
+}
+
+Settings settingsFromJson(const json& object, const std::string& what) {
+  Settings settings;
+  for (const auto& [key, value] : expect(object, json::value_t::object, what).items()) {
+    readSetting(settings, key, value);
+  }
+  return settings;
+}
+
 ordered_json recipeToJson(const Recipe& recipe) {
   ordered_json roles = ordered_json::object();
   for (const auto& [role, settings] : recipe.roles) {
@@ -113,7 +113,8 @@ ordered_json recipeToJson(const Recipe& recipe) {
     if (entry.role) {
       head["role"] = roleName(*entry.role);
     }
-    overrides.push_back(settingsToJson(entry.settings, head));
+    head.update(settingsToJson(entry.settings));
+    overrides.push_back(head);
   }
   return {{kVersionKey, kVersion},
           {"name", recipe.name},

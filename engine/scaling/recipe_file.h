@@ -8,6 +8,10 @@
 
 namespace taper {
 
+nlohmann::ordered_json settingsToJson(const Settings& settings);
+/// Throws InputError, in which the object is called `what`.
+Settings settingsFromJson(const nlohmann::json& object, const std::string& what);
+
 nlohmann::ordered_json recipeToJson(const Recipe& recipe);
 /// Throws InputError, naming `path`, for an unknown key or a bad value.
 Recipe recipeFromJson(const nlohmann::json& json, const Path& path);

@@ -9,6 +9,7 @@
 #include "engine/scaling/clipping.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/scaler.h"
 
 namespace taper {
 namespace {
@@ -31,6 +32,25 @@ void fillWords(ScaleTable& table, const Job& job, const WordOf& wordOf) {
     for (std::size_t tile = piece.begin; tile < piece.end; ++tile) {
       table.words[tile] = wordOf(tile);
     }
+  });
+}
+
+/// Calls `visit` for chunks of a band that include all values of `tiles`, and where rows are long
+/// enough to be worth a read each, no others.
+template <class Visit>
+void forEachChunkIn(const TileGrid& grid, const Band& band, IndexRange tiles, const Visit& visit) {
+  constexpr std::size_t kLongRow = 256;
+  if (tiles == band.tiles || grid.columns < kLongRow) {
+    band.values.forEachPiece(kChunk, visit);
+    return;
+  }
+  grid.forEachRun(band.values, [&](const GridRun& run) {
+    const auto startOf = [&](std::size_t tile) {
+      const std::size_t skipped =
+          (std::max(tile, run.firstTile) - run.firstTile) * grid.tileColumns;
+      return std::min(run.values.begin + skipped, run.values.end);
+    };
+    IndexRange{startOf(tiles.begin), startOf(tiles.end)}.forEachPiece(kChunk, visit);
   });
 }
 
@@ -91,16 +111,23 @@ std::vector<float> ScalePlan::maximaOf(const TileGrid& grid, IndexRange values,
   const IndexRange tiles = grid.tilesOver(values);
   std::vector<float> maxima(tiles.size());
   std::mutex mutex;
-  const std::size_t chunks = values.pieceCount(kChunk);
-  std::vector<TensorReader> readers(workerCount(chunks), TensorReader(data_));
-  parallelFor(chunks, job, [&](std::size_t index, std::size_t worker) {
-    const IndexRange chunk = values.piece(index, kChunk);
-    const IndexRange touched = grid.tilesOver(chunk);
-    std::vector<float> local(touched.size());
-    raiseTileMaxima(grid, chunk.begin, readers[worker].floats(chunk), touched.begin, local.data());
+  const auto raise = [&](TensorReader& reader, IndexRange part, std::vector<float>& local) {
+    const IndexRange touched = grid.tilesOver(part);
+    local.assign(touched.size(), 0);
+    raiseTileMaxima(grid, part.begin, reader.floats(part), touched.begin, local.data());
     const std::scoped_lock lock(mutex);
     kernels().raiseMaxima(local, 1, &maxima[touched.begin - tiles.begin]);
-  });
+  };
+  forEachChunk(data_, values, std::vector<float>(), job,
+               [&](TensorReader& reader, IndexRange chunk, std::vector<float>& local) {
+                 if (grid.columns <= kChunk) {
+                   raise(reader, chunk, local);
+                 } else {
+                   // Across the end of a very long row, a chunk would span all that row's tiles.
+                   grid.forEachRun(chunk,
+                                   [&](const GridRun& run) { raise(reader, run.values, local); });
+                 }
+               });
   return maxima;
 }
 
@@ -130,7 +157,7 @@ void ScalePlan::fillClipped(ScaleTable& table, const Band& band, const Job& job)
   band.tiles.forEachPiece(kGatheredValues / capacity, [&](IndexRange tiles) {
     std::vector<float> gathered(tiles.size() * capacity);
     std::vector<std::uint32_t> counts(tiles.size());
-    band.values.forEachPiece(kChunk, [&](IndexRange chunk) {
+    forEachChunkIn(grid_, band, tiles, [&](IndexRange chunk) {
       job.check();
       const std::span<const float> values = reader.floats(chunk);
       grid_.forEachTilePart(chunk, [&](std::size_t tile, IndexRange part) {

@@ -130,7 +130,7 @@ constexpr std::array kFields{
                                             "none, tensor, channel, block:32 or tile:128x128",
                                             "Which values share a scale"),
     field<&Settings::axes, Axes::parse>(
-        "axis", Text, "an axis such as 0 or -1, or a range such as 1:3",
+        "axis", Text, "an axis such as 0 or -1, or a range such as 1..3",
         "The axis that the matrix product sums over; channels and blocks run along it"),
     field<&Settings::target, parsePositive>(
         "target", Number, "a positive number",
@@ -153,6 +153,8 @@ constexpr std::array kFields{
         "Whether too large a value clips, or becomes Inf or NaN"),
     field<&Settings::nanToZero, parseChoice<bool, kFlagNames>>("nan-to-zero", Flag, "true or false",
                                                                "Store NaN as zero"),
+    field<&Settings::keep, parseChoice<bool, kFlagNames>>(
+        "keep", Flag, "true or false", "Leave the tensor in FP32, whatever else is set"),
     field<&Settings::seed, parseNumber<std::uint32_t>>("seed", Number, "a whole number below 2^32",
                                                        "The seed of stochastic rounding"),
 };

@@ -45,6 +45,7 @@ std::string overflowName(Overflow overflow);
 /// One layer of choices about quantizing. What is unset comes from the layer below, and in the end
 /// from the format.
 struct Settings {
+  std::optional<bool> keep;  ///< Leave the tensor in FP32, whatever else is set.
   std::optional<const Format*> format;
   std::optional<Scaling> scaling;
   std::optional<Axes> axes;

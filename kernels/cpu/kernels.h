@@ -35,6 +35,7 @@ struct Kernels {
   void (*raiseMaxima)(std::span<const float> values, std::size_t width, float* maxima);
 
   void (*multiply)(std::span<const float> values, const float* factors, float* out);
+  /// A finite value stays finite: one near float32's largest may have been rounded up past it.
   void (*divide)(std::span<const float> values, const float* divisors, float* out);
 
   /// Rounds to the format's values, and returns how many overflowed.

@@ -35,7 +35,8 @@ void multiply(std::span<const float> values, const float* factors, float* out) {
 
 void divide(std::span<const float> values, const float* divisors, float* out) {
   for (std::size_t i = 0; i < values.size(); ++i) {
-    out[i] = values[i] / divisors[i];
+    const float quotient = values[i] / divisors[i];
+    out[i] = std::isfinite(values[i]) ? std::clamp(quotient, -kFloatMax, kFloatMax) : quotient;
   }
 }
 

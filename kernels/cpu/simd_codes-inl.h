@@ -30,9 +30,7 @@ inline void encodeByGather(const std::uint8_t* table, std::span<const float> val
   const hn::Rebind<std::uint8_t, decltype(kU32)> narrow;
   for (std::size_t i = 0; i < values.size(); i += kWidth) {
     const Floats unscaled = hn::LoadU(kF32, &values[i]);
-    const Floats scaled = unscaled * all(scale);
-    const Floats clamped = hn::Clamp(scaled, all(-kFloatMax), all(kFloatMax));
-    const Words bits = asWords(hn::IfThenElse(isFinite(kF32, unscaled), clamped, scaled));
+    const Words bits = asWords(keepFinite(unscaled, unscaled * all(scale)));
     const Words index = hn::ShiftRight<15>(bits | ((bits & allBits(0x7FFF)) + allBits(0x7FFF)));
     const auto code = hn::GatherOffset(kI32, reinterpret_cast<const std::int32_t*>(table),
                                        hn::BitCast(kI32, index));

@@ -12,7 +12,8 @@ inline void multiply(std::span<const float> values, const float* factors, float*
 inline void divide(std::span<const float> values, const float* divisors, float* out) {
   const std::size_t end = whole(values.size());
   for (std::size_t i = 0; i < end; i += kWidth) {
-    hn::StoreU(hn::LoadU(kF32, &values[i]) / hn::LoadU(kF32, divisors + i), kF32, out + i);
+    const Floats next = hn::LoadU(kF32, &values[i]);
+    hn::StoreU(keepFinite(next, next / hn::LoadU(kF32, divisors + i)), kF32, out + i);
   }
   referenceKernels().divide(values.subspan(end), divisors + end, out + end);
 }

@@ -44,6 +44,12 @@ HWY_INLINE auto isFinite(Tag tag, hn::Vec<Tag> values) {
   return hn::Lt(hn::Abs(values), hn::Set(tag, kInfinity));
 }
 
+/// `results`, with the largest float32 in place of an infinity that came from a finite input.
+HWY_INLINE Floats keepFinite(Floats inputs, Floats results) {
+  const Mask overflowed = hn::And(hn::Abs(results) == all(kInfinity), isFinite(kF32, inputs));
+  return hn::BitCast(kF32, asWords(results) + asWords(hn::VecFromMask(kF32, overflowed)));
+}
+
 HWY_INLINE Mask isNegative(Floats values) {
   return hn::RebindMask(kF32, hn::Lt(hn::BitCast(kI32, values), hn::Zero(kI32)));
 }

@@ -260,4 +260,8 @@ const Format& formatNamed(std::string_view name) {
   return customs.at(canonical);
 }
 
+std::vector<const Format*> mainFormats() {
+  return {&formatNamed("hif8"), &formatNamed("e4m3"), &formatNamed("e5m2")};
+}
+
 }  // namespace taper

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "kernels/formats/format.h"
 
@@ -14,5 +15,8 @@ std::span<const Format> builtInFormats();
 /// matter, and the type names of NumPy and PyTorch work too. The result lives as long as the
 /// program, and one name always gives the same object. Throws InputError for anything else.
 const Format& formatNamed(std::string_view name);
+
+/// HiF8, E4M3 and E5M2, which are compared unless the user says otherwise.
+std::vector<const Format*> mainFormats();
 
 }  // namespace taper

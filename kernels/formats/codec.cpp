@@ -85,7 +85,7 @@ std::span<const std::uint8_t> encodeTable(const Codec& codec) {
 std::span<const float> decodeTable(const Format& format) {
   static TableCache<const Format*, float> cache;
   return cache.get(&format, [&format] {
-    std::vector<float> table(1U << std::max(8, format.bits));
+    std::vector<float> table(format.bits > 8 ? 1U << 16 : 1U << 8);
     const std::uint32_t mask = (1U << format.bits) - 1;
     for (std::uint32_t code = 0; code < table.size(); ++code) {
       table[code] = static_cast<float>(valueOf(format, code & mask));

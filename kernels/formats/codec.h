@@ -51,8 +51,8 @@ constexpr std::uint32_t encodeIndex(std::uint32_t bits) {
 /// has at most 8 bits and the rule is monotonic. Built on first use and kept.
 std::span<const std::uint8_t> encodeTable(const Codec& codec);
 
-/// The value of every code of a format of at most 16 bits, with at least 256 entries so that any
-/// byte is a valid index. Built on first use and kept.
+/// The value of every code of a format of at most 16 bits. Any byte, or for a format wider than 8
+/// bits any 16-bit word, is a valid index. Built on first use and kept.
 std::span<const float> decodeTable(const Format& format);
 
 }  // namespace taper

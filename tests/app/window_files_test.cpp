@@ -1,3 +1,4 @@
+#include <QMessageBox>
 #include <QSemaphore>
 
 #include "datasets/io/atomic_file.h"
@@ -39,6 +40,20 @@ TEST_F(WindowTest, AStudyComesBackInAnotherWindow) {
   other.settle();
   other.press(Qt::Key_2, Qt::ControlModifier);
   EXPECT_EQ(other.cell("Tensor figures", "HiF8", "SQNR (dB)"), sqnr(spiky, "hif8", 100.0F / 8));
+}
+
+TEST_F(WindowTest, ClosingOffersToSaveUnsavedTuning) {
+  openModel();
+  type("Target", "100");
+  QTimer::singleShot(0, &window, [this] {
+    willPick(folder / "mine");
+    qobject_cast<QMessageBox*>(QApplication::activeModalWidget())
+        ->button(QMessageBox::Save)
+        ->click();
+  });
+  EXPECT_FALSE(window.close());
+  EXPECT_TRUE(QTest::qWaitFor([&] { return !window.isVisible(); }));
+  EXPECT_EQ(openDocument({{folder / "mine.taper"}}, {}).study.recipe.all.target, 100);
 }
 
 TEST_F(WindowTest, ExportedTensorsAndRecipesOpenAgain) {

@@ -95,7 +95,7 @@ TEST_F(WindowTest, TheFilterNarrowsTheTreeAndTheFigures) {
   QTest::keyClicks(find<QLineEdit>("Filter"), "pik");
   settle();
   EXPECT_FALSE(treeRow("plain").isValid());
-  EXPECT_EQ(cell("Whole-model figures", "E4M3", "Total (dB)"), sqnr(spiky, "e4m3", 448.0F / 8));
+  EXPECT_EQ(cell("Whole-model figures", "E4M3", "Mean (dB)"), sqnr(spiky, "e4m3", 448.0F / 8));
   QTest::keyClicks(find<QLineEdit>("Filter"), "nothing");
   settle();
   EXPECT_EQ(find<ChartView>("Worst tensors")->chart().message, "There is no tensor to show.");
@@ -123,7 +123,7 @@ TEST_F(WindowTest, OddTensorsAreCountedAndEveryChartDraws) {
   for (const auto& [name, figure] : {std::pair{"zeros", "no signal"},
                                      {"empty", "no signal"},
                                      {"scalar", "lossless"},
-                                     {"<b>odd</b>", "lossless"}}) {
+                                     {"⚠ <b>odd</b>", "lossless"}}) {
     select(name);
     for (int tab = 0; tab < 4; ++tab) {
       find<QTabWidget>("Tensor charts")->setCurrentIndex(tab);

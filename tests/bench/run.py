@@ -68,7 +68,9 @@ def kernels(taper: Path) -> None:
             ours = json_of(taper, "bench", "--json", "--count", COUNT, "--repeats", 5)
             for result in ours["results"]:
                 rates[result["name"]].append(result["gigavalues_per_s"])
-            rates["command"].append(COUNT / 1e9 / seconds(lambda: json_of(taper, "analyze", path, "--json")))
+            rates["command"].append(
+                COUNT / 1e9 / seconds(lambda: json_of(taper, "analyze", path, "--json"))
+            )
             for name, action in peers.items():
                 rates[name].append(COUNT / 1e9 / seconds(action))
     rate = {name: statistics.median(values) for name, values in rates.items()}
@@ -77,14 +79,21 @@ def kernels(taper: Path) -> None:
     read = max(rate["read"], rate["amax"], rate["torch-read"])
     encode = rate["encode-hif8"]
     report("Memory read, the best of three loops", f"{read:.2f} ({4 * read:.1f} GB/s)")
-    report("FP32 to HiF8", f"{encode:.2f} ({encode / read:.0%} of read)", "60%", encode > 0.6 * read)
+    report(
+        "FP32 to HiF8", f"{encode:.2f} ({encode / read:.0%} of read)", "60%", encode > 0.6 * read
+    )
     for name, label in [("torch-cast", "PyTorch"), ("ml_dtypes-cast", "ml_dtypes")]:
         gain = encode / rate[name]
         report(f"  {label}, FP32 to E4M3", f"{rate[name]:.3f} (Taper {gain:.1f}x)", "1x", gain > 1)
     for kind, target in [("fp32", 20), ("bf16", 60)]:
         mine, theirs = rate[f"analyze-{kind}"], rate[f"torch-{kind}"]
         report(f"Exact analysis of {kind.upper()}", f"{mine:.2f}")
-        report("  PyTorch script", f"{theirs:.3f} (Taper {mine / theirs:.1f}x)", f"{target}x", mine >= target * theirs)
+        report(
+            "  PyTorch script",
+            f"{theirs:.3f} (Taper {mine / theirs:.1f}x)",
+            f"{target}x",
+            mine >= target * theirs,
+        )
     report("'taper analyze' on an FP32 file, as a whole process", f"{rate['command']:.2f}")
     for name in ["encode-e4m3", "decode-hif8", "sketch-fp32", "sketch-bf16"]:
         report(name, f"{rate[name]:.2f}")
@@ -130,8 +139,15 @@ def scale(taper: Path) -> None:
         write_tensor(small, 10)
         write_tensor(large, 100)
         subprocess.run(["sync"], check=True)
-        for flags in [["--scaling", "tensor"], ["--scaling", "channel", "--axis", "0"], ["--format", "nvfp4"]]:
-            runs = [(analyze_cost(taper, small, flags), analyze_cost(taper, large, flags)) for _ in range(3)]
+        for flags in [
+            ["--scaling", "tensor"],
+            ["--scaling", "channel", "--axis", "0"],
+            ["--format", "nvfp4"],
+        ]:
+            runs = [
+                (analyze_cost(taper, small, flags), analyze_cost(taper, large, flags))
+                for _ in range(3)
+            ]
             ratio = statistics.median(big[0] / little[0] for little, big in runs)
             took = statistics.median(big[0] for _, big in runs)
             peak = max(big[1] for _, big in runs)
@@ -143,14 +159,19 @@ def main() -> None:
     parts = ["kernels", "window", "scale"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--only", choices=parts, action="append", help="'scale' needs 5.5 GB of disk")
+    parser.add_argument(
+        "--only", choices=parts, action="append", help="'scale' needs 5.5 GB of disk"
+    )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     arguments = parser.parse_args()
     chosen = arguments.only or parts
     if "kernels" in chosen:
         kernels(arguments.build / "taper")
     if "window" in chosen:
-        window(arguments.build, arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors"))
+        window(
+            arguments.build,
+            arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors"),
+        )
     if "scale" in chosen:
         scale(arguments.build / "taper")
 

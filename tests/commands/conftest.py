@@ -23,7 +23,12 @@ class Taper:
 
     def __call__(self, *arguments, status=0, **options):
         done = subprocess.run(
-            self.command(*arguments), capture_output=True, text=True, env=self.env, timeout=60, **options
+            self.command(*arguments),
+            capture_output=True,
+            text=True,
+            env=self.env,
+            timeout=60,
+            **options,
         )
         assert done.returncode == status, done.stderr
         return done

@@ -74,7 +74,9 @@ def test_formats_under_eight_bits_equal_ml_dtypes(taper, name):
 def test_rounding_modes_equal_gfloat(taper, name, info, rounding, mode, overflow):
     x = every_binade()
     x = x[np.isfinite(x)]
-    ours = taper.quantize(x, "--format", name, "--scaling", "none", "--rounding", rounding, "--overflow", overflow)
+    ours = taper.quantize(
+        x, "--format", name, "--scaling", "none", "--rounding", rounding, "--overflow", overflow
+    )
     theirs = gfloat.round_ndarray(info, x.astype(np.float64), mode, sat=overflow == "saturate")
     assert_array_equal(ours, theirs)
 
@@ -82,7 +84,9 @@ def test_rounding_modes_equal_gfloat(taper, name, info, rounding, mode, overflow
 def test_tf32_keeps_ten_mantissa_bits(taper, rng):
     x = rng.standard_normal(10_000).astype(np.float32) * 1e20
     mantissa, exponent = np.frexp(x.astype(np.float64))
-    assert_array_equal(taper.quantize(x, "--format", "tf32"), np.ldexp(np.rint(mantissa * 2048), exponent - 11))
+    assert_array_equal(
+        taper.quantize(x, "--format", "tf32"), np.ldexp(np.rint(mantissa * 2048), exponent - 11)
+    )
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -93,7 +93,11 @@ def test_bf16_and_fp8_safetensors_open_at_an_odd_offset(taper):
 
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("bf16", ml_dtypes.bfloat16), ("e4m3", ml_dtypes.float8_e4m3fn), ("e5m2", ml_dtypes.float8_e5m2)],
+    [
+        ("bf16", ml_dtypes.bfloat16),
+        ("e4m3", ml_dtypes.float8_e4m3fn),
+        ("e5m2", ml_dtypes.float8_e5m2),
+    ],
 )
 def test_untyped_codes_need_their_format_named(taper, name, dtype):
     x = np.float32([0, 1, -2, 448])
@@ -104,7 +108,9 @@ def test_untyped_codes_need_their_format_named(taper, name, dtype):
 
 def test_an_unreadable_entry_does_not_hide_the_others(taper):
     np.savez("x.npz", good=X, text=np.array(["a"]), pickled=np.array([{}]), bad=np.full(99, 7.0))
-    Path("x.npz").write_bytes(Path("x.npz").read_bytes().replace(struct.pack("d", 7) * 9, bytes(72), 1))
+    Path("x.npz").write_bytes(
+        Path("x.npz").read_bytes().replace(struct.pack("d", 7) * 9, bytes(72), 1)
+    )
     done = taper("analyze", "x.npz", "--json")
     assert [result["tensor"] for result in json.loads(done.stdout)["results"]] == ["good"]
     assert all(word in done.stderr for word in ["text", "pickled", "bad", "CRC"])
@@ -158,13 +164,19 @@ def test_a_sharded_model_opens_by_folder_or_index(taper):
     ],
 )
 def test_inconsistent_safetensors_are_refused(taper, entry, cause):
-    write_safetensors("x.st", {"x": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]} | entry}, bytes(8))
+    write_safetensors(
+        "x.st", {"x": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]} | entry}, bytes(8)
+    )
     taper.refuses("analyze", "x.st", cause=cause)
 
 
 def test_other_files_are_refused_with_their_cause(taper):
     taper.refuses("list", "missing.npy", cause="missing.npy: No such file")
-    for content, cause in [(b"", "is empty"), (b"words", "is not a"), (b"version https://git-lfs", "git lfs pull")]:
+    for content, cause in [
+        (b"", "is empty"),
+        (b"words", "is not a"),
+        (b"version https://git-lfs", "git lfs pull"),
+    ]:
         Path("x").write_bytes(content)
         taper.refuses("list", "x", cause=cause)
     with zipfile.ZipFile("x.pt", "w") as archive:
@@ -194,3 +206,20 @@ def test_a_missing_hdf5_filter_is_named(taper):
     listing = taper.json("list", "x.h5")
     assert names(listing) == ["good"]
     assert "filter 32099" in listing["skipped"][0]["reason"]
+
+
+def test_hdf5_second_names_and_missing_virtual_sources_are_named(taper):
+    write_hdf5("part.h5", {"x": X})
+    with h5py.File("x.h5", "w") as file:
+        for name in ("part", "gone"):
+            layout = h5py.VirtualLayout(X.shape, X.dtype)
+            layout[:] = h5py.VirtualSource(f"{name}.h5", "x", X.shape)
+            file.create_virtual_dataset(name, layout)
+        file["tied"] = file["part"]
+    assert_same(taper.read("x.h5"), {"part": X})
+    assert names(taper.json("list", "x.h5"), "skipped") == ["tied", "gone"]
+
+
+def test_another_tools_scales_are_not_ignored_in_silence(taper):
+    save_file({"w": X.astype(ml_dtypes.float8_e4m3fn), "w_scale_inv": np.ones(1, "f4")}, "q.st")
+    assert "quantized already" in taper("analyze", "q.st").stderr

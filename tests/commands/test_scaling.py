@@ -36,7 +36,10 @@ def by_tiles(x, rows, columns, quantize):
 @pytest.fixture
 def matrix(rng):
     """172 wide, so that last blocks are short, with rows of many sizes and one of zeros."""
-    x = f32(rng.standard_normal((37, 172)) * np.exp2(rng.uniform(-6, 6, (37, 1)) + rng.uniform(-2, 2, 172)))
+    x = f32(
+        rng.standard_normal((37, 172))
+        * np.exp2(rng.uniform(-6, 6, (37, 1)) + rng.uniform(-2, 2, 172))
+    )
     x[5] = 0
     return x
 
@@ -50,18 +53,30 @@ def both_ways(taper, x, *flags):
 
 @pytest.mark.parametrize(
     ("scaling", "rows", "columns"),
-    [("tensor", 37, 172), ("channel", 1, 172), ("block:32", 1, 32), ("block:3", 1, 3), ("tile:16x50", 16, 50)],
+    [
+        ("tensor", 37, 172),
+        ("channel", 1, 172),
+        ("block:32", 1, 32),
+        ("block:3", 1, 3),
+        ("tile:16x50", 16, 50),
+    ],
 )
 def test_each_group_gets_its_own_scale(taper, matrix, scaling, rows, columns):
-    assert_array_equal(both_ways(taper, matrix, "--scaling", scaling), by_tiles(matrix, rows, columns, scaled))
+    assert_array_equal(
+        both_ways(taper, matrix, "--scaling", scaling), by_tiles(matrix, rows, columns, scaled)
+    )
     scales = -(-37 // rows) * -(-172 // columns)
     assert taper.analyze(matrix, "--scaling", scaling)["bytes"] == matrix.size + 4 * scales
 
 
-@pytest.mark.parametrize(("scaling", "rows", "columns"), [("channel", 1, 1501), ("tile:128x128", 128, 128)])
+@pytest.mark.parametrize(
+    ("scaling", "rows", "columns"), [("channel", 1, 1501), ("tile:128x128", 128, 128)]
+)
 def test_groups_may_span_the_chunks_of_a_large_tensor(taper, rng, scaling, rows, columns):
     x = f32(rng.standard_normal((3001, 1501)))
-    assert_array_equal(both_ways(taper, x, "--scaling", scaling), by_tiles(x, rows, columns, scaled))
+    assert_array_equal(
+        both_ways(taper, x, "--scaling", scaling), by_tiles(x, rows, columns, scaled)
+    )
 
 
 def test_axes_follow_the_matrix_product(taper, matrix):
@@ -69,7 +84,9 @@ def test_axes_follow_the_matrix_product(taper, matrix):
     save_file({"h.0.mlp.c_fc.weight": matrix, "conv.weight": conv}, "m.safetensors")
     values = taper.cast("m.safetensors", "--scaling", "channel")
     assert_array_equal(values["h.0.mlp.c_fc.weight"], by_tiles(matrix, 37, 1, scaled))
-    assert_array_equal(values["conv.weight"].reshape(36, 45), by_tiles(matrix[:36, :45], 1, 45, scaled))
+    assert_array_equal(
+        values["conv.weight"].reshape(36, 45), by_tiles(matrix[:36, :45], 1, 45, scaled)
+    )
 
 
 def test_a_middle_axis_can_be_the_summed_one(taper, matrix):
@@ -90,7 +107,10 @@ def test_a_percentile_is_numpys(taper, matrix, scaling, rows):
 @pytest.mark.parametrize("scaling", ["tensor", "channel", "block:32"])
 def test_least_mse_beats_amax(taper, matrix, scaling):
     flags = ["--format", "int4", "--scaling", scaling]
-    assert taper.analyze(matrix, *flags, "--clip", "mse")["mse"] < 0.95 * taper.analyze(matrix, *flags)["mse"]
+    assert (
+        taper.analyze(matrix, *flags, "--clip", "mse")["mse"]
+        < 0.95 * taper.analyze(matrix, *flags)["mse"]
+    )
 
 
 def test_targets_powers_of_two_and_scales_by_hand(taper):
@@ -133,7 +153,9 @@ def test_nvfp4_follows_its_definition(taper, matrix):
         s = through(np.abs(x).max() * g / f32(6), E4M3)
         return through(x * g / s, ml_dtypes.float4_e2m1fn) * s / g if s else 0
 
-    assert_array_equal(both_ways(taper, matrix, "--format", "nvfp4"), by_tiles(matrix, 1, 16, block))
+    assert_array_equal(
+        both_ways(taper, matrix, "--format", "nvfp4"), by_tiles(matrix, 1, 16, block)
+    )
 
 
 def test_hif4_follows_its_definition(taper, matrix):
@@ -172,12 +194,49 @@ def test_figures_equal_sums_in_float64(taper, rng, dtype):
 
 
 @pytest.mark.parametrize("x", [np.zeros((3, 4), f32), np.zeros((0, 4), f32), f32(2), f32([np.nan])])
-@pytest.mark.parametrize("flags", [[], ["--format", "nvfp4"], ["--scaling", "channel", "--clip", "mse"]])
+@pytest.mark.parametrize(
+    "flags", [[], ["--format", "nvfp4"], ["--scaling", "channel", "--clip", "mse"]]
+)
 def test_odd_tensors_are_lossless_and_never_nan(taper, x, flags):
     result = taper.analyze(x, *flags)
     assert (result["count"], result["mse"], result["sqnr_db"]) == (x.size, 0, None)
 
 
 def test_ieee_overflow_is_an_infinite_error(taper):
-    result = taper.analyze(f32([464, 465]), "--format", "e4m3", "--scaling", "none", "--overflow", "ieee")
+    result = taper.analyze(
+        f32([464, 465]), "--format", "e4m3", "--scaling", "none", "--overflow", "ieee"
+    )
     assert (result["overflow"], result["mse"], result["max_abs_error"]) == (1, None, None)
+
+
+def test_tiles_stay_within_each_matrix_of_a_stack(taper, matrix):
+    x = matrix[:36].reshape(6, 6, 172)
+    assert_array_equal(
+        taper.quantize(x, "--scaling", "tile:4x4"), [by_tiles(plane, 4, 4, scaled) for plane in x]
+    )
+
+
+@pytest.mark.parametrize("flags", ["--pow2", "--format mxfp8 --mx-rule ceil"])
+def test_a_mask_of_the_lowest_float_stays_finite(taper, flags):
+    x = np.full(33, np.finfo(f32).min)
+    assert_array_equal(taper.quantize(x, *flags.split()), x)
+
+
+def test_clipping_in_batches_gives_each_channel_its_own_scale(taper, rng):
+    """More values than are gathered at once. Their 100th percentile is their amax."""
+    np.save("x.npy", np.tile(rng.standard_normal((67, 8300)).astype("f2"), (62, 1)))
+    flags = ["analyze", "x.npy", "--scaling", "channel", "--axis", 0]
+    assert (
+        taper.json(*flags, "--clip", "percentile:100")["results"] == taper.json(*flags)["results"]
+    )
+
+
+def test_a_flag_that_changes_nothing_is_named(taper):
+    assert (
+        "--target has no effect"
+        in taper("analyze", ":sample", "--format", "bf16", "--target", 3).stderr
+    )
+    assert (
+        taper("analyze", ":sample", "--format", "bf16", "--format", "hif8", "--target", 3).stderr
+        == ""
+    )

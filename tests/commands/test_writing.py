@@ -16,7 +16,17 @@ from numpy.testing import assert_array_equal
 from safetensors.numpy import load_file
 
 SUFFIXES = ["safetensors", "npz", "h5"]
-CHARTS = ["worst", "ranking", "model-scales", "precision", "errors", "sweep", "scales", "value-map", "error-map"]
+CHARTS = [
+    "worst",
+    "ranking",
+    "model-scales",
+    "precision",
+    "errors",
+    "sweep",
+    "scales",
+    "value-map",
+    "error-map",
+]
 
 
 @pytest.fixture
@@ -32,7 +42,10 @@ def model(taper, rng):
 @pytest.mark.parametrize(
     "flags",
     [
-        *(f"--format {name}" for name in ["hif8", "int8", "int4", "bf16", "fp16", "tf32", "mxfp6", "nvfp4", "hif4"]),
+        *(
+            f"--format {name}"
+            for name in ["hif8", "int8", "int4", "bf16", "fp16", "tf32", "mxfp6", "nvfp4", "hif4"]
+        ),
         "--format e4m3 --scaling none",
         "--format int8 --scaling none",
         "--format e5m6 --scaling tile:4x50",
@@ -47,7 +60,10 @@ def test_what_cast_writes_opens_with_the_same_values(taper, model, suffix, flags
         assert_array_equal(actual[name], wanted[name], strict=True)
     assert_array_equal(actual["ids"], np.arange(5) + 2**60, strict=True)
     listed = {entry["name"]: entry for entry in taper.json("list", f"codes.{suffix}")["tensors"]}
-    assert (listed["dense/kernel"]["dtype"], listed["dense/kernel"]["axis"]) == (flags.split()[1], "0")
+    assert (listed["dense/kernel"]["dtype"], listed["dense/kernel"]["axis"]) == (
+        flags.split()[1],
+        "0",
+    )
 
 
 def test_codes_of_a_large_tensor_pack_across_chunks(taper, rng):
@@ -55,15 +71,21 @@ def test_codes_of_a_large_tensor_pack_across_chunks(taper, rng):
     wanted = taper.quantize(x, "--format", "mxfp6")
     taper("cast", "x.npy", "codes.npz", "--format", "mxfp6")
     assert_array_equal(taper.read("codes.npz")["x"], wanted)
-    assert os.path.getsize("codes.npz") == pytest.approx(taper.analyze(x, "--format", "mxfp6")["bytes"], abs=1000)
+    assert os.path.getsize("codes.npz") == pytest.approx(
+        taper.analyze(x, "--format", "mxfp6")["bytes"], abs=1000
+    )
 
 
-@pytest.mark.parametrize(("suffix", "load"), [("safetensors", load_file), ("npz", np.load), ("h5", h5py.File)])
+@pytest.mark.parametrize(
+    ("suffix", "load"), [("safetensors", load_file), ("npz", np.load), ("h5", h5py.File)]
+)
 def test_other_libraries_read_the_codes_and_scales(taper, rng, suffix, load):
     wanted = taper.quantize(rng.standard_normal((5, 9), np.float32), "--scaling", "channel")
     taper("cast", "x.npy", f"codes.{suffix}", "--scaling", "channel")
     file = load(f"codes.{suffix}")
-    assert_array_equal(file["x"][:].view(en_dtypes.hifloat8).astype("f4") / file["x.quant_scale"][:], wanted)
+    assert_array_equal(
+        file["x"][:].view(en_dtypes.hifloat8).astype("f4") / file["x.quant_scale"][:], wanted
+    )
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -74,7 +96,9 @@ def test_a_full_disk_leaves_the_earlier_file_whole(taper, suffix):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    taper.refuses("cast", "x.npy", f"out.{suffix}", cause=f"out.{suffix}", preexec_fn=limit_file_size)
+    taper.refuses(
+        "cast", "x.npy", f"out.{suffix}", cause=f"out.{suffix}", preexec_fn=limit_file_size
+    )
     assert Path(f"out.{suffix}").read_text() == "earlier"
     assert len(os.listdir()) == 2
 
@@ -99,7 +123,9 @@ def test_inputs_are_never_replaced(taper, model):
 
 @pytest.mark.parametrize("kind", CHARTS)
 def test_every_chart_exports_in_every_form(taper, model, kind):
-    charts = [part for suffix in ["png", "svg", "pdf", "csv"] for part in ("--chart", f"c.{suffix}")]
+    charts = [
+        part for suffix in ["png", "svg", "pdf", "csv"] for part in ("--chart", f"c.{suffix}")
+    ]
     taper("analyze", model, "--format", "hif8", "--format", "e4m3", "--chart-kind", kind, *charts)
     assert Path("c.png").read_bytes().startswith(b"\x89PNG")
     assert Path("c.pdf").read_bytes().rstrip().endswith(b"%%EOF")
@@ -118,7 +144,9 @@ def test_without_a_display_the_sample_is_analysed_and_drawn(taper, display):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_saved_recipe_gives_the_same_results(taper, model, encoding):
-    first = taper.json("analyze", model, "--format", "e4m3", "--scaling", "block:8", "--save-recipe", "r.json")
+    first = taper.json(
+        "analyze", model, "--format", "e4m3", "--scaling", "block:8", "--save-recipe", "r.json"
+    )
     Path("r.json").write_text(Path("r.json").read_text(), encoding=encoding, newline="\r\n")
     assert taper.json("analyze", model, "--recipe", "r.json")["results"] == first["results"]
 
@@ -142,7 +170,9 @@ def test_bad_usage_gets_one_line(taper, model, flags, cause):
 
 
 def test_bench_checks_and_times_the_kernels(taper):
-    output = taper.json("bench", "--count", 70_001, "--repeats", 1, "--code-path", "scalar", "--threads", 1)
+    output = taper.json(
+        "bench", "--count", 70_001, "--repeats", 1, "--code-path", "scalar", "--threads", 1
+    )
     assert output["device"] == "CPU, scalar, 1 thread"
     assert all(result["median_ms"] > 0 for result in output["results"])
     assert len(output["results"]) == 9
@@ -150,14 +180,20 @@ def test_bench_checks_and_times_the_kernels(taper):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_quantized_tensors_of_version_1_open(taper, fixtures, suffix):
-    wanted, actual = np.load(fixtures / "v1" / "values.npz"), taper.read(fixtures / "v1" / f"codes.{suffix}")
+    wanted, actual = (
+        np.load(fixtures / "v1" / "values.npz"),
+        taper.read(fixtures / "v1" / f"codes.{suffix}"),
+    )
     assert actual.keys() == wanted.keys()
     for name in wanted:
         assert_array_equal(actual[name], wanted[name])
 
 
 def test_recipes_and_studies_of_version_1_open(taper, fixtures):
-    source, wanted = np.load(fixtures / "v1" / "source.npz"), np.load(fixtures / "v1" / "values.npz")
+    source, wanted = (
+        np.load(fixtures / "v1" / "source.npz"),
+        np.load(fixtures / "v1" / "values.npz"),
+    )
     actual = taper.cast(fixtures / "v1" / "source.npz", "--recipe", fixtures / "v1" / "recipe.json")
     Path("study.taper").write_bytes((fixtures / "v1" / "study.taper").read_bytes())
     results = taper.json("analyze", "study.taper")["results"]
@@ -165,4 +201,12 @@ def test_recipes_and_studies_of_version_1_open(taper, fixtures):
     for result in results:
         name = result["tensor"]
         assert_array_equal(actual[name], wanted[name])
-        assert result["mse"] == pytest.approx(np.mean((wanted[name].astype(float) - source[name]) ** 2))
+        assert result["mse"] == pytest.approx(
+            np.mean((wanted[name].astype(float) - source[name]) ** 2)
+        )
+
+
+def test_a_study_inside_its_folder_gives_the_same_results(taper, model):
+    flags = ["--format", "hif8", "--format", "e4m3", "--target", 0.5]
+    first = taper.json("analyze", ".", *flags, "--save-study", "s.taper")
+    assert taper.json("analyze", "s.taper") == first

@@ -24,8 +24,8 @@ TEST(Axes, FollowTheMatrixProduct) {
   EXPECT_EQ(axesOf("h.0.attn.c_proj.weight", {768, 768}, "gpt_bigcode"), "1");
   EXPECT_EQ(axesOf("wte.weight", {50257, 768}, "gpt2"), "1");
   EXPECT_EQ(axesOf("dense/kernel:0", {784, 10}), "0");
-  EXPECT_EQ(axesOf("conv2d/kernel:0", {3, 3, 8, 16}), "0:2");
-  EXPECT_EQ(axesOf("conv1.weight", {16, 8, 3, 3}), "1:3");
+  EXPECT_EQ(axesOf("conv2d/kernel:0", {3, 3, 8, 16}), "0..2");
+  EXPECT_EQ(axesOf("conv1.weight", {16, 8, 3, 3}), "1..3");
   EXPECT_EQ(axesOf("conv1.output", {2, 8, 5, 5}), "3");
 }
 

@@ -126,6 +126,20 @@ TEST(ModelAnalysis, RanksWorstFirstAndSurvivesAnUnreadableTensor) {
   EXPECT_EQ(model.variants[0].bytes, 3 * (2 + 4));
 }
 
+TEST(ModelAnalysis, MasksDoNotFlatterTheMean) {
+  Workspace workspace({.tensors = {floatTensor("mask", {999}, std::vector<float>(999, 1)),
+                                   floatTensor("w", {2}, {15, 8.5})}});
+  EXPECT_NEAR(analyzeModel(workspace, {{Recipe{}}, {0, 1}}, {}).variants[0].meanDb, 30.752, 1e-3);
+}
+
+TEST(Detail, StopsCleanlyWhenCancelled) {
+  Workspace workspace({.tensors = {normalTensor({300, 300}, 1)}});
+  workspace[0].scan({});
+  const std::stop_source stop;
+  stop.request_stop();
+  EXPECT_THROW(detailOf(workspace, 0, {Recipe{}}, Effort::Instant, {stop.get_token()}), Cancelled);
+}
+
 TEST(ScanStore, ScansBeyondItsBudgetComeBackFromDisk) {
   ScanStore store(0);
   std::vector<Sketch> sketches;

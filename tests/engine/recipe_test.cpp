@@ -42,12 +42,31 @@ TEST_F(Recipes, AScaleByHandIsForOneTensorAndOneFormat) {
   EXPECT_EQ(describe(withBestScales(tuned, {}, dataset), 0), "HiF8, per tensor for least MSE");
 }
 
+TEST_F(Recipes, WhatAPresetKeepsStaysInFp32BesideEveryRival) {
+  dataset.tensors.push_back(floatTensor("fc.weight.grad", {1}, {1}));
+  const Settings rival{.format = &formatNamed("e4m3"), .scaling = Scaling{Scaling::Kind::Channel}};
+  EXPECT_EQ(describe(recipeNamed("hif8").with(rival), 3), "FP32, unscaled");
+}
+
+TEST_F(Recipes, FlagsGoOverEveryLayerWithoutHidingThem) {
+  const Recipe tuned = withScaleMoved(recipeNamed("fp8"), dataset.tensors[0], 15, 2, dataset);
+  for (const Settings& flags :
+       {Settings{.format = &formatNamed("e4m3")}, Settings{.format = &formatNamed("hif8")},
+        Settings{.target = 3}, Settings{.pow2 = true}}) {
+    const Recipe flat = overruled(tuned, flags, dataset);
+    EXPECT_EQ(std::ranges::count(flat.overrides, "*", &Override::pattern), 0);
+    for (std::size_t tensor = 0; tensor < 3; ++tensor) {
+      EXPECT_EQ(describe(flat, tensor), describe(tuned.with(flags), tensor));
+    }
+  }
+}
+
 TEST_F(Recipes, EverySettingSurvivesSavingAndLoading) {
   Recipe recipe = withRole(recipeNamed("fp8"), "é*", Role::Activation);
   recipe.name = "mine";
   for (const auto& [name, text] : std::map<std::string, std::string>{{"format", "e3m4b2"},
                                                                      {"scaling", "tile:2x64"},
-                                                                     {"axis", "1:3"},
+                                                                     {"axis", "1..3"},
                                                                      {"target", "0.1"},
                                                                      {"pow2", "true"},
                                                                      {"clip", "percentile:99.5"},

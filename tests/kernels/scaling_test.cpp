@@ -1,4 +1,5 @@
 #include "kernels/cpu/parallel.h"
+#include "kernels/float_bits.h"
 #include "kernels/scaling/scale_rules.h"
 #include "kernels/scaling/tile_grid.h"
 #include "tests/support/test_data.h"

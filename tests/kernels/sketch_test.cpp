@@ -2,6 +2,7 @@
 
 #include "datasets/sample.h"
 #include "kernels/cpu/sketcher.h"
+#include "kernels/formats/codec.h"
 #include "tests/support/test_data.h"
 
 namespace taper {

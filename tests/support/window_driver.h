@@ -55,12 +55,14 @@ public:
   void press(Qt::Key key, Qt::KeyboardModifiers modifiers) {
     window.activateWindow();
     require(QTest::qWaitForWindowActive(&window), "the window is not active");
-    QTest::keyClick(&window, key, modifiers);
+    QWidget* focused = QApplication::focusWidget();
+    QTest::keyClick(focused != nullptr ? focused : &window, key, modifiers);
   }
 
   /// Types over the text of one of the recipe's settings.
   void type(const QString& setting, const QString& text) const {
     auto* combo = find<QComboBox>(setting);
+    combo->setFocus();
     combo->lineEdit()->selectAll();
     QTest::keyClicks(combo, text);
     QTest::keyClick(combo, Qt::Key_Return);
@@ -101,9 +103,12 @@ public:
 
   /// Answers the next file dialog.
   void willPick(const Path& path) {
-    QTimer::singleShot(0, &window, [path] {
+    QTimer::singleShot(1, &window, [this, path] {
       auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget());
-      require(dialog != nullptr, "no file dialog opened");
+      if (dialog == nullptr) {
+        willPick(path);
+        return;
+      }
       auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
       name->setText(qtPath(path));
       QTest::keyClick(name, Qt::Key_Return);

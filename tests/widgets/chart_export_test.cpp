@@ -22,6 +22,13 @@ TEST(ChartExport, AnImageShowsEachFormatInItsOwnColour) {
   EXPECT_EQ(pixelsOf("e4m3"), 0);
 }
 
+TEST(ChartExport, AMapWithoutALegendFillsTheWidth) {
+  const QImage image = chartImage({.x = {.range = Interval{-0.5, 0.5}},
+                                   .y = {.range = Interval{-0.5, 0.5}},
+                                   .cells = CellGrid{.width = 1, .height = 1, .values = {NAN}}});
+  EXPECT_EQ(image.pixelColor(image.width() * 3 / 4, image.height() / 2), Qt::magenta);
+}
+
 TEST(ChartExport, UsersTextStaysTextInSvg) {
   const ScratchFolder folder;
   exportChart({.title = "</text><script>&\x01"}, folder / "chart.svg");

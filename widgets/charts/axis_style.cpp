@@ -17,10 +17,11 @@ protected:
 
   QVector<double> createTickVector(double step, const QCPRange& range) override {
     const double octaves = std::log2(range.upper / range.lower);
-    if (octaves < 2) {
+    if (octaves < 1.5) {
       return QCPAxisTicker::createTickVector(step, range);
     }
-    const int stride = 1 << static_cast<int>(std::max(0.0, std::ceil(std::log2(octaves / 14))));
+    const int stride =
+        1 << static_cast<int>(std::max(0.0, std::ceil(std::log2(octaves / mTickCount))));
     QVector<double> ticks;
     for (int exponent = std::ilogb(range.lower); exponent <= std::ilogb(range.upper); ++exponent) {
       if (exponent % stride == 0) {
@@ -87,6 +88,9 @@ void styleAxis(QCPAxis& target, const Axis& axis, const Theme& theme, int labelW
   const bool log = axis.scale == Axis::Scale::Log2;
   target.setScaleType(log ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   target.setTicker(tickerFor(axis, target.tickLabelFont(), labelWidth));
+  if (log) {
+    target.ticker()->setTickCount(target.orientation() == Qt::Horizontal ? 14 : 6);
+  }
   target.setLabel(qtText(axis.title));
   target.setSubTicks(false);
   target.setTickLength(0, 4);

@@ -69,6 +69,15 @@ protected:
     const QSize sharp = (2 * whole.size().toSize()).boundedTo({4096, 4096});
     painter->drawImage(whole, vector ? image.scaled(sharp) : image);
 
+    if (grid_.framed) {
+      QRectF frame = cellRect(*grid_.framed / grid_.width, *grid_.framed % grid_.width);
+      const QPointF centre = frame.center();
+      frame.setSize(frame.size().expandedTo({10, 10}));
+      frame.moveCenter(centre);
+      painter->setPen(QPen(Qt::red, 2));
+      painter->setBrush(Qt::NoBrush);
+      painter->drawRect(frame);
+    }
     painter->setFont(parentPlot()->xAxis->tickLabelFont());
     const QSize needed = painter->fontMetrics().size(0, "-0.00000");
     if (grid_.rowsPerCell * grid_.columnsPerCell > 1 || first.width() < needed.width() ||

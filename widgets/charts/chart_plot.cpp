@@ -31,12 +31,13 @@ QColor withAlpha(QColor color, int alpha) {
 }
 
 QCPScatterStyle markerOf(const Series& series, const QColor& color) {
-  constexpr std::array kShapes{QCPScatterStyle::ssCircle,  QCPScatterStyle::ssCircle,
-                               QCPScatterStyle::ssDiamond, QCPScatterStyle::ssTriangle,
-                               QCPScatterStyle::ssSquare,  QCPScatterStyle::ssTriangleInverted};
+  constexpr std::array kShapes{QCPScatterStyle::ssPlusSquare,  QCPScatterStyle::ssCircle,
+                               QCPScatterStyle::ssDiamond,     QCPScatterStyle::ssTriangle,
+                               QCPScatterStyle::ssSquare,      QCPScatterStyle::ssTriangleInverted,
+                               QCPScatterStyle::ssCrossCircle, QCPScatterStyle::ssCrossSquare};
   const double size = series.points.size() > 300 ? 3 : (series.points.size() > 40 ? 5.5 : 9);
   // Rivals are hollow and larger, so that two equal results both stay visible.
-  return {kShapes.at(styleIndexOf(series.format) % kShapes.size()),
+  return {kShapes.at(std::max(1, styleIndexOf(series.format)) % kShapes.size()),
           QPen(color, series.leading || size < 5 ? 1 : 1.5),
           series.leading || series.format == nullptr ? QBrush(color) : QBrush(),
           series.leading ? size : size * 1.25};
@@ -102,8 +103,8 @@ ChartPlot::ChartPlot(QWidget* parent)
   legend->setBorderPen(Qt::NoPen);
   legend->setBrush(Qt::NoBrush);
   legend->setFont(chartFont(12));
-  legend->setIconSize(kLegendIconWidth, 14);
-  legend->setMargins({kSideMargin, 4, kSideMargin, 0});
+  legend->setIconSize(kLegendIconWidth, 17);
+  legend->setMargins({kSideMargin, 2, kSideMargin, 0});
   legend->setColumnSpacing(18);
   legend->setRowSpacing(1);
   for (QCPAxis* axis : {xAxis, yAxis, yAxis2}) {
@@ -113,7 +114,7 @@ ChartPlot::ChartPlot(QWidget* parent)
 }
 
 void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
-  legend->clearItems();
+  legend->clear();
   clearPlottables();
   clearItems();
   setBackground(theme.background);
@@ -226,9 +227,7 @@ QCPGraph* ChartPlot::addSeries(const Series& series, const Theme& theme) {
       graph->setScatterStyle(markerOf(series, color));
       break;
     case Mark:
-      graph->setScatterStyle({QCPScatterStyle::ssCircle,
-                              QPen(colorScale_ != nullptr ? QColor(Qt::red) : theme.text, 1.5),
-                              Qt::NoBrush, 12});
+      graph->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme.text, 1.5), Qt::NoBrush, 11});
       break;
   }
   return graph;
@@ -285,7 +284,10 @@ void ChartPlot::fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& th
       oneRow ? static_cast<int>(graphs.size()) : std::max(1, room / std::ranges::max(widths));
 
   legend->setTextColor(theme.text);
-  legend->simplify();
+  if (graphs.empty()) {
+    // An empty layout would hold the whole chart to its own width of nothing.
+    legend->addElement(0, 0, new QCPLayoutElement(this));
+  }
   int placed = 0;
   for (QCPGraph* graph : graphs) {
     legend->addElement(placed / columns, placed % columns,

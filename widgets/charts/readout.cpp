@@ -50,11 +50,13 @@ Readout nearestDot(const Chart& chart, const QCustomPlot& plot, QPointF position
       continue;
     }
     for (const Point& point : series.points) {
-      const double distance = std::hypot(plot.xAxis->coordToPixel(point.x) - position.x(),
-                                         plot.yAxis->coordToPixel(point.y) - position.y());
+      const double distance = std::hypot(
+          plot.xAxis->coordToPixel(point.x) - position.x(),
+          (series.onSecondAxis ? plot.yAxis2 : plot.yAxis)->coordToPixel(point.y) - position.y());
       if (distance < nearest) {
         nearest = distance;
-        QStringList lines{qtText(series.name), qtText(point.note), coordinate(chart.y, point.y),
+        QStringList lines{qtText(series.name), qtText(point.note),
+                          series.onSecondAxis ? QString() : coordinate(chart.y, point.y),
                           coordinate(chart.x, point.x)};
         lines.removeAll("");
         readout = {lines.join('\n'), point.tensor};

@@ -1,9 +1,11 @@
-#include "engine/analysis/sampling.h"
+#include "engine/sampling.h"
+
+#include "engine/scaling/quantization.h"
 
 namespace taper {
 
-Dataset sampleOf(const Subject& subject, const Axes& axes, const Job& job) {
-  const ProductView whole = productView(subject.tensor().shape, axes);
+Tensor sampleOf(const TensorData& data, const Shape& shape, const Axes& axes) {
+  const ProductView whole = productView(shape, axes);
   // Where the summed axis is not the last, each step along it costs a read.
   const std::size_t channels = std::min<std::size_t>(whole.outer * whole.inner, 32);
   ProductView part{.summed = std::min(whole.summed, kSampleValues / channels)};
@@ -11,7 +13,6 @@ Dataset sampleOf(const Subject& subject, const Axes& axes, const Job& job) {
   part.outer =
       std::min({whole.outer, kSampleValues / (part.summed * part.inner), std::size_t{256}});
 
-  const TensorData data = subject.data(job);
   TensorReader reader(data);
   std::vector<std::byte> bytes;
   const bool inOnePiece = part.inner == whole.inner;
@@ -23,13 +24,10 @@ Dataset sampleOf(const Subject& subject, const Axes& axes, const Job& job) {
       bytes.insert(bytes.end(), run.begin(), run.end());
     }
   }
-  const Tensor sample{
-      .name = subject.tensor().name,
-      .shape = {part.outer, part.summed, part.inner},
-      .type = data.type,
-      .open = [values = bytesInMemory(std::move(bytes))](const Job&) { return values; },
-      .axes = {1, 1}};
-  return {.tensors = {sample}};
+  return {.shape = {part.outer, part.summed, part.inner},
+          .type = data.type,
+          .open = [values = bytesInMemory(std::move(bytes))](const Job&) { return values; },
+          .axes = {1, 1}};
 }
 
 }  // namespace taper

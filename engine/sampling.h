@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/workspace.h"
+#include "datasets/tensor_reader.h"
 
 namespace taper {
 
@@ -9,6 +9,6 @@ constexpr std::size_t kSampleValues = std::size_t{1} << 15;
 
 /// A few runs along the summed axes, spread over a tensor that has values: a small tensor of rank 3
 /// that sums over axis 1, and whose channels and blocks are like the original's.
-Dataset sampleOf(const Subject& subject, const Axes& axes, const Job& job);
+Tensor sampleOf(const TensorData& data, const Shape& shape, const Axes& axes);
 
 }  // namespace taper
