@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 
 namespace taper {
@@ -48,14 +47,11 @@ void DistributionCollector::addScales(const ScaleTable& table) {
 }
 
 void DistributionCollector::addPiece(const QuantizedPiece& piece, Worker& worker) const {
-  const auto nonfiniteSoFar = worker.errors.nonfinite();
   worker.errors.add(piece.errors);
   if (manyScales_) {
     worker.scaledValues.add(piece.scaled);
   }
-  // Few pieces hold a new record, and vectors rule the others out.
-  if (worker.errors.nonfinite() == nonfiniteSoFar &&
-      kernels().range(piece.errors).amax() <= worker.worst.error) {
+  if (narrowToFloat(piece.errorBound) <= worker.worst.error) {
     return;
   }
   for (std::size_t i = 0; i < piece.errors.size(); ++i) {
@@ -70,8 +66,8 @@ Distributions DistributionCollector::result() const {
   Distributions distributions{.scales = spans_};
   WorstElement worst;
   for (const Worker& worker : workers_) {
-    distributions.errors += worker.errors;
-    distributions.scaledValues += worker.scaledValues;
+    worker.errors.addTo(distributions.errors);
+    worker.scaledValues.addTo(distributions.scaledValues);
     keepWorse(worst, worker.worst);
   }
   if (worst.error >= 0) {

@@ -19,8 +19,8 @@ public:
 
 private:
   struct alignas(64) Worker {
-    MagnitudeHistogram errors;
-    MagnitudeHistogram scaledValues;
+    MagnitudeCounter errors;
+    MagnitudeCounter scaledValues;
     WorstElement worst;
   };
 

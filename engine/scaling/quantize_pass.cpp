@@ -52,7 +52,8 @@ public:
                            {scaled_.data(), count},
                            {rounded_.data(), count},
                            {outputs_.data(), count},
-                           {errors_.data(), count}});
+                           {errors_.data(), count},
+                           lanes.rest.maxError});
     });
     return lanes.total();
   }

@@ -17,6 +17,7 @@ struct QuantizedPiece {
   std::span<const float> rounded;  ///< Values of the format.
   std::span<const float> outputs;  ///< Those with the scale taken out again.
   std::span<const float> errors;   ///< Outputs minus inputs.
+  double errorBound = 0;           ///< No finite input's error is larger.
 };
 
 /// What a pass shows to its caller. A pass runs in waves of at most `kWave` values, in order.

@@ -168,7 +168,9 @@ Recipe overruled(const Recipe& recipe, const Settings& top, const Dataset& datas
     const bool ownFormat = layer.format.has_value();
     layer.format = &settingsIn(recipe, scope, dataset).formatOrDefault();
     layer.overlay(top);
-    layer = without(layer, top);
+    // A format of its own would drop a target or a scale that it only inherited.
+    const bool keepsFormat = ownFormat && !top.format;
+    layer = keepsFormat ? layer : without(layer, top);
     if (!ownFormat) {
       layer.format.reset();
     }

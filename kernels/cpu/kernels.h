@@ -18,8 +18,8 @@ struct RoundInput {
   std::size_t firstIndex = 0;     ///< The position of the first value in its tensor.
   SourceType type = SourceType::Float32;
 
-  RoundInput from(std::size_t offset) const {
-    return {unscaled.subspan(offset), scaled + offset, firstIndex + offset, type};
+  RoundInput part(std::size_t offset, std::size_t count) const {
+    return {unscaled.subspan(offset, count), scaled + offset, firstIndex + offset, type};
   }
 };
 
@@ -50,7 +50,8 @@ struct Kernels {
   void (*decode8)(const float* table, std::span<const std::uint8_t> codes, float* out);
   void (*decode16)(const float* table, std::span<const std::uint16_t> codes, float* out);
 
-  /// Adds inputs and what they came back as to `lanes`, and writes `outputs - inputs`.
+  /// Adds inputs and what they came back as to `lanes`, and writes `outputs - inputs`. Takes fewer
+  /// than 2^32 values at a time.
   void (*addErrors)(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
                     float* errors);
 

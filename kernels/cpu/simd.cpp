@@ -20,6 +20,8 @@ HWY_BEFORE_NAMESPACE();
 namespace taper::HWY_NAMESPACE {
 
 #include "kernels/cpu/simd_vectors-inl.h"
+// These use the names above.
+#include "kernels/cpu/simd_shuffles-inl.h"
 // The kernels use the names above.
 #include "kernels/cpu/simd_codes-inl.h"
 #include "kernels/cpu/simd_rounding-inl.h"

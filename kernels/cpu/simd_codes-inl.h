@@ -38,35 +38,6 @@ inline void encodeByGather(const std::uint8_t* table, std::span<const float> val
   }
 }
 
-/// The top halves of two vectors of scaled values. For ties to even, the lowest bit also says
-/// whether anything was cut off.
-template <Rounding kMode>
-HWY_INLINE Halves topHalves(const float* values, float scale) {
-  prefetchAhead(values);
-  const Halves first = hn::BitCast(kU16, hn::LoadU(kF32, values) * all(scale));
-  const Halves second = hn::BitCast(kU16, hn::LoadU(kF32, values + kWidth) * all(scale));
-  const Halves top = hn::ConcatOdd(kU16, second, first);
-  if constexpr (kMode == Rounding::Even) {
-    return top | hn::Min(hn::ConcatEven(kU16, second, first), hn::Set(kU16, 1));
-  }
-  return top;
-}
-
-HWY_INLINE auto topBitSet(Bytes bytes) {
-  return hn::RebindMask(kU8, hn::BitCast(kI8, bytes) < hn::Zero(kI8));
-}
-
-HWY_INLINE Bytes atRow(const std::array<std::uint8_t, ShuffleTables::kRows>& table, Bytes rows) {
-  const Bytes within = rows & allBytes(15);
-  Bytes entries = hn::TableLookupBytes(hn::LoadDup128(kU8, table.data()), within);
-  for (std::int8_t first = 16; first < ShuffleTables::kRows; first += 16) {
-    const auto reached = hn::BitCast(kI8, rows) > hn::Set(kI8, static_cast<std::int8_t>(first - 1));
-    const Bytes next = hn::TableLookupBytes(hn::LoadDup128(kU8, table.data() + first), within);
-    entries = hn::IfThenElse(hn::RebindMask(kU8, reached), next, entries);
-  }
-  return entries;
-}
-
 /// The codes of magnitudes within the format's range, from the top two bytes of their float32s.
 template <Rounding kMode>
 HWY_INLINE Bytes magnitudeCodes(const ShuffleTables& tables, Bytes high, Bytes low) {
@@ -99,18 +70,20 @@ template <Rounding kMode>
 void encodeByShuffle(const Format& format, const ShuffleTables& shuffles, const std::uint8_t* table,
                      std::span<const float> values, float scale, std::uint8_t* codes) {
   const ShuffleTables tables = shuffles;  // A local copy cannot alias the codes being stored.
-  const auto largest = static_cast<std::int16_t>(bitsOf(static_cast<float>(format.largest)) >> 16);
+  const Halves largest = topHalfOf(format.largest);
   const Bytes signBit = allBytes(static_cast<std::uint8_t>(1U << (format.bits - 1)));
   const Bytes unsignedCode = allBytes(format.negativeZero ? 0xFF : 0);
-  const hn::RebindToSigned<decltype(kU16)> i16;
-  const auto magnitudes = [i16](Halves halves)
-                              HWY_ATTR { return hn::BitCast(i16, halves) & hn::Set(i16, 0x7FFF); };
+  const auto scaledHalves = [scale](const float* next) HWY_ATTR {
+    prefetchAhead(next);
+    return topHalves<kMode>(hn::LoadU(kF32, next) * all(scale),
+                            hn::LoadU(kF32, next + kWidth) * all(scale));
+  };
 
   for (std::size_t i = 0; i < values.size(); i += 4 * kWidth) {
-    const Halves first = topHalves<kMode>(&values[i], scale);
-    const Halves second = topHalves<kMode>(&values[i + 2 * kWidth], scale);
-    const auto beyond = hn::Max(magnitudes(first), magnitudes(second)) > hn::Set(i16, largest);
-    if (HWY_UNLIKELY(!hn::AllFalse(i16, beyond))) {
+    const Halves first = scaledHalves(&values[i]);
+    const Halves second = scaledHalves(&values[i + 2 * kWidth]);
+    const Halves greater = hn::Max(first & allHalves(0x7FFF), second & allHalves(0x7FFF));
+    if (HWY_UNLIKELY(!hn::AllFalse(kU16, exceeds(greater, largest)))) {
       encodeByGather(table, values.subspan(i, 4 * kWidth), scale, codes + i);
       continue;
     }

@@ -92,7 +92,7 @@ std::size_t roundVectors(const Codec& codec, const RoundInput& input, float* rou
   const Floats zero = all(format.negativeZero ? -0.0F : 0.0F);
 
   std::size_t overflows = 0;
-  for (std::size_t i = 0; i < whole(input.unscaled.size()); i += kWidth) {
+  for (std::size_t i = 0; i < input.unscaled.size(); i += kWidth) {
     const Floats scaled = hn::LoadU(kF32, input.scaled + i);
     const Mask finite = isFinite(kF32, scaled);
     const Floats magnitudes = hn::IfThenElse(finite, hn::Abs(scaled), all(kFloatMax));
@@ -116,12 +116,57 @@ std::size_t roundVectors(const Codec& codec, const RoundInput& input, float* rou
   return overflows;
 }
 
+/// Several times faster than `roundVectors`, to which it leaves the rare pair of vectors that has a
+/// value beyond the format's largest.
+template <Rounding kMode>
+std::size_t roundByShuffle(const Codec& codec, const RoundInput& input, float* rounded) {
+  if (!codec.shuffles) {
+    return roundVectors<kMode>(codec, input, rounded);
+  }
+  const ShuffleTables tables = *codec.shuffles;  // A local copy cannot alias the results.
+  const Halves smallest = topHalfOf(codec.format->smallest());
+  const Halves largest = topHalfOf(codec.format->largest);
+  const Halves signOfZero = allHalves(codec.format->negativeZero ? 0x8000 : 0);
+  const hn::Half<decltype(kU16)> half16;
+  const float* scaled = input.scaled;
+  const std::size_t count = input.unscaled.size();
+
+  std::size_t overflows = 0;
+  for (std::size_t i = 0; i < count; i += 2 * kWidth) {
+    const Halves top =
+        topHalves<kMode>(hn::LoadU(kF32, scaled + i), hn::LoadU(kF32, scaled + i + kWidth));
+    Halves size = top & allHalves(0x7FFF);
+    if (HWY_UNLIKELY(!hn::AllFalse(kU16, exceeds(size, largest)))) {
+      overflows += roundVectors<kMode>(codec, input.part(i, 2 * kWidth), rounded + i);
+      continue;
+    }
+    const Halves row = hn::SaturatedSub(hn::ShiftRight<7>(size), allHalves(tables.firstField));
+    const Halves half = hn::BitCast(kU16, atRow(tables.halfSteps, hn::BitCast(kU8, row)));
+    if constexpr (kMode == Rounding::Away) {
+      size += half;
+    } else if constexpr (kMode == Rounding::Even) {
+      const Halves lastKept = (size | allHalves(0x80)) & (half + half) & allHalves(0xFF);
+      size += half + hn::VecFromMask(kU16, lastKept == hn::Zero(kU16));
+    }
+    size &= hn::Zero(kU16) - hn::Min(half + half, allHalves(0x80));
+    const Halves result =
+        hn::IfThenElse(exceeds(smallest, size), top & signOfZero, size | (top & allHalves(0x8000)));
+    const auto store = [](auto halves, float* out) HWY_ATTR {
+      hn::StoreU(hn::BitCast(kF32, hn::ShiftLeft<16>(hn::PromoteTo(kU32, halves))), kF32, out);
+    };
+    store(hn::LowerHalf(half16, result), rounded + i);
+    store(hn::UpperHalf(half16, result), rounded + i + kWidth);
+  }
+  return overflows;
+}
+
 inline std::size_t round(const Codec& codec, const RoundInput& input, float* rounded) {
   static constexpr std::array kByMode{
-      roundVectors<Rounding::Even>,   roundVectors<Rounding::Away>,
-      roundVectors<Rounding::Zero>,   roundVectors<Rounding::Stochastic>,
+      roundByShuffle<Rounding::Even>, roundByShuffle<Rounding::Away>,
+      roundByShuffle<Rounding::Zero>, roundVectors<Rounding::Stochastic>,
       roundVectors<Rounding::Hybrid>, roundVectors<Rounding::HybridAmct>};
-  const std::size_t end = whole(input.unscaled.size());
-  return kByMode[static_cast<std::size_t>(codec.rule.mode)](codec, input, rounded) +
-         referenceKernels().round(codec, input.from(end), rounded + end);
+  const std::size_t count = input.unscaled.size();
+  const std::size_t end = whole(count, 2 * kWidth);
+  return kByMode[static_cast<std::size_t>(codec.rule.mode)](codec, input.part(0, end), rounded) +
+         referenceKernels().round(codec, input.part(end, count - end), rounded + end);
 }

@@ -61,7 +61,7 @@ inline void addErrors(std::span<const float> inputs, const float* outputs, Error
   constexpr std::size_t kLanes = ErrorLanes::kLanes;
   constexpr hn::CappedTag<double, kLanes> kWide;
   constexpr hn::Rebind<float, decltype(kWide)> kNarrow;
-  constexpr hn::RebindToSigned<decltype(kWide)> kCounts;
+
   constexpr std::size_t kStep = hn::MaxLanes(kWide);
   constexpr std::size_t kParts = kLanes / kStep;
   using Doubles = hn::Vec<decltype(kWide)>;
@@ -73,11 +73,11 @@ inline void addErrors(std::span<const float> inputs, const float* outputs, Error
     signal[part] = hn::LoadU(kWide, &lanes.signal[part * kStep]);
     noise[part] = hn::LoadU(kWide, &lanes.noise[part * kStep]);
   }
-  const Doubles zero = hn::Zero(kWide);
-  Doubles maxError = zero;
-  auto underflows = hn::Zero(kCounts);
-  std::size_t end = whole(inputs.size(), std::max(kLanes, kWidth));
+  Doubles maxError = hn::Zero(kWide);
+  const std::size_t end = whole(inputs.size(), std::max(kLanes, kWidth));
   for (std::size_t i = 0; i < end; i += kLanes) {
+    // This is the slowest loop of a pass, so it has the time to fetch the next piece.
+    prefetchAhead(&inputs[i]);
     for (std::size_t part = 0; part < kParts; ++part) {
       const Doubles input = hn::PromoteTo(kWide, hn::LoadU(kNarrow, &inputs[i + part * kStep]));
       const Doubles output = hn::PromoteTo(kWide, hn::LoadU(kNarrow, outputs + i + part * kStep));
@@ -85,8 +85,6 @@ inline void addErrors(std::span<const float> inputs, const float* outputs, Error
       signal[part] += input * input;
       noise[part] += error * error;
       maxError = hn::Max(maxError, hn::Abs(error));
-      const auto lost = hn::AndNot(input == zero, output == zero);
-      underflows -= hn::BitCast(kCounts, hn::VecFromMask(kWide, lost));
     }
   }
 
@@ -94,21 +92,25 @@ inline void addErrors(std::span<const float> inputs, const float* outputs, Error
   for (const Doubles& sums : noise) {
     allFinite = allFinite && hn::AllTrue(kWide, isFinite(kWide, sums));
   }
-  if (allFinite) {
-    for (std::size_t part = 0; part < kParts; ++part) {
-      hn::StoreU(signal[part], kWide, &lanes.signal[part * kStep]);
-      hn::StoreU(noise[part], kWide, &lanes.noise[part * kStep]);
-    }
-    lanes.rest +=
-        {.count = end,
-         .underflow = static_cast<std::uint64_t>(hn::GetLane(hn::SumOfLanes(kCounts, underflows))),
-         .maxError = hn::GetLane(hn::MaxOfLanes(kWide, maxError))};
-  } else {
-    end = 0;
+  if (!allFinite) {
+    referenceKernels().addErrors(inputs, outputs, lanes, errors);
+    return;
   }
+  for (std::size_t part = 0; part < kParts; ++part) {
+    hn::StoreU(signal[part], kWide, &lanes.signal[part * kStep]);
+    hn::StoreU(noise[part], kWide, &lanes.noise[part * kStep]);
+  }
+
+  Words underflows = hn::Zero(kU32);
   for (std::size_t i = 0; i < end; i += kWidth) {
-    hn::StoreU(hn::LoadU(kF32, outputs + i) - hn::LoadU(kF32, &inputs[i]), kF32, errors + i);
+    const Floats input = hn::LoadU(kF32, &inputs[i]);
+    const Floats output = hn::LoadU(kF32, outputs + i);
+    underflows -= asWords(hn::VecFromMask(kF32, hn::AndNot(input == all(0), output == all(0))));
+    hn::StoreU(output - input, kF32, errors + i);
   }
+  lanes.rest += {.count = end,
+                 .underflow = hn::GetLane(hn::SumOfLanes(kU32, underflows)),
+                 .maxError = hn::GetLane(hn::MaxOfLanes(kWide, maxError))};
   referenceKernels().addErrors(inputs.subspan(end), outputs + end, lanes, errors + end);
 }
 

@@ -31,6 +31,10 @@ HWY_INLINE Words allBits(std::uint32_t bits) {
   return hn::Set(kU32, bits);
 }
 
+HWY_INLINE Halves allHalves(std::uint16_t bits) {
+  return hn::Set(kU16, bits);
+}
+
 HWY_INLINE Bytes allBytes(std::uint8_t byte) {
   return hn::Set(kU8, byte);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -29,23 +29,41 @@ struct MagnitudeHistogram {
 
   void add(float value, std::uint64_t times) { counts[binOf(value)] += times; }
 
-  void add(std::span<const float> values) {
-#pragma GCC unroll 8
-    for (const float value : values) {
-      ++counts[binOf(value)];
-    }
-  }
-
-  std::uint64_t nonfinite() const {
-    return std::reduce(counts.begin() + kFirstNonfinite, counts.end());
-  }
-
   MagnitudeHistogram& operator+=(const MagnitudeHistogram& other) {
     for (std::size_t bin = 0; bin < kBins; ++bin) {
       counts[bin] += other.counts[bin];
     }
     return *this;
   }
+};
+
+/// Fills a histogram from many values. Neighbours often share a bin, so they take turns among
+/// several tables, and no increment waits for the one before.
+class MagnitudeCounter {
+public:
+  void add(std::span<const float> values) {
+    const std::array counts{tables_[0].counts.data(), tables_[1].counts.data(),
+                            tables_[2].counts.data(), tables_[3].counts.data()};
+    std::size_t i = 0;
+    for (; i + counts.size() <= values.size(); i += counts.size()) {
+#pragma GCC unroll 4
+      for (std::size_t table = 0; table < counts.size(); ++table) {
+        ++counts[table][MagnitudeHistogram::binOf(values[i + table])];
+      }
+    }
+    for (const float value : values.subspan(i)) {
+      tables_[0].add(value, 1);
+    }
+  }
+
+  void addTo(MagnitudeHistogram& total) const {
+    for (const MagnitudeHistogram& table : tables_) {
+      total += table;
+    }
+  }
+
+private:
+  std::array<MagnitudeHistogram, 4> tables_;
 };
 
 }  // namespace taper

@@ -36,16 +36,29 @@ def report(what: str, figure: str, target: str = "", met: bool = True) -> None:
     print(f"  {what:<58}{figure:>26}  {verdict}", flush=True)
 
 
-def pytorch_analysis(tensor: Any) -> object:
-    """What `taper analyze` finds, and the error histogram. PyTorch has no HiF8, so in E4M3."""
+def plain_script(tensor: Any) -> object:
+    """What `taper analyze` finds, and the error histogram, in E4M3 since PyTorch has no HiF8."""
     x = tensor.float()
     scale = 448 / x.abs().max()
     back = (x * scale).to(torch.float8_e4m3fn).float() / scale
     error = back - x
-    noise = error.square().sum(dtype=torch.float64)
-    signal = x.square().sum(dtype=torch.float64)
     underflow = ((back == 0) & (x != 0)).sum()
-    return signal / noise, error.abs().max(), underflow, torch.histc(error, bins=256)
+    sqnr = x.square().sum() / error.square().sum()
+    return sqnr, error.abs().max(), underflow, torch.histc(error, 256)
+
+
+def tuned_script(tensor: Any) -> object:
+    """The same with PyTorch's fastest call for each step, and in place where it can be."""
+    x = tensor.float()
+    least, greatest = torch.aminmax(x)
+    scale = 448 / torch.maximum(-least, greatest)
+    scaled = x * scale
+    back = scaled.copy_(scaled.to(torch.float8_e4m3fn)).div_(scale)
+    underflow = x.count_nonzero() - back.count_nonzero()
+    error = back.sub_(x)
+    least, greatest = torch.aminmax(error)
+    histogram = torch.histc(error, 256, float(least), float(greatest))
+    return x.dot(x) / error.dot(error), greatest, underflow, histogram
 
 
 def kernels(taper: Path) -> None:
@@ -55,8 +68,10 @@ def kernels(taper: Path) -> None:
         "torch-read": floats.sum,
         "torch-cast": lambda: floats.to(torch.float8_e4m3fn),
         "ml_dtypes-cast": lambda: floats.numpy().astype(ml_dtypes.float8_e4m3fn),
-        "torch-fp32": lambda: pytorch_analysis(floats),
-        "torch-bf16": lambda: pytorch_analysis(halves),
+        "plain-fp32": lambda: plain_script(floats),
+        "plain-bf16": lambda: plain_script(halves),
+        "tuned-fp32": lambda: tuned_script(floats),
+        "tuned-bf16": lambda: tuned_script(halves),
     }
     rates: dict[str, list[float]] = defaultdict(list)
     for action in peers.values():
@@ -86,14 +101,12 @@ def kernels(taper: Path) -> None:
         gain = encode / rate[name]
         report(f"  {label}, FP32 to E4M3", f"{rate[name]:.3f} (Taper {gain:.1f}x)", "1x", gain > 1)
     for kind, target in [("fp32", 20), ("bf16", 60)]:
-        mine, theirs = rate[f"analyze-{kind}"], rate[f"torch-{kind}"]
+        mine = rate[f"analyze-{kind}"]
         report(f"Exact analysis of {kind.upper()}", f"{mine:.2f}")
-        report(
-            "  PyTorch script",
-            f"{theirs:.3f} (Taper {mine / theirs:.1f}x)",
-            f"{target}x",
-            mine >= target * theirs,
-        )
+        for script in ["plain", "tuned"]:
+            theirs = rate[f"{script}-{kind}"]
+            figure = f"{theirs:.3f} (Taper {mine / theirs:.1f}x)"
+            report(f"  PyTorch, {script} script", figure, f"{target}x", mine >= target * theirs)
     report("'taper analyze' on an FP32 file, as a whole process", f"{rate['command']:.2f}")
     for name in ["encode-e4m3", "decode-hif8", "sketch-fp32", "sketch-bf16"]:
         report(name, f"{rate[name]:.2f}")
