@@ -38,17 +38,15 @@ std::span<const float> TensorReader::floats(IndexRange range) {
     kernels().decode16(type.valueTable().data(), viewAs<std::uint16_t>(bytes(range)),
                        floats_.data());
   } else {
-    std::ranges::transform(doubles(range), floats_.begin(), narrowToFloat);
+    std::ranges::transform(wideValues(range), floats_.begin(), narrowToFloat);
   }
   return floats_;
 }
 
-std::span<const double> TensorReader::doubles(IndexRange range) {
+std::span<const double> TensorReader::wideValues(IndexRange range) {
   const ElementType& type = data_.type;
   const bool isSigned = type.kind == ElementType::Kind::Signed;
-  if (type.fitsFloat()) {
-    widen<float>(std::as_bytes(floats(range)), doubles_);
-  } else if (type.kind == ElementType::Kind::Float) {
+  if (type.kind == ElementType::Kind::Float) {
     widen<double>(bytes(range), doubles_);
   } else if (type.size == 4) {
     (isSigned ? widen<std::int32_t> : widen<std::uint32_t>)(bytes(range), doubles_);

@@ -26,8 +26,8 @@ public:
   Bytes bytes(IndexRange range);
   /// Exact if the type fits float32; else rounded, and finite where the element is.
   std::span<const float> floats(IndexRange range);
-  /// Exact, but for 64-bit integers beyond 2^53.
-  std::span<const double> doubles(IndexRange range);
+  /// For a type that does not fit float32. Exact, but for 64-bit integers beyond 2^53.
+  std::span<const double> wideValues(IndexRange range);
 
 private:
   TensorData data_;

@@ -15,7 +15,7 @@ ValueRange rangeIn(TensorReader& reader, const ElementType& type, IndexRange chu
     return kernels().range(reader.floats(chunk));
   }
   ValueRange range;
-  for (const double value : reader.doubles(chunk)) {
+  for (const double value : reader.wideValues(chunk)) {
     if (std::isfinite(value)) {
       range.include(value);
     }

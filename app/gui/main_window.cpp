@@ -111,6 +111,7 @@ void MainWindow::buildStatusBar() {
   stop_->setObjectName("Stop");
   auto* device = new QLabel(qtText(deviceDescription()));
   device->setObjectName("Device");
+  device->setContentsMargins(6, 0, 8, 0);
   // The bar keeps its height when the button comes and goes.
   device->setMinimumHeight(stop_->sizeHint().height());
   for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, device}) {

@@ -21,7 +21,7 @@ Hdf5Id typeOf(const Hdf5File& file, const ElementType& type) {
   }
   if (type.kind == Kind::Bool) {
     Hdf5Id boolean = file.own(H5Tenum_create(H5T_STD_I8LE));
-    for (const std::int8_t value : {0, 1}) {
+    for (const std::uint8_t value : {0, 1}) {
       file.check(H5Tenum_insert(boolean, value == 0 ? "FALSE" : "TRUE", &value));
     }
     return boolean;

@@ -82,9 +82,9 @@ void poolRun(const HeatMap& map, Shape indices, std::span<const float> values,
 /// "3", "2:5", "2:" or ":" along an axis of `extent`.
 std::optional<IndexRange> parseRange(std::string_view text, std::size_t extent) {
   const auto numberOr = [](std::string_view digits, std::size_t number) {
-    const char* end = digits.data() + digits.size();
-    const auto result = std::from_chars(digits.data(), end, number);
-    const bool valid = digits.empty() || (result.ec == std::errc() && result.ptr == end);
+    const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    const bool valid =
+        digits.empty() || (result.ec == std::errc() && result.ptr == digits.data() + digits.size());
     return valid ? number : std::string_view::npos;
   };
   const std::size_t colon = text.find(':');

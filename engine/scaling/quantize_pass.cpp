@@ -22,7 +22,7 @@ public:
   template <class Visit>
   ErrorSums run(IndexRange chunk, const ScaleTable& scales, const Visit& visit) {
     const std::span<const float> values = reader_.floats(chunk);
-    const auto wide = type_.fitsFloat() ? std::span<const double>() : wideReader_.doubles(chunk);
+    const auto wide = type_.fitsFloat() ? std::span<const double>() : wideReader_.wideValues(chunk);
     const bool unscaled =
         scales.kind == ScaleKind::Float && scales.grid.tileCount() == 1 && scales.scaleOf(0) == 1;
     const Kernels& loops = kernels();

@@ -1,6 +1,7 @@
 #include "engine/scaling/recipe_edit.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "kernels/float_bits.h"
@@ -211,7 +212,12 @@ Recipe withBestScales(const Recipe& recipe, const Scope& scope, const Dataset& d
 Recipe withScaleMoved(const Recipe& recipe, const Tensor& tensor, std::optional<float> scale,
                       double factor, const Dataset& dataset) {
   const auto moved = [factor](float value) {
-    return std::clamp(narrowToFloat(value * factor), std::numeric_limits<float>::min(), kFloatMax);
+    // Four digits are finer than a pixel, and keep the recipe readable. Powers of two stay exact.
+    const double exact = value * factor;
+    const double unit = std::pow(10.0, std::floor(std::log10(exact)) - 3);
+    const double wanted =
+        exact == std::exp2(std::ilogb(exact)) ? exact : std::round(exact / unit) * unit;
+    return std::clamp(narrowToFloat(wanted), std::numeric_limits<float>::min(), kFloatMax);
   };
   const Settings change = scale ? Settings{.scale = moved(*scale)}
                                 : Settings{.target = moved(recipe.quantizationFor(tensor).target)};

@@ -21,7 +21,7 @@ const json& expect(const json& value, json::value_t type, const std::string& wha
     throw InputError(fmt::format("{} must be a JSON {}, not {}", what, json(type).type_name(),
                                  value.type_name()));
   }
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): always part of a document.
 }
 
 std::string stringIn(const json& value, const std::string& what) {

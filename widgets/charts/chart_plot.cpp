@@ -104,6 +104,7 @@ ChartPlot::ChartPlot(QWidget* parent)
   legend->setBrush(Qt::NoBrush);
   legend->setFont(chartFont(12));
   legend->setIconSize(kLegendIconWidth, 17);
+  legend->setIconTextPadding(10);
   legend->setMargins({kSideMargin, 2, kSideMargin, 0});
   legend->setColumnSpacing(18);
   legend->setRowSpacing(1);
@@ -276,7 +277,7 @@ void ChartPlot::fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& th
   std::vector<int> widths;
   widths.reserve(graphs.size());
   for (const QCPGraph* graph : graphs) {
-    widths.push_back(metrics.horizontalAdvance(graph->name()) + kLegendIconWidth + 30);
+    widths.push_back(metrics.horizontalAdvance(graph->name()) + kLegendIconWidth + 33);
   }
   const int room = width - 2 * kSideMargin;
   const bool oneRow = std::reduce(widths.begin(), widths.end()) <= room;
