@@ -86,6 +86,8 @@ Hdf5File::Hdf5File(const AtomicFile& output)
 Hdf5Id Hdf5File::accessList() const {
   Hdf5Id list = own(H5Pcreate(H5P_FILE_ACCESS));
   check(H5Pset_file_locking(list, false, true));
+  // New files get checksums on their metadata, and still open in HDF5 1.8.
+  check(H5Pset_libver_bounds(list, H5F_LIBVER_V18, H5F_LIBVER_LATEST));
   return list;
 }
 
@@ -121,12 +123,12 @@ std::optional<std::string> Hdf5File::textAttribute(hid_t object, const char* nam
 
 void Hdf5File::setTextAttribute(hid_t object, const char* name, const std::string& text) const {
   const Hdf5Id type = own(H5Tcopy(H5T_C_S1));
-  check(H5Tset_size(type, H5T_VARIABLE));
+  // A fixed length keeps it in the checksummed header; the library trusts its heap blindly.
+  check(H5Tset_size(type, text.size() + 1));
   check(H5Tset_cset(type, H5T_CSET_UTF8));
   const Hdf5Id space = own(H5Screate(H5S_SCALAR));
   const Hdf5Id attribute = own(H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-  const char* characters = text.c_str();
-  check(H5Awrite(attribute, type, static_cast<const void*>(&characters)));
+  check(H5Awrite(attribute, type, text.c_str()));
 }
 
 Hdf5Id Hdf5File::createDataset(const std::string& name, hid_t type,
