@@ -37,7 +37,10 @@ std::span<const float> roundTrip(const Codec& codec, std::span<const float> valu
 }
 
 Scan::Scan(Sketch sketch, bool narrowed)
-    : sketch_(std::move(sketch)), narrowed_(narrowed), exact_(!narrowed) {
+    : sketch_(std::move(sketch)),
+      narrowed_(narrowed),
+      exact_(!narrowed),
+      finiteCount_(sketch_.finiteCount()) {
   const auto add = [this](double value, std::uint64_t count) {
     values_.push_back(narrowToFloat(std::clamp(value, sketch_.range.min, sketch_.range.max)));
     weights_.push_back(static_cast<double>(count));
@@ -58,7 +61,10 @@ Scan::Scan(Sketch sketch, bool narrowed)
 }
 
 double Scan::noiseAt(const Codec& codec, float scale) const {
-  const std::span<const float> outputs = roundTrip(codec, values_, scale);
+  return noiseOf(roundTrip(codec, values_, scale));
+}
+
+double Scan::noiseOf(std::span<const float> outputs) const {
   // Four sums, so that no addition waits for the one before.
   std::array<double, 4> sums{};
   const auto add = [&](std::size_t point, std::size_t lane) {
@@ -80,13 +86,23 @@ double Scan::noiseAt(const Codec& codec, float scale) const {
 
 ErrorSums Scan::errorsAt(const Codec& codec, float scale) const {
   const std::span<const float> outputs = roundTrip(codec, values_, scale);
-  ErrorSums sums{.count = sketch_.nonfinite, .nonfinite = sketch_.nonfinite};
+  ErrorSums sums{.count = sketch_.nonfinite + finiteCount_,
+                 .nonfinite = sketch_.nonfinite,
+                 .signal = signal_,
+                 .noise = noiseOf(outputs)};
+  // Few points reach the ends of the range, and fewer still set a record.
+  const auto largest = static_cast<float>(codec.format->largest);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto times = static_cast<std::uint64_t>(weights_[i]);
-    sums.add(values_[i], outputs[i], times);
-    if (std::fabs(values_[i] * scale) > codec.format->largest &&
+    if (const double error = std::fabs(static_cast<double>(outputs[i]) - values_[i]);
+        !(error <= sums.maxError)) {
+      sums.maxError = std::isnan(error) ? kInfinity : error;
+    }
+    if (outputs[i] == 0 && values_[i] != 0) {
+      sums.underflow += static_cast<std::uint64_t>(weights_[i]);
+    }
+    if (std::fabs(values_[i] * scale) > largest &&
         roundValue(*codec.format, codec.rule, applyScale(values_[i], scale)).overflowed) {
-      sums.overflow += times;
+      sums.overflow += static_cast<std::uint64_t>(weights_[i]);
     }
   }
   return sums;

@@ -39,9 +39,12 @@ public:
   std::size_t memoryBytes() const;
 
 private:
+  double noiseOf(std::span<const float> outputs) const;
+
   Sketch sketch_;
   bool narrowed_;
   bool exact_;
+  std::uint64_t finiteCount_;
   std::vector<float> values_;
   std::vector<double> weights_;
   double signal_ = 0;

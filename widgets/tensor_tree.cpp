@@ -1,9 +1,11 @@
 #include "widgets/tensor_tree.h"
 
+#include <QAbstractItemDelegate>
+#include <QCache>
 #include <QHeaderView>
 #include <QLineEdit>
 #include <QPainter>
-#include <QStyledItemDelegate>
+#include <QStaticText>
 #include <QTreeView>
 #include <QVBoxLayout>
 
@@ -14,31 +16,54 @@
 namespace taper {
 namespace {
 
-class ErrorBarDelegate : public QStyledItemDelegate {
+/// Draws a cell's text, and the error bar. The style's own drawing of the visible rows would take
+/// half the time that a redraw of the whole window may.
+class CellDelegate : public QAbstractItemDelegate {
 public:
-  explicit ErrorBarDelegate(TensorTreeModel* model) : QStyledItemDelegate(model), model_(model) {}
+  explicit CellDelegate(TensorTreeModel* model) : QAbstractItemDelegate(model), model_(model) {}
 
   void paint(QPainter* painter, const QStyleOptionViewItem& option,
              const QModelIndex& index) const override {
-    QStyleOptionViewItem text = option;
-    text.displayAlignment = Qt::AlignRight | Qt::AlignVCenter;
-    QStyledItemDelegate::paint(painter, text, index);
+    const bool selected = option.state.testFlag(QStyle::State_Selected);
+    const bool figure = index.column() == TensorTreeModel::ErrorColumn;
+    if (selected) {
+      painter->fillRect(option.rect, option.palette.highlight());
+    }
+    if (figure) {
+      QRectF bar = option.rect.adjusted(2, 2, -2, -2);
+      bar.setWidth(bar.width() * index.data(TensorTreeModel::kBarRole).toDouble());
+      QColor color =
+          selected ? QColor(Qt::white) : Theme::of(option.palette).colorOf(model_->format());
+      color.setAlpha(70);
+      painter->fillRect(bar, color);
+    }
 
-    QRectF bar = option.rect.adjusted(2, 2, -2, -2);
-    bar.setWidth(bar.width() * index.data(TensorTreeModel::kBarRole).toDouble());
-    QColor color = option.state.testFlag(QStyle::State_Selected)
-                       ? QColor(Qt::white)
-                       : Theme::of(option.palette).colorOf(model_->format());
-    color.setAlpha(70);
-    painter->fillRect(bar, color);
+    const QRect area = option.rect.adjusted(3, 0, -3, 0);
+    const QStaticText& text = laidOut(index.data().toString(), area.width(), option);
+    const QPointF spare(area.width() - text.size().width(), area.height() - text.size().height());
+    painter->setPen(option.palette.color(selected ? QPalette::HighlightedText : QPalette::Text));
+    painter->drawStaticText(
+        area.topLeft() + QPointF(figure ? spare.x() : 0, spare.y() / 2).toPoint(), text);
   }
 
-  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-    return QStyledItemDelegate::sizeHint(option, index) + QSize(0, 4);
+  QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& /*index*/) const override {
+    return {0, option.fontMetrics.height() + 4};
   }
 
 private:
+  const QStaticText& laidOut(const QString& text, int width,
+                             const QStyleOptionViewItem& option) const {
+    if (!texts_.contains({text, width})) {
+      auto* fitted = new QStaticText(option.fontMetrics.elidedText(text, Qt::ElideMiddle, width));
+      fitted->setTextFormat(Qt::PlainText);
+      fitted->prepare({}, option.font);
+      texts_.insert({text, width}, fitted);
+    }
+    return *texts_[{text, width}];
+  }
+
   const TensorTreeModel* model_;
+  mutable QCache<std::pair<QString, int>, QStaticText> texts_{2000};
 };
 
 }  // namespace
@@ -60,8 +85,8 @@ TensorTree::TensorTree(QWidget* parent)
   view_->setUniformRowHeights(true);
   view_->setAllColumnsShowFocus(true);
   view_->setIndentation(12);
-  view_->setTextElideMode(Qt::ElideMiddle);
-  view_->setItemDelegateForColumn(TensorTreeModel::ErrorColumn, new ErrorBarDelegate(model_));
+
+  view_->setItemDelegate(new CellDelegate(model_));
   QHeaderView* header = view_->header();
   header->setStretchLastSection(false);
   header->setSectionResizeMode(TensorTreeModel::NameColumn, QHeaderView::Stretch);
