@@ -87,9 +87,9 @@ void Explorer::setFilter(const std::string& filter) {
   refreshModel();
 }
 
-void Explorer::select(std::optional<std::size_t> tensor) {
+void Explorer::select(std::size_t tensor) {
   if (std::exchange(selected_, tensor) != tensor) {
-    document_.selectedTensor = tensor ? (*document_.workspace)[*tensor].tensor().name : "";
+    document_.selectedTensor = (*document_.workspace)[tensor].tensor().name;
     refreshDetail();
     emit choicesChanged();
   }

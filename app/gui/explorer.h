@@ -32,7 +32,7 @@ public:
   void setStudyPath(const Path& path) { document_.studyPath = path; }
   void setStudy(const Study& study);
   void setFilter(const std::string& filter);
-  void select(std::optional<std::size_t> tensor);
+  void select(std::size_t tensor);
   void requestHeatMap(std::size_t tensor, const HeatMapRequest& request);
 
   /// Tells which tensors get exact figures first.

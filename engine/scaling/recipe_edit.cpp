@@ -44,13 +44,19 @@ const Tensor* firstMatch(const std::string& pattern, const Dataset& dataset) {
   return found != dataset.tensors.end() ? &*found : nullptr;
 }
 
+/// The tensor that stands for a scope of names; null for any other scope, or if none matches.
+const Tensor* tensorOf(const Scope& scope, const Dataset& dataset) {
+  const std::string* pattern = std::get_if<std::string>(&scope);
+  return pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr;
+}
+
 /// The layers that lie over `scope`'s own and apply to some of its tensors alone.
 std::vector<Settings*> narrowerLayers(Recipe& recipe, const Scope& scope, const Dataset& dataset) {
   std::vector<Settings*> layers;
   const bool everything = std::holds_alternative<std::monostate>(scope);
   const Role* role = std::get_if<Role>(&scope);
-  for (auto& [layerRole, settings] : recipe.roles) {
-    if (everything) {
+  if (everything) {
+    for (auto& [layerRole, settings] : recipe.roles) {
       layers.push_back(&settings);
     }
   }
@@ -92,8 +98,7 @@ Recipe tidied(Recipe recipe) {
 
 /// The settings in force in a scope, before narrower ones.
 Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dataset) {
-  const std::string* pattern = std::get_if<std::string>(&scope);
-  if (const Tensor* tensor = pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr) {
+  if (const Tensor* tensor = tensorOf(scope, dataset)) {
     return recipe.settingsFor(*tensor);
   }
   Recipe copy = recipe;
@@ -105,9 +110,7 @@ Settings settingsIn(const Recipe& recipe, const Scope& scope, const Dataset& dat
 }  // namespace
 
 ScopeView viewOf(const Recipe& recipe, const Scope& scope, const Dataset& dataset) {
-  const std::string* pattern = std::get_if<std::string>(&scope);
-  const Tensor* tensor = pattern != nullptr ? firstMatch(*pattern, dataset) : nullptr;
-
+  const Tensor* tensor = tensorOf(scope, dataset);
   ScopeView view{.chosen = settingsIn(recipe, scope, dataset),
                  .hasOwnSettings = cleared(recipe, scope) != tidied(recipe)};
   if (tensor != nullptr) {
@@ -170,8 +173,9 @@ Recipe overruled(const Recipe& recipe, const Settings& top, const Dataset& datas
     layer.format = &settingsIn(recipe, scope, dataset).formatOrDefault();
     layer.overlay(top);
     // A format of its own would drop a target or a scale that it only inherited.
-    const bool keepsFormat = ownFormat && !top.format;
-    layer = keepsFormat ? layer : without(layer, top);
+    if (!ownFormat || top.format) {
+      layer = without(layer, top);
+    }
     if (!ownFormat) {
       layer.format.reset();
     }
