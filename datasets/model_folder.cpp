@@ -74,11 +74,11 @@ std::vector<Path> modelWeightsAmong(const std::vector<Path>& files) {
   return weights;
 }
 
-std::string modelTypeIn(const Path& folder) {
+std::string configText(const Path& folder, const char* key) {
   try {
     const nlohmann::json config = readJsonFile(folder / "config.json");
-    const auto type = config.find("model_type");
-    return type != config.end() && type->is_string() ? type->get<std::string>() : "";
+    const auto entry = config.find(key);
+    return entry != config.end() && entry->is_string() ? entry->get<std::string>() : "";
   } catch (const InputError&) {
     return {};  // It only refines a guess, which is shown and can be changed.
   }

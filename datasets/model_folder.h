@@ -27,7 +27,7 @@ void checkShard(const ShardIndex& index, const Path& path, const Dataset& shard)
 /// The safetensors among a folder's files if config.json is one of them; else nothing.
 std::vector<Path> modelWeightsAmong(const std::vector<Path>& files);
 
-/// The `model_type` in a folder's config.json; empty if there is none to be read.
-std::string modelTypeIn(const Path& folder);
+/// The text of a key in a folder's config.json; empty if there is none to be read.
+std::string configText(const Path& folder, const char* key);
 
 }  // namespace taper

@@ -86,7 +86,7 @@ Dataset openFile(const Path& path, const Format* readAs) {
   const File file = File::open(path);
   Dataset dataset = readByKind(file, kindOf(file));
   dataset.files = {{path, file.stamp()}};
-  interpret(dataset, readAs, modelTypeIn(path.parent_path()));
+  interpret(dataset, readAs, configText(path.parent_path(), "model_type"));
   return dataset;
 }
 

@@ -106,6 +106,10 @@ std::optional<Axes> Axes::parse(std::string_view text) {
   return Axes{*first, *last};
 }
 
+bool namesParameter(std::string_view name) {
+  return Words(name).namesParameter();
+}
+
 Role guessRole(std::string_view name) {
   const Words words(name);
   if (words.has({"grad", "grads", "gradient", "gradients", "wgrad", "dgrad"})) {

@@ -39,6 +39,9 @@ struct Axes {
   auto operator<=>(const Axes&) const = default;
 };
 
+/// Whether a name has a word such as "weight" or "bias".
+bool namesParameter(std::string_view name);
+
 Role guessRole(std::string_view name);
 
 /// `modelType` is the `model_type` of a config.json beside the file, if there is one.

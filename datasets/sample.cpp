@@ -1,5 +1,6 @@
 #include "datasets/sample.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -31,6 +32,35 @@ std::vector<float> generate(const Blueprint& plan, std::uint32_t seed) {
   return values;
 }
 
+class NormalSource final : public ByteSource {
+public:
+  NormalSource(double sigma, std::uint32_t seed)
+      : sigma_(static_cast<float>(sigma)), key_(mixBits(seed + 1)) {}
+
+  Bytes read(IndexRange range, std::vector<std::byte>& scratch) const override {
+    constexpr std::size_t kRun = 256;
+    constexpr std::size_t kStarts = std::size_t{1} << 20;
+    static const std::vector<float> kPool = normalValues(kStarts + kRun, 1, 0);
+
+    const std::size_t first = range.begin / sizeof(float);
+    const std::span<float> values = roomIn<float>(scratch, range.size() / sizeof(float));
+    for (std::size_t done = 0; done < values.size();) {
+      const auto run = static_cast<std::uint32_t>((first + done) / kRun);
+      const std::size_t lead = (first + done) % kRun;
+      const std::size_t count = std::min(kRun - lead, values.size() - done);
+      const float* source = &kPool[mixBits(mixBits(run) + key_) % kStarts + lead];
+      std::transform(source, source + count, &values[done],
+                     [sigma = sigma_](float value) { return value * sigma; });
+      done += count;
+    }
+    return std::as_bytes(values);
+  }
+
+private:
+  float sigma_;
+  std::uint32_t key_;
+};
+
 }  // namespace
 
 std::vector<float> normalValues(std::size_t count, double sigma, std::uint32_t seed) {
@@ -44,6 +74,15 @@ std::vector<float> normalValues(std::size_t count, double sigma, std::uint32_t s
     values[i] = static_cast<float>(radius * std::cos(2 * std::numbers::pi * uniform(2 * i + 1)));
   }
   return values;
+}
+
+Tensor normalTensor(std::string name, Shape shape, double sigma, std::uint32_t seed) {
+  const Axes axes = Axes{}.within(shape.size());
+  return {.name = std::move(name),
+          .shape = std::move(shape),
+          .type = ElementType::float32(),
+          .open = [=](const Job&) { return std::make_shared<NormalSource>(sigma, seed); },
+          .axes = axes};
 }
 
 Dataset sampleDataset() {

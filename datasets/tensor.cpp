@@ -51,4 +51,12 @@ void protectInputs(const Dataset& dataset, const Path& output) {
   }
 }
 
+const Tensor& tensorNamed(const Dataset& dataset, const std::string& name) {
+  const auto found = std::ranges::find(dataset.tensors, name, &Tensor::name);
+  if (found == dataset.tensors.end()) {
+    refuse(dataset.title, "has no tensor '" + name + "'");
+  }
+  return *found;
+}
+
 }  // namespace taper

@@ -53,6 +53,9 @@ struct Dataset {
   std::vector<SourceFile> files;
 };
 
+/// Throws InputError if there is none.
+const Tensor& tensorNamed(const Dataset& dataset, const std::string& name);
+
 /// The bytes of an array. Throws InputError for a rank or a size that no real file has.
 std::size_t checkedByteCount(const Shape& shape, std::size_t elementSize, const Path& file,
                              const std::string& name);

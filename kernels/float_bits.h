@@ -23,6 +23,17 @@ constexpr float floatFromBits(std::uint32_t bits) {
   return std::bit_cast<float>(bits);
 }
 
+constexpr float floatFromBf16(std::uint16_t bits) {
+  return floatFromBits(static_cast<std::uint32_t>(bits) << 16);
+}
+
+/// Rounded to nearest, with ties to even.
+constexpr std::uint16_t bf16Bits(float value) {
+  const std::uint32_t bits = bitsOf(value);
+  const bool nan = (bits & kFloatMagnitudeMask) > bitsOf(kInfinity);
+  return (nan ? bitsOf(kNan) : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
 /// The nearest float32, except that a finite value stays finite.
 constexpr float narrowToFloat(double value) {
   const bool beyond = value > kFloatMax || value < -kFloatMax;

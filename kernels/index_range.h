@@ -9,6 +9,10 @@ constexpr std::size_t divideRoundingUp(std::size_t count, std::size_t size) {
   return count / size + (count % size == 0 ? 0 : 1);
 }
 
+constexpr std::size_t roundUp(std::size_t count, std::size_t size) {
+  return divideRoundingUp(count, size) * size;
+}
+
 /// The indices from `begin` up to, but not including, `end`.
 struct IndexRange {
   std::size_t begin = 0;

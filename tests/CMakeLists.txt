@@ -7,14 +7,19 @@ add_executable(taper_tests
   engine/charts_test.cpp
   engine/recipe_test.cpp
   engine/study_test.cpp
+  kernels/ffn_test.cpp
   kernels/formats_test.cpp
   kernels/scaling_test.cpp
   kernels/simd_test.cpp
   kernels/sketch_test.cpp
+  support/bf16_twin.cpp
 )
 target_link_libraries(taper_tests PRIVATE taper_engine GTest::gmock GTest::gtest_main)
 target_precompile_headers(taper_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
 set(test_programs taper_tests)
+# g++ 12 finds an unset variable in its own AVX-512 header at this level.
+set_source_files_properties(support/bf16_twin.cpp PROPERTIES
+  COMPILE_OPTIONS "-O1;-Wno-uninitialized" SKIP_PRECOMPILE_HEADERS ON)
 
 if(TAPER_GUI)
   add_executable(taper_window_tests

@@ -4,11 +4,26 @@
 #include <string>
 #include <vector>
 
+#include "kernels/cpu/host.h"
+#include "kernels/cpu/product/product_kernels.h"
 #include "kernels/cpu/simd.h"
 #include "kernels/input_error.h"
 
 namespace taper {
 namespace {
+
+void addBf16Set(std::vector<Kernels>& sets) {
+  if (bf16Product() == nullptr || sets.empty()) {
+    return;
+  }
+  Kernels set = sets.front();
+  set.name = "avx512-bf16";
+  set.bf16Product = bf16Product();
+  // The dot products are twice as fast as FP32 on Zen 4 and 5, and reportedly half as fast on
+  // Xeons.
+  const bool faster = processorName().find("AMD") != std::string::npos;
+  sets.insert(sets.begin() + (faster ? 0 : 1), set);
+}
 
 std::atomic<const Kernels*>& selected() {
   static std::atomic<const Kernels*> set = availableKernels().data();
@@ -20,6 +35,7 @@ std::atomic<const Kernels*>& selected() {
 std::span<const Kernels> availableKernels() {
   static const std::vector<Kernels> kSets = [] {
     std::vector<Kernels> sets = simdKernels();
+    addBf16Set(sets);
     sets.push_back(referenceKernels());
     return sets;
   }();
@@ -33,7 +49,7 @@ const Kernels& kernels() {
 void selectKernels(std::string_view name) {
   std::string names;
   for (const Kernels& set : availableKernels()) {
-    if (set.name == name) {
+    if (set.name == (name == "portable" ? "scalar" : name)) {
       selected() = &set;
       return;
     }

@@ -5,11 +5,14 @@
 #include <span>
 #include <string_view>
 
+#include "kernels/ffn/activation.h"
 #include "kernels/formats/codec.h"
 #include "kernels/statistics/error_sums.h"
 #include "kernels/statistics/value_range.h"
 
 namespace taper {
+
+struct ProductKernels;
 
 /// Values on their way into a format.
 struct RoundInput {
@@ -24,8 +27,9 @@ struct RoundInput {
 };
 
 /// The loops over plain buffers for one instruction set. Each runs on the calling thread, needs no
-/// alignment, and gives the same bits in every set. A bare pointer has room for as many items as
-/// the span beside it, and a float output may be one of the inputs.
+/// alignment, and but for `activate` and the products gives the same bits in every set. A bare
+/// pointer has room for as many items as the span beside it, and a float output may be one of the
+/// inputs.
 struct Kernels {
   std::string_view name;
 
@@ -57,6 +61,15 @@ struct Kernels {
 
   /// Reads every byte and returns their exclusive-or: the ceiling for a kernel bound by memory.
   std::uint8_t (*touch)(std::span<const std::uint8_t> bytes);
+
+  /// Rounds to BF16, to nearest with ties to even.
+  void (*narrow)(std::span<const float> values, std::uint16_t* out);
+  /// Replaces each hidden value h by act(h), or if there is a gate by act(gate) · h.
+  void (*activate)(Activation activation, const float* gate, std::span<float> hidden);
+
+  const ProductKernels* product = nullptr;
+  /// Taken instead where the activations fit BF16. Null in most sets.
+  const ProductKernels* bf16Product = nullptr;
 };
 
 /// Plain scalar loops over the reference functions.
@@ -68,7 +81,8 @@ std::span<const Kernels> availableKernels();
 /// The set in use: the fastest, unless `selectKernels` chose another.
 const Kernels& kernels();
 
-/// Chooses a set by name. Throws InputError if this processor cannot run it.
+/// Chooses a set by name; "portable" is the scalar one. Throws InputError if this processor cannot
+/// run it.
 void selectKernels(std::string_view name);
 
 }  // namespace taper

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/product/product_kernels.h"
 
 namespace taper {
 namespace {
@@ -94,21 +95,35 @@ std::uint8_t touch(std::span<const std::uint8_t> bytes) {
   return parity;
 }
 
+void narrow(std::span<const float> values, std::uint16_t* out) {
+  std::ranges::transform(values, out, bf16Bits);
+}
+
+void activateEach(Activation activation, const float* gate, std::span<float> hidden) {
+  for (std::size_t i = 0; i < hidden.size(); ++i) {
+    hidden[i] = static_cast<float>(gate != nullptr ? activate(activation, gate[i]) * hidden[i]
+                                                   : activate(activation, hidden[i]));
+  }
+}
+
 }  // namespace
 
 const Kernels& referenceKernels() {
-  static constexpr Kernels kSet{.name = "scalar",
-                                .range = range,
-                                .raiseMaxima = raiseMaxima,
-                                .multiply = multiply,
-                                .divide = divide,
-                                .round = round,
-                                .pack = pack,
-                                .encode = encode,
-                                .decode8 = decode<std::uint8_t>,
-                                .decode16 = decode<std::uint16_t>,
-                                .addErrors = addErrors,
-                                .touch = touch};
+  static const Kernels kSet{.name = "scalar",
+                            .range = range,
+                            .raiseMaxima = raiseMaxima,
+                            .multiply = multiply,
+                            .divide = divide,
+                            .round = round,
+                            .pack = pack,
+                            .encode = encode,
+                            .decode8 = decode<std::uint8_t>,
+                            .decode16 = decode<std::uint16_t>,
+                            .addErrors = addErrors,
+                            .touch = touch,
+                            .narrow = narrow,
+                            .activate = activateEach,
+                            .product = &portableProduct()};
   return kSet;
 }
 

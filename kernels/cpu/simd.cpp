@@ -5,7 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+#include <numbers>
 #include <utility>
+
+#include "kernels/cpu/product/product_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
@@ -23,9 +27,16 @@ namespace taper::HWY_NAMESPACE {
 // These use the names above.
 #include "kernels/cpu/simd_shuffles-inl.h"
 // The kernels use the names above.
+#include "kernels/cpu/simd_activation-inl.h"
 #include "kernels/cpu/simd_codes-inl.h"
 #include "kernels/cpu/simd_rounding-inl.h"
 #include "kernels/cpu/simd_statistics-inl.h"
+
+namespace product {
+#include "kernels/cpu/product/highway-inl.h"
+// This uses the names above.
+#include "kernels/cpu/product/panel-inl.h"
+}  // namespace product
 
 constexpr Kernels kKernels{.range = range,
                            .raiseMaxima = raiseMaxima,
@@ -37,7 +48,10 @@ constexpr Kernels kKernels{.range = range,
                            .decode8 = decode<std::uint8_t>,
                            .decode16 = decode<std::uint16_t>,
                            .addErrors = addErrors,
-                           .touch = touch};
+                           .touch = touch,
+                           .narrow = narrow,
+                           .activate = activate,
+                           .product = &product::kProduct};
 
 }  // namespace taper::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

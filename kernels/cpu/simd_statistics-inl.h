@@ -120,6 +120,9 @@ inline std::uint8_t touch(std::span<const std::uint8_t> bytes) {
   const std::size_t end = whole(bytes.size(), 2 * kBytes);
   for (std::size_t i = 0; i < end; i += 2 * kBytes) {
     prefetchAhead(&bytes[i]);
+    if constexpr (kBytes >= 64) {
+      prefetchAhead(&bytes[i + kBytes]);
+    }
     parity ^= hn::LoadU(kU8, &bytes[i]) ^ hn::LoadU(kU8, &bytes[i + kBytes]);
   }
   std::array<std::uint8_t, kBytes> lanes{};

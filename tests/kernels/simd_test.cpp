@@ -11,6 +11,7 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/formats/catalog.h"
+#include "tests/support/test_name.h"
 
 namespace taper {
 namespace {
@@ -154,7 +155,7 @@ TEST_P(Simd, SumsErrorsToTheSameBits) {
 
 INSTANTIATE_TEST_SUITE_P(Paths, Simd, testing::Range<std::size_t>(0, availableKernels().size() - 1),
                          [](const auto& path) {
-                           return std::string(availableKernels()[path.param].name);
+                           return testName(availableKernels()[path.param].name);
                          });
 GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Simd);
 

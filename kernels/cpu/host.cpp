@@ -1,0 +1,71 @@
+#include "kernels/cpu/host.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <string_view>
+
+#include <sys/resource.h>
+
+namespace taper {
+namespace {
+
+constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+
+/// What follows `key` and its separators, on the first line of a file that starts with it.
+std::string fieldOf(const std::string& path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with(key)) {
+      return line.substr(std::min(line.find_first_not_of(": \t", key.size()), line.size()));
+    }
+  }
+  return {};
+}
+
+std::size_t numberIn(const std::string& path, std::string_view key = "") {
+  return std::strtoull(fieldOf(path, key).c_str(), nullptr, 10);
+}
+
+std::size_t roomUnder(std::size_t limit, std::size_t used) {
+  return limit == 0 ? kUnlimited : limit - std::min(limit, used);
+}
+
+/// Containers and batch jobs are limited by a control group, or by one of its ancestors.
+std::size_t roomInControlGroups() {
+  std::size_t room = kUnlimited;
+  for (std::string group = fieldOf("/proc/self/cgroup", "0::");; group.resize(group.rfind('/'))) {
+    const std::string folder = "/sys/fs/cgroup" + group;
+    room = std::min(room, roomUnder(numberIn(folder + "/memory.max"),
+                                    numberIn(folder + "/memory.stat", "anon ")));
+    if (group.find('/') == std::string::npos) {
+      return room;
+    }
+  }
+}
+
+}  // namespace
+
+std::string processorName() {
+  return fieldOf("/proc/cpuinfo", "model name");
+}
+
+std::size_t cacheBytes() {
+  std::size_t most = 0;
+  for (const char* level : {"2", "3"}) {
+    const std::string cache = std::string("/sys/devices/system/cpu/cpu0/cache/index") + level;
+    most = std::max(most, 1024 * numberIn(cache + "/size"));
+  }
+  return most;
+}
+
+std::size_t availableMemory() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  return std::min({roomUnder(1024 * numberIn("/proc/meminfo", "MemAvailable"), 0),
+                   roomUnder(limit.rlim_cur, 1024 * numberIn("/proc/self/status", "VmSize")),
+                   roomInControlGroups()});
+}
+
+}  // namespace taper

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace taper {
+
+/// As the processor calls itself. Empty if it does not say.
+std::string processorName();
+
+/// Of the largest cache. 0 if unknown.
+std::size_t cacheBytes();
+
+/// What can be allocated without swapping, within this process's limits.
+std::size_t availableMemory();
+
+}  // namespace taper

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/cpu/buffer.h"
+#include "kernels/cpu/product/product_kernels.h"
+#include "kernels/formats/codec.h"
+#include "kernels/job.h"
+
+namespace taper {
+
+/// Part of a tensor of activations, quantized and laid out for the product's loops: by blocks of
+/// kDepth inputs, then tokens. Tokens and inputs keep their numbers in the whole tensor.
+class PackedTokens {
+public:
+  /// For a tensor with `width` values per token.
+  PackedTokens(const ActivationRule& rule, std::size_t width, const ProductKernels& loops);
+
+  /// Makes room for a part whose inputs start at a multiple of kDepth.
+  void moveTo(IndexRange tokens, IndexRange inputs);
+
+  /// Quantizes one token's block of kDepth values, or what is left of its row. `amax` serves the
+  /// scopes wider than a block. Threads may fill different blocks at once.
+  void put(std::size_t token, std::size_t input, std::span<const float> values, float amax = 0);
+
+  /// Moves to whole tokens of `tensor` and fills them, on all threads. `amax` is `sharedAmax`.
+  void fill(std::span<const float> tensor, IndexRange tokens, float amax, const Job& job);
+  /// What all tokens' scale depends on, if they share one.
+  float sharedAmax(std::span<const float> tensor, const Job& job) const;
+
+  IndexRange tokens() const { return tokens_; }
+  IndexRange inputs() const { return inputs_; }
+  /// How many inputs in a row share a factor.
+  std::size_t blockLength() const { return rule_.blockLength; }
+  std::size_t bytes() const { return operands_.bytes() + factors_.bytes(); }
+
+  const std::byte* operandsAt(std::size_t token, std::size_t input) const {
+    return &operands_[offsetOf(token, input)];
+  }
+  /// Those of the next tokens follow it.
+  const float* factorAt(std::size_t token, std::size_t input) const {
+    return &factors_[factorIndex(token, input)];
+  }
+  /// Writes a block's kDepth operands as FP32, without their factors.
+  void readBlock(std::size_t token, std::size_t input, float* values) const;
+
+private:
+  std::size_t offsetOf(std::size_t token, std::size_t input) const {
+    const std::size_t row =
+        (input - inputs_.begin) / kDepth * tokens_.size() + token - tokens_.begin;
+    return (row * kDepth + input % kDepth) * operandBytes_;
+  }
+  std::size_t factorIndex(std::size_t token, std::size_t input) const {
+    return (input - inputs_.begin) / rule_.blockLength * tokens_.size() + token - tokens_.begin;
+  }
+
+  ActivationRule rule_;
+  Codec codec_;
+  std::size_t width_;
+  std::size_t operandBytes_;
+  IndexRange tokens_;
+  IndexRange inputs_;
+  Buffer<std::byte> operands_;
+  Buffer<float> factors_;
+};
+
+}  // namespace taper

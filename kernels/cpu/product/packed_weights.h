@@ -1,0 +1,76 @@
+#pragma once
+
+#include "kernels/cpu/buffer.h"
+#include "kernels/cpu/product/product_kernels.h"
+#include "kernels/job.h"
+
+namespace taper {
+
+/// A coded matrix in the order in which one set of kernels reads it: by groups of outputs, then
+/// blocks of inputs, then panels. The format must have a `ByteCode`.
+class PackedWeights {
+public:
+  PackedWeights(const CodedMatrix& matrix, const ProductKernels& loops, const Job& job);
+
+  const ProductKernels& loops() const { return *loops_; }
+  const ByteCode& code() const { return *code_; }
+  std::size_t outputs() const { return outputs_; }
+  std::size_t inputs() const { return inputs_; }
+  std::size_t groupCount() const { return divideRoundingUp(outputs_, kGroup); }
+  IndexRange outputsOf(std::size_t group) const {
+    return IndexRange{0, outputs_}.piece(group, kGroup);
+  }
+  /// How many inputs in a row share a factor.
+  std::size_t blockLength() const { return blockLength_; }
+  std::size_t bytes() const { return weights_.bytes() + factors_.bytes() + listed_.bytes(); }
+
+  /// The panel that starts at `output`, from an even `input` to the end of that input's block.
+  const std::uint8_t* panelAt(std::size_t output, std::size_t input) const {
+    return &weights_[offsetOf(output, input)];
+  }
+
+  /// Whether that panel has a weight in the code's group 0.
+  bool hasListed(std::size_t output, std::size_t input) const {
+    return listed_[panelIndex(output, input)];
+  }
+
+  /// One per output. It is NaN where a weight is NaN or Inf, which have no byte.
+  const float* factorsAt(std::size_t input) const {
+    return &factors_[input / blockLength_ * paddedOutputs_];
+  }
+
+private:
+  std::size_t offsetOf(std::size_t output, std::size_t input) const;
+  std::size_t panelIndex(std::size_t output, std::size_t input) const {
+    return output / loops_->panelWidth() * divideRoundingUp(inputs_, kDepth) + input / kDepth;
+  }
+  void markListed(std::size_t output);
+  void packOutput(const CodedMatrix& matrix, std::size_t output);
+
+  const ProductKernels* loops_;
+  const ByteCode* code_;
+  std::size_t outputs_;
+  std::size_t inputs_;
+  std::size_t paddedOutputs_;
+  std::size_t paddedInputs_;
+  std::size_t blockLength_;
+  Buffer<std::uint8_t> weights_;
+  Buffer<float> factors_;
+  Buffer<bool> listed_;
+};
+
+/// The same bytes with each input's together, so that an input of zero need not be read at all.
+class WeightRows {
+public:
+  WeightRows(const PackedWeights& packed, const Job& job);
+
+  /// Padded to whole groups.
+  const std::uint8_t* row(std::size_t input) const { return &weights_[input * stride_]; }
+  std::size_t bytes() const { return weights_.bytes(); }
+
+private:
+  std::size_t stride_;
+  Buffer<std::uint8_t> weights_;
+};
+
+}  // namespace taper

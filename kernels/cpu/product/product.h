@@ -1,0 +1,83 @@
+#pragma once
+
+// The quantized matrix product: 8-bit weights, activations rounded as they come, FP32 sums. The
+// order of each sum is fixed, so results do not depend on the number of threads or of tokens.
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/product/packed_tokens.h"
+#include "kernels/cpu/product/packed_weights.h"
+
+namespace taper {
+
+/// The fastest loops of the code path in use that can multiply activations of this format.
+const ProductKernels& productKernelsFor(const Format& activations);
+
+/// The path, order and tiling that a product takes for this many tokens, for the user.
+std::string productPlan(const ProductKernels& loops, std::size_t tokens);
+
+/// Tokens are packed and multiplied this many at a time: few enough that a block of them and their
+/// sums stay in the second-level cache, and as evenly as they divide.
+std::size_t tokensPerBatch(std::size_t tokens);
+
+/// The sums of some tokens for one group of outputs, which stay in one core's cache.
+class GroupSums {
+public:
+  /// Starts each token's sums at `bias`, which is empty or has every output's.
+  void start(IndexRange tokens, IndexRange outputs, std::span<const float> bias);
+  /// Starts them at what `copyTo` left.
+  void resume(IndexRange tokens, IndexRange outputs, const float* matrix, std::size_t width);
+
+  /// Adds the products over all inputs that `tokens` holds.
+  void add(const PackedTokens& tokens, const PackedWeights& weights);
+
+  std::span<float> row(std::size_t token) {
+    return {&sums_[(token - tokens_.begin) * kGroup], outputs_.size()};
+  }
+  /// Into a matrix of all tokens' outputs.
+  void copyTo(float* matrix, std::size_t width);
+  static std::size_t bytesFor(std::size_t tokens) { return tokens * kGroup * sizeof(float); }
+
+private:
+  void moveTo(IndexRange tokens, IndexRange outputs);
+
+  IndexRange tokens_;
+  IndexRange outputs_;
+  Buffer<float> sums_;
+};
+
+/// Covers tokens and outputs with parts for a GroupSums each, on all threads. `outputs` starts at a
+/// whole group, and `worker` is below `threadCount()`.
+void forEachGroup(
+    IndexRange tokens, IndexRange outputs, const Job& job,
+    const std::function<void(IndexRange tokens, IndexRange outputs, std::size_t worker)>& body);
+
+/// Multiplies whole tensors, and keeps its buffers from call to call.
+class Multiplier {
+public:
+  /// A matrix, its bias if it has one, and room for its outputs.
+  struct Target {
+    const PackedWeights* weights = nullptr;
+    std::span<const float> bias;
+    float* outputs = nullptr;
+  };
+
+  Multiplier(const ActivationRule& rule, std::size_t width, const ProductKernels& loops)
+      : tokens_(rule, width, loops), width_(width) {}
+
+  /// Quantizes `input`, one row per token, once for all the targets.
+  void multiply(std::span<const float> input, std::span<const Target> targets, const Job& job);
+
+  std::size_t scratchBytes() const { return scratchBytes_; }
+
+private:
+  PackedTokens tokens_;
+  std::size_t width_;
+  std::vector<GroupSums> sums_;
+  std::size_t scratchBytes_ = 0;
+};
+
+}  // namespace taper

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/cpu/product/packed_tokens.h"
+#include "kernels/cpu/product/packed_weights.h"
+
+namespace taper {
+
+/// A product that reads only the weights of nonzero activations. It keeps a second copy of the
+/// matrix, which must have one factor per output and outlive it.
+class SparseProduct {
+public:
+  SparseProduct(const PackedWeights& weights, const Job& job)
+      : weights_(&weights), rows_(weights, job) {}
+
+  /// Whether this would beat the dense product, which decodes a weight once for all tokens.
+  static bool pays(const PackedTokens& tokens, std::size_t nonzeros);
+
+  /// Adds the products over all inputs that `tokens` holds to a matrix of all tokens' outputs.
+  void add(const PackedTokens& tokens, float* matrix, const Job& job);
+
+  std::size_t weightBytes() const { return rows_.bytes(); }
+  std::size_t scratchBytes() const;
+
+private:
+  void listRows(const PackedTokens& tokens, std::size_t token, std::vector<WeightRow>& list) const;
+
+  const PackedWeights* weights_;
+  WeightRows rows_;
+  std::vector<std::vector<WeightRow>> lists_;  ///< One per token.
+};
+
+}  // namespace taper

@@ -1,0 +1,188 @@
+#include "kernels/ffn/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "kernels/float_bits.h"
+#include "kernels/formats/codec.h"
+#include "kernels/statistics/value_range.h"
+
+namespace taper {
+namespace {
+
+/// Of the sum of the terms' magnitudes: 16 roundings' worth. Errors of blocked sums mostly cancel.
+constexpr double kSumError = 0x1p-20;
+/// Of an activation function's argument. None has a slope above kSteepest.
+constexpr double kFunctionError = 0x1p-21;
+constexpr double kSteepest = 1.13;
+
+using Row = std::vector<Expected>;
+
+Expected within(const ValueRange& range) {
+  return {(range.min + range.max) / 2, (range.max - range.min) / 2};
+}
+
+/// The greatest finite magnitude, with each value moved outward by `side` times its tolerance.
+float amaxOf(std::span<const Expected> values, double side) {
+  double amax = 0;
+  for (const Expected& entry : values) {
+    if (std::isfinite(entry.value)) {
+      amax = std::max(amax, std::fabs(entry.value) + side * entry.tolerance);
+    }
+  }
+  return narrowToFloat(amax);
+}
+
+/// All that a value may come back as, at any scale between two.
+Expected roundedAt(const ActivationRule& rule, const Expected& entry, std::size_t index,
+                   float leastScale, float greatestScale) {
+  const auto rounded = [&](double input, float scale) {
+    const float unscaled = narrowToFloat(input);
+    return roundValue(*rule.format, rule.rounding, applyScale(unscaled, scale), {unscaled, index})
+        .value;
+  };
+  if (!std::isfinite(entry.value)) {
+    return {rounded(entry.value, 1) / leastScale};
+  }
+  ValueRange range;
+  for (const float scale : {leastScale, greatestScale}) {
+    for (const double side : {-1, 1}) {
+      const double result = rounded(entry.value + side * entry.tolerance, scale) / scale;
+      if (!std::isfinite(result)) {
+        return {result};
+      }
+      range.include(result);
+    }
+  }
+  Expected result = within(range);
+  const Rounding mode = rule.rounding.mode;
+  if (entry.tolerance > 0 && (mode == Rounding::Hybrid || mode == Rounding::HybridAmct)) {
+    // These go by the lowest bits, which accumulation error leaves open.
+    const double top = (std::fabs(entry.value) + entry.tolerance) * greatestScale;
+    result.tolerance += rule.format->stepAt(std::ilogb(top)) / leastScale;
+  }
+  return result;
+}
+
+/// `amax` serves the scopes wider than a block.
+Row quantized(const ActivationRule& rule, Row row, std::size_t token, float amax) {
+  IndexRange{0, row.size()}.forEachPiece(rule.blockLength, [&](IndexRange block) {
+    const std::span<const Expected> values(&row[block.begin], block.size());
+    const bool own = rule.scope == ActivationRule::Scope::Block;
+    const float least = rule.scaleOf(own ? amaxOf(values, 1) : amax);
+    const float greatest = rule.scaleOf(own ? amaxOf(values, -1) : amax);
+    for (std::size_t i = block.begin; i < block.end; ++i) {
+      row[i] = roundedAt(rule, row[i], token * row.size() + i, least, greatest);
+    }
+  });
+  return row;
+}
+
+Row quantizedInput(const ActivationRule& rule, std::span<const float> input, std::size_t width,
+                   std::size_t token) {
+  const std::span<const float> own = input.subspan(token * width, width);
+  float amax = 0;
+  for (const float value : rule.scope == ActivationRule::Scope::Tensor ? input : own) {
+    amax = std::isfinite(value) ? std::max(amax, std::fabs(value)) : amax;
+  }
+  Row row(width);
+  std::ranges::transform(own, row.begin(), [](float value) { return Expected{value}; });
+  return quantized(rule, std::move(row), token, amax);
+}
+
+Row product(const Layer<CodedMatrix>& layer, const Row& inputs) {
+  const CodedMatrix& matrix = layer.weights;
+  std::vector<double> table;
+  for (const float value : decodeTable(*matrix.format)) {
+    table.push_back(std::isfinite(value) ? value : kNan);
+  }
+  Row operands = inputs;
+  for (Expected& operand : operands) {
+    operand.tolerance += kSumError * std::fabs(operand.value);
+  }
+
+  Row outputs(matrix.outputs);
+  for (std::size_t output = 0; output < matrix.outputs; ++output) {
+    const double bias = layer.bias.empty() ? 0 : layer.bias[output];
+    Expected& total = outputs[output] = {bias, kSumError * std::fabs(bias)};
+    const std::uint8_t* codes = &matrix.codes[output * matrix.inputs];
+    for (std::size_t block = 0; block < matrix.blockCount(); ++block) {
+      const IndexRange range = IndexRange{0, matrix.inputs}.piece(block, matrix.blockLength);
+      Expected sum;
+      for (std::size_t i = range.begin; i < range.end; ++i) {
+        sum.value += table[codes[i]] * operands[i].value;
+        sum.tolerance += std::fabs(table[codes[i]]) * operands[i].tolerance;
+      }
+      const double factor = matrix.factors[block * matrix.outputs + output];
+      total.value += sum.value * factor;
+      total.tolerance += sum.tolerance * factor;
+    }
+  }
+  return outputs;
+}
+
+Expected activated(Activation activation, const Expected& x) {
+  if (activation == Activation::Relu) {
+    return {activate(activation, x.value), x.value + x.tolerance < 0 ? 0 : x.tolerance};
+  }
+  return {activate(activation, x.value),
+          kSteepest * x.tolerance + kFunctionError * std::fabs(x.value)};
+}
+
+Expected times(const Expected& a, const Expected& b) {
+  return {a.value * b.value,
+          (std::fabs(a.value) + a.tolerance) * b.tolerance + std::fabs(b.value) * a.tolerance};
+}
+
+Expected afterSkipping(const Expected& hidden, double limit) {
+  const double magnitude = std::fabs(hidden.value);
+  if (magnitude + hidden.tolerance <= limit) {
+    return {};
+  }
+  const bool either = magnitude - hidden.tolerance <= limit;
+  return either ? Expected{0, magnitude + hidden.tolerance} : hidden;
+}
+
+}  // namespace
+
+bool Expected::admits(float found) const {
+  return std::isfinite(value) ? std::isfinite(found) && std::fabs(found - value) <= tolerance
+                              : !std::isfinite(found);
+}
+
+std::vector<Expected> expectedProduct(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
+                                      std::span<const float> input, std::size_t token) {
+  return product(layer, quantizedInput(rule, input, layer.weights.inputs, token));
+}
+
+std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& method,
+                                  std::span<const float> input, std::size_t token) {
+  const FfnLayers<CodedMatrix>& layers = block.layers;
+  const Row x = quantizedInput(block.input, input, layers.up.weights.inputs, token);
+  Row hidden = product(layers.up, x);
+  const Row gate = layers.gate ? product(*layers.gate, x) : Row();
+  for (std::size_t i = 0; i < hidden.size(); ++i) {
+    hidden[i] = layers.gate ? times(activated(layers.activation, gate[i]), hidden[i])
+                            : activated(layers.activation, hidden[i]);
+    if (method.skipUpTo) {
+      hidden[i] = afterSkipping(hidden[i], *method.skipUpTo);
+    }
+  }
+  return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0));
+}
+
+std::string firstMismatch(std::span<const Expected> expected, std::span<const float> found) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (!expected[i].admits(found[i])) {
+      std::ostringstream text;
+      text.precision(8);
+      text << "element " << i << " is " << found[i] << ", where float64 gives " << expected[i].value
+           << " ± " << expected[i].tolerance;
+      return text.str();
+    }
+  }
+  return {};
+}
+
+}  // namespace taper
