@@ -18,6 +18,15 @@ bool matchesPattern(const std::string& pattern, const std::string& name) {
                              ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
 }
 
+bool hasWildcards(const std::string& pattern) {
+  for (std::size_t i = 0; i < pattern.size(); i += pattern[i] == '\\' ? 2 : 1) {
+    if (pattern[i] != '\\' && isSpecial(pattern[i])) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::string patternOfFilter(const std::string& filter) {
   return std::ranges::any_of(filter, isSpecial) ? filter : "*" + filter + "*";
 }

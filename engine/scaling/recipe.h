@@ -40,6 +40,9 @@ struct Recipe {
 /// and slashes.
 bool matchesPattern(const std::string& pattern, const std::string& name);
 
+/// Whether a pattern can match more than one name.
+bool hasWildcards(const std::string& pattern);
+
 /// What a person means by a filter: a pattern if it has wildcards, else any part of a name.
 std::string patternOfFilter(const std::string& filter);
 

@@ -194,8 +194,7 @@ Recipe overruled(const Recipe& recipe, const Settings& top, const Dataset& datas
 Recipe withoutIdleOverrides(Recipe recipe, const Dataset& dataset) {
   // Patterns with wildcards are meant for any model.
   std::erase_if(recipe.overrides, [&](const Override& entry) {
-    return entry.pattern.find('*') == std::string::npos &&
-           firstMatch(entry.pattern, dataset) == nullptr;
+    return !hasWildcards(entry.pattern) && firstMatch(entry.pattern, dataset) == nullptr;
   });
   return recipe;
 }

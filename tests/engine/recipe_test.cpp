@@ -48,6 +48,15 @@ TEST_F(Recipes, WhatAPresetKeepsStaysInFp32BesideEveryRival) {
   EXPECT_EQ(describe(recipeNamed("hif8").with(rival), 3), "FP32, unscaled");
 }
 
+TEST_F(Recipes, OnlyOverridesOfAbsentSingleTensorsAreIdle) {
+  Recipe recipe;
+  for (const char* pattern : {"gone.weight", R"(gone\*)", "head.weight", "h.?", "h.[0-3]", "h.*"}) {
+    recipe.overrides.push_back({.pattern = pattern});
+  }
+  const std::vector<Override> used(recipe.overrides.begin() + 2, recipe.overrides.end());
+  EXPECT_EQ(withoutIdleOverrides(recipe, dataset).overrides, used);
+}
+
 TEST_F(Recipes, FlagsGoOverEveryLayerWithoutHidingThem) {
   const Recipe tuned = withScaleMoved(recipeNamed("fp8"), dataset.tensors[0], 15, 2, dataset);
   for (const Settings& flags :
