@@ -5,6 +5,7 @@ add_library(taper_cli STATIC
   cli/bench_command.cpp
   cli/cast_command.cpp
   cli/command_line.cpp
+  cli/ffn_command.cpp
   cli/formats_command.cpp
   cli/list_command.cpp
   cli/options.cpp
@@ -18,6 +19,7 @@ target_link_libraries(taper PRIVATE taper_cli)
 if(TAPER_GUI)
   add_library(taper_gui STATIC
     gui/explorer.cpp
+    gui/ffn_runner.cpp
     gui/file_actions.cpp
     gui/job_lane.cpp
     gui/main_window.cpp

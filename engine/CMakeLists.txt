@@ -8,9 +8,21 @@ add_library(taper_engine STATIC
   cast.cpp
   charts/chart.cpp
   charts/chart_catalog.cpp
+  charts/error_histogram.cpp
+  charts/ffn_charts.cpp
   charts/model_charts.cpp
   charts/precision_charts.cpp
   charts/tensor_charts.cpp
+  ffn/block.cpp
+  ffn/block_choice.cpp
+  ffn/block_finder.cpp
+  ffn/block_input.cpp
+  ffn/block_recipe.cpp
+  ffn/contenders.cpp
+  ffn/ffn_result.cpp
+  ffn/ffn_sweep.cpp
+  ffn/ffn_tables.cpp
+  ffn/matrices.cpp
   format_facts.cpp
   sampling.cpp
   scaling/clipping.cpp

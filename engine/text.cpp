@@ -1,5 +1,6 @@
 #include "engine/text.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -13,6 +14,11 @@ std::string numberText(double value) {
   }
   const bool wholeNumber = std::fabs(value) >= 1000 && std::fabs(value) < 1e6;
   return wholeNumber ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
+}
+
+std::string significantText(double value) {
+  const int digits = value > 0 ? 2 - static_cast<int>(std::floor(std::log10(value))) : 0;
+  return fmt::format("{:.{}f}", value, std::max(digits, 0));
 }
 
 std::string sqnrText(const ErrorSums& errors) {

@@ -12,6 +12,8 @@ namespace taper {
 
 /// Four significant digits.
 std::string numberText(double value);
+/// Three significant digits, trailing zeros included, and all digits before the point.
+std::string significantText(double value);
 /// "31.52", or a word where the ratio is not finite: "lossless", "Inf error", "no signal".
 std::string sqnrText(const ErrorSums& errors);
 /// "1,048,576".

@@ -23,6 +23,7 @@ set_source_files_properties(support/bf16_twin.cpp PROPERTIES
 
 if(TAPER_GUI)
   add_executable(taper_window_tests
+    app/window_ffn_test.cpp
     app/window_files_test.cpp
     app/window_test.cpp
     support/qt_main.cpp

@@ -6,6 +6,9 @@ add_library(taper_widgets STATIC
   charts/chart_plot.cpp
   charts/chart_view.cpp
   charts/readout.cpp
+  charts/series_style.cpp
+  ffn_page.cpp
+  ffn_panel.cpp
   heat_map_panel.cpp
   recipe_panel.cpp
   table_view.cpp

@@ -15,6 +15,7 @@
 
 #include "engine/scaling/presets.h"
 #include "kernels/formats/catalog.h"
+#include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -53,16 +54,6 @@ Editor editorFor(const std::string& setting) {
       {"keep", {"Keep FP32", {"false", "true"}, false}},
   };
   return editors.at(setting);
-}
-
-QComboBox* narrowCombo(const QString& name) {
-  auto* combo = new QComboBox;
-  combo->setObjectName(name);
-  combo->setAccessibleName(name);
-  combo->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
-  combo->setMinimumContentsLength(10);
-  combo->setMaxVisibleItems(24);
-  return combo;
 }
 
 QPushButton* button(const QString& label, const QString& help) {

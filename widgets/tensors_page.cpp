@@ -1,12 +1,9 @@
 #include "widgets/tensors_page.h"
 
 #include <QApplication>
-#include <QBoxLayout>
 #include <QClipboard>
-#include <QLabel>
 #include <QMenu>
 #include <QSplitter>
-#include <QToolButton>
 #include <algorithm>
 
 #include "engine/charts/model_charts.h"
@@ -15,31 +12,12 @@
 #include "widgets/charts/chart_export.h"
 #include "widgets/charts/chart_view.h"
 #include "widgets/heat_map_panel.h"
+#include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 #include "widgets/table_view.h"
 
 namespace taper {
 namespace {
-
-QLabel* caption(const QString& name) {
-  auto* label = new QLabel;
-  label->setObjectName(name);
-  label->setTextFormat(Qt::PlainText);
-  label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
-  label->setContentsMargins(8, 4, 8, 4);
-  return label;
-}
-
-QWidget* column(std::initializer_list<QWidget*> widgets) {
-  auto* page = new QWidget;
-  auto* layout = new QVBoxLayout(page);
-  layout->setContentsMargins({});
-  layout->setSpacing(2);
-  for (QWidget* widget : widgets) {
-    layout->addWidget(widget);
-  }
-  return page;
-}
 
 std::string captionOf(const TensorDetail& detail) {
   const Analysis& analysis = detail.variants.front().analysis;
@@ -64,13 +42,9 @@ TensorsPage::TensorsPage(QWidget* parent)
   addTab(modelTab(), "Whole model");
   addTab(tensorTab(), "Tensor");
 
-  auto* exportButton = new QToolButton;
-  exportButton->setText("Export chart…");
-  exportButton->setToolTip("As PNG, SVG, PDF or CSV (Ctrl+E). Right-click any chart to export it.");
-  exportButton->setFocusPolicy(Qt::TabFocus);
-  setCornerWidget(exportButton);
-  connect(exportButton, &QToolButton::clicked, this,
-          [this, exportButton] { offerExports(*exportButton); });
+  QToolButton* button = exportButton();
+  setCornerWidget(button);
+  connect(button, &QToolButton::clicked, this, [this, button] { offerExports(*button); });
   connect(ranking_, &TableView::tensorActivated, this, &TensorsPage::tensorChosen);
   connect(qApp, &QApplication::focusChanged, this, [this](QWidget*, QWidget* now) {
     if (now == viewOf(ChartKind::Precision) || tensorCharts_->isAncestorOf(now)) {

@@ -28,6 +28,7 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   addButton("Open files…", &WelcomePage::openFilesRequested);
   addButton("Open a folder…", &WelcomePage::openFolderRequested);
   addButton("Try the synthetic sample", &WelcomePage::sampleRequested);
+  addButton("Time a fused FFN", &WelcomePage::ffnRequested);
   buttons->addStretch();
 
   auto* chart = new ChartView("Formats");

@@ -15,6 +15,7 @@ signals:
   void openFilesRequested();
   void openFolderRequested();
   void sampleRequested();
+  void ffnRequested();
 };
 
 }  // namespace taper

@@ -6,6 +6,7 @@
 
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
+#include "engine/charts/ffn_charts.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -67,7 +68,9 @@ void addDevice(CLI::App& command, Options& options) {
   command.add_option("--threads", options.threads, "By default one per core")
       ->check(CLI::Range(1, 1024))
       ->group("Device");
-  command.add_option("--code-path", options.codePath, "Force avx512, avx2, sse4, neon or scalar")
+  command
+      .add_option("--code-path", options.codePath,
+                  "Force avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
       ->type_name("NAME")
       ->group("Device");
 }
@@ -124,6 +127,65 @@ void addCast(CLI::App& app, Options& options) {
   addDevice(command, options);
 }
 
+void addBlockChoice(CLI::App& command, FfnOptions& ffn) {
+  const auto add = [&command](const std::string& flag, std::string& value, const char* type,
+                              const std::string& help) {
+    return command.add_option(flag, value, help)->type_name(type)->group("Block");
+  };
+  add("--shape", ffn.shape, "SHAPE",
+      "Synthetic weights: 4096x11008, gpt2, llama-7b (the default without PATH), llama-13b or "
+      "llama-70b");
+  add("--block", ffn.block, "NAME|N", "One of PATH's blocks; by default the first")
+      ->needs("PATH")
+      ->excludes("--shape");
+  command.add_flag("--list", ffn.list, "List PATH's blocks")->needs("PATH")->group("Block");
+  for (const auto& [name, layer] : {std::pair<std::string, LayerNames*>("up", &ffn.up),
+                                    {"down", &ffn.down},
+                                    {"gate", &ffn.gate}}) {
+    add("--" + name, layer->weight, "TENSOR", "Pick the " + name + " matrix")
+        ->needs("PATH")
+        ->excludes("--shape")
+        ->excludes("--block");
+    add("--" + name + "-bias", layer->bias, "TENSOR", "By default the bias named like it")
+        ->needs("--" + name);
+  }
+  command.get_option("--up")->needs("--down");
+  command.get_option("--down")->needs("--up");
+  command.get_option("--gate")->needs("--up");
+  command.add_flag("--transposed", ffn.transposed, "The matrices are stored [in, out]")
+      ->needs("PATH")
+      ->excludes("--shape")
+      ->group("Block");
+  add("--activation", ffn.activation, "NAME",
+      "relu, gelu, gelu-tanh, gelu-sigmoid, silu; or gated: swiglu, geglu, geglu-tanh, "
+      "geglu-sigmoid, reglu");
+  add("--input", ffn.input, "TENSOR|FILE", "Real activations; by default synthetic ones");
+}
+
+void addFfn(CLI::App& app, Options& options) {
+  CLI::App& command = addCommand(
+      app, options, "ffn", "Time a fused 8-bit feed-forward block beside FP32 and BF16", runFfn);
+  FfnOptions& ffn = options.ffn;
+  command.add_option("PATH", options.paths, kPathHelp);
+  addRepeated(command, "--tokens", ffn.tokens, "N", "A token count, or a list such as 1,16,512");
+  addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
+  command.add_flag("--weights-only", ffn.weightsOnly, "Leave the activations in BF16");
+  command.add_option("--skip", ffn.skipUpTo, "Also run with hidden values up to this size skipped")
+      ->type_name("MAGNITUDE");
+  command.add_option("--repeats", ffn.repeats, "Timed rounds; by default 5 to 101, as time allows")
+      ->check(CLI::Range(1, 100'000));
+  addReadAs(command, options);
+  addChart(command, options);
+  command
+      .add_option("--chart-kind", options.chartKind,
+                  "Which chart. Errors and memory are at the most tokens")
+      ->check(CLI::IsMember(std::vector<std::string>(kFfnChartNames.begin(), kFfnChartNames.end())))
+      ->needs("--chart");
+  addBlockChoice(command, ffn);
+  addQuantization(command, options);
+  addDevice(command, options);
+}
+
 void addOthers(CLI::App& app, Options& options) {
   CLI::App& formats = addCommand(app, options, "formats",
                                  "Describe the formats, and show how numbers round", runFormats);
@@ -164,6 +226,7 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   addSelection(list, options);
   addAnalyze(app, options);
   addCast(app, options);
+  addFfn(app, options);
   addOthers(app, options);
 
   try {

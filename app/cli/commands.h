@@ -9,6 +9,7 @@ namespace taper {
 void runList(const Options& options, const CommandContext& context);
 void runAnalyze(const Options& options, const CommandContext& context);
 void runCast(const Options& options, const CommandContext& context);
+void runFfn(const Options& options, const CommandContext& context);
 void runFormats(const Options& options, const CommandContext& context);
 void runBench(const Options& options, const CommandContext& context);
 

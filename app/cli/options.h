@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/benchmark.h"
+#include "engine/ffn/block_choice.h"
 #include "engine/study.h"
 
 namespace taper {
@@ -14,6 +15,23 @@ namespace taper {
 struct CommandContext {
   Job job;
   std::function<void(const Chart&, const Path&)> writeChart;
+};
+
+/// The flags of `taper ffn`.
+struct FfnOptions {
+  bool list = false;
+  std::string shape;
+  std::string block;
+  LayerNames gate;
+  LayerNames up;
+  LayerNames down;
+  bool transposed = false;
+  std::string activation;
+  std::string input;
+  std::vector<std::string> tokens;
+  bool weightsOnly = false;
+  std::optional<float> skipUpTo;
+  int repeats = 0;
 };
 
 /// The command line, as typed.
@@ -45,6 +63,7 @@ struct Options {
   bool asValues = false;
   std::vector<std::string> numbers;
   BenchmarkRequest benchmark;
+  FfnOptions ffn;
 };
 
 /// These throw InputError for a value that cannot be used.

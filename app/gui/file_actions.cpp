@@ -281,14 +281,28 @@ void FileActions::exportChart(ChartKind kind) {
   }
   const std::optional<ChartZoom> zoom = request.slice ? std::nullopt : page_->viewOf(kind)->zoom();
   const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
+  writeChart(page_->viewOf(kind)->chart().title,
+             qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))),
+             [=](const Job& job) { return zoomed(exactChart(*workspace, request, job), zoom); });
+}
+
+void FileActions::exportReadyChart(const Chart& chart, const QString& name) {
+  if (chart.title.empty()) {
+    emit failed("There is no chart to export yet.");
+    return;
+  }
+  writeChart(chart.title, name, [chart](const Job&) { return chart; });
+}
+
+void FileActions::writeChart(const std::string& title, const QString& name,
+                             std::function<Chart(const Job&)> make) {
   const Path path =
-      askWhereToSave("Export: " + qtText(page_->viewOf(kind)->chart().title),
-                     "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)",
-                     qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))));
-  startWriting(path, [=, this](const Job& job, const auto& deliver) {
+      askWhereToSave("Export: " + qtText(title),
+                     "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)", name);
+  startWriting(path, [=, this, make = std::move(make)](const Job& job, const auto& deliver) {
     chartFileType(path);
     // Qt draws widgets only on the GUI thread.
-    deliver([=, this, chart = zoomed(exactChart(*workspace, request, job), zoom)] {
+    deliver([=, this, chart = make(job)] {
       try {
         taper::exportChart(chart, path);
         emit done("Exported " + qtPath(path));

@@ -31,6 +31,8 @@ public:
   void loadRecipe();
   void saveRecipe();
   void exportChart(ChartKind kind);
+  /// A chart that is already worked out. `name` is offered as the file's.
+  void exportReadyChart(const Chart& chart, const QString& name);
   void exportTensors();
 
   /// Whether nothing would be lost by closing, or the user lets it go.
@@ -59,6 +61,8 @@ private:
   Path askWhereToSave(const QString& title, const QString& filters, const QString& name,
                       QString* chosenFilter = nullptr);
   void writeStudy(const Path& path);
+  void writeChart(const std::string& title, const QString& name,
+                  std::function<Chart(const Job&)> make);
   void startWriting(const Path& path, JobLane::Work work);
 
   QWidget* window_;

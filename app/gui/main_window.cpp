@@ -15,9 +15,10 @@
 #include <QStatusBar>
 #include <QVBoxLayout>
 
-#include "app/gui/menus.h"
 #include "kernels/cpu/parallel.h"
 #include "widgets/banner.h"
+#include "widgets/ffn_page.h"
+#include "widgets/ffn_panel.h"
 #include "widgets/heat_map_panel.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_panel.h"
@@ -38,25 +39,38 @@ std::vector<Path> localPaths(const QMimeData& data) {
   return paths;
 }
 
+QWidget* scrolling(QWidget* panel) {
+  auto* area = new QScrollArea;
+  area->setWidget(panel);
+  area->setWidgetResizable(true);
+  area->setFrameShape(QFrame::NoFrame);
+  return area;
+}
+
 }  // namespace
 
 MainWindow::MainWindow()
     : banner_(new Banner),
       stack_(new QStackedWidget),
       splitter_(new QSplitter),
+      sides_(new QTabWidget),
       tree_(new TensorTree),
       page_(new TensorsPage),
+      ffnPanel_(new FfnPanel),
+      ffnPage_(new FfnPage),
       recipePanel_(new RecipePanel),
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
+      device_(new QLabel(qtText(deviceDescription()))),
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
-      files_(*this, explorer_, history_, *page_) {
+      files_(*this, explorer_, history_, *page_),
+      ffn_(explorer_, *ffnPanel_, *ffnPage_) {
   setAcceptDrops(true);
   buildLayout();
   buildStatusBar();
-  buildMenus(*this, {&history_, &files_, page_, tree_});
+  buildMenus(*this, menuTargets());
   connectParts();
   showActivity();
   showTitle();
@@ -83,13 +97,21 @@ void MainWindow::buildLayout() {
   connect(welcome, &WelcomePage::openFolderRequested, &files_, &FileActions::openFolder);
   connect(welcome, &WelcomePage::sampleRequested, this, [this] { open({.paths = {kSamplePath}}); });
 
-  auto* recipe = new QScrollArea;
-  recipe->setWidget(recipePanel_);
-  recipe->setWidgetResizable(true);
-  recipe->setFrameShape(QFrame::NoFrame);
-  splitter_->addWidget(tree_);
-  splitter_->addWidget(page_);
-  splitter_->addWidget(recipe);
+  connect(welcome, &WelcomePage::ffnRequested, this, &MainWindow::showFfn);
+
+  // Each page has its own controls on the left, whose tabs turn the pages.
+  auto* pages = new QStackedWidget;
+  sides_->setObjectName("Pages");
+  sides_->setDocumentMode(true);
+  sides_->addTab(tree_, "Tensors");
+  pages->addWidget(page_);
+  sides_->addTab(scrolling(ffnPanel_), "FFN");
+  pages->addWidget(ffnPage_);
+  connect(sides_, &QTabWidget::currentChanged, pages, &QStackedWidget::setCurrentIndex);
+
+  splitter_->addWidget(sides_);
+  splitter_->addWidget(pages);
+  splitter_->addWidget(scrolling(recipePanel_));
   splitter_->setStretchFactor(1, 1);
   splitter_->setSizes({365, 745, 250});
   stack_->addWidget(welcome);
@@ -103,18 +125,38 @@ void MainWindow::buildLayout() {
   layout->addWidget(banner_);
 }
 
+MenuTargets MainWindow::menuTargets() {
+  const auto on = [this](Page page, const std::function<void()>& action) {
+    return [=, this] {
+      sides_->setCurrentIndex(page);
+      action();
+    };
+  };
+  const auto exportChart = [this] {
+    sides_->currentIndex() == Ffn ? ffnPage_->exportCurrentChart()
+                                  : files_.exportChart(page_->currentChart());
+  };
+  return {.history = &history_,
+          .files = &files_,
+          .showModel = on(Tensors, [this] { page_->showModel(); }),
+          .showTensor = on(Tensors, [this] { page_->showTensor(); }),
+          .showFfn = [this] { showFfn(); },
+          .runFfn = on(Ffn, [this] { ffn_.run(); }),
+          .filterTensors = on(Tensors, [this] { tree_->focusFilter(); }),
+          .exportChart = exportChart};
+}
+
 void MainWindow::buildStatusBar() {
   activity_->setObjectName("Activity");
   activity_->setTextFormat(Qt::PlainText);
   progress_->setMaximumWidth(160);
   progress_->setTextVisible(false);
   stop_->setObjectName("Stop");
-  auto* device = new QLabel(qtText(deviceDescription()));
-  device->setObjectName("Device");
-  device->setContentsMargins(6, 0, 8, 0);
+  device_->setObjectName("Device");
+  device_->setContentsMargins(6, 0, 8, 0);
   // The bar keeps its height when the button comes and goes.
-  device->setMinimumHeight(stop_->sizeHint().height());
-  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, device}) {
+  device_->setMinimumHeight(stop_->sizeHint().height());
+  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, device_}) {
     statusBar()->addPermanentWidget(widget);
   }
   connect(stop_, &QPushButton::clicked, this, &MainWindow::stopOrResume);
@@ -143,6 +185,12 @@ void MainWindow::connectParts() {
   connect(&explorer_, &Explorer::activityChanged, this, &MainWindow::showActivity);
   connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
 
+  connect(ffnPage_, &FfnPage::exportRequested, &files_, &FileActions::exportReadyChart);
+  connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
+  connect(&ffn_, &FfnRunner::deviceChanged, this,
+          [this] { device_->setText(qtText(deviceDescription())); });
+
+  connect(&ffn_, &FfnRunner::failed, banner_, &Banner::setMessage);
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
   connect(&editor_, &RecipeEditor::noticed, banner_, &Banner::setMessage);
   connect(&files_, &FileActions::failed, banner_, &Banner::setMessage);
@@ -165,14 +213,23 @@ void MainWindow::showOpened() {
     }
   }
   banner_->setMessage(qtText(message));
+  ffnPanel_->setDataset(document.workspace);
   if (!explorer_.selected()) {
     page_->showModel();
   }
   if (stack_->currentWidget() != splitter_) {
     stack_->setCurrentWidget(splitter_);
-    tree_->setFocus();
+    sides_->currentWidget()->setFocus();
   }
   showTitle();
+}
+
+void MainWindow::showFfn() {
+  sides_->setCurrentIndex(Ffn);
+  // The recipe panel needs tensors to show its settings on.
+  if (!explorer_.document().workspace && !isBusy()) {
+    open({.paths = {kSamplePath}});
+  }
 }
 
 void MainWindow::showTitle() {
@@ -189,13 +246,17 @@ void MainWindow::showTitle() {
 
 void MainWindow::showActivity() {
   QString text = files_.activity();
-  const bool writing = !text.isEmpty();
-  const double share = writing ? files_.progress() : explorer_.progress();
+  double share = text.isEmpty() ? explorer_.progress() : files_.progress();
+  if (text.isEmpty() && ffn_.isBusy()) {
+    text = "Timing the FFN";
+    share = ffn_.progress();
+  }
+  const bool asked = !text.isEmpty();
   // Estimates take a moment and report nothing, so they do not make the bar flicker.
-  const bool working = writing || explorer_.isScanning() || share >= 0;
-  if (!writing && working) {
+  const bool working = asked || explorer_.isScanning() || share >= 0;
+  if (!asked && working) {
     text = explorer_.isScanning() ? "Scanning" : "Reading for exact figures";
-  } else if (!writing && explorer_.isPaused()) {
+  } else if (!asked && explorer_.isPaused()) {
     text = "Stopped: figures with ≈ are estimates";
   }
   activity_->setText(text);
@@ -207,10 +268,12 @@ void MainWindow::showActivity() {
 }
 
 void MainWindow::stopOrResume() {
-  if (files_.activity().isEmpty()) {
-    explorer_.setPaused(stop_->text() == "Cancel");
-  } else {
+  if (!files_.activity().isEmpty()) {
     files_.cancel();
+  } else if (ffn_.isBusy()) {
+    ffn_.cancel();
+  } else {
+    explorer_.setPaused(stop_->text() == "Cancel");
   }
 }
 

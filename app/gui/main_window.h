@@ -2,7 +2,9 @@
 
 #include <QMainWindow>
 
+#include "app/gui/ffn_runner.h"
 #include "app/gui/file_actions.h"
+#include "app/gui/menus.h"
 #include "app/gui/recipe_editor.h"
 
 class QLabel;
@@ -10,6 +12,7 @@ class QProgressBar;
 class QPushButton;
 class QSplitter;
 class QStackedWidget;
+class QTabWidget;
 
 namespace taper {
 
@@ -28,7 +31,9 @@ public:
 
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.
-  bool isBusy() const { return explorer_.isBusy() || !files_.activity().isEmpty(); }
+  bool isBusy() const {
+    return explorer_.isBusy() || ffn_.isBusy() || !files_.activity().isEmpty();
+  }
 
 protected:
   bool eventFilter(QObject* watched, QEvent* event) override;
@@ -37,10 +42,15 @@ protected:
   void closeEvent(QCloseEvent* event) override;
 
 private:
+  /// In the order of their tabs.
+  enum Page : std::uint8_t { Tensors, Ffn };
+
   void buildLayout();
+  MenuTargets menuTargets();
   void buildStatusBar();
   void connectParts();
   void showOpened();
+  void showFfn();
   void showActivity();
   void showTitle();
   void stopOrResume();
@@ -48,17 +58,22 @@ private:
   Banner* banner_;
   QStackedWidget* stack_;
   QSplitter* splitter_;
+  QTabWidget* sides_;
   TensorTree* tree_;
   TensorsPage* page_;
+  FfnPanel* ffnPanel_;
+  FfnPage* ffnPage_;
   RecipePanel* recipePanel_;
   QLabel* activity_;
   QProgressBar* progress_;
   QPushButton* stop_;
+  QLabel* device_;
 
   Explorer explorer_;
   StudyHistory history_;
   RecipeEditor editor_;
   FileActions files_;
+  FfnRunner ffn_;
 };
 
 }  // namespace taper

@@ -9,8 +9,6 @@
 #include "app/gui/file_actions.h"
 #include "kernels/formats/catalog.h"
 #include "widgets/qt_text.h"
-#include "widgets/tensor_tree.h"
-#include "widgets/tensors_page.h"
 #include "widgets/theme.h"
 
 namespace taper {
@@ -63,8 +61,7 @@ void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   needsTensors(add("&Load recipe…", {}, &FileActions::loadRecipe), targets);
   needsTensors(add("Save re&cipe…", {}, &FileActions::saveRecipe), targets);
   menu.addSeparator();
-  const auto exportChart = [targets] { targets.files->exportChart(targets.page->currentChart()); };
-  needsTensors(add("&Export chart…", {"Ctrl+E"}, exportChart), targets);
+  needsTensors(add("&Export chart…", {"Ctrl+E"}, targets.exportChart), targets);
   needsTensors(add("Export quantized &tensors…", {}, &FileActions::exportTensors), targets);
   menu.addSeparator();
   menu.addAction("&Quit", QKeySequence("Ctrl+Q"), &window, &QWidget::close);
@@ -79,18 +76,19 @@ void addEditMenu(QMainWindow& window, const MenuTargets& targets) {
   menu.addActions({undo, redo});
   menu.addSeparator();
   needsTensors(
-      menu.addAction("&Filter tensors", QKeySequence::Find, targets.tree, &TensorTree::focusFilter),
+      menu.addAction("&Filter tensors", QKeySequence::Find, &window, targets.filterTensors),
       targets);
 }
 
 void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   QMenu& menu = *window.menuBar()->addMenu("&View");
-  needsTensors(
-      menu.addAction("&Whole model", QKeySequence("Ctrl+1"), targets.page, &TensorsPage::showModel),
-      targets);
-  needsTensors(
-      menu.addAction("&Tensor", QKeySequence("Ctrl+2"), targets.page, &TensorsPage::showTensor),
-      targets);
+  needsTensors(menu.addAction("&Whole model", QKeySequence("Ctrl+1"), &window, targets.showModel),
+               targets);
+  needsTensors(menu.addAction("&Tensor", QKeySequence("Ctrl+2"), &window, targets.showTensor),
+               targets);
+  menu.addAction("&FFN", QKeySequence("Ctrl+3"), &window, targets.showFfn);
+  needsTensors(menu.addAction("&Run the FFN", QKeySequence("Ctrl+R"), &window, targets.runFfn),
+               targets);
   menu.addSeparator();
 
   const bool darkDesktop = Theme::of(QApplication::palette()).dark;

@@ -1,20 +1,24 @@
 #pragma once
 
+#include <functional>
+
 class QMainWindow;
 
 namespace taper {
 
 class FileActions;
 class StudyHistory;
-class TensorsPage;
-class TensorTree;
 
 /// What the menus act on.
 struct MenuTargets {
   StudyHistory* history;
   FileActions* files;
-  TensorsPage* page;
-  TensorTree* tree;
+  std::function<void()> showModel;
+  std::function<void()> showTensor;
+  std::function<void()> showFfn;
+  std::function<void()> runFfn;
+  std::function<void()> filterTensors;
+  std::function<void()> exportChart;
 };
 
 /// Also applies the colours that were chosen last time.

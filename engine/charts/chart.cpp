@@ -52,13 +52,18 @@ std::string chartCsv(const Chart& chart) {
   if (chart.cells) {
     return cellsCsv(chart, *chart.cells);
   }
-  std::string csv = fmt::format("Series,{},{}{},Note\n", field(chart.x.title), field(chart.y.title),
-                                chart.secondY ? "," + field(chart.secondY->title) : "");
+  std::string csv =
+      fmt::format("Series,{},{}{}{},Note\n", field(chart.x.title), field(chart.y.title),
+                  chart.secondY ? "," + field(chart.secondY->title) : "",
+                  chart.whiskerTitle.empty() ? "" : "," + field(chart.whiskerTitle));
   for (const Series& series : chart.series) {
     for (const Point& point : series.points) {
       std::string y = coordinate(chart.y, point.y);
       if (chart.secondY) {
         y.insert(series.onSecondAxis ? 0 : y.size(), ",");
+      }
+      if (!chart.whiskerTitle.empty()) {
+        y += "," + (point.whisker ? coordinate(chart.y, *point.whisker) : "");
       }
       csv += fmt::format("{},{},{},{}\n", field(series.name), coordinate(chart.x, point.x), y,
                          field(point.note));

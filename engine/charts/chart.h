@@ -32,6 +32,7 @@ struct Axis {
   Scale scale = Scale::Linear;
   std::optional<Interval> range;  ///< Otherwise it fits the data.
   bool fromZero = false;
+  bool plainLabels = false;  ///< On a logarithmic axis: 16, not 2⁴.
   std::vector<std::string> categories;
   std::vector<std::string> remarks;  ///< Drawn after the categories, if there are any.
 };
@@ -41,6 +42,8 @@ struct Point {
   double y = 0;  ///< Need not be finite; such a point is exported but not drawn.
   std::string note;
   std::optional<std::size_t> tensor;  ///< What a click on it selects.
+  std::optional<double> whisker;      ///< The y up to which a whisker is drawn.
+  const Format* format = nullptr;     ///< Gives a bar its colour.
 };
 
 struct Series {
@@ -49,13 +52,16 @@ struct Series {
     Steps,  ///< Each y holds up to the next x. The outline drops to the floor at both ends.
     Area,   ///< Filled steps, in a neutral colour.
     Dots,
-    Mark,  ///< A ring that points something out.
+    Mark,   ///< A ring that points something out.
+    Curve,  ///< A line through dots.
+    Bars,   ///< Sideways, each of length x and after those of earlier series at the same y.
   };
 
   std::string name;
   std::string remark;  ///< Follows the name in the legend.
   Style style = Style::Line;
   const Format* format = nullptr;  ///< Gives the series its colour.
+  int variation = 0;               ///< Tells series of one format apart.
   bool leading = false;            ///< The one under study, drawn stronger.
   bool onSecondAxis = false;
   std::vector<Point> points;
@@ -88,6 +94,7 @@ struct Chart {
   Axis x;
   Axis y;
   std::optional<Axis> secondY;
+  std::string whiskerTitle;  ///< Empty if no point has a whisker.
   std::vector<Series> series;
   std::vector<Zone> zones;
   std::optional<CellGrid> cells;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "engine/charts/error_histogram.h"
 #include "engine/charts/precision_charts.h"
 #include "engine/text.h"
 
@@ -42,32 +42,15 @@ Axis indexAxis(std::string title, IndexRange indices) {
 }  // namespace
 
 Chart errorHistogramChart(const TensorDetail& detail) {
-  Chart chart{.title = "Size of the errors",
-              .subtitle = detailSubtitle(detail, detail.exact),
-              .x = {.title = "Absolute error", .scale = Axis::Scale::Log2},
-              .y = {.title = "% of values per octave", .fromZero = true}};
-  Interval occupied{kInfinity, 0};
-  double leastTop = kInfinity;
+  std::vector<ErrorCurve> curves;
+  curves.reserve(detail.variants.size());
   for (const VariantDetail& variant : detail.variants) {
-    const std::vector<std::uint64_t>& counts = variant.distributions.errors.counts;
-    Series& series = chart.series.emplace_back(seriesFor(detail, variant, Series::Style::Steps));
-    series.points = densityPoints(variant.distributions.errors);
-    const std::uint64_t total = std::reduce(counts.begin(), counts.end());
-    if (counts[0] * 1000 > total) {
-      series.remark = " (" + shareText(counts[0], total) + " exact)";
-    }
-    if (!series.points.empty()) {
-      occupied = {std::min(occupied.from, series.points.front().x),
-                  std::max(occupied.to, series.points.back().x)};
-      leastTop = std::min(leastTop, series.points.back().x);
-    }
+    curves.push_back(
+        {seriesFor(detail, variant, Series::Style::Steps), &variant.distributions.errors});
   }
-  if (occupied.to == 0) {
-    chart.message = "No finite value has a finite error.";
-  } else {
-    // The tail of tiny errors is long and says little.
-    chart.x.range = {std::max(occupied.from, leastTop * 0x1p-20) / 2, occupied.to * 2};
-  }
+  Chart chart = errorHistogramOf(curves);
+  chart.title = "Size of the errors";
+  chart.subtitle = detailSubtitle(detail, detail.exact);
   return chart;
 }
 

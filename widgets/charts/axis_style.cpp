@@ -12,6 +12,9 @@ namespace taper {
 namespace {
 
 class PowerOfTwoTicker : public QCPAxisTicker {
+public:
+  explicit PowerOfTwoTicker(bool plainLabels) : plainLabels_(plainLabels) {}
+
 protected:
   int getSubTickCount(double /*step*/) override { return 0; }
 
@@ -34,7 +37,7 @@ protected:
   QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/,
                        int /*precision*/) override {
     const int exponent = tick > 0 ? std::ilogb(tick) : 0;
-    if (tick != std::ldexp(1.0, exponent) || exponent == 0) {
+    if (plainLabels_ || tick != std::ldexp(1.0, exponent) || exponent == 0) {
       return qtText(numberText(tick));
     }
     static const QString kRaisedDigits = QStringLiteral("⁰¹²³⁴⁵⁶⁷⁸⁹");
@@ -44,6 +47,9 @@ protected:
     }
     return label;
   }
+
+private:
+  bool plainLabels_;
 };
 
 class WholeNumberTicker : public QCPAxisTicker {
@@ -63,7 +69,7 @@ protected:
 QSharedPointer<QCPAxisTicker> tickerFor(const Axis& axis, const QFont& font, int labelWidth) {
   switch (axis.scale) {
     case Axis::Scale::Log2:
-      return QSharedPointer<PowerOfTwoTicker>::create();
+      return QSharedPointer<PowerOfTwoTicker>::create(axis.plainLabels);
     case Axis::Scale::Whole:
       return QSharedPointer<WholeNumberTicker>::create();
     case Axis::Scale::Linear:

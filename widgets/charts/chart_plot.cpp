@@ -8,6 +8,7 @@
 
 #include "widgets/charts/axis_style.h"
 #include "widgets/charts/cell_map.h"
+#include "widgets/charts/series_style.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -25,40 +26,19 @@ QFont chartFont(int pixels, bool bold = false) {
   return font;
 }
 
-QColor withAlpha(QColor color, int alpha) {
-  color.setAlpha(alpha);
-  return color;
-}
-
-QCPScatterStyle markerOf(const Series& series, const QColor& color) {
-  constexpr std::array kShapes{QCPScatterStyle::ssPlusSquare,  QCPScatterStyle::ssCircle,
-                               QCPScatterStyle::ssDiamond,     QCPScatterStyle::ssTriangle,
-                               QCPScatterStyle::ssSquare,      QCPScatterStyle::ssTriangleInverted,
-                               QCPScatterStyle::ssCrossCircle, QCPScatterStyle::ssCrossSquare};
-  const double size = series.points.size() > 300 ? 3 : (series.points.size() > 40 ? 5.5 : 9);
-  // Rivals are hollow and larger, so that two equal results both stay visible.
-  return {kShapes.at(std::max(1, styleIndexOf(series.format)) % kShapes.size()),
-          QPen(color, series.leading || size < 5 ? 1 : 1.5),
-          series.leading || series.format == nullptr ? QBrush(color) : QBrush(),
-          series.leading ? size : size * 1.25};
-}
-
-QPen lineOf(const Series& series, const QColor& color) {
-  QPen pen(color, series.leading ? 3 : 2, Qt::SolidLine, Qt::FlatCap, Qt::RoundJoin);
-  if (!series.leading) {
-    const std::array<QList<qreal>, 3> dashes{{{1.5, 1}, {6, 1.5, 1, 1.5}, {3.5, 2}}};
-    pen.setDashPattern(dashes.at(styleIndexOf(series.format) % dashes.size()));
-  }
-  return pen;
-}
-
 std::vector<double> coordinates(const Chart& chart, double Point::* which,
                                 std::optional<bool> onSecondAxis) {
   std::vector<double> values;
-  for (const Series& series : chart.series) {
-    for (const Point& point : series.points) {
-      if (series.onSecondAxis == onSecondAxis.value_or(series.onSecondAxis)) {
-        values.push_back(point.*which);
+  for (std::size_t index = 0; index < chart.series.size(); ++index) {
+    const Series& series = chart.series[index];
+    if (series.onSecondAxis != onSecondAxis.value_or(series.onSecondAxis)) {
+      continue;
+    }
+    for (Point point : series.points) {
+      point.x += barStart(point, std::span(chart.series).first(index));
+      values.push_back(point.*which);
+      if (point.whisker && which == &Point::y) {
+        values.push_back(*point.whisker);
       }
     }
   }
@@ -131,7 +111,7 @@ void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   for (const bool areas : {true, false}) {
     for (std::size_t i = 0; i < graphs.size(); ++i) {
       if ((chart.series[i].style == Series::Style::Area) == areas) {
-        graphs[i] = addSeries(chart.series[i], theme);
+        graphs[i] = drawSeries(*this, chart.series[i], std::span(chart.series).first(i), theme);
       }
     }
   }
@@ -190,48 +170,6 @@ void ChartPlot::composeColorScale(const Chart& chart, const Theme& theme) {
     colorScale_->axis()->setTickLabelFont(chartFont(12));
   }
   drawCells(*this, *colorScale_, *chart.cells, theme);
-}
-
-QCPGraph* ChartPlot::addSeries(const Series& series, const Theme& theme) {
-  using enum Series::Style;
-  QCPGraph* graph = addGraph(xAxis, series.onSecondAxis ? yAxis2 : yAxis);
-  graph->setName(qtText(series.name + series.remark));
-  const bool steps = series.style == Steps || series.style == Area;
-  QVector<QCPGraphData> drawn;
-  for (const Point& point : series.points) {
-    if (std::isfinite(point.x) && (std::isfinite(point.y) || series.style == Line)) {
-      drawn.append({point.x, std::isfinite(point.y) ? point.y : qQNaN()});
-    }
-  }
-  if (steps && !drawn.isEmpty()) {
-    const double floor = graph->valueAxis()->range().lower;
-    drawn.prepend({drawn.first().key, floor});
-    drawn.append({drawn.last().key, floor});
-  }
-  graph->data()->set(drawn, steps || series.style == Line);
-  graph->setAdaptiveSampling(drawn.size() > 5000);
-
-  const QColor color = theme.colorOf(series.format);
-  graph->setLineStyle(steps ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
-  switch (series.style) {
-    case Line:
-      graph->setLineStyle(QCPGraph::lsLine);
-      [[fallthrough]];
-    case Steps:
-      graph->setPen(lineOf(series, color));
-      break;
-    case Area:
-      graph->setPen(QPen(theme.neutral));
-      graph->setBrush(withAlpha(theme.neutral, 90));
-      break;
-    case Dots:
-      graph->setScatterStyle(markerOf(series, color));
-      break;
-    case Mark:
-      graph->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme.text, 1.5), Qt::NoBrush, 11});
-      break;
-  }
-  return graph;
 }
 
 void ChartPlot::addZone(const Zone& zone, const Theme& theme) {

@@ -5,6 +5,7 @@
 
 #include <qcustomplot.h>
 
+#include "widgets/charts/series_style.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -42,11 +43,30 @@ QString cellText(const CellGrid& grid, double x, double y) {
            QString::number(grid.values[row * grid.width + column], 'g', 7));
 }
 
+bool hasDots(const Series& series) {
+  using enum Series::Style;
+  return series.style == Dots || series.style == Mark || series.style == Curve;
+}
+
+QString barsAt(const Chart& chart, double y) {
+  QStringList lines;
+  for (const Series& series : chart.series) {
+    for (const Point& point : series.points) {
+      if (series.style == Series::Style::Bars && std::fabs(point.y - y) <= kBarThickness / 2) {
+        lines << coordinate(chart.y, point.y)
+              << labelled(series.name + " · " + chart.x.title, point.x);
+      }
+    }
+  }
+  lines.removeDuplicates();
+  return lines.join('\n');
+}
+
 Readout nearestDot(const Chart& chart, const QCustomPlot& plot, QPointF position) {
   Readout readout;
   double nearest = 12;
   for (const Series& series : chart.series) {
-    if (series.style != Series::Style::Dots && series.style != Series::Style::Mark) {
+    if (!hasDots(series)) {
       continue;
     }
     for (const Point& point : series.points) {
@@ -57,6 +77,7 @@ Readout nearestDot(const Chart& chart, const QCustomPlot& plot, QPointF position
         nearest = distance;
         QStringList lines{qtText(series.name), qtText(point.note),
                           series.onSecondAxis ? QString() : coordinate(chart.y, point.y),
+                          point.whisker ? labelled(chart.whiskerTitle, *point.whisker) : QString(),
                           coordinate(chart.x, point.x)};
         lines.removeAll("");
         readout = {lines.join('\n'), point.tensor};
@@ -69,7 +90,7 @@ Readout nearestDot(const Chart& chart, const QCustomPlot& plot, QPointF position
 QString linesAt(const Chart& chart, double x) {
   QStringList lines;
   for (const Series& series : chart.series) {
-    if (series.style == Series::Style::Dots || series.style == Series::Style::Mark) {
+    if (hasDots(series) || series.style == Series::Style::Bars) {
       continue;
     }
     const auto after = std::ranges::upper_bound(series.points, x, {}, &Point::x);
@@ -88,11 +109,12 @@ Readout readoutAt(const Chart& chart, const QCustomPlot& plot, QPointF position)
     return {};
   }
   const double x = plot.xAxis->pixelToCoord(position.x());
+  const double y = plot.yAxis->pixelToCoord(position.y());
   if (chart.cells) {
-    return {cellText(*chart.cells, x, plot.yAxis->pixelToCoord(position.y()))};
+    return {cellText(*chart.cells, x, y)};
   }
   const Readout dot = nearestDot(chart, plot, position);
-  return dot.text.isEmpty() ? Readout{linesAt(chart, x)} : dot;
+  return dot.text.isEmpty() ? Readout{linesAt(chart, x) + barsAt(chart, y)} : dot;
 }
 
 }  // namespace taper

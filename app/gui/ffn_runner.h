@@ -1,0 +1,58 @@
+#pragma once
+
+#include <QObject>
+#include <optional>
+
+#include "app/gui/explorer.h"
+#include "engine/ffn/ffn_sweep.h"
+
+namespace taper {
+
+class FfnPage;
+class FfnPanel;
+
+/// Runs the panel's block under the study's recipes, and shows each point as it comes in. The
+/// explorer's own work waits meanwhile, so that it does not disturb the timing.
+class FfnRunner : public QObject {
+  Q_OBJECT
+
+public:
+  FfnRunner(Explorer& explorer, FfnPanel& panel, FfnPage& page);
+
+  void run();
+  /// Keeps the finished points.
+  void cancel();
+
+  bool isBusy() const { return lane_.isBusy(); }
+  double progress() const { return lane_.progress(); }
+
+signals:
+  void activityChanged();
+  void deviceChanged();
+  /// Empty when an earlier failure no longer holds.
+  void failed(const QString& message);
+
+private:
+  /// Everything that a sweep's figures depend on.
+  struct Setup {
+    std::shared_ptr<const Workspace> workspace;
+    FfnRequest request;
+    std::string device;
+
+    bool operator==(const Setup&) const = default;
+  };
+
+  /// Throws InputError if the panel's choices cannot be run.
+  Setup setup() const;
+  void showActivity();
+  void showWhetherOutdated();
+
+  Explorer* explorer_;
+  FfnPanel* panel_;
+  FfnPage* page_;
+  std::optional<Setup> shown_;
+  bool pausedExplorer_ = false;
+  JobLane lane_;
+};
+
+}  // namespace taper

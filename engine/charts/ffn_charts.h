@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "engine/charts/chart.h"
+#include "engine/ffn/ffn_result.h"
+
+namespace taper {
+
+enum class FfnChartKind : std::uint8_t { Speedup, Time, Gains, Errors, Memory, Scratch, Roofline };
+
+/// By FfnChartKind, as on the command line.
+inline constexpr std::array<std::string_view, 7> kFfnChartNames{
+    "speedup", "time", "gains", "errors", "memory", "scratch", "roofline"};
+
+/// The errors and the memory are those at one of the sweep's token counts.
+Chart ffnChart(const FfnSweep& sweep, FfnChartKind kind, std::size_t tokens);
+
+}  // namespace taper

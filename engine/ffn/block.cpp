@@ -1,0 +1,163 @@
+#include "engine/ffn/block.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "datasets/sample.h"
+
+namespace taper {
+namespace {
+
+/// Names its tensors in `choice`. Their spread keeps the layers' outputs near 1.
+Dataset syntheticTensors(BlockChoice& choice) {
+  Dataset dataset{.title = "Synthetic weights"};
+  const auto add = [&](const std::string& layer, std::size_t outputs, std::size_t inputs) {
+    const auto tensor = [&](const std::string& name, const Shape& shape, double sigma) {
+      const auto seed = static_cast<std::uint32_t>(dataset.tensors.size());
+      dataset.tensors.push_back(normalTensor(name, shape, sigma, seed));
+      return name;
+    };
+    LayerNames names{tensor(layer + ".weight", {outputs, inputs}, 1 / std::sqrt(inputs))};
+    names.bias = choice.biased ? tensor(layer + ".bias", {outputs}, 0.1) : "";
+    return names;
+  };
+  if (choice.kind.gated) {
+    choice.gate = add("gate", choice.hidden, choice.width);
+  }
+  choice.up = add("up", choice.hidden, choice.width);
+  choice.down = add("down", choice.width, choice.hidden);
+  return dataset;
+}
+
+/// Other tools' FP8 checkpoints keep scales apart, and a block without them would be another block.
+void requireNoScaleBeside(const Tensor& weight, const Dataset& dataset) {
+  for (const Tensor& other : dataset.tensors) {
+    if (other.name == weight.name + "_scale" || other.name == weight.name + "_scale_inv") {
+      refuse(weight.file, fmt::format("'{}' is already quantized, and Taper does not apply '{}'; "
+                                      "use the original weights",
+                                      weight.name, other.name));
+    }
+  }
+}
+
+/// Copies of the chosen tensors, as weights that are summed over the axis that the block uses.
+Dataset chosenTensors(const Dataset& dataset, const BlockChoice& choice) {
+  Dataset chosen{.title = dataset.title};
+  for (const LayerNames& layer : {choice.gate, choice.up, choice.down}) {
+    for (const std::string& name : {layer.weight, layer.bias}) {
+      if (name.empty()) {
+        continue;
+      }
+      Tensor& tensor = chosen.tensors.emplace_back(tensorNamed(dataset, name));
+      requireNoScaleBeside(tensor, dataset);
+      tensor.role = Role::Weight;
+      tensor.axes = choice.transposed ? Axes{0, 0} : tensor.axes.within(tensor.shape.size());
+    }
+  }
+  return chosen;
+}
+
+std::string described(const Tensor& tensor) {
+  return fmt::format("'{}' ({})", tensor.name, shapeText(tensor.shape));
+}
+
+[[noreturn]] void refuseMisfit(const Tensor& first, const Tensor& second, const std::string& why) {
+  refuse(first.file, described(first) + " does not fit " + described(second) + ": " + why);
+}
+
+}  // namespace
+
+double BlockShape::weightCount() const {
+  return static_cast<double>(hidden) *
+         (static_cast<double>(width) * (kind.gated ? 2 : 1) + static_cast<double>(outputs));
+}
+
+std::string BlockShape::text() const {
+  return fmt::format("{}×{}{} {}", width, hidden,
+                     outputs == width ? "" : fmt::format("×{}", outputs), kind.label());
+}
+
+Block::Block(const Dataset& dataset, const BlockChoice& choice) : choice_(choice) {
+  if (choice.isSynthetic()) {
+    title_ =
+        choice.name.empty() ? "Synthetic weights" : choice.name + "'s shape, synthetic weights";
+    tensors_ = std::make_shared<Workspace>(syntheticTensors(choice_));
+  } else {
+    title_ = dataset.title + " · " + (choice.name.empty() ? choice.up.weight : choice.name);
+    tensors_ = std::make_shared<Workspace>(chosenTensors(dataset, choice));
+  }
+  up_ = sourceOf(choice_.up);
+  down_ = sourceOf(choice_.down);
+  if (!choice_.gate.weight.empty()) {
+    gate_ = sourceOf(choice_.gate);
+  }
+  fitLayers();
+  shape_ = {up_->inputs(),
+            down_->inputs(),
+            down_->outputs.size(),
+            {choice.kind.activation, gate_.has_value()}};
+}
+
+std::string Block::summary() const {
+  const bool biased = !choice_.up.bias.empty() || !choice_.down.bias.empty();
+  return fmt::format("{}×{}, {}, {} biases", shape_.width, shape_.hidden, gate_ ? "gated" : "plain",
+                     biased ? "with" : "without");
+}
+
+LayerSource Block::sourceOf(const LayerNames& names) const {
+  LayerSource source{(*tensors_)[tensors_->find(names.weight).value()]};
+  const Tensor& weight = source.matrix.tensor();
+  if (weight.shape.size() != 2 || std::ranges::count(weight.shape, 0) > 0) {
+    refuse(weight.file, described(weight) + " is no matrix of weights");
+  }
+  if (weight.type.isInteger() || weight.type.kind == ElementType::Kind::Untyped) {
+    refuse(weight.file, fmt::format("{} holds {}, not weights; if those are codes, read them --as "
+                                    "their format",
+                                    described(weight), weight.typeName()));
+  }
+  source.outputs = {0, source.allOutputs()};
+  if (!names.bias.empty()) {
+    const Tensor& bias = tensorNamed(tensors_->dataset(), names.bias);
+    if (bias.count() != source.allOutputs()) {
+      refuseMisfit(bias, weight, fmt::format("it has {} outputs", source.allOutputs()));
+    }
+  }
+  return source;
+}
+
+void Block::fitLayers() {
+  const Tensor& up = up_->matrix.tensor();
+  const Tensor& down = down_->matrix.tensor();
+  const std::size_t hidden = down_->inputs();
+  if (!gate_ && up_->allOutputs() == 2 * hidden) {
+    gate_ = {up_->matrix, {0, hidden}};
+    up_->outputs = {hidden, 2 * hidden};
+    choice_.gate = choice_.up;
+  }
+  if (up_->outputs.size() != hidden) {
+    refuseMisfit(up, down,
+                 fmt::format("the first has {} outputs and the second {} inputs", up_->allOutputs(),
+                             hidden));
+  }
+  if (gate_ && (gate_->inputs() != up_->inputs() || gate_->outputs.size() != hidden)) {
+    refuseMisfit(gate_->matrix.tensor(), up, "a gate has the up matrix's shape");
+  }
+  if (choice_.kind.gated && !gate_) {
+    refuse(up.file, fmt::format("{} needs a gate, but the block has only {} and {}",
+                                choice_.kind.name(), described(up), described(down)));
+  }
+}
+
+std::vector<float> Block::biasValues(const std::string& name, IndexRange outputs,
+                                     const Job& job) const {
+  if (name.empty()) {
+    return {};
+  }
+  TensorReader reader(openTensor(tensorNamed(tensors_->dataset(), name), job.quiet()));
+  const std::span<const float> values = reader.floats(outputs);
+  return {values.begin(), values.end()};
+}
+
+}  // namespace taper

@@ -1,0 +1,65 @@
+#pragma once
+
+// Which feed-forward block to run: tensors of a checkpoint, or synthetic weights of some shape.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/ffn/activation.h"
+
+namespace taper {
+
+/// An activation function, and whether it gates a second product.
+struct BlockKind {
+  Activation activation = Activation::Silu;
+  bool gated = true;
+
+  std::string_view name() const;   ///< As on the command line: "swiglu".
+  std::string_view label() const;  ///< As in charts: "SwiGLU".
+
+  bool operator==(const BlockKind&) const = default;
+};
+
+std::vector<BlockKind> blockKinds();
+/// Throws InputError if there is no such kind.
+BlockKind blockKindNamed(std::string_view name);
+
+/// The names of a layer's tensors. Either may be empty.
+struct LayerNames {
+  std::string weight;
+  std::string bias;
+
+  bool operator==(const LayerNames&) const = default;
+};
+
+struct BlockChoice {
+  std::string name;
+  /// Tensors decide for themselves whether they are gated; a gated kind only insists on it.
+  BlockKind kind;
+
+  // Without a gate, an up matrix with twice the hidden width holds the gate in its first half.
+  LayerNames gate;
+  LayerNames up;
+  LayerNames down;
+  bool transposed = false;  ///< The matrices are [in, out], whatever their names suggest.
+
+  // Without tensors.
+  std::size_t width = 0;
+  std::size_t hidden = 0;
+  bool biased = false;
+
+  bool isSynthetic() const { return up.weight.empty(); }
+
+  bool operator==(const BlockChoice&) const = default;
+};
+
+/// GPT-2's shape, and those of Llama 7B, 13B and 70B.
+std::span<const BlockChoice> shapePresets();
+
+/// A preset such as "llama-7b", or a gated "4096x11008". Throws InputError for anything else.
+BlockChoice shapeNamed(std::string_view text);
+
+}  // namespace taper

@@ -1,0 +1,176 @@
+#include "engine/ffn/block_finder.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "datasets/model_folder.h"
+#include "datasets/natural_order.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+/// How a family of models names its layers.
+struct Naming {
+  std::string_view gate;
+  std::string_view up;
+  std::string_view down;
+  Activation usual;
+};
+
+constexpr std::array<Naming, 13> kNamings{{
+    {"gate_proj", "up_proj", "down_proj", Activation::Silu},       // Llama, Qwen2, Mistral, Gemma
+    {"", "gate_up_proj", "down_proj", Activation::Silu},           // Phi-3, GLM-4
+    {"w1", "w3", "w2", Activation::Silu},                          // Meta's Llama, Mixtral
+    {"w2", "w1", "c_proj", Activation::Silu},                      // The first Qwen
+    {"", "dense_h_to_4h", "dense_4h_to_h", Activation::Gelu},      // ChatGLM, GPT-NeoX, Falcon
+    {"", "c_fc", "c_proj", Activation::GeluTanh},                  // GPT-2
+    {"", "intermediate.dense", "output.dense", Activation::Gelu},  // BERT, RoBERTa, ViT
+    {"", "lin1", "lin2", Activation::Gelu},                        // DistilBERT
+    {"", "fc1", "fc2", Activation::Gelu},                          // BART, OPT, Whisper, CLIP
+    {"", "fc_in", "fc_out", Activation::GeluTanh},                 // GPT-J
+    {"", "linear1", "linear2", Activation::Relu},                  // PyTorch's own transformer
+    {"wi_0", "wi_1", "wo", Activation::GeluTanh},                  // T5 1.1
+    {"", "wi", "wo", Activation::Relu},                            // T5
+}};
+
+using TensorsByName = std::map<std::string_view, const Tensor*>;
+
+TensorsByName indexed(const Dataset& dataset) {
+  TensorsByName tensors;
+  for (const Tensor& tensor : dataset.tensors) {
+    tensors.emplace(tensor.name, &tensor);
+  }
+  return tensors;
+}
+
+LayerNames layerIn(const TensorsByName& tensors, const std::string& weight) {
+  for (const std::string_view word : {"weight", "kernel"}) {
+    if (const std::size_t at = weight.rfind(word); at != std::string::npos) {
+      const std::string bias = std::string(weight).replace(at, word.size(), "bias");
+      return {weight, tensors.contains(bias) ? bias : ""};
+    }
+  }
+  return {weight};
+}
+
+/// By the names that Hugging Face's configs use.
+std::optional<Activation> configuredActivation(const Path& folder) {
+  static const std::map<std::string, Activation> kNames{{"relu", Activation::Relu},
+                                                        {"gelu", Activation::Gelu},
+                                                        {"gelu_new", Activation::GeluTanh},
+                                                        {"gelu_fast", Activation::GeluTanh},
+                                                        {"gelu_pytorch_tanh", Activation::GeluTanh},
+                                                        {"gated-gelu", Activation::GeluTanh},
+                                                        {"quick_gelu", Activation::GeluSigmoid},
+                                                        {"silu", Activation::Silu},
+                                                        {"swish", Activation::Silu},
+                                                        {"swiglu", Activation::Silu}};
+  for (const char* key : {"hidden_activation", "hidden_act", "activation_function", "activation",
+                          "dense_act_fn", "feed_forward_proj"}) {
+    if (const auto known = kNames.find(configText(folder, key)); known != kNames.end()) {
+      return known->second;
+    }
+  }
+  return std::nullopt;
+}
+
+bool holdsGateToo(const Tensor& up, const Tensor& down) {
+  return up.count() == 2 * down.count();
+}
+
+/// The block whose up matrix is `up`, if its other layers are there.
+std::optional<BlockChoice> blockAround(const Tensor& up, const Naming& naming,
+                                       const TensorsByName& tensors) {
+  const std::string ending = std::string(naming.up) + ".weight";
+  if (!up.name.ends_with(ending) || up.shape.size() != 2) {
+    return std::nullopt;
+  }
+  const std::string prefix = up.name.substr(0, up.name.size() - ending.size());
+  const auto nameOf = [&](std::string_view layer) {
+    return prefix + std::string(layer) + ".weight";
+  };
+  const auto down = tensors.find(nameOf(naming.down));
+  const bool wholeWord = prefix.empty() || prefix.ends_with('.') || prefix.ends_with('/');
+  if (!wholeWord || down == tensors.end() ||
+      (!naming.gate.empty() && !tensors.contains(nameOf(naming.gate)))) {
+    return std::nullopt;
+  }
+  const bool merged = holdsGateToo(up, *down->second);
+  return BlockChoice{
+      .name = prefix.empty() ? "ffn" : prefix.substr(0, prefix.size() - 1),
+      .kind = {merged ? Activation::Silu : naming.usual, false},
+      .gate = naming.gate.empty() ? LayerNames() : layerIn(tensors, nameOf(naming.gate)),
+      .up = layerIn(tensors, up.name),
+      .down = layerIn(tensors, down->second->name)};
+}
+
+}  // namespace
+
+std::vector<BlockChoice> findBlocks(const Dataset& dataset) {
+  const TensorsByName tensors = indexed(dataset);
+  std::map<Path, std::optional<Activation>> configured;
+  std::vector<BlockChoice> blocks;
+  for (const Tensor& tensor : dataset.tensors) {
+    for (const Naming& naming : kNamings) {
+      if (std::optional<BlockChoice> block = blockAround(tensor, naming, tensors)) {
+        const Path folder = tensor.file.parent_path();
+        if (!configured.contains(folder)) {
+          configured[folder] = configuredActivation(folder);
+        }
+        block->kind.activation = configured[folder].value_or(block->kind.activation);
+        blocks.push_back(*block);
+        break;
+      }
+    }
+  }
+  std::ranges::sort(blocks, naturalLess, &BlockChoice::name);
+  return blocks;
+}
+
+BlockChoice blockNamed(const Dataset& dataset, const std::string& name) {
+  const std::vector<BlockChoice> blocks = findBlocks(dataset);
+  if (blocks.empty()) {
+    refuse(dataset.title,
+           "no feed-forward block is known by these names; pick its tensors with --up and --down");
+  }
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    if (name == blocks[index].name || name == std::to_string(index)) {
+      return blocks[index];
+    }
+  }
+  refuse(dataset.title,
+         fmt::format("has no block '{}', but {} from '{}' (0) to '{}' ({}); --list shows them",
+                     name, countText(blocks.size()), blocks.front().name, blocks.back().name,
+                     blocks.size() - 1));
+}
+
+BlockChoice pickedBlock(const Dataset& dataset, const LayerNames& gate, const LayerNames& up,
+                        const LayerNames& down) {
+  const TensorsByName tensors = indexed(dataset);
+  const auto completed = [&](const LayerNames& names) {
+    return names.bias.empty() ? layerIn(tensors, names.weight) : names;
+  };
+  const bool gated = !gate.weight.empty() || holdsGateToo(tensorNamed(dataset, up.weight),
+                                                          tensorNamed(dataset, down.weight));
+  return {.kind = {gated ? Activation::Silu : Activation::Gelu, false},
+          .gate = completed(gate),
+          .up = completed(up),
+          .down = completed(down)};
+}
+
+std::vector<std::string> inputsOfWidth(const Dataset& dataset, std::size_t width) {
+  std::vector<std::string> names;
+  for (const Tensor& tensor : dataset.tensors) {
+    if (tensor.count() > 0 && !tensor.shape.empty() && tensor.shape.back() == width &&
+        (tensor.role == Role::Activation || !namesParameter(tensor.name))) {
+      names.push_back(tensor.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace taper

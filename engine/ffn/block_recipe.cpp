@@ -1,0 +1,144 @@
+#include "engine/ffn/block_recipe.h"
+
+#include <algorithm>
+
+#include "engine/ffn/matrices.h"
+#include "engine/scaling/quantize_pass.h"
+#include "kernels/formats/catalog.h"
+
+namespace taper {
+namespace {
+
+using Kind = Scaling::Kind;
+
+Tensor activationTensor(std::string name, std::size_t tokens, std::size_t width) {
+  return {.name = std::move(name),
+          .shape = {tokens, width},
+          .type = ElementType::float32(),
+          .role = Role::Activation,
+          .axes = {1, 1}};
+}
+
+std::string inputNameOf(const LayerSource& source) {
+  const std::string& weight = source.matrix.tensor().name;
+  return weight.substr(0, weight.rfind(".weight")) + ".input";
+}
+
+bool hasFixedScale(const Quantization& quantization) {
+  return quantization.scale || quantization.scaling.kind == Kind::None;
+}
+
+/// Nothing if the scales need more than a running amax along a token.
+std::optional<ActivationRule> ruleOf(const Quantization& quantization) {
+  using Scope = ActivationRule::Scope;
+  const Format& format = *quantization.format;
+  const Scaling& scaling = quantization.scaling;
+  ActivationRule rule{.format = &format,
+                      .rounding = quantization.rule,
+                      .fixedScale = quantization.scale.value_or(1),
+                      .target = quantization.target,
+                      .pow2 = quantization.pow2,
+                      .mxRule = quantization.mxRule};
+  if (hasFixedScale(quantization)) {
+    return rule;
+  }
+  const bool plainScales =
+      format.scaleKind == ScaleKind::Float || format.scaleKind == ScaleKind::Mx;
+  if (!plainScales || quantization.clip.kind != Clip::Kind::Amax) {
+    return std::nullopt;
+  }
+  if (scaling.kind == Kind::Tensor || scaling.kind == Kind::Channel) {
+    rule.scope = scaling.kind == Kind::Tensor ? Scope::Tensor : Scope::Token;
+    return rule;
+  }
+  rule.scope = Scope::Block;
+  rule.blockLength = scaling.length;
+  const bool fits = isProductBlock(scaling.length) && scaling.length <= kTokenBlock;
+  return fits ? std::optional(rule) : std::nullopt;
+}
+
+RoundRows roundingBy(const Quantization& quantization) {
+  return [quantization](std::span<float> values, std::size_t width) {
+    Tensor tensor = activationTensor("", values.size() / width, width);
+    tensor.open = [bytes = bytesInMemory(std::vector(values.begin(), values.end()))](const Job&) {
+      return bytes;
+    };
+    Workspace workspace({.tensors = {tensor}});
+    const auto keep = [values](const QuantizedPiece& piece, std::size_t) {
+      std::ranges::copy(piece.outputs, &values[piece.range.begin]);
+    };
+    quantizePass(workspace[0], quantization, {.onPiece = keep}, {});
+  };
+}
+
+}  // namespace
+
+BlockRecipe::BlockRecipe(const Block& block, Recipe recipe, bool weightsOnly,
+                         const std::string& inputName)
+    : block_(&block), recipe_(std::move(recipe)) {
+  const auto quantizationOf = [&](const std::string& name) {
+    const Tensor tensor = activationTensor(name, 1, 1);
+    return weightsOnly ? resolve({.format = &formatNamed("bf16")}, tensor, Role::Activation)
+                       : recipe_.quantizationFor(tensor);
+  };
+  input_ = quantizationOf(inputName.empty() ? inputNameOf(block.up()) : inputName);
+  hidden_ = quantizationOf(inputNameOf(block.down()));
+
+  // An axis and a tile are meant for weights. As in block FP8, each token has scales of its own.
+  input_.axes = hidden_.axes = {1, 1};
+  for (Quantization* quantization : {&input_, &hidden_}) {
+    if (quantization->scaling.kind == Kind::Tile) {
+      quantization->scaling = {Kind::Block, 1, quantization->scaling.length};
+    }
+  }
+  const bool byBlocks =
+      hidden_.scaling.kind == Kind::Block && hidden_.scaling.length <= kTokenBlock;
+  if (!hasFixedScale(hidden_) && !byBlocks) {
+    hidden_.scaling = {Kind::Block, 1, kTokenBlock};
+  }
+}
+
+std::string BlockRecipe::description() const {
+  const std::string up = weightsOf(block_->up()).description();
+  const std::string down = weightsOf(block_->down()).description();
+  const std::string gate = block_->gate() ? weightsOf(*block_->gate()).description() : up;
+  return "Weights: " + up + (gate == up ? "" : ". Gate weights: " + gate) +
+         (down == up ? "" : ". Down weights: " + down) + ". Input: " + input_.description() +
+         ". Hidden values: " + hidden_.description();
+}
+
+std::string BlockRecipe::whyEmulated() const {
+  for (const LayerSource& source :
+       {block_->gate().value_or(block_->up()), block_->up(), block_->down()}) {
+    if (std::string why = whyNotCoded(source, weightsOf(source)); !why.empty()) {
+      return why;
+    }
+  }
+  if (!ruleOf(input_) || !ruleOf(hidden_)) {
+    return "the fast kernel scales activations by their amax, per tensor, per token, or per block "
+           "of 32, 64 or 128";
+  }
+  return {};
+}
+
+CodedBlock BlockRecipe::coded(const Job& job) const {
+  const auto load = [&](const LayerSource& source) {
+    return codedMatrix(source, weightsOf(source), job);
+  };
+  CodedBlock block{.input = ruleOf(input_).value(), .hidden = ruleOf(hidden_).value()};
+  block.layers = block_->layers<CodedMatrix>(load, job);
+  return block;
+}
+
+FfnLayers<FloatMatrix> BlockRecipe::roundedLayers(const Job& job) const {
+  const auto load = [&](const LayerSource& source) {
+    return roundedMatrix(source, weightsOf(source), job);
+  };
+  return block_->layers<FloatMatrix>(load, job);
+}
+
+DenseMethod BlockRecipe::emulation() const {
+  return {.roundInput = roundingBy(input_), .roundHidden = roundingBy(hidden_)};
+}
+
+}  // namespace taper

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "engine/ffn/block.h"
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+/// A recipe applied to a block, which must outlive it.
+///
+/// Overrides know a layer's input by that layer's name, as "h.0.mlp.c_fc.input", and a loaded input
+/// by its own. Hidden values whose scale would need a whole token's or tensor's amax get one per
+/// token and block of 128 instead.
+class BlockRecipe {
+public:
+  /// `weightsOnly` leaves the activations in BF16. `inputName` is empty for synthetic input.
+  BlockRecipe(const Block& block, Recipe recipe, bool weightsOnly, const std::string& inputName);
+
+  /// The up matrix's, after which the variants are named.
+  const Format& format() const { return *weightsOf(block_->up()).format; }
+  /// How the weights, the input and the hidden values are quantized.
+  std::string description() const;
+
+  /// Why the fast kernels cannot run this recipe. Empty if they can.
+  std::string whyEmulated() const;
+  CodedBlock coded(const Job& job) const;
+
+  /// For emulating it: the weights' rounded values, and what rounds the activations.
+  FfnLayers<FloatMatrix> roundedLayers(const Job& job) const;
+  DenseMethod emulation() const;
+
+private:
+  Quantization weightsOf(const LayerSource& source) const {
+    return recipe_.quantizationFor(source.matrix.tensor());
+  }
+
+  const Block* block_;
+  Recipe recipe_;
+  Quantization input_;
+  Quantization hidden_;
+};
+
+}  // namespace taper

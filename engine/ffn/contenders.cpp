@@ -1,0 +1,92 @@
+#include "engine/ffn/contenders.h"
+
+#include <algorithm>
+
+#include "engine/ffn/matrices.h"
+#include "kernels/cpu/ffn/cpu_ffn.h"
+#include "kernels/formats/catalog.h"
+
+namespace taper {
+namespace {
+
+using Kind = FfnVariant::Kind;
+
+void addBaselines(std::vector<Contender>& contenders, const Block& block, const Job& job) {
+  const FfnLayers<FloatMatrix> layers = block.layers<FloatMatrix>(
+      [&job](const LayerSource& source) { return floatMatrix(source, job); }, job);
+  for (const bool bf16 : {false, true}) {
+    job.check();
+    if (std::unique_ptr<Ffn> ffn = denseCpuFfn(layers, {.bf16 = bf16})) {
+      const FfnVariant variant{bf16 ? Kind::Bf16 : Kind::Fp32,
+                               &formatNamed(bf16 ? "bf16" : "fp32")};
+      contenders.push_back({variant, std::move(ffn)});
+    }
+  }
+}
+
+void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe, bool leading,
+               std::optional<float> skipUpTo, const Job& job) {
+  FfnVariant variant{Kind::Emulated, &recipe.format(), 0, recipe.description(),
+                     recipe.whyEmulated()};
+  if (!variant.whyEmulated.empty()) {
+    std::unique_ptr<Ffn> ffn = denseCpuFfn(recipe.roundedLayers(job), recipe.emulation());
+    contenders.push_back({variant, std::move(ffn)});
+    return;
+  }
+  const auto coded = std::make_shared<const CodedBlock>(recipe.coded(job));
+  const auto add = [&](Kind kind, const FfnMethod& method) {
+    variant.kind = kind;
+    std::unique_ptr<Ffn> ffn = codedCpuFfn(*coded, method, job);
+    contenders.push_back({variant, std::move(ffn), coded, method});
+  };
+  if (leading) {
+    add(Kind::Unfused, {.fused = false});
+  }
+  add(Kind::Fused, {});
+  if (leading && skipUpTo) {
+    add(Kind::Skipping, {.skipUpTo = skipUpTo});
+  }
+}
+
+}  // namespace
+
+double bytesNeeded(const Block& block, const std::vector<BlockRecipe>& recipes,
+                   const FfnRequest& request) {
+  // Per weight. Plain FP32 weights are held while a dense variant packs them.
+  constexpr double kPlain = 4;
+  constexpr double kBaselines = 4 + 2;
+  constexpr double kCodes = 1.125;
+  // Each variant has weights of its own, so that none finds another's in cache.
+  double held = kBaselines + kCodes * (request.skipUpTo ? 2.5 : 1);
+  double peak = kBaselines + kPlain;
+  double tensors = 5 + 3;  // Hidden tensors' worth of FP32, in the baselines and the unfused block.
+  for (const BlockRecipe& recipe : recipes) {
+    const bool emulated = !recipe.whyEmulated().empty();
+    held += emulated ? kPlain : 2 * kCodes;
+    // oneDNN may pack a layer again for another token count.
+    peak = std::max(peak, held + (emulated ? kPlain : kPlain / 2));
+    tensors += emulated ? 3 : 0;
+  }
+  const BlockShape& shape = block.shape();
+  const double perToken = tensors * static_cast<double>(shape.hidden) +
+                          4 * static_cast<double>(std::max(shape.width, shape.outputs));
+  return peak * shape.weightCount() +
+         sizeof(float) * perToken * static_cast<double>(std::ranges::max(request.tokens));
+}
+
+std::vector<Contender> prepareContenders(const Block& block,
+                                         const std::vector<BlockRecipe>& recipes,
+                                         std::optional<float> skipUpTo, const Job& job) {
+  std::vector<Contender> contenders;
+  addBaselines(contenders, block, job);
+  for (std::size_t index = 0; index < recipes.size(); ++index) {
+    job.report(static_cast<double>(index + 1) / static_cast<double>(recipes.size() + 1));
+    addRecipe(contenders, recipes[index], index == 0, skipUpTo, job);
+  }
+  for (Contender& contender : contenders) {
+    contender.variant.weightBytes = contender.ffn->weightBytes();
+  }
+  return contenders;
+}
+
+}  // namespace taper

@@ -1,0 +1,246 @@
+#include "engine/ffn/ffn_sweep.h"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+#include <set>
+#include <stdexcept>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "engine/benchmark.h"
+#include "engine/ffn/block_input.h"
+#include "engine/ffn/contenders.h"
+#include "engine/text.h"
+#include "kernels/cpu/ffn/cpu_ffn.h"
+#include "kernels/cpu/host.h"
+#include "kernels/ffn/reference.h"
+#include "kernels/input_error.h"
+#include "kernels/stopwatch.h"
+
+namespace taper {
+namespace {
+
+using Kind = FfnVariant::Kind;
+
+void requireMemory(const BlockShape& shape, const FfnRequest& request, double needed) {
+  if (const std::size_t available = availableMemory(); needed > static_cast<double>(available)) {
+    constexpr double kMostWritten = 1e18;
+    throw InputError(fmt::format(
+        "the variants of a {} block at {} need {}{} of memory, and {} is free; choose a smaller "
+        "shape, fewer tokens or fewer formats",
+        shape.text(), countText(std::ranges::max(request.tokens), "token"),
+        needed > kMostWritten ? "over " : "",
+        bytesText(static_cast<std::uint64_t>(std::min(needed, kMostWritten))),
+        bytesText(available)));
+  }
+}
+
+std::vector<std::string> notesOn(const FfnSweep& sweep, const BlockInput& input,
+                                 std::size_t mostTokens) {
+  std::vector<std::string> notes;
+  std::vector<std::string> cached;
+  for (const FfnVariant& variant : sweep.variants) {
+    if (variant.kind == Kind::Emulated) {
+      notes.push_back(variant.label() +
+                      " runs in FP32 on rounded values, so its time and memory "
+                      "say nothing about the format: " +
+                      variant.whyEmulated + ".");
+    } else if (variant.kind == Kind::Bf16 && sweep.ceilings.bf16Flops == 0) {
+      notes.emplace_back("This processor has no BF16 dot products, so oneDNN emulates them.");
+    }
+    if (variant.weightBytes <= sweep.ceilings.cacheBytes) {
+      cached.push_back(variant.label());
+    }
+  }
+  if (std::ranges::count(sweep.variants, Kind::Bf16, &FfnVariant::kind) == 0) {
+    notes.emplace_back("There is no BF16 variant, as oneDNN has none for this processor.");
+  }
+  if (!cached.empty()) {
+    notes.push_back(fmt::format(
+        "The weights of {} fit in the {} cache. In a whole model they would come from memory.",
+        cached.size() == sweep.variants.size() ? "every variant"
+                                               : fmt::to_string(fmt::join(cached, ", ")),
+        bytesText(sweep.ceilings.cacheBytes)));
+  }
+  if (input.tokens() < mostTokens) {
+    notes.push_back(fmt::format("The input has {}, which repeat for larger counts.",
+                                countText(input.tokens(), "token")));
+  }
+  return notes;
+}
+
+/// One token count's runs.
+class Heat {
+public:
+  Heat(const FfnSweep& sweep, std::vector<Contender>& contenders, std::span<const float> input)
+      : sweep_(&sweep),
+        contenders_(contenders),
+        input_(input),
+        tokens_(input.size() / sweep.shape.width),
+        output_(tokens_ * sweep.shape.outputs) {}
+
+  /// Runs each contender once, checks it, and compares it with the first.
+  std::vector<Measurement> firstRuns(const Job& job) {
+    std::vector<Measurement> measurements;
+    std::vector<float> reference;
+    for (const Contender& contender : contenders_) {
+      std::ranges::fill(output_, kNan);
+      const FfnRun run = contender.ffn->run(input_, output_, job.quiet());
+      check(contender, job);
+      if (measurements.empty()) {
+        reference = output_;
+      }
+      Measurement& measurement = measurements.emplace_back(described(contender.variant, run));
+      measurement.variant = measurements.size() - 1;
+      for (std::size_t i = 0; i < output_.size(); ++i) {
+        measurement.errors.add(reference[i], output_[i]);
+        measurement.errorSizes.add(output_[i] - reference[i], 1);
+      }
+    }
+    return measurements;
+  }
+
+  void time(std::vector<Measurement>& measurements, int repeats, const Job& job) {
+    constexpr int kFewestRounds = 5;
+    constexpr int kMostRounds = 101;
+    constexpr double kBudgetMs = 700;
+    std::vector<std::vector<double>> times(contenders_.size());
+    const Stopwatch stopwatch;
+    for (int round = 0; round < (repeats > 0 ? repeats : kMostRounds); ++round) {
+      if (repeats == 0 && round >= kFewestRounds && stopwatch.milliseconds() > kBudgetMs) {
+        break;
+      }
+      for (std::size_t index = 0; index < contenders_.size(); ++index) {
+        times[index].push_back(timed(contenders_[index], job.quiet()));
+      }
+      job.report(std::min(1.0, (round + 1.0) / (repeats > 0 ? repeats : kFewestRounds)));
+    }
+    for (Measurement& measurement : measurements) {
+      const std::vector<double>& own = times[measurement.variant];
+      measurement.rounds = static_cast<int>(own.size());
+      measurement.medianMs = quantile(own, 0.5);
+      measurement.p90Ms = quantile(own, 0.9);
+    }
+  }
+
+private:
+  double timed(const Contender& contender, const Job& job) {
+    job.check();
+    // Otherwise how much is still in cache would depend on which variant ran before.
+    if (contender.variant.weightBytes <= sweep_->ceilings.cacheBytes) {
+      contender.ffn->run(input_, output_, job);
+    }
+    return contender.ffn->run(input_, output_, job).milliseconds;
+  }
+
+  void check(const Contender& contender, const Job& job) const {
+    if (!contender.coded) {
+      return;
+    }
+    const std::size_t width = sweep_->shape.outputs;
+    parallelFor(std::min<std::size_t>(tokens_, 2), job.quiet(), [&](std::size_t end, std::size_t) {
+      const std::size_t token = end * (tokens_ - 1);
+      const std::string mismatch =
+          firstMismatch(expectedFfn(*contender.coded, contender.method, input_, token),
+                        std::span(output_).subspan(token * width, width));
+      if (!mismatch.empty()) {
+        throw std::logic_error(fmt::format("{} on {} is wrong at token {} of {}: {}",
+                                           contender.variant.label(), sweep_->device, token,
+                                           tokens_, mismatch));
+      }
+    });
+  }
+
+  Measurement described(const FfnVariant& variant, const FfnRun& run) const {
+    const BlockShape& shape = sweep_->shape;
+    const Ceilings& ceilings = sweep_->ceilings;
+    const auto tokens = static_cast<double>(tokens_);
+    Measurement measurement{
+        .tokens = tokens_,
+        .plan = run.plan,
+        .scratchBytes = run.scratchBytes,
+        .skippedShare =
+            static_cast<double>(run.skipped) / tokens / static_cast<double>(shape.hidden),
+        .flops = 2 * tokens * shape.weightCount(),
+        .bytesMoved = static_cast<double>(variant.weightBytes + input_.size_bytes() +
+                                          output_.size() * sizeof(float))};
+    // Skipping does less than the block's work, and emulation other work.
+    if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated) {
+      const bool bf16 = run.bf16Products && ceilings.bf16Flops > 0;
+      const bool cached = variant.weightBytes <= ceilings.cacheBytes;
+      measurement.floorMs =
+          1000 * std::max(measurement.flops / (bf16 ? ceilings.bf16Flops : ceilings.fp32Flops),
+                          cached ? 0 : measurement.bytesMoved / ceilings.readBytesPerSecond);
+    }
+    return measurement;
+  }
+
+  const FfnSweep* sweep_;
+  std::span<Contender> contenders_;
+  std::span<const float> input_;
+  std::size_t tokens_;
+  std::vector<float> output_;
+};
+
+}  // namespace
+
+std::vector<std::size_t> parseTokenCounts(std::string_view text) {
+  constexpr std::string_view kSeparators = ", ";
+  std::set<std::size_t> counts;
+  for (std::size_t at = text.find_first_not_of(kSeparators); at != std::string_view::npos;) {
+    const std::size_t end = std::min(text.find_first_of(kSeparators, at), text.size());
+    std::size_t count = 0;
+    const bool whole =
+        std::from_chars(&text[at], text.data() + end, count).ptr == text.data() + end;
+    counts.insert(whole ? count : 0);
+    at = text.find_first_not_of(kSeparators, end);
+  }
+  if (counts.empty() || counts.contains(0)) {
+    throw InputError(fmt::format("'{}' is no list of token counts, such as 1,16,512", text));
+  }
+  return {counts.begin(), counts.end()};
+}
+
+FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
+                  const std::function<void(const FfnSweep&)>& onPoint, const Job& job) {
+  const Block block(dataset, request.block);
+  const BlockInput input(dataset, request.input, block, job);
+  std::vector<BlockRecipe> recipes;
+  recipes.reserve(request.recipes.size());
+  for (const Recipe& recipe : request.recipes) {
+    recipes.emplace_back(block, recipe, request.weightsOnly, input.name());
+  }
+  requireMemory(block.shape(), request, bytesNeeded(block, recipes, request));
+
+  constexpr double kPreparing = 0.1;
+  FfnSweep sweep{block.title(), block.shape(), input.description(), deviceDescription()};
+  sweep.skipUpTo = request.skipUpTo;
+  sweep.ceilings = measureCpuCeilings(job.quiet());
+  std::vector<Contender> contenders =
+      prepareContenders(block, recipes, request.skipUpTo, job.part(0, kPreparing));
+  for (const Contender& contender : contenders) {
+    sweep.variants.push_back(contender.variant);
+  }
+  const std::size_t mostTokens = std::ranges::max(request.tokens);
+  sweep.notes = notesOn(sweep, input, mostTokens);
+  const std::vector<float> values = input.values(mostTokens, job);
+
+  // A point takes about as long as its tokens, plus a fixed time to check it and read its weights.
+  const auto workOf = [](std::size_t tokens) { return 50 + static_cast<double>(tokens); };
+  const double allWork =
+      std::transform_reduce(request.tokens.begin(), request.tokens.end(), 0.0, std::plus(), workOf);
+  double done = kPreparing;
+  for (const std::size_t tokens : request.tokens) {
+    const double next = done + (1 - kPreparing) * workOf(tokens) / allWork;
+    Heat heat(sweep, contenders, std::span(values).first(tokens * block.shape().width));
+    std::vector<Measurement> measurements = heat.firstRuns(job);
+    heat.time(measurements, request.repeats, job.part(std::exchange(done, next), next));
+    std::ranges::move(measurements, std::back_inserter(sweep.measurements));
+    onPoint(sweep);
+  }
+  return sweep;
+}
+
+}  // namespace taper

@@ -1,0 +1,39 @@
+#pragma once
+
+// Times a feed-forward block in several variants, at several token counts.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/ffn/ffn_result.h"
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+struct FfnRequest {
+  BlockChoice block;
+  std::string input;  ///< See BlockInput.
+  /// The first also runs unfused, and with skipping.
+  std::vector<Recipe> recipes;
+  bool weightsOnly = false;
+  std::optional<float> skipUpTo;  ///< See FfnMethod.
+  std::vector<std::size_t> tokens{1, 4, 16, 64, 256, 512};
+  int repeats = 0;  ///< Timed rounds per token count. 0 is for 5 to 101, as time allows.
+
+  bool operator==(const FfnRequest&) const = default;
+};
+
+/// "1, 16 512" in rising order. Throws InputError for anything but counts of at least 1.
+std::vector<std::size_t> parseTokenCounts(std::string_view text);
+
+/// Gives `onPoint` the sweep so far after each token count, so that stopping loses none of them.
+///
+/// Variants take turns. Before any is timed, each coded one's first and last token are compared
+/// with float64, element by element; a mismatch throws std::logic_error. Throws InputError before
+/// allocating if the sweep would not fit in memory.
+FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
+                  const std::function<void(const FfnSweep&)>& onPoint, const Job& job);
+
+}  // namespace taper

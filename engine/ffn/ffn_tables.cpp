@@ -1,0 +1,164 @@
+#include "engine/ffn/ffn_tables.h"
+
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "engine/text.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Kind = FfnVariant::Kind;
+
+Cell figure(double value, const std::string& text) {
+  return std::isfinite(value) ? Cell{text, value} : Cell{"–"};
+}
+
+Cell timeCell(double milliseconds) {
+  return {significantText(milliseconds), milliseconds};
+}
+
+Cell ratioCell(double ratio) {
+  return figure(ratio, fmt::format("{:.2f}×", ratio));
+}
+
+Cell percentCell(double share) {
+  return figure(share, fmt::format("{}%", std::round(100 * share) + 0.0));
+}
+
+Cell bytesCell(std::size_t bytes) {
+  return {bytesText(bytes), static_cast<double>(bytes)};
+}
+
+Cell tokensCell(std::size_t tokens) {
+  return {countText(tokens), static_cast<double>(tokens)};
+}
+
+std::string ceilingsText(const Ceilings& ceilings) {
+  const auto peak = [](double flops) { return countText(std::llround(flops / 1e9)); };
+  return fmt::format("Memory reads at {} GB/s; FP32 peaks at {} GFLOP/s{}.",
+                     significantText(ceilings.readBytesPerSecond / 1e9), peak(ceilings.fp32Flops),
+                     ceilings.bf16Flops > 0 ? ", BF16 at " + peak(ceilings.bf16Flops) : "");
+}
+
+Column variantColumn() {
+  return {"Variant", "FP32 and BF16 are the baselines, with prepacked weights", false};
+}
+
+}  // namespace
+
+Table variantsTable(const FfnSweep& sweep, std::optional<std::size_t> tokens) {
+  Table table{{variantColumn(),
+               {"Median ms", "Of the timed rounds, in which the variants take turns"},
+               {"p90 ms", "Nine rounds in ten were at least this fast"},
+               {"vs FP32", "FP32's median time over this one's"},
+               {"vs BF16", "BF16's median time over this one's"},
+               {"Of limit",
+                "The least time that this machine's measured memory and arithmetic rates allow, "
+                "over the median time"},
+               {"Weights", "With their scales and biases"},
+               {"Scratch", "All other memory but the input and the output"},
+               {"SQNR (dB)", "Of the output, against FP32's output"}}};
+  if (!tokens) {
+    table.columns.insert(table.columns.begin() + 1, {"Tokens", "Rows of the input"});
+  }
+  for (const Measurement& point : sweep.measurements) {
+    if (point.tokens != tokens.value_or(point.tokens)) {
+      continue;
+    }
+    const FfnVariant& variant = sweep.variantOf(point);
+    std::vector<Cell> cells{{variant.label()},
+                            timeCell(point.medianMs),
+                            timeCell(point.p90Ms),
+                            ratioCell(sweep.speedup(point, Kind::Fp32)),
+                            ratioCell(sweep.speedup(point, Kind::Bf16)),
+                            percentCell(point.floorMs.value_or(kNan) / point.medianMs),
+                            bytesCell(variant.weightBytes),
+                            bytesCell(point.scratchBytes),
+                            variant.kind == Kind::Fp32 ? Cell{"–"} : sqnrCell(point.errors, true)};
+    if (!tokens) {
+      cells.insert(cells.begin() + 1, tokensCell(point.tokens));
+    }
+    table.rows.push_back({std::move(cells), variant.format});
+  }
+  return table;
+}
+
+Table gainsTable(const FfnSweep& sweep) {
+  Table table{{{"Tokens", "Rows of the input"},
+               {"From precision", "FP32's time over the unfused 8-bit block's"},
+               {"From fusion", "The unfused block's time over the fused one's"},
+               {"Together", "FP32's time over the fused block's"}}};
+  if (sweep.skipUpTo) {
+    table.columns.insert(table.columns.end(),
+                         {{"Skipped", "The share of hidden values that counted as zero"},
+                          {"Time saved", "By skipping, against the fused block"},
+                          {"SQNR lost (dB)", "By skipping, against the fused block"}});
+  }
+  for (const Gains& gains : sweep.gains()) {
+    TableRow& row = table.rows.emplace_back();
+    row.cells = {tokensCell(gains.tokens), ratioCell(gains.precision), ratioCell(gains.fusion),
+                 ratioCell(gains.precision * gains.fusion)};
+    if (const auto& skipping = gains.skipping) {
+      const double lost = std::round(100 * skipping->sqnrLostDb) / 100 + 0.0;
+      row.cells.insert(row.cells.end(),
+                       {percentCell(skipping->share), percentCell(skipping->timeSaved),
+                        figure(lost, fmt::format("{:.2f}", lost))});
+    }
+  }
+  return table;
+}
+
+Table plansTable(const FfnSweep& sweep) {
+  Table table{{variantColumn(),
+               {"Tokens", "Rows of the input", false},
+               {"Ran as", "The instructions, the tile of tokens × outputs, and the order", false}}};
+  for (std::size_t index = 0; index < sweep.variants.size(); ++index) {
+    const FfnVariant& variant = sweep.variants[index];
+    std::string plan;
+    for (const Measurement& point : sweep.measurements) {
+      if (point.variant != index) {
+        continue;
+      }
+      if (std::exchange(plan, point.plan) == point.plan) {
+        table.rows.back().cells[1].text += fmt::format(", {}", point.tokens);
+      } else {
+        table.rows.push_back(
+            {{{variant.label()}, {std::to_string(point.tokens)}, {plan}}, variant.format});
+      }
+    }
+  }
+  return table;
+}
+
+Table blocksTable(const Dataset& dataset, const std::vector<BlockChoice>& blocks) {
+  Table table{{{"Number"}, {"Block", "", false}, {"Shape", "", false}}};
+  for (const BlockChoice& choice : blocks) {
+    std::string shape;
+    try {
+      const Block block(dataset, choice);
+      shape = fmt::format("{}; {}", block.summary(), block.shape().kind.label());
+    } catch (const InputError& error) {
+      shape = error.what();
+    }
+    table.rows.push_back({{{std::to_string(table.rows.size())}, {choice.name}, {shape}}});
+  }
+  return table;
+}
+
+std::string sweepTitle(const FfnSweep& sweep) {
+  return sweep.source + " · " + sweep.shape.text() + " · " + sweep.input;
+}
+
+std::vector<std::string> sweepNotes(const FfnSweep& sweep) {
+  const FfnVariant& leading = sweep.variants[sweep.leadingVariant()];
+  std::vector<std::string> notes{
+      "Measured on " + sweep.device + ". " + ceilingsText(sweep.ceilings), leading.recipe + "."};
+  notes.insert(notes.end(), sweep.notes.begin(), sweep.notes.end());
+  return notes;
+}
+
+}  // namespace taper

@@ -1,0 +1,122 @@
+#include "engine/ffn/matrices.h"
+
+#include <algorithm>
+
+#include "engine/scaling/quantize_pass.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/product/byte_code.h"
+
+namespace taper {
+namespace {
+
+/// From a whole matrix in the file's order to the layer's rows, one per output.
+template <class Element>
+std::vector<Element> rowsOf(const LayerSource& source, std::vector<Element> stored,
+                            const Job& job) {
+  const std::size_t inputs = source.inputs();
+  const IndexRange outputs = source.outputs;
+  if (!source.transposed()) {
+    if (outputs.size() == source.allOutputs()) {
+      return stored;
+    }
+    return {stored.data() + outputs.begin * inputs, stored.data() + outputs.end * inputs};
+  }
+  constexpr std::size_t kStripe = 16;
+  const std::size_t stride = source.allOutputs();
+  std::vector<Element> rows(outputs.size() * inputs);
+  parallelFor(outputs.pieceCount(kStripe), job.quiet(), [&](std::size_t index, std::size_t) {
+    const IndexRange stripe = outputs.piece(index, kStripe);
+    for (std::size_t input = 0; input < inputs; ++input) {
+      for (std::size_t output = stripe.begin; output < stripe.end; ++output) {
+        rows[(output - outputs.begin) * inputs + input] = stored[input * stride + output];
+      }
+    }
+  });
+  return rows;
+}
+
+/// How many inputs in a row share a scale.
+std::size_t sharedInputs(const LayerSource& source, const Quantization& quantization) {
+  const Tensor& tensor = source.matrix.tensor();
+  const std::size_t whole = roundUp(source.inputs(), kTokenBlock);
+  if (hasOneScale(tensor.shape, quantization)) {
+    return whole;
+  }
+  const Scaling& scaling = quantization.scaling;
+  const bool alongInputs = quantization.axes == tensor.axes;
+  if (alongInputs && scaling.kind == Scaling::Kind::Channel) {
+    return whole;
+  }
+  const bool oneAxis = quantization.axes.first == quantization.axes.last;
+  const std::size_t length = alongInputs ? scaling.length : (oneAxis ? scaling.channels : 1);
+  return length >= source.inputs() ? whole : length;
+}
+
+}  // namespace
+
+FloatMatrix floatMatrix(const LayerSource& source, const Job& job) {
+  const TensorData data = source.matrix.data(job);
+  std::vector<float> values(data.count);
+  forEachChunk(data, data.all(), 0, job.quiet(), [&](TensorReader& reader, IndexRange chunk, int) {
+    std::ranges::copy(reader.floats(chunk), &values[chunk.begin]);
+  });
+  return {source.outputs.size(), source.inputs(), rowsOf(source, std::move(values), job)};
+}
+
+FloatMatrix roundedMatrix(const LayerSource& source, const Quantization& quantization,
+                          const Job& job) {
+  std::vector<float> values(source.matrix.tensor().count());
+  const auto keep = [&](const QuantizedPiece& piece, std::size_t) {
+    std::ranges::copy(piece.outputs, &values[piece.range.begin]);
+  };
+  quantizePass(source.matrix, quantization, {.onPiece = keep}, job.quiet());
+  return {source.outputs.size(), source.inputs(), rowsOf(source, std::move(values), job)};
+}
+
+std::string whyNotCoded(const LayerSource& source, const Quantization& quantization) {
+  const Format& format = *quantization.format;
+  if (format.bits != 8 || byteCodeOf(format) == nullptr) {
+    return "the fast kernel decodes weights in HiF8, E4M3 and E5M2, but not in " + format.label;
+  }
+  if (!isProductBlock(sharedInputs(source, quantization))) {
+    return "the fast kernel takes weights whose scale changes every 32, 64 or n·128 inputs, or "
+           "never along them";
+  }
+  return {};
+}
+
+CodedMatrix codedMatrix(const LayerSource& source, const Quantization& quantization,
+                        const Job& job) {
+  const Tensor& tensor = source.matrix.tensor();
+  const Codec codec(*quantization.format, quantization.rule);
+  std::vector<std::uint8_t> codes(tensor.count());
+  std::vector<float> scales;
+  TileGrid grid;
+  const auto keepScales = [&](const ScaleTable& table) {
+    grid = table.grid;
+    for (std::size_t tile = 0; tile < table.words.size(); ++tile) {
+      scales.push_back(table.scaleOf(table.firstTile + tile));
+    }
+  };
+  std::vector<std::vector<std::uint16_t>> words(threadCount());
+  const auto keepCodes = [&](const QuantizedPiece& piece, std::size_t worker) {
+    words[worker].resize(piece.range.size());
+    kernels().pack(codec, piece.rounded, words[worker].data());
+    std::ranges::copy(words[worker], &codes[piece.range.begin]);
+  };
+  quantizePass(source.matrix, quantization, {.onScales = keepScales, .onPiece = keepCodes},
+               job.quiet());
+
+  CodedMatrix matrix{quantization.format, source.outputs.size(), source.inputs(),
+                     rowsOf(source, std::move(codes), job), sharedInputs(source, quantization)};
+  for (std::size_t input = 0; input < matrix.inputs; input += matrix.blockLength) {
+    for (std::size_t output = source.outputs.begin; output < source.outputs.end; ++output) {
+      const std::size_t index = source.transposed() ? input * source.allOutputs() + output
+                                                    : output * matrix.inputs + input;
+      matrix.factors.push_back(1 / scales[grid.tileAt(index)]);
+    }
+  }
+  return matrix;
+}
+
+}  // namespace taper

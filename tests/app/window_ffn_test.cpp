@@ -1,0 +1,86 @@
+#include <QTabWidget>
+
+#include "tests/support/window_test.h"
+
+namespace taper {
+namespace {
+
+using testing::HasSubstr;
+
+class FfnWindow : public WindowTest {
+protected:
+  FfnWindow() {
+    writeFile(model, {floatTensor("h.0.fc1.weight", {300, 200}, plain),
+                      floatTensor("h.0.fc2.weight", {200, 300}, spiky),
+                      floatTensor("h.0.input", {300, 200}, normalValues(60'000, 1, 3))});
+    openModel();
+    press(Qt::Key_3, Qt::ControlModifier);
+  }
+
+  void setTokens(const QString& text) const {
+    find<QLineEdit>("Tokens")->selectAll();
+    QTest::keyClicks(find<QLineEdit>("Tokens"), text);
+  }
+
+  void run() {
+    click("Run");
+    settle();
+  }
+
+  double sqnrOf(const char* variant) const {
+    return std::stod(cell("FFN figures", variant, "SQNR (dB)"));
+  }
+};
+
+TEST_F(FfnWindow, RunsTheCheckpointsBlockAndFollowsTheRecipe) {
+  EXPECT_EQ(find<QLabel>("Block shape")->text(), "200×300, plain, without biases");
+  choose("Input", "h.0.input");
+  setTokens("2");
+  run();
+  EXPECT_THAT(find<QLabel>("FFN caption")->text().toStdString(), HasSubstr("input h.0.input"));
+  EXPECT_EQ(find<ChartView>("Speedup")->chart().series.back().name, "E5M2 fused");
+  EXPECT_FALSE(find<QLabel>("FFN outdated")->isVisible());
+  const double both = sqnrOf("E4M3 fused");
+
+  type("Format", "int8");
+  EXPECT_TRUE(find<QLabel>("FFN outdated")->isVisible());
+  choose("Quantize", "Weights only");
+  run();
+  EXPECT_GT(sqnrOf("E4M3 fused"), both + 1);
+  EXPECT_THAT(find<QLabel>("FFN notes")->text().toStdString(),
+              HasSubstr("INT8 emulated runs in FP32"));
+
+  willPick(folder / "speedup.csv");
+  trigger("Export chart…");
+  settle();
+  EXPECT_THAT(contentOf(folder / "speedup.csv"), HasSubstr("FP32,2,1,"));
+}
+
+TEST_F(FfnWindow, CancelKeepsTheFinishedPointsAndARefusalKeepsThemToo) {
+  setTokens("1, 100000");
+  click("Run");
+  const auto* shown = find<QComboBox>("Shown tokens");
+  ASSERT_TRUE(QTest::qWaitFor([shown] { return shown->count() == 1; }, 60'000));
+  click("Stop");
+  EXPECT_EQ(find<QAbstractButton>("Run")->text(), "Run");
+  EXPECT_FALSE(window.explorer().isPaused());
+
+  choose("Block", "Another");
+  QTest::keyClicks(find<QLineEdit>("Shape"), "000000");
+  run();
+  EXPECT_THAT(message(), HasSubstr("of memory"));
+  EXPECT_EQ(shown->currentText(), "1 token");
+  EXPECT_EQ(cell("FFN figures", "FP32", "vs FP32"), "1.00×");
+}
+
+TEST_F(FfnWindow, NamesPickedTensorsThatDoNotFit) {
+  choose("Block", "Pick");
+  choose("Up", "h.0.fc1");
+  choose("Down", "h.0.input");
+  run();
+  EXPECT_THAT(message(),
+              HasSubstr("'h.0.fc1.weight' (300×200) does not fit 'h.0.input' (300×200)"));
+}
+
+}  // namespace
+}  // namespace taper

@@ -1,0 +1,137 @@
+#include "widgets/charts/series_style.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "widgets/qt_text.h"
+
+namespace taper {
+namespace {
+
+QCPScatterStyle markerOf(const Series& series, const QColor& color) {
+  constexpr std::array kShapes{QCPScatterStyle::ssPlusSquare,  QCPScatterStyle::ssCircle,
+                               QCPScatterStyle::ssDiamond,     QCPScatterStyle::ssTriangle,
+                               QCPScatterStyle::ssSquare,      QCPScatterStyle::ssTriangleInverted,
+                               QCPScatterStyle::ssCrossCircle, QCPScatterStyle::ssCrossSquare};
+  const bool small = series.points.size() > 40 || series.style == Series::Style::Curve;
+  const double size = series.points.size() > 300 ? 3 : (small ? 5.5 : 9);
+  // Rivals are hollow and larger, so that two equal results both stay visible.
+  return {kShapes.at((std::max(1, styleIndexOf(series.format)) + 3 * series.variation) %
+                     kShapes.size()),
+          QPen(color, series.leading || size < 5 ? 1 : 1.5),
+          series.leading || series.format == nullptr ? QBrush(color) : QBrush(),
+          series.leading ? size : size * 1.25};
+}
+
+QPen lineOf(const Series& series, const QColor& color) {
+  QPen pen(color, series.leading ? 3 : 2, Qt::SolidLine, Qt::FlatCap, Qt::RoundJoin);
+  if (!series.leading) {
+    const std::array<QList<qreal>, 3> dashes{{{1.5, 1}, {6, 1.5, 1, 1.5}, {3.5, 2}}};
+    pen.setDashPattern(dashes.at((styleIndexOf(series.format) + series.variation) % dashes.size()));
+  }
+  return pen;
+}
+
+void addWhiskers(QCustomPlot& plot, const Series& series, const QColor& color) {
+  for (const Point& point : series.points) {
+    if (point.whisker) {
+      auto* line = new QCPItemLine(&plot);
+      line->start->setCoords(point.x, point.y);
+      line->end->setCoords(point.x, *point.whisker);
+      line->setPen(QPen(color, 1.25));
+      line->setHead(QCPLineEnding(QCPLineEnding::esBar, 9));
+    }
+  }
+}
+
+int barAlpha(const Series& series) {
+  return series.variation == 0 ? 255 : 80;
+}
+
+void addBars(QCustomPlot& plot, const Series& series, std::span<const Series> earlier,
+             const Theme& theme) {
+  for (const Point& point : series.points) {
+    const double start = barStart(point, earlier);
+    auto* bar = new QCPItemRect(&plot);
+    bar->topLeft->setCoords(start, point.y - kBarThickness / 2);
+    bar->bottomRight->setCoords(start + point.x, point.y + kBarThickness / 2);
+    bar->setPen(Qt::NoPen);
+    bar->setBrush(withAlpha(theme.colorOf(point.format), barAlpha(series)));
+  }
+}
+
+}  // namespace
+
+QColor withAlpha(QColor color, int alpha) {
+  color.setAlpha(alpha);
+  return color;
+}
+
+double barStart(const Point& bar, std::span<const Series> earlier) {
+  double start = 0;
+  for (const Series& series : earlier) {
+    if (series.style == Series::Style::Bars) {
+      const auto same = std::ranges::find(series.points, bar.y, &Point::y);
+      start += same != series.points.end() ? same->x : 0;
+    }
+  }
+  return start;
+}
+
+QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Series> earlier,
+                     const Theme& theme) {
+  using enum Series::Style;
+  QCPGraph* graph = plot.addGraph(plot.xAxis, series.onSecondAxis ? plot.yAxis2 : plot.yAxis);
+  graph->setName(qtText(series.name + series.remark));
+  const bool steps = series.style == Steps || series.style == Area;
+  QVector<QCPGraphData> drawn;
+  for (const Point& point : series.points) {
+    if (std::isfinite(point.x) && (std::isfinite(point.y) || series.style == Line)) {
+      drawn.append({point.x, std::isfinite(point.y) ? point.y : qQNaN()});
+    }
+  }
+  if (steps && !drawn.isEmpty()) {
+    const double floor = graph->valueAxis()->range().lower;
+    drawn.prepend({drawn.first().key, floor});
+    drawn.append({drawn.last().key, floor});
+  }
+  graph->data()->set(drawn, steps || series.style == Line);
+  graph->setAdaptiveSampling(drawn.size() > 5000);
+
+  const QColor color = theme.colorOf(series.format);
+  graph->setLineStyle(steps ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
+  switch (series.style) {
+    case Line:
+      graph->setLineStyle(QCPGraph::lsLine);
+      [[fallthrough]];
+    case Steps:
+      graph->setPen(lineOf(series, color));
+      break;
+    case Curve:
+      graph->setLineStyle(QCPGraph::lsLine);
+      graph->setPen(lineOf(series, color));
+      graph->setScatterStyle(markerOf(series, color));
+      addWhiskers(plot, series, color);
+      break;
+    case Bars:
+      graph->data()->clear();
+      graph->setScatterStyle(
+          {QCPScatterStyle::ssSquare, Qt::NoPen, withAlpha(color, barAlpha(series)), 12});
+      addBars(plot, series, earlier, theme);
+      break;
+    case Area:
+      graph->setPen(QPen(theme.neutral));
+      graph->setBrush(withAlpha(theme.neutral, 90));
+      break;
+    case Dots:
+      graph->setScatterStyle(markerOf(series, color));
+      break;
+    case Mark:
+      graph->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme.text, 1.5), Qt::NoBrush, 11});
+      break;
+  }
+  return graph;
+}
+
+}  // namespace taper

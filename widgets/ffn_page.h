@@ -1,0 +1,60 @@
+#pragma once
+
+#include <QWidget>
+#include <array>
+#include <memory>
+
+#include "engine/charts/ffn_charts.h"
+
+class QComboBox;
+class QLabel;
+class QTabWidget;
+
+namespace taper {
+
+class ChartView;
+class TableView;
+
+/// A sweep's figures at one token count, over its charts of speed and of error and memory.
+class FfnPage : public QWidget {
+  Q_OBJECT
+
+public:
+  explicit FfnPage(QWidget* parent = nullptr);
+
+  /// Null while there is nothing to draw; `placeholder` then says why, or else what to do.
+  void setSweep(std::shared_ptr<const FfnSweep> sweep, const std::string& placeholder = "");
+  /// Says that the settings are no longer those of the sweep.
+  void setOutdated(bool outdated);
+
+  /// Asks to export the visible chart that was used last.
+  void exportCurrentChart();
+
+signals:
+  void exportRequested(const taper::Chart& chart, const QString& name);
+
+private:
+  void addChart(QTabWidget& tabs, FfnChartKind kind, const QString& name);
+  QWidget* header();
+  void offerExports(const QWidget& button);
+  void exportChart(ChartView* view);
+  void showFigures();
+
+  QLabel* caption_;
+  QLabel* outdated_;
+  QComboBox* tokens_;
+  TableView* figures_;
+  TableView* gains_;
+  TableView* all_;
+  TableView* plans_;
+  QTabWidget* upper_;
+  QTabWidget* lower_;
+  std::array<ChartView*, kFfnChartNames.size()> views_{};
+  bool lowerUsedLast_ = false;
+  QString chosenTokens_;  ///< Empty while the figures follow the newest point.
+
+  std::shared_ptr<const FfnSweep> sweep_;
+  std::string placeholder_;
+};
+
+}  // namespace taper
