@@ -19,6 +19,7 @@ add_library(taper_engine STATIC
   ffn/block_input.cpp
   ffn/block_recipe.cpp
   ffn/contenders.cpp
+  ffn/ffn_notes.cpp
   ffn/ffn_result.cpp
   ffn/ffn_sweep.cpp
   ffn/ffn_tables.cpp

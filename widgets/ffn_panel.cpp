@@ -263,7 +263,11 @@ FfnRequest FfnPanel::request() const {
   FfnRequest request{.input = chosenName(*input_), .weightsOnly = operands_->currentIndex() == 1};
   request.block = chosenBlock();
   if (kind_->count() > 0) {
-    request.block.kind = blockKindNamed(chosenName(*kind_));
+    const BlockKind kind = blockKindNamed(chosenName(*kind_));
+    if (kind.activation != request.block.kind.activation || picksTensors()) {
+      request.block.whyGuessed.clear();
+    }
+    request.block.kind = kind;
   }
   request.tokens = parseTokenCounts(tokens_->text().toStdString());
   if (skip_->isChecked()) {

@@ -15,6 +15,14 @@
 
 namespace taper {
 
+namespace {
+
+bool hasSwatch(const TableRow& row) {
+  return !row.tensor && row.format != nullptr;
+}
+
+}  // namespace
+
 class TableModel : public QAbstractTableModel {
 public:
   using QAbstractTableModel::QAbstractTableModel;
@@ -48,10 +56,11 @@ public:
   QVariant data(const QModelIndex& index, int role) const override {
     const TableRow& row = table_.rows[index.row()];
     const QString text = qtText(row.cells[index.column()].text);
-    if (role == Qt::DisplayRole || (role == Qt::ToolTipRole && index.column() == 0)) {
+    if (role == Qt::DisplayRole ||
+        (role == Qt::ToolTipRole && !table_.columns[index.column()].numeric)) {
       return role == Qt::DisplayRole ? text : tooltip(text);
     }
-    if (role == Qt::DecorationRole && index.column() == 0 && !row.tensor) {
+    if (role == Qt::DecorationRole && index.column() == 0 && hasSwatch(row)) {
       return Theme::of(QApplication::palette()).colorOf(row.format);
     }
     return role == Qt::TextAlignmentRole ? alignmentOf(index.column()) : QVariant();
@@ -149,7 +158,7 @@ void TableView::refresh() {
 // change.
 void TableView::fitColumns() {
   constexpr int kPadding = 12;
-  constexpr int kMostRows = 6;
+  constexpr int kMostRows = 7;
   const Table& table = table_->table();
   std::vector<int> widths;
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
@@ -159,11 +168,11 @@ void TableView::fitColumns() {
         longest = row.cells[column].text;
       }
     }
-    const int swatch = column == 0 && kind_ == Kind::Summary ? 18 : 0;
+    const int swatch = column == 0 && std::ranges::any_of(table.rows, hasSwatch) ? 18 : 0;
     widths.push_back(
         kPadding + std::max(fontMetrics().horizontalAdvance(qtText(longest)) + swatch,
                             fontMetrics().horizontalAdvance(qtText(table.columns[column].title))));
-    widths.back() = std::min(widths.back(), width() / 2);
+    widths.back() = std::min(widths.back(), column == 0 ? width() / 2 : width());
   }
   const int spare = viewport()->width() - std::reduce(widths.begin(), widths.end());
   for (int column = 0; column < std::ssize(widths); ++column) {

@@ -152,9 +152,8 @@ void addBlockChoice(CLI::App& command, FfnOptions& ffn) {
   command.get_option("--up")->needs("--down");
   command.get_option("--down")->needs("--up");
   command.get_option("--gate")->needs("--up");
-  command.add_flag("--transposed", ffn.transposed, "The matrices are stored [in, out]")
-      ->needs("PATH")
-      ->excludes("--shape")
+  command.add_flag("--transposed", ffn.transposed, "The picked matrices are stored [in, out]")
+      ->needs("--up")
       ->group("Block");
   add("--activation", ffn.activation, "NAME",
       "relu, gelu, gelu-tanh, gelu-sigmoid, silu; or gated: swiglu, geglu, geglu-tanh, "

@@ -31,6 +31,7 @@ BlockChoice blockOf(const Options& options, const Dataset& dataset) {
   choice.transposed = ffn.transposed;
   if (!ffn.activation.empty()) {
     choice.kind = blockKindNamed(ffn.activation);
+    choice.whyGuessed.clear();
   }
   return choice;
 }
@@ -42,8 +43,11 @@ FfnRequest requestOf(const Options& options, const Document& document) {
                      .weightsOnly = ffn.weightsOnly,
                      .skipUpTo = ffn.skipUpTo,
                      .repeats = ffn.repeats};
-  if (ffn.skipUpTo && !(*ffn.skipUpTo >= 0 && std::isfinite(*ffn.skipUpTo))) {
+  if (ffn.skipUpTo && (*ffn.skipUpTo < 0 || !std::isfinite(*ffn.skipUpTo))) {
     throw InputError("--skip needs a magnitude of 0 or more");
+  }
+  if (!ffn.shape.empty() && !options.paths.empty() && ffn.input.empty()) {
+    throw InputError("--shape has synthetic weights, so it uses PATH only for an --input");
   }
   if (!ffn.tokens.empty()) {
     request.tokens = parseTokenCounts(fmt::to_string(fmt::join(ffn.tokens, ",")));
@@ -67,7 +71,7 @@ Json measurementJson(const FfnSweep& sweep, const Measurement& point) {
           {"device", sweep.device},
           {"scratch_bytes", point.scratchBytes},
           {"max_abs_error", point.errors.maxError},
-          {"nonfinite", point.errors.nonfinite},
+          {"nonfinite", point.nonfinite},
           {"speedup_fp32", sweep.speedup(point, Kind::Fp32)},
           {"speedup_bf16", sweep.speedup(point, Kind::Bf16)},
           {"floor_ms", point.floorMs.value_or(kNan)},

@@ -46,7 +46,7 @@ void addReadAsMenu(QMenu& parent, FileActions* files) {
 void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   FileActions* files = targets.files;
   QMenu& menu = *window.menuBar()->addMenu("&File");
-  const auto add = [&](const char* text, const QKeySequence& keys, auto slot) {
+  const auto add = [&](const char* text, const QKeySequence& keys, const auto& slot) {
     return menu.addAction(text, keys, files, slot);
   };
   add("&Open files…", QKeySequence::Open, &FileActions::openFiles);

@@ -23,6 +23,17 @@ Axis logAxis(std::string title) {
   return {.title = std::move(title), .scale = Axis::Scale::Log2, .plainLabels = true};
 }
 
+/// At least two octaves wide, so that its ticks are powers of two.
+Axis tokenAxis(const FfnSweep& sweep) {
+  Axis axis = logAxis("Tokens");
+  const std::vector<std::size_t> counts = sweep.tokenCounts();
+  if (!counts.empty() && counts.back() < 4 * counts.front()) {
+    axis.range = {std::max(0.7, static_cast<double>(counts.front()) / 2.2),
+                  static_cast<double>(counts.back()) * 2.2};
+  }
+  return axis;
+}
+
 Series seriesOf(const FfnSweep& sweep, std::size_t index, Style style) {
   const FfnVariant& variant = sweep.variants[index];
   return {.name = variant.label(),
@@ -56,7 +67,7 @@ double tokensOf(const Measurement& measurement) {
 
 Chart speedupChart(const FfnSweep& sweep) {
   const Chart frame{.title = "Speedup over FP32",
-                    .x = logAxis("Tokens"),
+                    .x = tokenAxis(sweep),
                     .y = {.title = "Times as fast as FP32", .fromZero = true}};
   return withCurves(frame, sweep, [&](const Measurement& point) {
     return Point{tokensOf(point), sweep.speedup(point, Kind::Fp32)};
@@ -65,7 +76,7 @@ Chart speedupChart(const FfnSweep& sweep) {
 
 Chart timeChart(const FfnSweep& sweep) {
   const Chart frame{.title = "Time of one block, with whiskers to the p90",
-                    .x = logAxis("Tokens"),
+                    .x = tokenAxis(sweep),
                     .y = logAxis("Median time (ms)"),
                     .whiskerTitle = "p90 (ms)"};
   return withCurves(frame, sweep, [](const Measurement& point) {
@@ -76,7 +87,7 @@ Chart timeChart(const FfnSweep& sweep) {
 
 Chart scratchChart(const FfnSweep& sweep) {
   const Chart frame{.title = "Scratch memory",
-                    .x = logAxis("Tokens"),
+                    .x = tokenAxis(sweep),
                     .y = {.title = "Scratch memory (MB)", .fromZero = true}};
   return withCurves(frame, sweep, [](const Measurement& point) {
     return Point{tokensOf(point), static_cast<double>(point.scratchBytes) / kMega};
@@ -85,7 +96,7 @@ Chart scratchChart(const FfnSweep& sweep) {
 
 Chart gainsChart(const FfnSweep& sweep) {
   Chart chart{.title = "The gain from precision, and that from fusion",
-              .x = logAxis("Tokens"),
+              .x = tokenAxis(sweep),
               .y = {.title = "Times as fast", .fromZero = true}};
   const auto unfused = std::ranges::find(sweep.variants, Kind::Unfused, &FfnVariant::kind);
   if (unfused == sweep.variants.end()) {
@@ -164,7 +175,11 @@ Chart memoryChart(const FfnSweep& sweep, std::size_t tokens) {
 }
 
 Chart rooflineChart(const FfnSweep& sweep) {
-  const Chart frame{.title = "Roofline, from ceilings measured on this machine",
+  const bool cached = std::ranges::any_of(sweep.variants, [&](const FfnVariant& variant) {
+    return variant.weightBytes <= sweep.ceilings.cacheBytes;
+  });
+  const Chart frame{.title = std::string("This machine's roofline") +
+                             (cached ? ", which weights in cache can pass" : ""),
                     .x = logAxis("Operations per byte of weights, input and output"),
                     .y = logAxis("GFLOP/s")};
   Interval reach{kInfinity, 0};

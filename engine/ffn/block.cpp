@@ -33,8 +33,13 @@ Dataset syntheticTensors(BlockChoice& choice) {
 
 /// Other tools' FP8 checkpoints keep scales apart, and a block without them would be another block.
 void requireNoScaleBeside(const Tensor& weight, const Dataset& dataset) {
+  if (weight.quantizedAs != nullptr || weight.storedBytes() > weight.count()) {
+    return;
+  }
+  const std::string layer = weight.name.substr(0, weight.name.rfind("weight"));
   for (const Tensor& other : dataset.tensors) {
-    if (other.name == weight.name + "_scale" || other.name == weight.name + "_scale_inv") {
+    if (other.name.starts_with(layer) &&
+        other.name.find("scale", layer.size()) != std::string::npos) {
       refuse(weight.file, fmt::format("'{}' is already quantized, and Taper does not apply '{}'; "
                                       "use the original weights",
                                       weight.name, other.name));
@@ -68,6 +73,15 @@ std::string described(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void requireRealValues(const Tensor& tensor) {
+  if (tensor.type.isInteger() || tensor.type.kind == ElementType::Kind::Untyped) {
+    refuse(tensor.file,
+           fmt::format("{} holds {}, not real values; if those are codes, read them --as "
+                       "their format",
+                       described(tensor), tensor.typeName()));
+  }
+}
 
 double BlockShape::weightCount() const {
   return static_cast<double>(hidden) *
@@ -112,14 +126,11 @@ LayerSource Block::sourceOf(const LayerNames& names) const {
   if (weight.shape.size() != 2 || std::ranges::count(weight.shape, 0) > 0) {
     refuse(weight.file, described(weight) + " is no matrix of weights");
   }
-  if (weight.type.isInteger() || weight.type.kind == ElementType::Kind::Untyped) {
-    refuse(weight.file, fmt::format("{} holds {}, not weights; if those are codes, read them --as "
-                                    "their format",
-                                    described(weight), weight.typeName()));
-  }
+  requireRealValues(weight);
   source.outputs = {0, source.allOutputs()};
   if (!names.bias.empty()) {
     const Tensor& bias = tensorNamed(tensors_->dataset(), names.bias);
+    requireRealValues(bias);
     if (bias.count() != source.allOutputs()) {
       refuseMisfit(bias, weight, fmt::format("it has {} outputs", source.allOutputs()));
     }

@@ -10,6 +10,9 @@
 
 namespace taper {
 
+/// Throws InputError for integers and untyped codes, which would give plausible, wrong figures.
+void requireRealValues(const Tensor& tensor);
+
 struct BlockShape {
   std::size_t width = 0;
   std::size_t hidden = 0;

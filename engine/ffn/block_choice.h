@@ -39,6 +39,7 @@ struct BlockChoice {
   std::string name;
   /// Tensors decide for themselves whether they are gated; a gated kind only insists on it.
   BlockKind kind;
+  std::string whyGuessed;  ///< Why the activation is only a guess. Empty if it is known.
 
   // Without a gate, an up matrix with twice the hidden width holds the gate in its first half.
   LayerNames gate;

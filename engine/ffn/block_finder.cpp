@@ -8,7 +8,6 @@
 
 #include "datasets/model_folder.h"
 #include "datasets/natural_order.h"
-#include "engine/text.h"
 
 namespace taper {
 namespace {
@@ -57,8 +56,13 @@ LayerNames layerIn(const TensorsByName& tensors, const std::string& weight) {
   return {weight};
 }
 
+struct Configured {
+  std::optional<Activation> activation;
+  std::string whyNone;
+};
+
 /// By the names that Hugging Face's configs use.
-std::optional<Activation> configuredActivation(const Path& folder) {
+Configured configuredActivation(const Path& folder) {
   static const std::map<std::string, Activation> kNames{{"relu", Activation::Relu},
                                                         {"gelu", Activation::Gelu},
                                                         {"gelu_new", Activation::GeluTanh},
@@ -71,11 +75,15 @@ std::optional<Activation> configuredActivation(const Path& folder) {
                                                         {"swiglu", Activation::Silu}};
   for (const char* key : {"hidden_activation", "hidden_act", "activation_function", "activation",
                           "dense_act_fn", "feed_forward_proj"}) {
-    if (const auto known = kNames.find(configText(folder, key)); known != kNames.end()) {
-      return known->second;
+    const std::string name = configText(folder, key);
+    if (const auto known = kNames.find(name); known != kNames.end()) {
+      return {known->second};
+    }
+    if (!name.empty()) {
+      return {.whyNone = "config.json names '" + name + "', which Taper does not have"};
     }
   }
-  return std::nullopt;
+  return {.whyNone = "no config.json names one"};
 }
 
 bool holdsGateToo(const Tensor& up, const Tensor& down) {
@@ -112,7 +120,7 @@ std::optional<BlockChoice> blockAround(const Tensor& up, const Naming& naming,
 
 std::vector<BlockChoice> findBlocks(const Dataset& dataset) {
   const TensorsByName tensors = indexed(dataset);
-  std::map<Path, std::optional<Activation>> configured;
+  std::map<Path, Configured> configured;
   std::vector<BlockChoice> blocks;
   for (const Tensor& tensor : dataset.tensors) {
     for (const Naming& naming : kNamings) {
@@ -121,7 +129,8 @@ std::vector<BlockChoice> findBlocks(const Dataset& dataset) {
         if (!configured.contains(folder)) {
           configured[folder] = configuredActivation(folder);
         }
-        block->kind.activation = configured[folder].value_or(block->kind.activation);
+        block->kind.activation = configured[folder].activation.value_or(block->kind.activation);
+        block->whyGuessed = configured[folder].whyNone;
         blocks.push_back(*block);
         break;
       }
@@ -143,9 +152,9 @@ BlockChoice blockNamed(const Dataset& dataset, const std::string& name) {
     }
   }
   refuse(dataset.title,
-         fmt::format("has no block '{}', but {} from '{}' (0) to '{}' ({}); --list shows them",
-                     name, countText(blocks.size()), blocks.front().name, blocks.back().name,
-                     blocks.size() - 1));
+         fmt::format(
+             "has no block '{}'; its blocks run from '{}' (0) to '{}' ({}), and --list shows them",
+             name, blocks.front().name, blocks.back().name, blocks.size() - 1));
 }
 
 BlockChoice pickedBlock(const Dataset& dataset, const LayerNames& gate, const LayerNames& up,
@@ -157,6 +166,7 @@ BlockChoice pickedBlock(const Dataset& dataset, const LayerNames& gate, const La
   const bool gated = !gate.weight.empty() || holdsGateToo(tensorNamed(dataset, up.weight),
                                                           tensorNamed(dataset, down.weight));
   return {.kind = {gated ? Activation::Silu : Activation::Gelu, false},
+          .whyGuessed = "none was chosen",
           .gate = completed(gate),
           .up = completed(up),
           .down = completed(down)};
@@ -166,6 +176,7 @@ std::vector<std::string> inputsOfWidth(const Dataset& dataset, std::size_t width
   std::vector<std::string> names;
   for (const Tensor& tensor : dataset.tensors) {
     if (tensor.count() > 0 && !tensor.shape.empty() && tensor.shape.back() == width &&
+        !tensor.type.isInteger() &&
         (tensor.role == Role::Activation || !namesParameter(tensor.name))) {
       names.push_back(tensor.name);
     }

@@ -39,13 +39,19 @@ BlockInput::BlockInput(const Dataset& dataset, const std::string& choice, const 
     refuse(choice, "is neither a file nor an open tensor, so it cannot be the input");
   }
   tensor_ = named ? tensorNamed(dataset, choice) : inputInFile(choice, width_, job);
-  if (tensor_.count() == 0 || tensor_.shape.empty() || tensor_.shape.back() != width_) {
-    const Tensor& up = block.up().matrix.tensor();
-    refuse(
-        tensor_.file,
-        fmt::format("the input '{}' ({}) does not fit '{}' ({}): it needs rows of {} values",
-                    tensor_.name, shapeText(tensor_.shape), up.name, shapeText(up.shape), width_));
+  if (tensor_.count() == 0) {
+    refuse(tensor_.file, "the input '" + tensor_.name + "' is empty");
   }
+  if (tensor_.shape.empty() || tensor_.shape.back() != width_) {
+    const Tensor& up = block.up().matrix.tensor();
+    const bool fitsTransposed =
+        !tensor_.shape.empty() && tensor_.shape.back() == block.shape().hidden;
+    refuse(tensor_.file,
+           fmt::format("the input '{}' ({}) does not fit '{}' ({}): it needs rows of {} values{}",
+                       tensor_.name, shapeText(tensor_.shape), up.name, shapeText(up.shape), width_,
+                       fitsTransposed ? ", unless the matrices are transposed" : ""));
+  }
+  requireRealValues(tensor_);
 }
 
 std::string BlockInput::description() const {

@@ -58,7 +58,7 @@ std::optional<ActivationRule> ruleOf(const Quantization& quantization) {
 }
 
 RoundRows roundingBy(const Quantization& quantization) {
-  return [quantization](std::span<float> values, std::size_t width) {
+  return [quantization](std::span<float> values, std::size_t width, const Job& job) {
     Tensor tensor = activationTensor("", values.size() / width, width);
     tensor.open = [bytes = bytesInMemory(std::vector(values.begin(), values.end()))](const Job&) {
       return bytes;
@@ -67,7 +67,7 @@ RoundRows roundingBy(const Quantization& quantization) {
     const auto keep = [values](const QuantizedPiece& piece, std::size_t) {
       std::ranges::copy(piece.outputs, &values[piece.range.begin]);
     };
-    quantizePass(workspace[0], quantization, {.onPiece = keep}, {});
+    quantizePass(workspace[0], quantization, {.onPiece = keep}, job);
   };
 }
 

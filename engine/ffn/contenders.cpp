@@ -1,6 +1,7 @@
 #include "engine/ffn/contenders.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/ffn/matrices.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
@@ -24,7 +25,7 @@ void addBaselines(std::vector<Contender>& contenders, const Block& block, const 
   }
 }
 
-void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe, bool leading,
+void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe,
                std::optional<float> skipUpTo, const Job& job) {
   FfnVariant variant{Kind::Emulated, &recipe.format(), 0, recipe.description(),
                      recipe.whyEmulated()};
@@ -33,6 +34,8 @@ void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe, bo
     contenders.push_back({variant, std::move(ffn)});
     return;
   }
+  const bool leading = std::ranges::none_of(
+      contenders, [](const Contender& other) { return other.coded != nullptr; });
   const auto coded = std::make_shared<const CodedBlock>(recipe.coded(job));
   const auto add = [&](Kind kind, const FfnMethod& method) {
     variant.kind = kind;
@@ -67,11 +70,17 @@ double bytesNeeded(const Block& block, const std::vector<BlockRecipe>& recipes,
     peak = std::max(peak, held + (emulated ? kPlain : kPlain / 2));
     tensors += emulated ? 3 : 0;
   }
+  // Packed matrices are padded, by oneDNN the most.
+  const auto padded = [](std::size_t extent) {
+    return std::ceil(static_cast<double>(extent) / 64) * 64;
+  };
   const BlockShape& shape = block.shape();
-  const double perToken = tensors * static_cast<double>(shape.hidden) +
-                          4 * static_cast<double>(std::max(shape.width, shape.outputs));
-  return peak * shape.weightCount() +
-         sizeof(float) * perToken * static_cast<double>(std::ranges::max(request.tokens));
+  const double weights = padded(shape.hidden) *
+                         (padded(shape.width) * (shape.kind.gated ? 2 : 1) + padded(shape.outputs));
+  const double perToken =
+      tensors * padded(shape.hidden) + 4 * padded(std::max(shape.width, shape.outputs));
+  const auto tokens = static_cast<double>(std::ranges::max(request.tokens));
+  return std::max<double>(kCeilingBytes, peak * weights + sizeof(float) * perToken * tokens);
 }
 
 std::vector<Contender> prepareContenders(const Block& block,
@@ -81,7 +90,7 @@ std::vector<Contender> prepareContenders(const Block& block,
   addBaselines(contenders, block, job);
   for (std::size_t index = 0; index < recipes.size(); ++index) {
     job.report(static_cast<double>(index + 1) / static_cast<double>(recipes.size() + 1));
-    addRecipe(contenders, recipes[index], index == 0, skipUpTo, job);
+    addRecipe(contenders, recipes[index], skipUpTo, job);
   }
   for (Contender& contender : contenders) {
     contender.variant.weightBytes = contender.ffn->weightBytes();

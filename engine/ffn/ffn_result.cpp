@@ -11,7 +11,8 @@ std::string FfnVariant::name() const {
 }
 
 std::string FfnVariant::label() const {
-  constexpr std::array kEndings{"", "", " unfused", " fused", " fused, skipping", " emulated"};
+  constexpr std::array kEndings{
+      "", "", " unfused", " fused", " fused, skipping", " emulated in FP32"};
   return format->label + kEndings.at(static_cast<std::size_t>(kind));
 }
 

@@ -32,7 +32,8 @@ struct Measurement {
   std::size_t scratchBytes = 0;
   double skippedShare = 0;
 
-  /// Of the output, against FP32's.
+  std::size_t nonfinite = 0;  ///< Among its own outputs.
+                              /// Of the output, against FP32's.
   ErrorSums errors;
   MagnitudeHistogram errorSizes;
 
@@ -43,7 +44,7 @@ struct Measurement {
   std::optional<double> floorMs;
 };
 
-/// Where the leading recipe's speedup comes from, at one token count.
+/// Where the first fast recipe's speedup comes from, at one token count.
 struct Gains {
   /// Against the fused block without it.
   struct Skipping {
@@ -79,7 +80,7 @@ struct FfnSweep {
   const Measurement* find(FfnVariant::Kind kind, std::size_t tokens) const;
   /// How many times as fast as that kind; NaN if there is none.
   double speedup(const Measurement& measurement, FfnVariant::Kind over) const;
-  /// Empty if the leading recipe is emulated.
+  /// Empty if every recipe is emulated.
   std::vector<Gains> gains() const;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 #include <set>
 #include <stdexcept>
@@ -12,6 +13,7 @@
 #include "engine/benchmark.h"
 #include "engine/ffn/block_input.h"
 #include "engine/ffn/contenders.h"
+#include "engine/ffn/ffn_notes.h"
 #include "engine/text.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/host.h"
@@ -35,40 +37,6 @@ void requireMemory(const BlockShape& shape, const FfnRequest& request, double ne
         bytesText(static_cast<std::uint64_t>(std::min(needed, kMostWritten))),
         bytesText(available)));
   }
-}
-
-std::vector<std::string> notesOn(const FfnSweep& sweep, const BlockInput& input,
-                                 std::size_t mostTokens) {
-  std::vector<std::string> notes;
-  std::vector<std::string> cached;
-  for (const FfnVariant& variant : sweep.variants) {
-    if (variant.kind == Kind::Emulated) {
-      notes.push_back(variant.label() +
-                      " runs in FP32 on rounded values, so its time and memory "
-                      "say nothing about the format: " +
-                      variant.whyEmulated + ".");
-    } else if (variant.kind == Kind::Bf16 && sweep.ceilings.bf16Flops == 0) {
-      notes.emplace_back("This processor has no BF16 dot products, so oneDNN emulates them.");
-    }
-    if (variant.weightBytes <= sweep.ceilings.cacheBytes) {
-      cached.push_back(variant.label());
-    }
-  }
-  if (std::ranges::count(sweep.variants, Kind::Bf16, &FfnVariant::kind) == 0) {
-    notes.emplace_back("There is no BF16 variant, as oneDNN has none for this processor.");
-  }
-  if (!cached.empty()) {
-    notes.push_back(fmt::format(
-        "The weights of {} fit in the {} cache. In a whole model they would come from memory.",
-        cached.size() == sweep.variants.size() ? "every variant"
-                                               : fmt::to_string(fmt::join(cached, ", ")),
-        bytesText(sweep.ceilings.cacheBytes)));
-  }
-  if (input.tokens() < mostTokens) {
-    notes.push_back(fmt::format("The input has {}, which repeat for larger counts.",
-                                countText(input.tokens(), "token")));
-  }
-  return notes;
 }
 
 /// One token count's runs.
@@ -95,6 +63,7 @@ public:
       Measurement& measurement = measurements.emplace_back(described(contender.variant, run));
       measurement.variant = measurements.size() - 1;
       for (std::size_t i = 0; i < output_.size(); ++i) {
+        measurement.nonfinite += std::isfinite(output_[i]) ? 0 : 1;
         measurement.errors.add(reference[i], output_[i]);
         measurement.errorSizes.add(output_[i] - reference[i], 1);
       }
@@ -223,9 +192,8 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
   for (const Contender& contender : contenders) {
     sweep.variants.push_back(contender.variant);
   }
-  const std::size_t mostTokens = std::ranges::max(request.tokens);
-  sweep.notes = notesOn(sweep, input, mostTokens);
-  const std::vector<float> values = input.values(mostTokens, job);
+
+  const std::vector<float> values = input.values(std::ranges::max(request.tokens), job);
 
   // A point takes about as long as its tokens, plus a fixed time to check it and read its weights.
   const auto workOf = [](std::size_t tokens) { return 50 + static_cast<double>(tokens); };
@@ -238,6 +206,7 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
     std::vector<Measurement> measurements = heat.firstRuns(job);
     heat.time(measurements, request.repeats, job.part(std::exchange(done, next), next));
     std::ranges::move(measurements, std::back_inserter(sweep.measurements));
+    sweep.notes = notesOn(sweep, request, input.tokens());
     onPoint(sweep);
   }
   return sweep;

@@ -15,7 +15,7 @@ namespace taper {
 struct FfnRequest {
   BlockChoice block;
   std::string input;  ///< See BlockInput.
-  /// The first also runs unfused, and with skipping.
+  /// The first with a fast path also runs unfused, and with skipping.
   std::vector<Recipe> recipes;
   bool weightsOnly = false;
   std::optional<float> skipUpTo;  ///< See FfnMethod.

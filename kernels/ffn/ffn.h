@@ -44,7 +44,7 @@ struct FfnMethod {
 };
 
 /// Rounds rows of `width` activations in place.
-using RoundRows = std::function<void(std::span<float> values, std::size_t width)>;
+using RoundRows = std::function<void(std::span<float> values, std::size_t width, const Job& job)>;
 
 /// How a block of plain weights runs, through a library's products.
 struct DenseMethod {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <sstream>
 
 #include "kernels/float_bits.h"
@@ -16,6 +17,8 @@ constexpr double kSumError = 0x1p-20;
 /// Of an activation function's argument. None has a slope above kSteepest.
 constexpr double kFunctionError = 0x1p-21;
 constexpr double kSteepest = 1.13;
+/// BF16 dot products flush whatever is smaller to zero.
+constexpr double kTiniest = std::numeric_limits<float>::min();
 
 using Row = std::vector<Expected>;
 
@@ -99,17 +102,17 @@ Row product(const Layer<CodedMatrix>& layer, const Row& inputs) {
   }
   Row operands = inputs;
   for (Expected& operand : operands) {
-    operand.tolerance += kSumError * std::fabs(operand.value);
+    operand.tolerance += kSumError * std::fabs(operand.value) + kTiniest;
   }
 
   Row outputs(matrix.outputs);
   for (std::size_t output = 0; output < matrix.outputs; ++output) {
     const double bias = layer.bias.empty() ? 0 : layer.bias[output];
-    Expected& total = outputs[output] = {bias, kSumError * std::fabs(bias)};
+    Expected& total = outputs[output] = {bias, kSumError * std::fabs(bias) + kTiniest};
     const std::uint8_t* codes = &matrix.codes[output * matrix.inputs];
     for (std::size_t block = 0; block < matrix.blockCount(); ++block) {
       const IndexRange range = IndexRange{0, matrix.inputs}.piece(block, matrix.blockLength);
-      Expected sum;
+      Expected sum{0, kTiniest * static_cast<double>(range.size())};
       for (std::size_t i = range.begin; i < range.end; ++i) {
         sum.value += table[codes[i]] * operands[i].value;
         sum.tolerance += std::fabs(table[codes[i]]) * operands[i].tolerance;
@@ -117,6 +120,8 @@ Row product(const Layer<CodedMatrix>& layer, const Row& inputs) {
       const double factor = matrix.factors[block * matrix.outputs + output];
       total.value += sum.value * factor;
       total.tolerance += sum.tolerance * factor;
+      // Sums are taken before the weights' factor, so they may overflow where the result would not.
+      total.mayOverflow |= std::max(1.0, factor) * sum.tolerance > kSumError * kFloatMax;
     }
   }
   return outputs;
@@ -131,8 +136,13 @@ Expected activated(Activation activation, const Expected& x) {
 }
 
 Expected times(const Expected& a, const Expected& b) {
-  return {a.value * b.value,
-          (std::fabs(a.value) + a.tolerance) * b.tolerance + std::fabs(b.value) * a.tolerance};
+  return {a.value * b.value, (std::fabs(a.value) + a.tolerance) * b.tolerance +
+                                 std::fabs(b.value) * a.tolerance + kTiniest};
+}
+
+bool mayOverflow(const Expected& entry) {
+  return std::isfinite(entry.value) &&
+         (entry.mayOverflow || std::fabs(entry.value) + entry.tolerance > kFloatMax);
 }
 
 Expected afterSkipping(const Expected& hidden, double limit) {
@@ -147,8 +157,10 @@ Expected afterSkipping(const Expected& hidden, double limit) {
 }  // namespace
 
 bool Expected::admits(float found) const {
-  return std::isfinite(value) ? std::isfinite(found) && std::fabs(found - value) <= tolerance
-                              : !std::isfinite(found);
+  if (!std::isfinite(value)) {
+    return !std::isfinite(found);
+  }
+  return std::isfinite(found) ? std::fabs(found - value) <= tolerance : mayOverflow;
 }
 
 std::vector<Expected> expectedProduct(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
@@ -162,12 +174,19 @@ std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& meth
   const Row x = quantizedInput(block.input, input, layers.up.weights.inputs, token);
   Row hidden = product(layers.up, x);
   const Row gate = layers.gate ? product(*layers.gate, x) : Row();
+  bool overflows =
+      std::ranges::any_of(hidden, mayOverflow) || std::ranges::any_of(gate, mayOverflow);
   for (std::size_t i = 0; i < hidden.size(); ++i) {
     hidden[i] = layers.gate ? times(activated(layers.activation, gate[i]), hidden[i])
                             : activated(layers.activation, hidden[i]);
+    overflows |= mayOverflow(hidden[i]);
     if (method.skipUpTo) {
       hidden[i] = afterSkipping(hidden[i], *method.skipUpTo);
     }
+  }
+  if (overflows) {
+    Row outputs(layers.down.weights.outputs, {0, kInfinity, true});
+    return outputs;
   }
   return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0));
 }

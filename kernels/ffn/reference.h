@@ -14,8 +14,9 @@ namespace taper {
 struct Expected {
   double value = 0;
   double tolerance = 0;
+  bool mayOverflow = false;  ///< An FP32 sum on the way to it may be infinite.
 
-  /// A finite value admits only finite ones, and NaN or Inf only NaN or Inf.
+  /// NaN or Inf admits only NaN or Inf, and a finite value admits those only if it may overflow.
   bool admits(float found) const;
 };
 

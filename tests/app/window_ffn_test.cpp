@@ -48,7 +48,7 @@ TEST_F(FfnWindow, RunsTheCheckpointsBlockAndFollowsTheRecipe) {
   run();
   EXPECT_GT(sqnrOf("E4M3 fused"), both + 1);
   EXPECT_THAT(find<QLabel>("FFN notes")->text().toStdString(),
-              HasSubstr("INT8 emulated runs in FP32"));
+              HasSubstr("INT8 emulated in FP32 runs on rounded values"));
 
   willPick(folder / "speedup.csv");
   trigger("Export chart…");

@@ -127,6 +127,29 @@ def test_the_config_or_a_flag_chooses_the_activation(taper, block):
     assert found["hif8-fused"]["sqnr_db"] == block.sqnr(gelu, True, **HIF8)
 
 
+def test_a_guessed_activation_is_called_a_guess(taper, block):
+    def notes(*flags):
+        return " ".join(taper.json("ffn", "model.safetensors", *QUICK, *flags)["notes"])
+
+    save_file(block.llama(), "model.safetensors")
+    Path("config.json").write_text('{"hidden_act": "relu2"}')
+    assert "SwiGLU, is a guess: config.json names 'relu2'" in notes()
+    assert "guess" not in notes("--activation", "reglu")
+
+
+def test_each_variant_counts_its_own_nan_outputs(taper, block):
+    found = results(taper, block.llama(), "--format", "e4m3", "--target", 999, "--overflow", "ieee")
+    assert (found["fp32"]["nonfinite"], found["e4m3-fused"]["nonfinite"]) == (0, TOKENS * WIDTH)
+
+    block.x[2, 5] = np.nan
+    np.save("x.npy", block.x)
+    found = results(taper, block.llama(), "--nan-to-zero")
+    assert (found["fp32"]["nonfinite"], found["hif8-fused"]["nonfinite"]) == (WIDTH, 0)
+    assert (
+        "NaN or Inf outputs" in taper("ffn", "model.safetensors", "--input", "x.npy", *QUICK).stdout
+    )
+
+
 def test_picked_tensors_run_under_channel_scales_in_either_layout(taper, block):
     def e4m3(x, length=HIDDEN):
         return rounded(x, ml_dtypes.float8_e4m3fn, 448, length)
@@ -170,8 +193,21 @@ def test_skipping_reports_its_share_and_its_error(taper, block):
     shares = []
     wanted = block.sqnr(silu, True, **HIF8 | {"hidden": skipping})
     save_file(block.llama(), "model.safetensors")
-    output = taper.json("ffn", "model.safetensors", "--input", "x.npy", *QUICK, "--skip", 0.1)
-    fused, skipped = output["results"][-2:]
+    output = taper.json(
+        "ffn",
+        "model.safetensors",
+        "--input",
+        "x.npy",
+        *QUICK,
+        "--skip",
+        0.1,
+        "--format",
+        "int8",
+        "--format",
+        "hif8",
+    )
+    found = {result["variant"]: result for result in output["results"]}
+    fused, skipped = found["hif8-fused"], found["hif8-fused-skip"]
     assert skipped["sqnr_db"] == wanted
     assert output["gains"][0]["skipped_share"] == pytest.approx(shares[0])
     assert output["gains"][0]["sqnr_lost_db"] == pytest.approx(
@@ -196,6 +232,7 @@ def test_a_shape_runs_on_a_forced_path_and_draws_each_chart(taper):
 
 def test_what_does_not_fit_is_named(taper, block):
     tensors = block.llama() | {"odd": np.ones((5, 7), "f4"), "ids": np.ones((WIDTH, HIDDEN), "i1")}
+    tensors["row"] = np.ones(WIDTH, "i1")
     save_file(tensors, "m.safetensors")
     up, down = "layers.0.mlp.up_proj.weight", "layers.0.mlp.down_proj.weight"
     for flags, cause in [
@@ -207,16 +244,22 @@ def test_what_does_not_fit_is_named(taper, block):
         (["--up", up, "--down", down, "--up-bias", "odd"], "'odd' (5×7) does not fit"),
         (["--up", up, "--down", down, "--activation", "swiglu"], "needs a gate"),
         (["--up", up, "--down", "ids"], "holds int8"),
+        (["--up", up, "--down", down, "--down-bias", "row"], "holds int8"),
+        (["--input", "row"], "holds int8"),
         (["--up", up, "--down", "nothing"], "has no tensor 'nothing'"),
         (["--input", "odd"], f"'odd' (5×7) does not fit '{up}' (300×70)"),
         (["--block", "3"], "has no block '3'"),
+        (["--shape", "8x8"], "only for an --input"),
         (["--tokens", "0"], "token counts"),
         (["--skip", "nan"], "--skip"),
     ]:
         taper.refuses("ffn", "m.safetensors", *flags, cause=cause)
     taper.refuses("ffn", "x.npy", cause="--up and --down")
-    save_file(block.llama() | {f"{up}_scale_inv": np.ones(1, "f4")}, "fp8.safetensors")
-    taper.refuses("ffn", "fp8.safetensors", cause=f"does not apply '{up}_scale_inv'")
+    for scale in [f"{up}_scale_inv", up.replace("weight", "scale_weight")]:
+        codes = {up: np.ones((HIDDEN, WIDTH), "u1"), scale: np.ones(1, "f4")}
+        save_file(block.llama() | codes, "fp8.safetensors")
+        refusal = taper("ffn", "fp8.safetensors", "--as", "e4m3", status=2).stderr
+        assert f"does not apply '{scale}'" in refusal
     taper.refuses("ffn", "--shape", "4096", cause="is no shape")
     taper.refuses("ffn", "--shape", "1000000x4000000", cause="TB of memory")
     taper.refuses("ffn", "--shape", f"{2**63}x{2**63}", cause="of memory")

@@ -242,6 +242,31 @@ TEST_P(FfnOnPath, SkippingDropsSmallValuesWhicheverWayItMultiplies) {
   }
 }
 
+TEST_P(FfnOnPath, SkippingAddsUpOverSlabsAndBatches) {
+  setThreadCount(1);
+  CodedBlock coded = block(9, 4200, Activation::Relu, false);
+  // Sparse slabs, with a dense one among them.
+  std::fill_n(&coded.layers.up.bias[2048], 1024, 9);
+  const std::vector<float> input = normal(270 * 9);
+  const FfnMethod method{.skipUpTo = 4};
+  const std::vector<float> output = run(coded, method, input);
+  EXPECT_THAT(last.plan, testing::HasSubstr("not read"));
+  EXPECT_EQ(mismatchIn(coded, method, input, output), "");
+}
+
+TEST_P(FfnOnPath, TheReferenceKnowsTheEndsOfFp32sRange) {
+  CodedBlock coded = block(40, 150, Activation::Silu, true);
+  coded.layers.gate->bias = coded.layers.up.bias = coded.layers.down.bias = {};
+  for (const ActivationRule& activations : {coded.hidden, rule("bf16", Scope::Fixed)}) {
+    coded.input = coded.hidden = activations;
+    for (const float size : {1e-40F, 1e-20F, 1e-18F, 3e17F, 1e19F, 1e37F}) {
+      std::vector<float> input = normal(2 * 40);
+      std::ranges::transform(input, input.begin(), [size](float value) { return value * size; });
+      EXPECT_EQ(mismatchIn(coded, {}, input, run(coded, {}, input)), "") << size;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Paths, FfnOnPath,
                          testing::Range<std::size_t>(0, availableKernels().size()),
                          [](const auto& path) {

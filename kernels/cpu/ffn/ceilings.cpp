@@ -27,7 +27,7 @@ double bestRate(std::size_t items, const Job& job, const std::function<double(st
 
 double readRate(const Job& job) {
   constexpr std::size_t kPart = std::size_t{1} << 21;
-  constexpr std::size_t kParts = 256;
+  constexpr std::size_t kParts = kCeilingBytes / kPart;
   Buffer<std::uint8_t> bytes(kPart * kParts);
   parallelFor(kParts, job,
               [&](std::size_t part, std::size_t) { std::fill_n(&bytes[part * kPart], kPart, 1); });

@@ -137,7 +137,7 @@ public:
     const std::span<float> hidden(hidden_.data(), hidden_.size());
     activateAll(activation_, gateValues_.data(), hidden, job, narrowed_.data());
     if (method_.roundHidden) {
-      method_.roundHidden(hidden, down_.inputs());
+      method_.roundHidden(hidden, down_.inputs(), job);
     }
     down_.multiply(method_.bf16 ? static_cast<void*>(narrowed_.data()) : hidden.data(),
                    output.data());
@@ -179,7 +179,7 @@ private:
     }
     if (method_.roundInput) {
       std::ranges::copy(input, roundedInput_.data());
-      method_.roundInput({roundedInput_.data(), input.size()}, up_.inputs());
+      method_.roundInput({roundedInput_.data(), input.size()}, up_.inputs(), job);
       return roundedInput_.data();
     }
     return input.data();

@@ -143,12 +143,16 @@ void multiplyWith(const PanelProduct& panel) {
   }
 }
 
-void multiplyPanel(const PanelProduct& panel) {
-  (panel.hasListed ? multiplyWith<Decoder> : multiplyWith<UnlistedDecoder>)(panel);
+inline void multiplyPanel(const PanelProduct& panel) {
+  if (panel.hasListed) {
+    multiplyWith<Decoder>(panel);
+    return;
+  }
+  multiplyWith<UnlistedDecoder>(panel);
 }
 
-void addRows(const ByteCode& code, std::span<const WeightRow> rows, IndexRange outputs,
-             float* sums) {
+inline void addRows(const ByteCode& code, std::span<const WeightRow> rows, IndexRange outputs,
+                    float* sums) {
   constexpr std::size_t kRowsAtOnce = 4;
   const Decoder decode(code);
   for (std::size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
@@ -175,7 +179,7 @@ void addRows(const ByteCode& code, std::span<const WeightRow> rows, IndexRange o
   }
 }
 
-double spin(std::size_t rounds) {
+inline double spin(std::size_t rounds) {
   // Volatile, so that the compiler can neither work the sums out nor drop them.
   volatile float opaque = 1;
   const Floats operand = broadcast(opaque);

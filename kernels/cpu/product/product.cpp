@@ -15,10 +15,9 @@ const ProductKernels& productKernelsFor(const Format& activations) {
 std::string productPlan(const ProductKernels& loops, std::size_t tokens) {
   const std::size_t batch = tokensPerBatch(tokens);
   const std::size_t most = batch <= loops.registerTokens ? loops.registerTokens : loops.tileTokens;
-  return std::string(loops.instructions) + " on tiles of up to " + std::to_string(most) + "×" +
-         std::to_string(loops.panelWidth()) + "; " +
-         (batch <= loops.registerTokens ? "weights stream, decoded in registers"
-                                        : "tokens stream past weights decoded into cache");
+  return std::string(loops.instructions) + ", tiles to " + std::to_string(most) + "×" +
+         std::to_string(loops.panelWidth()) +
+         (batch <= loops.registerTokens ? ", weights in registers" : ", weights in cache");
 }
 
 std::size_t tokensPerBatch(std::size_t tokens) {
