@@ -1,7 +1,6 @@
 """Measures Taper's speed and memory targets, with its peers in the same run."""
 
 import argparse
-import json
 import statistics
 import subprocess
 import tempfile
@@ -14,26 +13,12 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+from ffn import ffn
 from huggingface_hub import hf_hub_download
+from measuring import json_of, report, seconds
 
 COUNT = 1 << 26
 ROUNDS = 5
-
-
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def json_of(*command: object) -> Any:
-    done = subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)
-
-
-def report(what: str, figure: str, target: str = "", met: bool = True) -> None:
-    verdict = f"{'meets' if met else 'MISSES'} {target}" if target else ""
-    print(f"  {what:<58}{figure:>26}  {verdict}", flush=True)
 
 
 def plain_script(tensor: Any) -> object:
@@ -169,7 +154,7 @@ def scale(taper: Path) -> None:
 
 
 def main() -> None:
-    parts = ["kernels", "window", "scale"]
+    parts = ["kernels", "window", "scale", "ffn"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
@@ -187,6 +172,8 @@ def main() -> None:
         )
     if "scale" in chosen:
         scale(arguments.build / "taper")
+    if "ffn" in chosen:
+        ffn(arguments.build / "taper")
 
 
 if __name__ == "__main__":

@@ -109,8 +109,7 @@ public:
       input_.fill(input, batch, amax, job);
       IndexRange{0, up.outputs()}.forEachPiece(slabWidth(batchSize), [&](IndexRange units) {
         const std::size_t skipped = fillSlab(batch, units, job);
-        const bool sparse =
-            sparse_ && SparseProduct::pays(slab_, batch.size() * units.size() - skipped);
+        const bool sparse = sparse_ && sparse_->pays(slab_, batch.size() * units.size() - skipped);
         sparse ? addSparseSlab(output, job) : addSlab(output, job);
         wasSparse |= sparse;
         result.skipped += skipped;

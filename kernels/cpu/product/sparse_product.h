@@ -15,7 +15,7 @@ public:
       : weights_(&weights), rows_(weights, job) {}
 
   /// Whether this would beat the dense product, which decodes a weight once for all tokens.
-  static bool pays(const PackedTokens& tokens, std::size_t nonzeros);
+  bool pays(const PackedTokens& tokens, std::size_t nonzeros) const;
 
   /// Adds the products over all inputs that `tokens` holds to a matrix of all tokens' outputs.
   void add(const PackedTokens& tokens, float* matrix, const Job& job);

@@ -1,0 +1,23 @@
+"""What every part of the benchmark uses to time, to run and to print."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def json_of(*command: object) -> Any:
+    done = subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
+
+
+def report(what: str, figure: str, target: str = "", met: bool = True) -> None:
+    verdict = f"{'meets' if met else 'MISSES'} {target}" if target else ""
+    print(f"  {what:<58}{figure:>26}  {verdict}", flush=True)
