@@ -233,10 +233,10 @@ TEST_P(FfnOnPath, SkippingDropsSmallValuesWhicheverWayItMultiplies) {
   const CodedBlock coded = block(67, 700, Activation::Relu, false);
   for (const std::size_t tokens : {1, 40}) {
     const std::vector<float> input = normal(tokens * 67);
-    const FfnMethod method{.skipUpTo = 0.3F};
+    const FfnMethod method{.skipUpTo = 1};
     const std::vector<float> output = run(coded, method, input);
     EXPECT_THAT(last.plan, testing::HasSubstr(tokens == 1 ? "not read" : "as zeros"));
-    EXPECT_NEAR(static_cast<double>(last.skipped) / 700 / static_cast<double>(tokens), 0.58, 0.05);
+    EXPECT_NEAR(static_cast<double>(last.skipped) / 700 / static_cast<double>(tokens), 0.75, 0.05);
     EXPECT_EQ(mismatchIn(coded, method, input, output), "");
     EXPECT_NE(mismatchIn(coded, {}, input, output), "");
   }

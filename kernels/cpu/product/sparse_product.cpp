@@ -10,7 +10,7 @@ namespace taper {
 bool SparseProduct::pays(const PackedTokens& tokens, std::size_t nonzeros) const {
   // A dense row's time, in units of adding one sparse row. BF16 dot products speed only the former.
   const auto count = static_cast<double>(tokens.tokens().size());
-  const double dense = weights_->loops().takesBf16 ? 0.45 + 0.05 * count : 0.65 + 0.15 * count;
+  const double dense = weights_->loops().takesBf16 ? 0.3 + 0.05 * count : 0.65 + 0.15 * count;
   return static_cast<double>(nonzeros) < dense * static_cast<double>(tokens.inputs().size());
 }
 
