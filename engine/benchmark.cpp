@@ -1,7 +1,6 @@
 #include "engine/benchmark.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <functional>
 #include <stdexcept>
@@ -12,6 +11,7 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/formats/catalog.h"
+#include "kernels/stopwatch.h"
 
 namespace taper {
 namespace {
@@ -85,7 +85,7 @@ private:
     const IndexRange all{0, floats_.size()};
     ErrorSums expected;
     for (std::size_t i = 0; i < std::min(all.end, kPeriod); ++i) {
-      const float input = bf16 ? floatFromBits(halves_[i] << 16) : floats_[i];
+      const float input = bf16 ? floatFromBf16(halves_[i]) : floats_[i];
       const auto rounded =
           static_cast<float>(roundValue(*hif8_.format, hif8_.rule, input * scale).value);
       expected.add(input, rounded / scale, IndexRange{i, all.end}.pieceCount(kPeriod));
@@ -172,12 +172,10 @@ BenchmarkResult runBenchmark(const BenchmarkRequest& request, const Job& job) {
   for (int round = 0; round <= request.repeats; ++round) {
     for (std::size_t i = 0; i < contenders.size(); ++i) {
       job.check();
-      const auto start = std::chrono::steady_clock::now();
+      const Stopwatch stopwatch;
       contenders[i].run();
-      const std::chrono::duration<double, std::milli> took =
-          std::chrono::steady_clock::now() - start;
       if (round > 0) {
-        times[i].push_back(took.count());
+        times[i].push_back(stopwatch.milliseconds());
       }
     }
     job.report(static_cast<double>(round) / request.repeats);

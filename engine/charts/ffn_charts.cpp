@@ -176,7 +176,7 @@ Chart memoryChart(const FfnSweep& sweep, std::size_t tokens) {
 
 Chart rooflineChart(const FfnSweep& sweep) {
   const bool cached = std::ranges::any_of(sweep.variants, [&](const FfnVariant& variant) {
-    return variant.weightBytes <= sweep.ceilings.cacheBytes;
+    return sweep.ceilings.fitsInCache(variant.weightBytes);
   });
   const Chart frame{.title = std::string("This machine's roofline") +
                              (cached ? ", which weights in cache can pass" : ""),

@@ -1,9 +1,6 @@
 #include "engine/ffn/block_recipe.h"
 
-#include <algorithm>
-
 #include "engine/ffn/matrices.h"
-#include "engine/scaling/quantize_pass.h"
 #include "kernels/formats/catalog.h"
 
 namespace taper {
@@ -64,10 +61,7 @@ RoundRows roundingBy(const Quantization& quantization) {
       return bytes;
     };
     Workspace workspace({.tensors = {tensor}});
-    const auto keep = [values](const QuantizedPiece& piece, std::size_t) {
-      std::ranges::copy(piece.outputs, &values[piece.range.begin]);
-    };
-    quantizePass(workspace[0], quantization, {.onPiece = keep}, job);
+    roundInto(values, workspace[0], quantization, job);
   };
 }
 

@@ -29,7 +29,7 @@ std::vector<std::string> notesOnSetup(const FfnSweep& sweep, std::size_t inputTo
     } else if (variant.kind == Kind::Bf16 && sweep.ceilings.bf16Flops == 0) {
       notes.emplace_back("This processor has no BF16 dot products, so oneDNN emulates them.");
     }
-    if (variant.weightBytes <= sweep.ceilings.cacheBytes) {
+    if (sweep.ceilings.fitsInCache(variant.weightBytes)) {
       cached.push_back(variant.label());
     }
   }

@@ -98,7 +98,7 @@ private:
   double timed(const Contender& contender, const Job& job) {
     job.check();
     // Otherwise how much is still in cache would depend on which variant ran before.
-    if (contender.variant.weightBytes <= sweep_->ceilings.cacheBytes) {
+    if (sweep_->ceilings.fitsInCache(contender.variant.weightBytes)) {
       contender.ffn->run(input_, output_, job);
     }
     return contender.ffn->run(input_, output_, job).milliseconds;
@@ -138,7 +138,7 @@ private:
     // Skipping does less than the block's work, and emulation other work.
     if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated) {
       const bool bf16 = run.bf16Products && ceilings.bf16Flops > 0;
-      const bool cached = variant.weightBytes <= ceilings.cacheBytes;
+      const bool cached = ceilings.fitsInCache(variant.weightBytes);
       measurement.floorMs =
           1000 * std::max(measurement.flops / (bf16 ? ceilings.bf16Flops : ceilings.fp32Flops),
                           cached ? 0 : measurement.bytesMoved / ceilings.readBytesPerSecond);

@@ -63,13 +63,18 @@ FloatMatrix floatMatrix(const LayerSource& source, const Job& job) {
   return {source.outputs.size(), source.inputs(), rowsOf(source, std::move(values), job)};
 }
 
+void roundInto(std::span<float> values, const Subject& subject, const Quantization& quantization,
+               const Job& job) {
+  const auto keep = [values](const QuantizedPiece& piece, std::size_t) {
+    std::ranges::copy(piece.outputs, &values[piece.range.begin]);
+  };
+  quantizePass(subject, quantization, {.onPiece = keep}, job);
+}
+
 FloatMatrix roundedMatrix(const LayerSource& source, const Quantization& quantization,
                           const Job& job) {
   std::vector<float> values(source.matrix.tensor().count());
-  const auto keep = [&](const QuantizedPiece& piece, std::size_t) {
-    std::ranges::copy(piece.outputs, &values[piece.range.begin]);
-  };
-  quantizePass(source.matrix, quantization, {.onPiece = keep}, job.quiet());
+  roundInto(values, source.matrix, quantization, job.quiet());
   return {source.outputs.size(), source.inputs(), rowsOf(source, std::move(values), job)};
 }
 

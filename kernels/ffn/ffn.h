@@ -79,8 +79,11 @@ public:
 struct Ceilings {
   double readBytesPerSecond = 0;
   double fp32Flops = 0;
-  double bf16Flops = 0;        ///< 0 without BF16 arithmetic.
-  std::size_t cacheBytes = 0;  ///< What fits in this is read faster than from memory.
+  double bf16Flops = 0;  ///< 0 without BF16 arithmetic.
+  std::size_t cacheBytes = 0;
+
+  /// What does is read faster than from memory.
+  bool fitsInCache(std::size_t bytes) const { return bytes <= cacheBytes; }
 };
 
 }  // namespace taper

@@ -19,7 +19,6 @@ private:
   void composeHeading(const Chart& chart, const Theme& theme, int width);
   void composeAxes(const Chart& chart, const Theme& theme, QSize size);
   void composeColorScale(const Chart& chart, const Theme& theme);
-
   void addZone(const Zone& zone, const Theme& theme);
   void addMessage(const QString& text, const Theme& theme);
   void fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& theme, int width);

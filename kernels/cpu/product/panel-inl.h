@@ -139,7 +139,9 @@ void multiplyWith(const PanelProduct& panel) {
   static constexpr auto kFromCache = tilesFromCache(std::make_index_sequence<kTileTokens>());
 
   alignas(kCacheLine) std::array<float, kDepth * kStepsPerPair * kLanes> decoded;
-  const std::size_t tiles = tileCount(panel.tokenCount, kRegisterTokens, kTileTokens);
+  // The first tile holds kRegisterTokens at most.
+  const std::size_t tiles =
+      divideRoundingUp(panel.tokenCount + kTileTokens - kRegisterTokens, kTileTokens);
   Upcoming upcoming{panel.weights + kLookAhead, divideRoundingUp(kVectorBytes, tiles)};
   // Tiles of nearly equal size, since a small last one would leave the multipliers waiting.
   std::size_t first = std::min(panel.tokenCount / tiles, kRegisterTokens);

@@ -41,11 +41,6 @@ struct WeightRow {
   float factor = 0;
 };
 
-/// How many tiles some tokens take, if the first holds fewer than the others.
-constexpr std::size_t tileCount(std::size_t tokens, std::size_t inFirst, std::size_t inOthers) {
-  return divideRoundingUp(tokens + inOthers - inFirst, inOthers);
-}
-
 /// One instruction set's loops. Buffers are aligned to 64 bytes.
 struct ProductKernels {
   std::string_view instructions;  ///< For the user: "FP32 multiply-adds".
