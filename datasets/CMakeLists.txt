@@ -29,7 +29,7 @@ add_library(taper_datasets STATIC
   sample.cpp
   tensor.cpp
   tensor_note.cpp
-  tensor_reader.cpp
+  tensor_data.cpp
   writers/hdf5_writer.cpp
   writers/npz_writer.cpp
   writers/safetensors_writer.cpp

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "datasets/tensor_reader.h"
-#include "kernels/cpu/scaler.h"
+#include "datasets/tensor_data.h"
+#include "kernels/cpu/cpu_device.h"
 #include "kernels/scaling/scale_rules.h"
 
 namespace taper {
@@ -45,12 +45,9 @@ public:
   Bytes read(IndexRange bytes, std::vector<std::byte>& scratch) const override {
     const IndexRange range{bytes.begin / sizeof(float), bytes.end / sizeof(float)};
     const std::span<float> out = roomIn<float>(scratch, range.size());
-    std::ranges::copy(TensorReader(codes_).floats(range), out.begin());
-    if (scales_ && !range.empty()) {
-      const ScaleTable table = scalesOf(range);
-      Scaler scaler(table);
-      scaler.moveTo(range);
-      scaler.unscale(out, out.data());
+    if (!range.empty()) {
+      const ScaleTable table = scales_ ? scalesOf(range) : ScaleTable::single(codes_.count, 1);
+      cpuDevice().decode(codes_.values(), range, table, out, {});
     }
     return std::as_bytes(out);
   }
@@ -179,7 +176,8 @@ Tensor dequantized(const Tensor& codes, const TensorNote& note, const Tensor* sc
     }
     ScaleTable table{.kind = format.scaleKind, .grid = grid};
     if (openGlobal && format.scaleKind == ScaleKind::Nv) {
-      table.global = TensorReader({openGlobal(job), ElementType::float32(), 1}).floats({0, 1})[0];
+      std::vector<std::byte> scratch;
+      table.global = viewAs<float>(openGlobal(job)->read({0, sizeof(float)}, scratch))[0];
     }
     return std::make_shared<DequantizedValues>(data, openScales ? openScales(job) : nullptr, table);
   };

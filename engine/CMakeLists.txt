@@ -1,8 +1,8 @@
 add_library(taper_engine STATIC
   analysis/analysis.cpp
-  analysis/distribution_collector.cpp
   analysis/heat_map.cpp
   analysis/model_analysis.cpp
+  analysis/scale_summary.cpp
   analysis/tensor_detail.cpp
   benchmark.cpp
   cast.cpp

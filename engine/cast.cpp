@@ -9,7 +9,7 @@
 #include "datasets/quantized_tensor.h"
 #include "datasets/writers/write_tensors.h"
 #include "engine/scaling/quantize_pass.h"
-#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/value_reader.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -113,39 +113,21 @@ private:
 
   void quantizeInto(const ByteSink& sink) {
     const Format& format = *quantization_.format;
-    // The values are rounded already, so any rule that keeps exact values will do.
-    const Codec codec(format, {});
-    const std::size_t size = asValues_ ? sizeof(float) : ElementType::holding(format).size;
     CodePacker packer(format.bits);
-    std::vector<std::byte> buffer;
-    std::size_t waveBegin = 0;
-
-    PassObserver observer;
-    observer.beforeWave = [&](IndexRange wave) {
-      buffer.resize(wave.size() * size);
-      waveBegin = wave.begin;
-    };
-    observer.onPiece = [&](const QuantizedPiece& piece, std::size_t) {
-      std::byte* out = &buffer[(piece.range.begin - waveBegin) * size];
-      if (size == 1) {
-        kernels().encode(codec, piece.rounded, 1, reinterpret_cast<std::uint8_t*>(out));
-      } else if (size == 2) {
-        kernels().pack(codec, piece.rounded, reinterpret_cast<std::uint16_t*>(out));
-      } else {
-        std::ranges::copy(std::as_bytes(asValues_ ? piece.outputs : piece.rounded), out);
-      }
-    };
-    observer.afterWave = [&](IndexRange wave) {
+    const auto write = [&](IndexRange wave, Bytes yield) {
       if (!asValues_ && format.bits < 8) {
-        buffer = packer.pack(buffer, wave.end == subject_.tensor().count());
+        sink(packer.pack(yield, wave.end == subject_.tensor().count()));
+      } else {
+        sink(yield);
       }
-      sink(buffer);
     };
+    OnScales onScales;
     if (!note_.scales.empty()) {
       scales_ = std::make_unique<Spool>(scaleBytes());
-      observer.onScales = [this](const ScaleTable& table) { keepScales(table); };
+      onScales = [this](const ScaleTable& table) { keepScales(table); };
     }
-    result_.errors = quantizePass(subject_, quantization_, observer, job_);
+    const PassRequest request{Measure::Sums, asValues_ ? Yield::Outputs : Yield::Codes, write};
+    result_.errors = quantizePass(subject_, quantization_, request, onScales, job_).sums;
   }
 
   Subject subject_;
@@ -165,7 +147,7 @@ CastResult castTensors(Workspace& workspace, const CastRequest& request, const J
   protectInputs(workspace.dataset(), request.output);
 
   // A file's header comes first, so what cannot be read has to be known before writing starts.
-  CastResult result;
+  CastResult result{.device = workspace.device().description()};
   std::vector<std::size_t> readable;
   std::set<std::string> names;
   const Dataset& dataset = workspace.dataset();

@@ -27,6 +27,7 @@ struct CastResult {
   std::vector<CastTensor> tensors;
   std::vector<Skipped> skipped;  ///< Those that turned out to be unreadable.
   std::size_t fileBytes = 0;
+  std::string device;
 };
 
 /// Writes the quantized tensors to a file that opens again with the same values. If it throws, an

@@ -13,14 +13,15 @@ Tensor sampleOf(const TensorData& data, const Shape& shape, const Axes& axes) {
   part.outer =
       std::min({whole.outer, kSampleValues / (part.summed * part.inner), std::size_t{256}});
 
-  TensorReader reader(data);
+  std::vector<std::byte> scratch;
   std::vector<std::byte> bytes;
   const bool inOnePiece = part.inner == whole.inner;
   for (std::size_t outer = 0; outer < part.outer; ++outer) {
     const std::size_t start = outer * whole.outer / part.outer * whole.summed * whole.inner;
     for (std::size_t step = 0; step < (inOnePiece ? 1 : part.summed); ++step) {
       const std::size_t begin = start + step * whole.inner;
-      const Bytes run = reader.bytes({begin, begin + part.inner * (inOnePiece ? part.summed : 1)});
+      const Bytes run =
+          data.read({begin, begin + part.inner * (inOnePiece ? part.summed : 1)}, scratch);
       bytes.insert(bytes.end(), run.begin(), run.end());
     }
   }

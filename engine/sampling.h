@@ -1,6 +1,6 @@
 #pragma once
 
-#include "datasets/tensor_reader.h"
+#include "datasets/tensor_data.h"
 
 namespace taper {
 

@@ -5,25 +5,8 @@
 #include <utility>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/sketcher.h"
 
 namespace taper {
-namespace {
-
-ValueRange rangeIn(TensorReader& reader, const ElementType& type, IndexRange chunk) {
-  if (type.fitsFloat()) {
-    return kernels().range(reader.floats(chunk));
-  }
-  ValueRange range;
-  for (const double value : reader.wideValues(chunk)) {
-    if (std::isfinite(value)) {
-      range.include(value);
-    }
-  }
-  return range;
-}
-
-}  // namespace
 
 std::span<const float> roundTrip(const Codec& codec, std::span<const float> values, float scale) {
   thread_local std::vector<float> scales;
@@ -36,9 +19,10 @@ std::span<const float> roundTrip(const Codec& codec, std::span<const float> valu
   return outputs;
 }
 
-Scan::Scan(Sketch sketch, bool narrowed)
+Scan::Scan(Sketch sketch, bool narrowed, std::string device)
     : sketch_(std::move(sketch)),
       narrowed_(narrowed),
+      device_(std::move(device)),
       exact_(!narrowed),
       finiteCount_(sketch_.finiteCount()) {
   const auto add = [this](double value, std::uint64_t count) {
@@ -130,47 +114,8 @@ std::size_t Scan::memoryBytes() const {
          weights_.capacity() * sizeof(double);
 }
 
-Scan scanTensor(const TensorData& data, const Job& job) {
-  struct Worker {
-    Sketcher sketcher;
-    ValueRange range;
-  };
-  const ElementType& type = data.type;
-  const auto add = [&](TensorReader& reader, IndexRange chunk, Worker& worker) {
-    auto& [sketcher, range] = worker;
-    if (type.size == 1) {
-      sketcher.add(viewAs<std::uint8_t>(reader.bytes(chunk)), type.valueTable());
-    } else if (type.size == 2) {
-      sketcher.add(viewAs<std::uint16_t>(reader.bytes(chunk)), type.valueTable());
-    } else {
-      sketcher.add(reader.floats(chunk));
-    }
-    if (!type.fitsFloat()) {
-      range.include(rangeIn(reader, type, chunk));
-    }
-  };
-
-  Sketch sketch;
-  ValueRange wideRange;
-  for (Worker& worker : forEachChunk(data, data.all(), Worker{}, job, add)) {
-    sketch.merge(worker.sketcher.finish());
-    wideRange.include(worker.range);
-  }
-  if (!type.fitsFloat()) {
-    sketch.range = wideRange;
-  }
-  return {std::move(sketch), !type.fitsFloat()};
-}
-
-ValueRange rangeOf(const TensorData& data, const Job& job) {
-  const auto widen = [&](TensorReader& reader, IndexRange chunk, ValueRange& part) {
-    part.include(rangeIn(reader, data.type, chunk));
-  };
-  ValueRange range;
-  for (const ValueRange& part : forEachChunk(data, data.all(), ValueRange{}, job, widen)) {
-    range.include(part);
-  }
-  return range;
+Scan scanTensor(const TensorData& data, Device& device, const Job& job) {
+  return {device.sketch(data.values(), job), !data.type.fitsFloat(), device.description()};
 }
 
 }  // namespace taper

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "engine/chunks.h"
+#include "datasets/tensor_data.h"
+#include "kernels/device.h"
 #include "kernels/formats/codec.h"
 #include "kernels/statistics/error_sums.h"
 #include "kernels/statistics/magnitude_histogram.h"
@@ -18,10 +19,12 @@ namespace taper {
 class Scan {
 public:
   /// `narrowed` says that the values were rounded to float32 for the sketch.
-  Scan(Sketch sketch, bool narrowed);
+  Scan(Sketch sketch, bool narrowed, std::string device);
 
   const Sketch& sketch() const { return sketch_; }
   bool narrowed() const { return narrowed_; }
+  /// The description of the device that made the sketch.
+  const std::string& device() const { return device_; }
   /// Whether the points are the tensor's own values, so that answers from them are exact.
   bool isExact() const { return exact_; }
   /// Whether it gives good answers for this format.
@@ -43,6 +46,7 @@ private:
 
   Sketch sketch_;
   bool narrowed_;
+  std::string device_;
   bool exact_;
   std::uint64_t finiteCount_;
   std::vector<float> values_;
@@ -53,10 +57,7 @@ private:
 /// What `values` come back as at one scale. Valid until this thread's next call.
 std::span<const float> roundTrip(const Codec& codec, std::span<const float> values, float scale);
 
-/// One pass over the tensor, on all threads.
-Scan scanTensor(const TensorData& data, const Job& job);
-
-/// The range alone, which is several times quicker for float32.
-ValueRange rangeOf(const TensorData& data, const Job& job);
+/// One pass over the tensor.
+Scan scanTensor(const TensorData& data, Device& device, const Job& job);
 
 }  // namespace taper

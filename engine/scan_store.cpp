@@ -21,6 +21,7 @@ void ScanStore::put(std::size_t tensor, std::shared_ptr<const Scan> scan) {
   file.write(offset, bins);
   entries_[tensor] = {.withoutBins = {.range = sketch.range, .nonfinite = sketch.nonfinite},
                       .narrowed = scan->narrowed(),
+                      .device = scan->device(),
                       .offset = offset,
                       .binCount = sketch.bins.size()};
 }
@@ -43,7 +44,7 @@ std::shared_ptr<const Scan> ScanStore::get(std::size_t tensor) const {
   Sketch sketch = entry.withoutBins;
   sketch.bins.resize(entry.binCount);
   file_->read(entry.offset, std::as_writable_bytes(std::span(sketch.bins)));
-  return std::make_shared<Scan>(std::move(sketch), entry.narrowed);
+  return std::make_shared<Scan>(std::move(sketch), entry.narrowed, entry.device);
 }
 
 }  // namespace taper

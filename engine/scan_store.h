@@ -28,6 +28,7 @@ private:
     std::shared_ptr<const Scan> scan;  ///< Null if it is on disk.
     Sketch withoutBins;
     bool narrowed = false;
+    std::string device;
     std::uint64_t offset = 0;
     std::size_t binCount = 0;
   };

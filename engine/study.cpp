@@ -65,7 +65,7 @@ void restoreScan(const Hdf5File& file, const Path& path, std::size_t index, Save
   if (!valid || sketch.finiteCount() + sketch.nonfinite != subject.tensor().count()) {
     refuse(path, "is a damaged study: the sketch of '" + subject.tensor().name + "' is wrong");
   }
-  subject.adopt({std::move(sketch), saved.narrowed});
+  subject.adopt({std::move(sketch), saved.narrowed, saved.device});
 }
 
 /// Whether the files and their tensors are those that the study saw.

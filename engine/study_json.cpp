@@ -52,7 +52,13 @@ ordered_json resultToJson(const Analysis& analysis, std::size_t variant) {
           {"overflow", errors.overflow},
           {"signal", errors.signal},
           {"noise", errors.noise},
-          {"max_abs_error", errors.maxError}};
+          {"max_abs_error", errors.maxError},
+          {"device", analysis.device}};
+}
+
+/// A study that names no device was made before there was a choice.
+std::string deviceIn(const json& entry) {
+  return entry.value("device", "CPU");
 }
 
 Analysis resultFromJson(const json& result, const Tensor& tensor,
@@ -69,6 +75,7 @@ Analysis resultFromJson(const json& result, const Tensor& tensor,
           .amax = result.at("amax"),
           .scale = scale.is_null() ? std::nullopt : std::optional(scale.get<float>()),
           .bytes = quantizedBytes(tensor.shape, quantization),
+          .device = deviceIn(result),
           .exact = true};
 }
 
@@ -86,7 +93,8 @@ ordered_json tensorToJson(const Subject& subject, bool scanned,
     entry["sketch"] = {{"min", scan->sketch().range.min},
                        {"max", scan->sketch().range.max},
                        {"nonfinite", scan->sketch().nonfinite},
-                       {"narrowed", scan->narrowed()}};
+                       {"narrowed", scan->narrowed()},
+                       {"device", scan->device()}};
   }
   for (std::size_t variant = 0; variant < recipes.size(); ++variant) {
     const std::optional<Analysis> known = subject.recall(recipes[variant].quantizationFor(tensor));
@@ -121,7 +129,9 @@ void readKnowledge(const json& tensors, SavedStudy& saved) {
       const json& sketch = entry["sketch"];
       const ValueRange range{numberOr(sketch.at("min"), kInfinity),
                              numberOr(sketch.at("max"), -kInfinity)};
-      scan = {{.range = range, .nonfinite = sketch.at("nonfinite")}, sketch.at("narrowed")};
+      scan = {{.range = range, .nonfinite = sketch.at("nonfinite")},
+              sketch.at("narrowed"),
+              deviceIn(sketch)};
     }
     std::vector<Analysis>& results = saved.results.emplace_back();
     for (const json& result : entry.at("results")) {

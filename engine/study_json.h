@@ -14,6 +14,7 @@ namespace taper {
 struct SavedScan {
   Sketch withoutBins;
   bool narrowed = false;
+  std::string device;
 };
 
 struct SavedStudy {

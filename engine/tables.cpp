@@ -155,7 +155,8 @@ std::string coverageText(const ModelAnalysis& model) {
       integers > 0) {
     text += ", not counting " + countText(integers, "integer tensor");
   }
-  return text;
+  const std::string devices = model.devices();
+  return devices.empty() ? text : text + "; measured on " + devices;
 }
 
 }  // namespace taper

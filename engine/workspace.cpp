@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/sampling.h"
+#include "kernels/cpu/value_reader.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -14,7 +15,8 @@ constexpr std::size_t kRememberedAnalyses = 48;
 
 }  // namespace
 
-Workspace::Workspace(Dataset dataset) : dataset_(std::move(dataset)), knowledge_(size()) {}
+Workspace::Workspace(Dataset dataset, Device& device)
+    : dataset_(std::move(dataset)), device_(&device), knowledge_(size()) {}
 
 std::optional<std::size_t> Workspace::find(const std::string& name) const {
   const auto found = std::ranges::find(dataset_.tensors, name, &Tensor::name);
@@ -53,7 +55,8 @@ ValueRange Subject::range(const Job& job) const {
   lock.unlock();
   // Scanning a narrow type is as quick as finding its range.
   const bool byScan = isScanned() || tensor().type.size <= 2;
-  const ValueRange range = byScan ? scan(job)->sketch().range : rangeOf(data(job), job);
+  const ValueRange range =
+      byScan ? scan(job)->sketch().range : device_->range(data(job).values(), job);
   lock.lock();
   known = range;
   return range;
@@ -64,7 +67,7 @@ std::shared_ptr<const Scan> Subject::scan(const Job& job) const {
     return known;
   }
   try {
-    auto made = std::make_shared<const Scan>(scanTensor(data(job), job));
+    auto made = std::make_shared<const Scan>(scanTensor(data(job), *device_, job));
     workspace_->scans_.put(index_, made);
     return made;
   } catch (const InputError& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -8,6 +9,7 @@
 
 #include "engine/analysis/analysis_result.h"
 #include "engine/scan_store.h"
+#include "kernels/cpu/cpu_device.h"
 
 namespace taper {
 
@@ -17,7 +19,12 @@ class Workspace;
 /// when first asked for. Cheap to copy, and safe to use from any thread.
 class Subject {
 public:
-  Subject(Workspace& workspace, std::size_t index) : workspace_(&workspace), index_(index) {}
+  Subject(Workspace& workspace, std::size_t index, Device& device)
+      : workspace_(&workspace), index_(index), device_(&device) {}
+
+  /// Where passes over the tensor run.
+  Device& device() const { return *device_; }
+  Subject on(Device& other) const { return {*workspace_, index_, other}; }
 
   const Tensor& tensor() const;
   TensorData data(const Job& job) const;
@@ -40,16 +47,21 @@ public:
 private:
   Workspace* workspace_;
   std::size_t index_;
+  Device* device_;
 };
 
 /// An open dataset and the caches that make asking about it again instant.
 class Workspace {
 public:
-  explicit Workspace(Dataset dataset);
+  explicit Workspace(Dataset dataset, Device& device = cpuDevice());
+
+  Device& device() const { return *device_; }
+  /// For later subjects. What is known stays, under the name of the device that found it.
+  void setDevice(Device& device) { device_ = &device; }
 
   const Dataset& dataset() const { return dataset_; }
   std::size_t size() const { return dataset_.tensors.size(); }
-  Subject operator[](std::size_t index) { return {*this, index}; }
+  Subject operator[](std::size_t index) { return {*this, index, device()}; }
   std::optional<std::size_t> find(const std::string& name) const;
 
 private:
@@ -63,6 +75,7 @@ private:
   };
 
   Dataset dataset_;
+  std::atomic<Device*> device_;
   ScanStore scans_;
   std::mutex mutex_;
   std::vector<Knowledge> knowledge_;

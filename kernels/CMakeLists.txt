@@ -14,8 +14,13 @@ add_library(taper_kernels STATIC
   cpu/ffn/coded_ffn.cpp
   cpu/ffn/dense_ffn.cpp
   cpu/host.cpp
+  cpu/cpu_device.cpp
+  cpu/cpu_trials.cpp
+  cpu/quantizer.cpp
+  cpu/value_reader.cpp
+  trial.cpp
   cpu/kernels.cpp
-  cpu/parallel.cpp
+  parallel.cpp
   cpu/product/bf16.cpp
   cpu/product/packed_tokens.cpp
   cpu/product/packed_weights.cpp
@@ -26,7 +31,7 @@ add_library(taper_kernels STATIC
   cpu/scaler.cpp
   cpu/simd.cpp
   cpu/sketcher.cpp
-  ffn/activation.cpp
+  statistics/sketch_counts.cpp
   ffn/reference.cpp
   formats/catalog.cpp
   formats/codec.cpp

@@ -23,21 +23,48 @@ constexpr float floatFromBits(std::uint32_t bits) {
   return std::bit_cast<float>(bits);
 }
 
+/// Unlike std::isfinite, these compile alike for the processor and a GPU.
+template <class Real>
+constexpr bool isFinite(Real value) {
+  return value > -kInfinity && value < kInfinity;
+}
+
+constexpr bool isNan(float value) {
+  return (bitsOf(value) & kFloatMagnitudeMask) > bitsOf(kInfinity);
+}
+
 constexpr float floatFromBf16(std::uint16_t bits) {
   return floatFromBits(static_cast<std::uint32_t>(bits) << 16);
 }
 
-/// Rounded to nearest, with ties to even.
-constexpr std::uint16_t bf16Bits(float value) {
+/// Rounds a value that is not NaN to nearest, with ties to even.
+constexpr float keepMantissaBits(float value, int count) {
+  const int dropped = kFloatMantissaBits - count;
   const std::uint32_t bits = bitsOf(value);
-  const bool nan = (bits & kFloatMagnitudeMask) > bitsOf(kInfinity);
-  return (nan ? bitsOf(kNan) : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  const std::uint32_t raised = bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1);
+  return floatFromBits(raised >> dropped << dropped);
+}
+
+constexpr float roundToBf16(float value) {
+  return isNan(value) ? kNan : keepMantissaBits(value, 7);
+}
+
+constexpr std::uint16_t bf16Bits(float value) {
+  return bitsOf(roundToBf16(value)) >> 16;
+}
+
+/// `result`, unless it overflowed from a finite `value`: then the largest float32 of its sign.
+constexpr float keepFinite(float value, float result) {
+  if (isFinite(value) && (result > kFloatMax || result < -kFloatMax)) {
+    return result > 0 ? kFloatMax : -kFloatMax;
+  }
+  return result;
 }
 
 /// The nearest float32, except that a finite value stays finite.
 constexpr float narrowToFloat(double value) {
   const bool beyond = value > kFloatMax || value < -kFloatMax;
-  if (beyond && value != kInfinity && value != -kInfinity) {
+  if (beyond && isFinite(value)) {
     return value > 0 ? kFloatMax : -kFloatMax;
   }
   return static_cast<float>(value);

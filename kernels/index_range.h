@@ -20,6 +20,10 @@ struct IndexRange {
 
   std::size_t size() const { return end - begin; }
   bool empty() const { return begin == end; }
+  /// The share of the range that lies before `index`.
+  double shareUpTo(std::size_t index) const {
+    return static_cast<double>(index - begin) / static_cast<double>(size());
+  }
 
   /// How many pieces of `pieceSize` cover the range. The last may be short.
   std::size_t pieceCount(std::size_t pieceSize) const {

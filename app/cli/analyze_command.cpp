@@ -5,7 +5,6 @@
 #include "app/cli/terminal.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/scaling/recipe_file.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -35,7 +34,8 @@ Json resultJson(const ModelRow& row, const Analysis& analysis) {
                  {"scale", analysis.scale ? Json(*analysis.scale) : Json()},
                  {"rounding", roundingName(quantization.rule.mode)},
                  {"bytes", analysis.bytes},
-                 {"exact", analysis.exact}});
+                 {"exact", analysis.exact},
+                 {"device", analysis.device}});
   return result;
 }
 
@@ -59,7 +59,7 @@ Json modelJson(const ModelAnalysis& model, const std::vector<Skipped>& skipped) 
     totals.push_back(total);
   }
   return {{"source", model.title},
-          {"device", deviceDescription()},
+          {"device", model.devices()},
           {"results", results},
           {"totals", totals},
           {"skipped", skippedJson(skipped)}};
@@ -68,7 +68,7 @@ Json modelJson(const ModelAnalysis& model, const std::vector<Skipped>& skipped) 
 void printModel(const ModelAnalysis& model) {
   printTable(resultsTable(model));
   printLine();
-  printLine(coverageText(model) + "; measured on " + deviceDescription());
+  printLine(coverageText(model));
   Table summary = summaryTable(model);
   summary.columns.insert(summary.columns.end(), {{"Worst tensor", "", false}, {"How", "", false}});
   for (std::size_t index = 0; index < model.variants.size(); ++index) {

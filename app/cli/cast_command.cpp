@@ -5,7 +5,6 @@
 #include "app/cli/terminal.h"
 #include "engine/cast.h"
 #include "engine/text.h"
-#include "kernels/cpu/parallel.h"
 
 namespace taper {
 namespace {
@@ -68,15 +67,15 @@ void runCast(const Options& options, const CommandContext& context) {
     result.skipped.insert(result.skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
     printJson({{"output", options.output},
                {"bytes", result.fileBytes},
-               {"device", deviceDescription()},
+               {"device", result.device},
                {"tensors", tensors},
                {"skipped", skippedJson(result.skipped)}});
     return;
   }
   printTable(table);
   printLine();
-  printLine(fmt::format("Wrote {} to {} ({})", countText(tensors.size(), "tensor"), options.output,
-                        bytesText(result.fileBytes)));
+  printLine(fmt::format("Wrote {} to {} ({}); quantized on {}", countText(tensors.size(), "tensor"),
+                        options.output, bytesText(result.fileBytes), result.device));
 }
 
 }  // namespace taper

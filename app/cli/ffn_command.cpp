@@ -76,6 +76,7 @@ Json measurementJson(const FfnSweep& sweep, const Measurement& point) {
           {"speedup_bf16", sweep.speedup(point, Kind::Bf16)},
           {"floor_ms", point.floorMs.value_or(kNan)},
           {"rounds", point.rounds},
+          {"launches", point.launches > 0 ? Json(point.launches) : Json()},
           {"emulated", variant.kind == Kind::Emulated},
           {"recipe", variant.recipe},
           {"plan", point.plan}};
@@ -157,7 +158,9 @@ void runFfn(const Options& options, const CommandContext& context) {
   const FfnRequest request = requestOf(options, document);
   FfnSweep sweep;
   try {
-    sweepFfn(dataset, request, [&sweep](const FfnSweep& soFar) { sweep = soFar; }, context.job);
+    sweepFfn(
+        dataset, request, cpuDevice(), [&sweep](const FfnSweep& soFar) { sweep = soFar; },
+        context.job);
   } catch (const Cancelled&) {
     if (!sweep.measurements.empty()) {
       printSweep(sweep, options);

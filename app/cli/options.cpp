@@ -6,9 +6,9 @@
 #include "engine/scaling/presets.h"
 #include "engine/scaling/recipe_edit.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 

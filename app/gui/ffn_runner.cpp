@@ -26,7 +26,7 @@ FfnRunner::FfnRunner(Explorer& explorer, FfnPanel& panel, FfnPage& page)
 }
 
 FfnRunner::Setup FfnRunner::setup() const {
-  Setup result{.workspace = explorer_->document().workspace, .device = deviceDescription()};
+  Setup result{.workspace = explorer_->document().workspace, .device = cpuDevice().description()};
   result.request = panel_->request();
   const Block block(result.workspace->dataset(), result.request.block);
   result.request.recipes = explorer_->study().recipesFor(block.tensors()->dataset());
@@ -56,7 +56,7 @@ void FfnRunner::run() {
         showWhetherOutdated();
       });
     };
-    sweepFfn(wanted.workspace->dataset(), wanted.request, show, job);
+    sweepFfn(wanted.workspace->dataset(), wanted.request, cpuDevice(), show, job);
   });
 }
 

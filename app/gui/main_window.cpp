@@ -15,7 +15,7 @@
 #include <QStatusBar>
 #include <QVBoxLayout>
 
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 #include "widgets/banner.h"
 #include "widgets/ffn_page.h"
 #include "widgets/ffn_panel.h"
@@ -62,7 +62,7 @@ MainWindow::MainWindow()
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
-      device_(new QLabel(qtText(deviceDescription()))),
+      device_(new QLabel(qtText(cpuDevice().description()))),
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
       files_(*this, explorer_, history_, *page_),
@@ -188,7 +188,7 @@ void MainWindow::connectParts() {
   connect(ffnPage_, &FfnPage::exportRequested, &files_, &FileActions::exportReadyChart);
   connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
   connect(&ffn_, &FfnRunner::deviceChanged, this,
-          [this] { device_->setText(qtText(deviceDescription())); });
+          [this] { device_->setText(qtText(cpuDevice().description())); });
 
   connect(&ffn_, &FfnRunner::failed, banner_, &Banner::setMessage);
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);

@@ -6,12 +6,11 @@
 #include <vector>
 
 #include "datasets/io/file.h"
+#include "kernels/bytes.h"
 #include "kernels/index_range.h"
 #include "kernels/job.h"
 
 namespace taper {
-
-using Bytes = std::span<const std::byte>;
 
 /// Bytes that several threads may read at once, in any order.
 class ByteSource {
@@ -42,17 +41,5 @@ SharedBytes bytesInMemory(std::vector<Element> elements) {
 
 /// Big-endian elements as little-endian ones.
 ByteOpener byteSwapped(ByteOpener open, std::size_t elementSize);
-
-template <class Element>
-std::span<const Element> viewAs(Bytes bytes) {
-  return {reinterpret_cast<const Element*>(bytes.data()), bytes.size() / sizeof(Element)};
-}
-
-/// Room for `count` elements in `scratch`, which never shrinks.
-template <class Element>
-std::span<Element> roomIn(std::vector<std::byte>& scratch, std::size_t count) {
-  scratch.resize(std::max(scratch.size(), count * sizeof(Element)));
-  return {reinterpret_cast<Element*>(scratch.data()), count};
-}
 
 }  // namespace taper

@@ -1,6 +1,6 @@
 #include "engine/analysis/analysis.h"
 
-#include "engine/analysis/distribution_collector.h"
+#include "engine/analysis/scale_summary.h"
 #include "engine/sampling.h"
 #include "engine/scaling/clipping.h"
 #include "engine/scaling/quantize_pass.h"
@@ -14,6 +14,24 @@ Analysis outline(const Subject& subject, const Quantization& quantization, const
           .bytes = quantizedBytes(subject.tensor().shape, quantization)};
 }
 
+ErrorSums measureAll(const Subject& subject, const Quantization& quantization,
+                     Distributions& distributions, const Job& job) {
+  const bool manyScales = !hasOneScale(subject.tensor().shape, quantization);
+  ScaleSummary scales;
+  const auto summarize = [&](const ScaleTable& table) {
+    if (manyScales) {
+      scales.add(table);
+    }
+  };
+  const PassRequest request{manyScales ? Measure::ScaledValues : Measure::Errors};
+  const PassResult pass = quantizePass(subject, quantization, request, summarize, job);
+  distributions = {pass.errors, pass.scaledValues, scales.spans(), scales.geometricMean()};
+  if (pass.worst.error >= 0) {
+    distributions.worst = pass.worst;
+  }
+  return pass.sums;
+}
+
 Analysis byPass(const Subject& subject, const Quantization& quantization, const Job& job,
                 Distributions* distributions) {
   Analysis analysis = outline(subject, quantization, job.part(0, 0.2));
@@ -22,12 +40,11 @@ Analysis byPass(const Subject& subject, const Quantization& quantization, const 
     analysis.scale = fixed.scale = tensorScale(subject, quantization, true, job.quiet());
   }
   if (distributions != nullptr) {
-    DistributionCollector collector(!analysis.scale);
-    analysis.errors = quantizePass(subject, fixed, collector.observer(), job.part(0.2, 1));
-    *distributions = collector.result();
+    analysis.errors = measureAll(subject, fixed, *distributions, job.part(0.2, 1));
   } else {
-    analysis.errors = quantizePass(subject, fixed, {}, job.part(0.2, 1));
+    analysis.errors = quantizePass(subject, fixed, {}, {}, job.part(0.2, 1)).sums;
   }
+  analysis.device = subject.device().description();
   analysis.exact = true;
   return analysis;
 }
@@ -41,6 +58,7 @@ Analysis bySketch(const Subject& subject, const Quantization& quantization, cons
   analysis.errors = scan->errorsAt(codec, scale);
   analysis.scale = scale;
   analysis.exact = scan->isExact();
+  analysis.device = scan->device();
   if (distributions != nullptr) {
     distributions->errors = scan->errorHistogramAt(codec, scale);
   }
@@ -73,6 +91,7 @@ Analysis bySample(const Subject& subject, const Quantization& quantization, cons
                      .signal = scan->signal(),
                      .noise = seen.signal > 0 ? scan->signal() * (seen.noise / seen.signal) : 0,
                      .maxError = seen.maxError};
+  analysis.device = sample.device().description();
   return analysis;
 }
 
@@ -90,8 +109,11 @@ Analysis workOut(const Subject& subject, const Quantization& quantization, Effor
   if (sketchable && subject.scan(job)->resolves(*quantization.format)) {
     return bySketch(subject, quantization, job, distributions);
   }
-  const bool small = tensor.count() <= kSampleValues;
-  return (small ? byPass : bySample)(subject, quantization, job, distributions);
+  if (tensor.count() > kSampleValues) {
+    return bySample(subject, quantization, job, distributions);
+  }
+  // So few values are done before they would have reached a GPU.
+  return byPass(subject.on(cpuDevice()), quantization, job, distributions);
 }
 
 }  // namespace

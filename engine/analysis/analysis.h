@@ -13,13 +13,6 @@ enum class Effort : std::uint8_t {
   Exact,    ///< Reads the whole tensor unless the sketch gives the exact answer.
 };
 
-struct WorstElement {
-  std::size_t index = 0;
-  float input = 0;
-  float output = 0;
-  float error = -1;  ///< Its magnitude; negative if there is no finite input.
-};
-
 /// The scales of consecutive channels, blocks or tiles.
 struct ScaleSpan {
   std::size_t firstTile = 0;

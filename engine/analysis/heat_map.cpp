@@ -6,9 +6,10 @@
 
 #include "engine/analysis/tensor_detail.h"
 #include "engine/scaling/quantize_pass.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/value_reader.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -152,20 +153,24 @@ HeatMap heatMapOf(Workspace& workspace, std::size_t tensor, const HeatMapRequest
   map.width = slice.columns.pieceCount(map.columnsPerCell);
 
   std::vector<std::vector<std::uint32_t>> ranks(threadCount());
-  const auto pool = [&](const QuantizedPiece& piece, std::size_t worker) {
-    ranks[worker].resize(map.height * map.width);
-    std::span<const float> values = request.showsErrors ? piece.errors : piece.inputs;
-    for (std::size_t at = piece.range.begin; !values.empty();) {
-      const std::size_t count = std::min(values.size(), shape.back() - at % shape.back());
-      poolRun(map, indicesOf(at, shape), values.first(count), ranks[worker]);
-      values = values.subspan(count);
-      at += count;
-    }
+  const auto pool = [&](IndexRange wave, Bytes yield) {
+    parallelFor(wave.pieceCount(kChunk), job.quiet(), [&](std::size_t index, std::size_t worker) {
+      ranks[worker].resize(map.height * map.width);
+      const IndexRange chunk = wave.piece(index, kChunk);
+      for (std::size_t at = chunk.begin; at < chunk.end;) {
+        const std::size_t count = std::min(chunk.end - at, shape.back() - at % shape.back());
+        poolRun(map, indicesOf(at, shape), viewAs<float>(yield).subspan(at - wave.begin, count),
+                ranks[worker]);
+        at += count;
+      }
+    });
   };
   const Quantization untouched =
       resolve({.format = &formatNamed("fp32")}, subject.tensor(), Role::Weight);
-  quantizePass(subject, request.showsErrors ? request.quantization : untouched, {.onPiece = pool},
-               job, extentOf(slice, shape));
+  const PassRequest pass{Measure::Nothing, request.showsErrors ? Yield::Errors : Yield::Outputs,
+                         pool};
+  quantizePass(subject, request.showsErrors ? request.quantization : untouched, pass, {}, job,
+               extentOf(slice, shape));
 
   map.cells.resize(map.height * map.width);
   for (const std::vector<std::uint32_t>& part : ranks) {

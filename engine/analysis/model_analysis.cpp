@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/text.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/input_error.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -155,6 +155,16 @@ bool ModelAnalysis::isSettled() const {
 
 bool ModelAnalysis::isExact() const {
   return std::ranges::all_of(variants, &Variant::exact);
+}
+
+std::string ModelAnalysis::devices() const {
+  std::set<std::string_view> names;
+  for (const ModelRow& row : rows) {
+    for (const Analysis& analysis : row.analyses) {
+      names.insert(analysis.device);
+    }
+  }
+  return fmt::to_string(fmt::join(names, " and "));
 }
 
 double qualityOf(const ErrorSums& errors) {

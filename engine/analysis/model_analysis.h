@@ -54,6 +54,8 @@ struct ModelAnalysis {
   /// Whether every row has failed or has figures that will not improve.
   bool isSettled() const;
   bool isExact() const;
+  /// Those that the figures came from, joined by "and". Empty if there is none yet.
+  std::string devices() const;
 };
 
 std::vector<std::size_t> tensorsMatching(const Dataset& dataset, const std::string& pattern);

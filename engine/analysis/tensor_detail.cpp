@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "engine/scaling/clipping.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "datasets/sample.h"
+#include "kernels/cpu/value_reader.h"
 
 namespace taper {
 namespace {
@@ -166,7 +167,7 @@ std::vector<float> Block::biasValues(const std::string& name, IndexRange outputs
   if (name.empty()) {
     return {};
   }
-  TensorReader reader(openTensor(tensorNamed(tensors_->dataset(), name), job.quiet()));
+  ValueReader reader(openTensor(tensorNamed(tensors_->dataset(), name), job.quiet()).values());
   const std::span<const float> values = reader.floats(outputs);
   return {values.begin(), values.end()};
 }

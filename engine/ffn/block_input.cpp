@@ -7,6 +7,7 @@
 #include "datasets/open_dataset.h"
 #include "datasets/sample.h"
 #include "engine/ffn/block_finder.h"
+#include "kernels/cpu/value_reader.h"
 
 namespace taper {
 namespace {
@@ -59,7 +60,7 @@ std::string BlockInput::description() const {
 }
 
 std::vector<float> BlockInput::values(std::size_t tokenCount, const Job& job) const {
-  TensorReader reader(openTensor(tensor_, job.quiet()));
+  ValueReader reader(openTensor(tensor_, job.quiet()).values());
   const std::span<const float> stored = reader.floats({0, std::min(tokenCount, tokens()) * width_});
   std::vector<float> values(tokenCount * width_);
   IndexRange{0, values.size()}.forEachPiece(stored.size(), [&](IndexRange piece) {

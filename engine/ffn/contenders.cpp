@@ -12,12 +12,13 @@ namespace {
 
 using Kind = FfnVariant::Kind;
 
-void addBaselines(std::vector<Contender>& contenders, const Block& block, const Job& job) {
+void addBaselines(std::vector<Contender>& contenders, const Block& block, Device& device,
+                  const Job& job) {
   const FfnLayers<FloatMatrix> layers = block.layers<FloatMatrix>(
       [&job](const LayerSource& source) { return floatMatrix(source, job); }, job);
   for (const bool bf16 : {false, true}) {
     job.check();
-    if (std::unique_ptr<Ffn> ffn = denseCpuFfn(layers, {.bf16 = bf16})) {
+    if (std::unique_ptr<Ffn> ffn = device.denseFfn(layers, {.bf16 = bf16})) {
       const FfnVariant variant{bf16 ? Kind::Bf16 : Kind::Fp32,
                                &formatNamed(bf16 ? "bf16" : "fp32")};
       contenders.push_back({variant, std::move(ffn)});
@@ -26,11 +27,11 @@ void addBaselines(std::vector<Contender>& contenders, const Block& block, const 
 }
 
 void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe,
-               std::optional<float> skipUpTo, const Job& job) {
+               std::optional<float> skipUpTo, Device& device, const Job& job) {
   FfnVariant variant{Kind::Emulated, &recipe.format(), 0, recipe.description(),
                      recipe.whyEmulated()};
   if (!variant.whyEmulated.empty()) {
-    std::unique_ptr<Ffn> ffn = denseCpuFfn(recipe.roundedLayers(job), recipe.emulation());
+    std::unique_ptr<Ffn> ffn = device.denseFfn(recipe.roundedLayers(job), recipe.emulation());
     contenders.push_back({variant, std::move(ffn)});
     return;
   }
@@ -39,7 +40,7 @@ void addRecipe(std::vector<Contender>& contenders, const BlockRecipe& recipe,
   const auto coded = std::make_shared<const CodedBlock>(recipe.coded(job));
   const auto add = [&](Kind kind, const FfnMethod& method) {
     variant.kind = kind;
-    std::unique_ptr<Ffn> ffn = codedCpuFfn(*coded, method, job);
+    std::unique_ptr<Ffn> ffn = device.codedFfn(*coded, method, job);
     contenders.push_back({variant, std::move(ffn), coded, method});
   };
   if (leading) {
@@ -85,12 +86,13 @@ double bytesNeeded(const Block& block, const std::vector<BlockRecipe>& recipes,
 
 std::vector<Contender> prepareContenders(const Block& block,
                                          const std::vector<BlockRecipe>& recipes,
-                                         std::optional<float> skipUpTo, const Job& job) {
+                                         std::optional<float> skipUpTo, Device& device,
+                                         const Job& job) {
   std::vector<Contender> contenders;
-  addBaselines(contenders, block, job);
+  addBaselines(contenders, block, device, job);
   for (std::size_t index = 0; index < recipes.size(); ++index) {
     job.report(static_cast<double>(index + 1) / static_cast<double>(recipes.size() + 1));
-    addRecipe(contenders, recipes[index], skipUpTo, job);
+    addRecipe(contenders, recipes[index], skipUpTo, device, job);
   }
   for (Contender& contender : contenders) {
     contender.variant.weightBytes = contender.ffn->weightBytes();

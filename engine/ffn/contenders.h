@@ -24,6 +24,7 @@ double bytesNeeded(const Block& block, const std::vector<BlockRecipe>& recipes,
 /// FP32 first, then BF16 if the device has it, then each recipe's.
 std::vector<Contender> prepareContenders(const Block& block,
                                          const std::vector<BlockRecipe>& recipes,
-                                         std::optional<float> skipUpTo, const Job& job);
+                                         std::optional<float> skipUpTo, Device& device,
+                                         const Job& job);
 
 }  // namespace taper

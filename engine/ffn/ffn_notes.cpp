@@ -34,7 +34,8 @@ std::vector<std::string> notesOnSetup(const FfnSweep& sweep, std::size_t inputTo
     }
   }
   if (std::ranges::count(sweep.variants, Kind::Bf16, &FfnVariant::kind) == 0) {
-    notes.emplace_back("There is no BF16 variant, as oneDNN has none for this processor.");
+    notes.emplace_back(
+        "There is no BF16 variant, as the baselines' library has none for this device.");
   }
   if (request.skipUpTo &&
       std::ranges::count(sweep.variants, Kind::Skipping, &FfnVariant::kind) == 0) {

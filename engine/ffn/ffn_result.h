@@ -29,12 +29,12 @@ struct Measurement {
   double medianMs = 0;
   double p90Ms = 0;
   std::string plan;
+  std::size_t launches = 0;  ///< 0 on the CPU.
   std::size_t scratchBytes = 0;
   double skippedShare = 0;
 
   std::size_t nonfinite = 0;  ///< Among its own outputs.
-                              /// Of the output, against FP32's.
-  ErrorSums errors;
+  ErrorSums errors;           ///< Of the output, against FP32's.
   MagnitudeHistogram errorSizes;
 
   double flops = 0;

@@ -10,15 +10,14 @@
 
 #include <fmt/format.h>
 
-#include "engine/benchmark.h"
 #include "engine/ffn/block_input.h"
 #include "engine/ffn/contenders.h"
 #include "engine/ffn/ffn_notes.h"
 #include "engine/text.h"
-#include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/host.h"
 #include "kernels/ffn/reference.h"
 #include "kernels/input_error.h"
+#include "kernels/parallel.h"
 #include "kernels/stopwatch.h"
 
 namespace taper {
@@ -56,7 +55,7 @@ public:
     for (const Contender& contender : contenders_) {
       std::ranges::fill(output_, kNan);
       const FfnRun run = contender.ffn->run(input_, output_, job.quiet());
-      check(contender, job);
+      check(contender, run, job);
       if (measurements.empty()) {
         reference = output_;
       }
@@ -104,16 +103,16 @@ private:
     return contender.ffn->run(input_, output_, job).milliseconds;
   }
 
-  void check(const Contender& contender, const Job& job) const {
+  void check(const Contender& contender, const FfnRun& run, const Job& job) const {
     if (!contender.coded) {
       return;
     }
     const std::size_t width = sweep_->shape.outputs;
     parallelFor(std::min<std::size_t>(tokens_, 2), job.quiet(), [&](std::size_t end, std::size_t) {
       const std::size_t token = end * (tokens_ - 1);
-      const std::string mismatch =
-          firstMismatch(expectedFfn(*contender.coded, contender.method, input_, token),
-                        std::span(output_).subspan(token * width, width));
+      const std::string mismatch = firstMismatch(
+          expectedFfn(*contender.coded, contender.method, input_, token, run.truncatedTerms),
+          std::span(output_).subspan(token * width, width));
       if (!mismatch.empty()) {
         throw std::logic_error(fmt::format("{} on {} is wrong at token {} of {}: {}",
                                            contender.variant.label(), sweep_->device, token,
@@ -129,6 +128,7 @@ private:
     Measurement measurement{
         .tokens = tokens_,
         .plan = run.plan,
+        .launches = run.launches,
         .scratchBytes = run.scratchBytes,
         .skippedShare =
             static_cast<double>(run.skipped) / tokens / static_cast<double>(shape.hidden),
@@ -172,9 +172,10 @@ std::vector<std::size_t> parseTokenCounts(std::string_view text) {
   return {counts.begin(), counts.end()};
 }
 
-FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
+FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request, Device& device,
                   const std::function<void(const FfnSweep&)>& onPoint, const Job& job) {
   const Block block(dataset, request.block);
+  block.tensors()->setDevice(device);
   const BlockInput input(dataset, request.input, block, job);
   std::vector<BlockRecipe> recipes;
   recipes.reserve(request.recipes.size());
@@ -184,11 +185,13 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
   requireMemory(block.shape(), request, bytesNeeded(block, recipes, request));
 
   constexpr double kPreparing = 0.1;
-  FfnSweep sweep{block.title(), block.shape(), input.description(), deviceDescription()};
+  FfnSweep sweep{block.title(), block.shape(), input.description()};
   sweep.skipUpTo = request.skipUpTo;
-  sweep.ceilings = measureCpuCeilings(job.quiet());
+  sweep.ceilings = device.measureCeilings(job.quiet());
   std::vector<Contender> contenders =
-      prepareContenders(block, recipes, request.skipUpTo, job.part(0, kPreparing));
+      prepareContenders(block, recipes, request.skipUpTo, device, job.part(0, kPreparing));
+  // Only now is it known whether every kernel has passed its check.
+  sweep.device = device.description();
   for (const Contender& contender : contenders) {
     sweep.variants.push_back(contender.variant);
   }
@@ -206,7 +209,8 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
     std::vector<Measurement> measurements = heat.firstRuns(job);
     heat.time(measurements, request.repeats, job.part(std::exchange(done, next), next));
     std::ranges::move(measurements, std::back_inserter(sweep.measurements));
-    sweep.notes = notesOn(sweep, request, input.tokens());
+    sweep.notes = device.warnings();
+    std::ranges::move(notesOn(sweep, request, input.tokens()), std::back_inserter(sweep.notes));
     onPoint(sweep);
   }
   return sweep;

@@ -33,7 +33,7 @@ std::vector<std::size_t> parseTokenCounts(std::string_view text);
 /// Variants take turns. Before any is timed, each coded one's first and last token are compared
 /// with float64, element by element; a mismatch throws std::logic_error. Throws InputError before
 /// allocating if the sweep would not fit in memory.
-FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request,
+FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request, Device& device,
                   const std::function<void(const FfnSweep&)>& onPoint, const Job& job);
 
 }  // namespace taper

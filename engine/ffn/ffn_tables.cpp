@@ -1,5 +1,6 @@
 #include "engine/ffn/ffn_tables.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -33,8 +34,8 @@ Cell bytesCell(std::size_t bytes) {
   return {bytesText(bytes), static_cast<double>(bytes)};
 }
 
-Cell tokensCell(std::size_t tokens) {
-  return {countText(tokens), static_cast<double>(tokens)};
+Cell countCell(std::size_t count) {
+  return {countText(count), static_cast<double>(count)};
 }
 
 std::string ceilingsText(const Ceilings& ceilings) {
@@ -62,6 +63,10 @@ Table variantsTable(const FfnSweep& sweep, std::optional<std::size_t> tokens) {
                {"Weights", "With their scales and biases"},
                {"Scratch", "All other memory but the input and the output"},
                {"SQNR (dB)", "Of the output, against FP32's output"}}};
+  const bool launched = std::ranges::any_of(sweep.measurements, &Measurement::launches);
+  if (launched) {
+    table.columns.push_back({"Launches", "Of GPU kernels. A call to cuBLAS counts as one"});
+  }
   if (!tokens) {
     table.columns.insert(table.columns.begin() + 1, {"Tokens", "Rows of the input"});
   }
@@ -79,8 +84,11 @@ Table variantsTable(const FfnSweep& sweep, std::optional<std::size_t> tokens) {
                             bytesCell(variant.weightBytes),
                             bytesCell(point.scratchBytes),
                             variant.kind == Kind::Fp32 ? Cell{"–"} : sqnrCell(point.errors, true)};
+    if (launched) {
+      cells.push_back(countCell(point.launches));
+    }
     if (!tokens) {
-      cells.insert(cells.begin() + 1, tokensCell(point.tokens));
+      cells.insert(cells.begin() + 1, countCell(point.tokens));
     }
     table.rows.push_back({std::move(cells), variant.format});
   }
@@ -100,7 +108,7 @@ Table gainsTable(const FfnSweep& sweep) {
   }
   for (const Gains& gains : sweep.gains()) {
     TableRow& row = table.rows.emplace_back();
-    row.cells = {tokensCell(gains.tokens), ratioCell(gains.precision), ratioCell(gains.fusion),
+    row.cells = {countCell(gains.tokens), ratioCell(gains.precision), ratioCell(gains.fusion),
                  ratioCell(gains.precision * gains.fusion)};
     if (const auto& skipping = gains.skipping) {
       const double lost = std::round(100 * skipping->sqnrLostDb) / 100 + 0.0;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/scaling/quantize_pass.h"
-#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/value_reader.h"
 #include "kernels/product/byte_code.h"
 
 namespace taper {
@@ -35,6 +35,13 @@ std::vector<Element> rowsOf(const LayerSource& source, std::vector<Element> stor
   return rows;
 }
 
+template <class Element>
+PassRequest copying(Yield yield, std::span<Element> target) {
+  return {Measure::Nothing, yield, [target](IndexRange wave, Bytes elements) {
+            std::ranges::copy(viewAs<Element>(elements), &target[wave.begin]);
+          }};
+}
+
 /// How many inputs in a row share a scale.
 std::size_t sharedInputs(const LayerSource& source, const Quantization& quantization) {
   const Tensor& tensor = source.matrix.tensor();
@@ -55,9 +62,9 @@ std::size_t sharedInputs(const LayerSource& source, const Quantization& quantiza
 }  // namespace
 
 FloatMatrix floatMatrix(const LayerSource& source, const Job& job) {
-  const TensorData data = source.matrix.data(job);
+  const ValueSource data = source.matrix.data(job).values();
   std::vector<float> values(data.count);
-  forEachChunk(data, data.all(), 0, job.quiet(), [&](TensorReader& reader, IndexRange chunk, int) {
+  forEachChunk(data, data.all(), 0, job.quiet(), [&](ValueReader& reader, IndexRange chunk, int) {
     std::ranges::copy(reader.floats(chunk), &values[chunk.begin]);
   });
   return {source.outputs.size(), source.inputs(), rowsOf(source, std::move(values), job)};
@@ -65,10 +72,7 @@ FloatMatrix floatMatrix(const LayerSource& source, const Job& job) {
 
 void roundInto(std::span<float> values, const Subject& subject, const Quantization& quantization,
                const Job& job) {
-  const auto keep = [values](const QuantizedPiece& piece, std::size_t) {
-    std::ranges::copy(piece.outputs, &values[piece.range.begin]);
-  };
-  quantizePass(subject, quantization, {.onPiece = keep}, job);
+  quantizePass(subject, quantization, copying(Yield::Outputs, values), {}, job);
 }
 
 FloatMatrix roundedMatrix(const LayerSource& source, const Quantization& quantization,
@@ -93,7 +97,6 @@ std::string whyNotCoded(const LayerSource& source, const Quantization& quantizat
 CodedMatrix codedMatrix(const LayerSource& source, const Quantization& quantization,
                         const Job& job) {
   const Tensor& tensor = source.matrix.tensor();
-  const Codec codec(*quantization.format, quantization.rule);
   std::vector<std::uint8_t> codes(tensor.count());
   std::vector<float> scales;
   TileGrid grid;
@@ -103,13 +106,7 @@ CodedMatrix codedMatrix(const LayerSource& source, const Quantization& quantizat
       scales.push_back(table.scaleOf(table.firstTile + tile));
     }
   };
-  std::vector<std::vector<std::uint16_t>> words(threadCount());
-  const auto keepCodes = [&](const QuantizedPiece& piece, std::size_t worker) {
-    words[worker].resize(piece.range.size());
-    kernels().pack(codec, piece.rounded, words[worker].data());
-    std::ranges::copy(words[worker], &codes[piece.range.begin]);
-  };
-  quantizePass(source.matrix, quantization, {.onScales = keepScales, .onPiece = keepCodes},
+  quantizePass(source.matrix, quantization, copying(Yield::Codes, std::span(codes)), keepScales,
                job.quiet());
 
   CodedMatrix matrix{quantization.format, source.outputs.size(), source.inputs(),

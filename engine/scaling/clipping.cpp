@@ -6,6 +6,7 @@
 #include <map>
 
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/value_reader.h"
 
 namespace taper {
 namespace {
@@ -56,9 +57,9 @@ public:
 
 private:
   void countLowBits(std::uint32_t top) {
-    const TensorData data = subject_.data(job_);
+    const ValueSource data = subject_.data(job_).values();
     using Counts = std::vector<std::uint64_t>;
-    const auto count = [top](TensorReader& reader, IndexRange chunk, Counts& counts) {
+    const auto count = [top](ValueReader& reader, IndexRange chunk, Counts& counts) {
       for (const float value : reader.floats(chunk)) {
         if ((bitsOf(value) & 0x7FFF0000) == top) {
           ++counts[bitsOf(value) & 0xFFFF];

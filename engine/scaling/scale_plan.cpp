@@ -7,9 +7,8 @@
 #include <fmt/core.h>
 
 #include "engine/scaling/clipping.h"
-#include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/cpu/scaler.h"
+#include "kernels/cpu/value_reader.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -57,7 +56,8 @@ void forEachChunkIn(const TileGrid& grid, const Band& band, IndexRange tiles, co
 }  // namespace
 
 ScalePlan::ScalePlan(const Subject& subject, const Quantization& quantization, const Job& job)
-    : data_(subject.data(job)),
+    : device_(&subject.device()),
+      source_(subject.data(job).values()),
       quantization_(quantization),
       grid_(gridFor(subject.tensor().shape, quantization)) {
   if (hasOneScale(subject.tensor().shape, quantization)) {
@@ -81,7 +81,7 @@ std::vector<Band> ScalePlan::bandsOver(IndexRange values) const {
 
 ScaleTable ScalePlan::scalesOf(const Band& band, const Job& job) const {
   if (oneScale_) {
-    return ScaleTable::single(data_.count, *oneScale_);
+    return ScaleTable::single(source_.count, *oneScale_);
   }
   const Format& format = *quantization_.format;
   ScaleTable table{format.scaleKind, grid_, band.tiles.begin,
@@ -91,11 +91,11 @@ ScaleTable ScalePlan::scalesOf(const Band& band, const Job& job) const {
   } else if (quantization_.clip.kind != Clip::Kind::Amax) {
     fillClipped(table, band, job);
   } else {
-    const std::vector<float> maxima = maximaOf(grid_, band.values, job);
+    const std::vector<float> maxima = device_->tileMaxima(source_, band.values, grid_, job);
     fillWords(table, job, [&](std::size_t tile) {
       switch (format.scaleKind) {
         case ScaleKind::Mx:
-          return mxWord(format, maxima[tile], quantization_.mxRule);
+          return mxWord(static_cast<float>(format.largest), maxima[tile], quantization_.mxRule);
         case ScaleKind::Nv:
           return nvWord(maxima[tile], global_);
         default:
@@ -106,36 +106,11 @@ ScaleTable ScalePlan::scalesOf(const Band& band, const Job& job) const {
   return table;
 }
 
-std::vector<float> ScalePlan::maximaOf(const TileGrid& grid, IndexRange values,
-                                       const Job& job) const {
-  const IndexRange tiles = grid.tilesOver(values);
-  std::vector<float> maxima(tiles.size());
-  std::mutex mutex;
-  const auto raise = [&](TensorReader& reader, IndexRange part, std::vector<float>& local) {
-    const IndexRange touched = grid.tilesOver(part);
-    local.assign(touched.size(), 0);
-    raiseTileMaxima(grid, part.begin, reader.floats(part), touched.begin, local.data());
-    const std::scoped_lock lock(mutex);
-    kernels().raiseMaxima(local, 1, &maxima[touched.begin - tiles.begin]);
-  };
-  forEachChunk(data_, values, std::vector<float>(), job,
-               [&](TensorReader& reader, IndexRange chunk, std::vector<float>& local) {
-                 if (grid.columns <= kChunk) {
-                   raise(reader, chunk, local);
-                 } else {
-                   // Across the end of a very long row, a chunk would span all that row's tiles.
-                   grid.forEachRun(chunk,
-                                   [&](const GridRun& run) { raise(reader, run.values, local); });
-                 }
-               });
-  return maxima;
-}
-
 void ScalePlan::fillHif4(ScaleTable& table, const Band& band, const Job& job) const {
   const bool downward = grid_.tileColumns == 1;
   TileGrid fine = grid_;
   (downward ? fine.tileRows : fine.tileColumns) = kHif4Group;
-  const std::vector<float> maxima = maximaOf(fine, band.values, job);
+  const std::vector<float> maxima = device_->tileMaxima(source_, band.values, fine, job);
   const std::size_t firstGroup = fine.tileAt(band.values.begin);
 
   fillWords(table, job, [&](std::size_t tile) {
@@ -153,7 +128,7 @@ void ScalePlan::fillHif4(ScaleTable& table, const Band& band, const Job& job) co
 void ScalePlan::fillClipped(ScaleTable& table, const Band& band, const Job& job) const {
   const Codec codec = monotonicCodec(quantization_);
   const std::size_t capacity = tileCapacity(grid_);
-  TensorReader reader(data_);
+  ValueReader reader(source_);
   band.tiles.forEachPiece(kGatheredValues / capacity, [&](IndexRange tiles) {
     std::vector<float> gathered(tiles.size() * capacity);
     std::vector<std::uint32_t> counts(tiles.size());

@@ -18,11 +18,11 @@ public:
   ScaleTable scalesOf(const Band& band, const Job& job) const;
 
 private:
-  std::vector<float> maximaOf(const TileGrid& grid, IndexRange values, const Job& job) const;
   void fillHif4(ScaleTable& table, const Band& band, const Job& job) const;
   void fillClipped(ScaleTable& table, const Band& band, const Job& job) const;
 
-  TensorData data_;
+  Device* device_;
+  ValueSource source_;
   Quantization quantization_;
   TileGrid grid_;
   std::optional<float> oneScale_;

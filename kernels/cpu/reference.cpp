@@ -36,8 +36,7 @@ void multiply(std::span<const float> values, const float* factors, float* out) {
 
 void divide(std::span<const float> values, const float* divisors, float* out) {
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const float quotient = values[i] / divisors[i];
-    out[i] = std::isfinite(values[i]) ? std::clamp(quotient, -kFloatMax, kFloatMax) : quotient;
+    out[i] = keepFinite(values[i], values[i] / divisors[i]);
   }
 }
 
@@ -101,8 +100,9 @@ void narrow(std::span<const float> values, std::uint16_t* out) {
 
 void activateEach(Activation activation, const float* gate, std::span<float> hidden) {
   for (std::size_t i = 0; i < hidden.size(); ++i) {
-    hidden[i] = static_cast<float>(gate != nullptr ? activate(activation, gate[i]) * hidden[i]
-                                                   : activate(activation, hidden[i]));
+    hidden[i] =
+        static_cast<float>(gate != nullptr ? activate<double>(activation, gate[i]) * hidden[i]
+                                           : activate<double>(activation, hidden[i]));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/statistics/sketch.h"
+#include "kernels/statistics/sketch_counts.h"
 
 namespace taper {
 
@@ -19,19 +19,13 @@ public:
   Sketch finish();
 
 private:
-  /// Two words, so that a value costs two additions in one cache line.
-  struct Moments {
-    std::uint64_t countAndSum = 0;
-    std::uint64_t squares = 0;
-  };
-
   template <class Code>
   void addCodes(std::span<const Code> codes, std::span<const float> table);
   /// Makes room for `count` more values in the dense counters.
   void reserve(std::size_t count);
   void flush();
 
-  std::vector<Moments> moments_;
+  std::vector<BinMoments> moments_;
   std::vector<std::uint32_t> codeCounts_;
   std::span<const float> table_;
   std::size_t pending_ = 0;

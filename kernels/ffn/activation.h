@@ -1,6 +1,11 @@
 #pragma once
 
+#include <cmath>
+#include <concepts>
 #include <cstdint>
+#include <numbers>
+
+#include "kernels/host_device.h"
 
 namespace taper {
 
@@ -19,6 +24,24 @@ constexpr double kGeluCubic = 0.044715 * kGeluLinear;
 constexpr double kGeluSigmoidSlope = 1.702;
 
 /// The definition that every fast path follows. NaN stays NaN.
-double activate(Activation activation, double x);
+template <std::floating_point Real>
+TAPER_HOST_DEVICE Real activate(Activation activation, Real x) {
+  Real slope = 1;  // Of the sigmoid's argument.
+  switch (activation) {
+    case Activation::Relu:
+      return x < 0 ? 0 : x;
+    case Activation::Gelu:
+      return x / 2 * std::erfc(x * static_cast<Real>(-1 / std::numbers::sqrt2));
+    case Activation::GeluTanh:
+      slope = static_cast<Real>(kGeluLinear) + static_cast<Real>(kGeluCubic) * x * x;
+      break;
+    case Activation::GeluSigmoid:
+      slope = static_cast<Real>(kGeluSigmoidSlope);
+      break;
+    case Activation::Silu:
+      break;
+  }
+  return x / (1 + std::exp(-slope * x));
+}
 
 }  // namespace taper

@@ -61,6 +61,9 @@ struct FfnRun {
   std::size_t scratchBytes = 0;  ///< All but the weights, the input and the output.
   std::size_t skipped = 0;       ///< Hidden values that counted as zero.
   bool bf16Products = false;     ///< Whether BF16 multiply-adds, not FP32 ones, set its ceiling.
+  std::size_t launches = 0;      ///< On a GPU. A call to a library counts as one.
+  /// The most terms that tensor cores chained into one sum. They cut off where FP32 would round.
+  std::size_t truncatedTerms = 0;
 };
 
 /// A block with its weights packed and ready. One run at a time.

@@ -14,6 +14,9 @@ namespace {
 
 /// Of the sum of the terms' magnitudes: 16 roundings' worth. Errors of blocked sums mostly cancel.
 constexpr double kSumError = 0x1p-20;
+/// What each term of a truncating sum adds to that. These errors all lean one way: on an H100,
+/// 11008 positive terms came to 2^-28.9 each, and older tensor cores keep a bit less.
+constexpr double kTruncationError = 0x1p-27;
 /// Of an activation function's argument. None has a slope above kSteepest.
 constexpr double kFunctionError = 0x1p-21;
 constexpr double kSteepest = 1.13;
@@ -94,15 +97,17 @@ Row quantizedInput(const ActivationRule& rule, std::span<const float> input, std
   return quantized(rule, std::move(row), token, amax);
 }
 
-Row product(const Layer<CodedMatrix>& layer, const Row& inputs) {
+Row product(const Layer<CodedMatrix>& layer, const Row& inputs, std::size_t truncatedTerms) {
   const CodedMatrix& matrix = layer.weights;
+  const double sumError =
+      kSumError + kTruncationError * static_cast<double>(std::min(truncatedTerms, matrix.inputs));
   std::vector<double> table;
   for (const float value : decodeTable(*matrix.format)) {
     table.push_back(std::isfinite(value) ? value : kNan);
   }
   Row operands = inputs;
   for (Expected& operand : operands) {
-    operand.tolerance += kSumError * std::fabs(operand.value) + kTiniest;
+    operand.tolerance += sumError * std::fabs(operand.value) + kTiniest;
   }
 
   Row outputs(matrix.outputs);
@@ -121,7 +126,7 @@ Row product(const Layer<CodedMatrix>& layer, const Row& inputs) {
       total.value += sum.value * factor;
       total.tolerance += sum.tolerance * factor;
       // Sums are taken before the weights' factor, so they may overflow where the result would not.
-      total.mayOverflow |= std::max(1.0, factor) * sum.tolerance > kSumError * kFloatMax;
+      total.mayOverflow |= std::max(1.0, factor) * sum.tolerance > sumError * kFloatMax;
     }
   }
   return outputs;
@@ -164,16 +169,18 @@ bool Expected::admits(float found) const {
 }
 
 std::vector<Expected> expectedProduct(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
-                                      std::span<const float> input, std::size_t token) {
-  return product(layer, quantizedInput(rule, input, layer.weights.inputs, token));
+                                      std::span<const float> input, std::size_t token,
+                                      std::size_t truncatedTerms) {
+  return product(layer, quantizedInput(rule, input, layer.weights.inputs, token), truncatedTerms);
 }
 
 std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& method,
-                                  std::span<const float> input, std::size_t token) {
+                                  std::span<const float> input, std::size_t token,
+                                  std::size_t truncatedTerms) {
   const FfnLayers<CodedMatrix>& layers = block.layers;
   const Row x = quantizedInput(block.input, input, layers.up.weights.inputs, token);
-  Row hidden = product(layers.up, x);
-  const Row gate = layers.gate ? product(*layers.gate, x) : Row();
+  Row hidden = product(layers.up, x, truncatedTerms);
+  const Row gate = layers.gate ? product(*layers.gate, x, truncatedTerms) : Row();
   bool overflows =
       std::ranges::any_of(hidden, mayOverflow) || std::ranges::any_of(gate, mayOverflow);
   for (std::size_t i = 0; i < hidden.size(); ++i) {
@@ -188,7 +195,7 @@ std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& meth
     Row outputs(layers.down.weights.outputs, {0, kInfinity, true});
     return outputs;
   }
-  return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0));
+  return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0), truncatedTerms);
 }
 
 std::string firstMismatch(std::span<const Expected> expected, std::span<const float> found) {
@@ -199,6 +206,21 @@ std::string firstMismatch(std::span<const Expected> expected, std::span<const fl
       text << "element " << i << " is " << found[i] << ", where float64 gives " << expected[i].value
            << " ± " << expected[i].tolerance;
       return text.str();
+    }
+  }
+  return {};
+}
+
+std::string firstMismatch(const CodedBlock& block, const FfnMethod& method,
+                          std::span<const float> input, std::span<const float> output,
+                          std::size_t truncatedTerms) {
+  const std::size_t width = block.layers.down.weights.outputs;
+  for (std::size_t token = 0; token < output.size() / width; ++token) {
+    const std::string mismatch =
+        firstMismatch(expectedFfn(block, method, input, token, truncatedTerms),
+                      output.subspan(token * width, width));
+    if (!mismatch.empty()) {
+      return "token " + std::to_string(token) + ", " + mismatch;
     }
   }
   return {};

@@ -20,16 +20,24 @@ struct Expected {
   bool admits(float found) const;
 };
 
-/// One token's outputs. `input` has every token, since they may share a scale.
+/// One token's outputs. `input` has every token, since they may share a scale. For `truncatedTerms`
+/// see FfnRun.
 std::vector<Expected> expectedProduct(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
-                                      std::span<const float> input, std::size_t token);
+                                      std::span<const float> input, std::size_t token,
+                                      std::size_t truncatedTerms = 0);
 
 /// A hidden value within accumulation error of a rounding boundary may go either way, and widens
 /// the tolerance by just that step.
 std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& method,
-                                  std::span<const float> input, std::size_t token);
+                                  std::span<const float> input, std::size_t token,
+                                  std::size_t truncatedTerms = 0);
 
 /// Describes the first element that is not admitted. Empty if all are.
 std::string firstMismatch(std::span<const Expected> expected, std::span<const float> found);
+
+/// The same for every token of a block's output.
+std::string firstMismatch(const CodedBlock& block, const FfnMethod& method,
+                          std::span<const float> input, std::span<const float> output,
+                          std::size_t truncatedTerms = 0);
 
 }  // namespace taper

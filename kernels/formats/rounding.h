@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/float_bits.h"
 #include "kernels/formats/format.h"
 
 namespace taper {
@@ -48,7 +49,9 @@ Rounded roundValue(const Format& format, const RoundingRule& rule, double scaled
                    const Origin& origin = {});
 
 /// `value * scale` in float32, except that a finite value stays finite.
-float applyScale(float value, float scale);
+constexpr float applyScale(float value, float scale) {
+  return keepFinite(value, value * scale);
+}
 
 /// The integer hash behind stochastic rounding, whose bits for position i are
 /// `mixBits(mixBits(i) + mixBits(seed))`. They do not depend on threads or on the device.

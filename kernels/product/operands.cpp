@@ -4,12 +4,15 @@
 
 namespace taper {
 
-float ActivationRule::scaleOf(float amax) const {
+AmaxRule ActivationRule::amaxRule() const {
+  using enum AmaxRule::Kind;
   if (scope == Scope::Fixed) {
-    return fixedScale;
+    return {Fixed, fixedScale};
   }
-  return format->scaleKind == ScaleKind::Mx ? mxScale(mxWord(*format, amax, mxRule))
-                                            : scaleFor(amax, target, pow2);
+  if (format->scaleKind == ScaleKind::Mx) {
+    return {Mx, static_cast<float>(format->largest), mxRule};
+  }
+  return {pow2 ? PowerOfTwo : Target, target};
 }
 
 bool fitsBf16(const Format& format) {

@@ -41,6 +41,23 @@ struct CodedMatrix {
   std::size_t blockCount() const { return divideRoundingUp(inputs, blockLength); }
 };
 
+/// How the scale of some activations follows from their greatest finite magnitude.
+struct AmaxRule {
+  enum class Kind : std::uint8_t { Fixed, Target, PowerOfTwo, Mx };
+
+  Kind kind = Kind::Fixed;
+  float value = 1;  ///< The scale, the target, or for MX the elements' largest value.
+  MxRule mxRule = MxRule::Floor;
+
+  TAPER_HOST_DEVICE float scaleOf(float amax) const {
+    if (kind == Kind::Fixed) {
+      return value;
+    }
+    return kind == Kind::Mx ? mxScale(mxWord(value, amax, mxRule))
+                            : scaleFor(amax, value, kind == Kind::PowerOfTwo);
+  }
+};
+
 /// How activations are quantized on their way into a product.
 struct ActivationRule {
   /// Which values share a scale.
@@ -55,8 +72,8 @@ struct ActivationRule {
   bool pow2 = false;
   MxRule mxRule = MxRule::Floor;
 
-  /// The scale of values whose greatest finite magnitude is `amax`.
-  float scaleOf(float amax) const;
+  AmaxRule amaxRule() const;
+  float scaleOf(float amax) const { return amaxRule().scaleOf(amax); }
 };
 
 /// Whether BF16 holds every value of a format.

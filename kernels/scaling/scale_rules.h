@@ -3,10 +3,15 @@
 // How each kind of scale follows from the greatest finite magnitude of its values. A scale is kept
 // as a word: a float32's bits, or a block format's own code. Values that are all zero get scale 1.
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <span>
 
+#include "kernels/float_bits.h"
 #include "kernels/formats/format.h"
+#include "kernels/host_device.h"
 
 namespace taper {
 
@@ -19,28 +24,78 @@ enum class MxRule : std::uint8_t {
 /// The bits that one scale of this kind takes.
 int scaleBits(ScaleKind kind);
 
-/// `target / amax` in float32: always finite and positive, and rounded down if `powerOfTwo`.
-float scaleFor(float amax, float target, bool powerOfTwo);
-
 /// The greatest power of two that is at most `scale`.
-float powerOfTwoBelow(float scale);
+TAPER_HOST_DEVICE inline float powerOfTwoBelow(float scale) {
+  return ldexpf(1, ilogbf(scale));
+}
 
-/// An E8M0 code, and the factor that takes values into the elements' range.
-std::uint32_t mxWord(const Format& format, float amax, MxRule rule);
-float mxScale(std::uint32_t word);
+/// `target / amax` in float32: always finite and positive, and rounded down if `powerOfTwo`.
+TAPER_HOST_DEVICE inline float scaleFor(float amax, float target, bool powerOfTwo) {
+  if (amax == 0) {
+    return 1;
+  }
+  using Limits = std::numeric_limits<float>;
+  const float scale = std::clamp(target / amax, Limits::min(), Limits::max());
+  return powerOfTwo ? powerOfTwoBelow(scale) : scale;
+}
 
-/// NVFP4's scale for the whole tensor, a block's E4M3 code, and that code's divisor.
+/// The E8M0 code for elements whose format ends at `largest`.
+TAPER_HOST_DEVICE inline std::uint32_t mxWord(float largest, float amax, MxRule rule) {
+  if (amax == 0) {
+    return kFloatBias;
+  }
+  int exponent = ilogbf(amax) - ilogbf(largest);
+  if (rule == MxRule::Ceil && ldexpf(amax, -exponent) > largest) {
+    ++exponent;
+  }
+  return std::clamp(exponent + kFloatBias, 0, 2 * kFloatBias);
+}
+
+/// The factor that takes values into the elements' range.
+TAPER_HOST_DEVICE inline float mxScale(std::uint32_t word) {
+  return word == 0xFF ? kNan : ldexpf(1, kFloatBias - static_cast<int>(word));
+}
+
+/// NVFP4's scale for the whole tensor, and a block's E4M3 code.
 float nvGlobalScale(float tensorAmax);
 std::uint32_t nvWord(float blockAmax, float globalScale);
-float nvDivisor(std::uint32_t word);
+
+/// The value of that code. A block whose scale underflowed holds values so small that they round to
+/// zero undivided, so code 0 gives 1.
+constexpr float nvDivisor(std::uint32_t word) {
+  const std::uint32_t code = word & 0x7F;
+  if (word == 0 || code == 0x7F) {
+    return word == 0 ? 1 : kNan;
+  }
+  const float magnitude =
+      code < 8 ? static_cast<float>(code) * 0x1p-9F : floatFromBits(bitsOf(0x1p-7F) + (code << 20));
+  return (word & 0x80) != 0 ? -magnitude : magnitude;
+}
 
 /// HiF4's word, from the maxima of a block's 16 groups of 4: the E6M2 code in bits 0-7, the
 /// doubling of each 8 values in bits 8-15, and that of each 4 in bits 16-31.
 constexpr std::size_t kHif4Group = 4;
 constexpr std::size_t kHif4Groups = 16;
 std::uint32_t hif4Word(std::span<const float, kHif4Groups> maxima);
+
+constexpr int kE6m2Shift = kFloatMantissaBits - 2;
+constexpr std::uint32_t kE6m2Smallest = bitsOf(0x1p-48F);
+
+constexpr float hif4Base(std::uint32_t word) {
+  return floatFromBits(kE6m2Smallest + ((word & 0xFF) << kE6m2Shift));
+}
+
+constexpr float hif4Doubling(std::uint32_t word, std::size_t group) {
+  return static_cast<float>(1U << ((word >> (8 + group / 2) & 1) + (word >> (16 + group) & 1)));
+}
+
 /// The factors into and out of the elements' range. They are inverses only to BF16's precision.
-float hif4Scale(std::uint32_t word, std::size_t group);
-float hif4Unscale(std::uint32_t word, std::size_t group);
+constexpr float hif4Scale(std::uint32_t word, std::size_t group) {
+  return roundToBf16(1.0F / hif4Base(word)) / hif4Doubling(word, group);
+}
+
+constexpr float hif4Unscale(std::uint32_t word, std::size_t group) {
+  return hif4Base(word) * hif4Doubling(word, group);
+}
 
 }  // namespace taper

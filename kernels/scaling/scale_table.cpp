@@ -9,6 +9,10 @@ ScaleTable ScaleTable::single(std::size_t count, float scale) {
   return {.grid = TileGrid::single(count), .words = {bitsOf(scale)}};
 }
 
+bool ScaleTable::isUnscaled() const {
+  return kind == ScaleKind::Float && grid.tileCount() == 1 && scaleOf(0) == 1;
+}
+
 float ScaleTable::scaleOf(std::size_t tile) const {
   const std::uint32_t word = words[tile - firstTile];
   switch (kind) {

@@ -19,6 +19,7 @@ struct ScaleTable {
   /// One float32 scale for `count` values.
   static ScaleTable single(std::size_t count, float scale);
 
+  bool isUnscaled() const;
   /// The factor by which a tile's values are multiplied, before HiF4's doublings.
   float scaleOf(std::size_t tile) const;
 };

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+
+#include "kernels/float_bits.h"
+#include "kernels/host_device.h"
 
 namespace taper {
 
@@ -18,8 +23,29 @@ struct ErrorSums {
   double maxError = 0;
 
   /// Adds `times` copies of one input and the value that it came back as.
-  void add(double input, double output, std::uint64_t times = 1);
-  ErrorSums& operator+=(const ErrorSums& other);
+  TAPER_HOST_DEVICE void add(double input, double output, std::uint64_t times = 1) {
+    count += times;
+    if (!isFinite(input)) {
+      nonfinite += times;
+      return;
+    }
+    const double error = isFinite(output) ? std::fabs(output - input) : kInfinity;
+    signal += static_cast<double>(times) * (input * input);
+    noise += static_cast<double>(times) * (error * error);
+    maxError = std::max(maxError, error);
+    underflow += input != 0 && output == 0 ? times : 0;
+  }
+
+  TAPER_HOST_DEVICE ErrorSums& operator+=(const ErrorSums& other) {
+    count += other.count;
+    nonfinite += other.nonfinite;
+    underflow += other.underflow;
+    overflow += other.overflow;
+    signal += other.signal;
+    noise += other.noise;
+    maxError = std::max(maxError, other.maxError);
+    return *this;
+  }
 
   /// 0 when there is no finite input.
   double mse() const;
@@ -27,6 +53,29 @@ struct ErrorSums {
   double sqnrDb() const;
 
   bool operator==(const ErrorSums&) const = default;
+};
+
+/// The finite input with the largest error.
+struct WorstElement {
+  std::size_t index = 0;
+  float input = 0;
+  float output = 0;
+  float error = -1;  ///< Its magnitude; negative if there is no finite input.
+
+  TAPER_HOST_DEVICE static WorstElement of(std::size_t index, float input, float output,
+                                           float error) {
+    if (!isFinite(input)) {
+      return {};
+    }
+    return {index, input, output, isNan(error) ? kInfinity : std::fabs(error)};
+  }
+
+  /// The earlier element wins a tie, so the result does not depend on which thread saw which.
+  TAPER_HOST_DEVICE void include(const WorstElement& other) {
+    if (other.error > error || (other.error == error && other.index < index)) {
+      *this = other;
+    }
+  }
 };
 
 /// Sums in progress. Value i goes to lane i mod 8, so that vectors of any width add the same

@@ -20,7 +20,9 @@ struct MagnitudeHistogram {
 
   std::vector<std::uint64_t> counts = std::vector<std::uint64_t>(kBins);
 
-  static std::size_t binOf(float value) { return (bitsOf(value) & kFloatMagnitudeMask) >> kShift; }
+  static constexpr std::size_t binOf(float value) {
+    return (bitsOf(value) & kFloatMagnitudeMask) >> kShift;
+  }
   /// The least magnitude in a bin.
   static double edge(std::size_t bin) {
     return bin == kFirstNonfinite ? 0x1p128

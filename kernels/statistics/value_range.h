@@ -15,8 +15,8 @@ struct ValueRange {
   /// The greatest magnitude; 0 when there is no value.
   double amax() const { return std::max({0.0, -min, max}); }
 
-  void include(double finite) { include({finite, finite}); }
-  void include(const ValueRange& other) {
+  constexpr void include(double finite) { include({finite, finite}); }
+  constexpr void include(const ValueRange& other) {
     min = std::min(min, other.min);
     max = std::max(max, other.max);
   }

@@ -4,7 +4,7 @@
 #include "engine/analysis/heat_map.h"
 #include "engine/analysis/model_analysis.h"
 #include "engine/analysis/tensor_detail.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 #include "tests/support/test_data.h"
 
 namespace taper {
@@ -144,8 +144,8 @@ TEST(ScanStore, ScansBeyondItsBudgetComeBackFromDisk) {
   ScanStore store(0);
   std::vector<Sketch> sketches;
   for (std::size_t index = 0; index < 3; ++index) {
-    const auto scan =
-        std::make_shared<Scan>(scanTensor(openTensor(normalTensor({1000 * index}, 1), {}), {}));
+    const auto scan = std::make_shared<Scan>(
+        scanTensor(openTensor(normalTensor({1000 * index}, 1), {}), cpuDevice(), {}));
     sketches.push_back(scan->sketch());
     store.put(index, scan);
     EXPECT_EQ(scan.use_count(), index == 0 ? 2 : 1);

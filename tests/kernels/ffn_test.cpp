@@ -3,14 +3,15 @@
 
 #include <gmock/gmock.h>
 
+#include "kernels/check/ffn_cases.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/product/product.h"
 #include "kernels/cpu/product/sparse_product.h"
+#include "kernels/ffn/reference.h"
 #include "kernels/float_bits.h"
+#include "kernels/parallel.h"
 #include "tests/support/bf16_twin.h"
-#include "tests/support/ffn_cases.h"
 #include "tests/support/test_name.h"
 
 namespace taper {
@@ -150,7 +151,8 @@ TEST_P(FfnOnPath, ActivationsFollowTheirDefinitions) {
     std::vector<float> outputs = inputs;
     kernels().activate(activation, nullptr, outputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Expected expected{activate(activation, inputs[i]), 0x1p-22 * std::fabs(inputs[i])};
+      const Expected expected{activate<double>(activation, inputs[i]),
+                              0x1p-22 * std::fabs(inputs[i])};
       ASSERT_TRUE(expected.admits(outputs[i])) << static_cast<int>(activation) << " " << inputs[i];
     }
   }
@@ -180,7 +182,7 @@ TEST_P(FfnOnPath, EveryKindMatchesFloat64OnOddShapes) {
         const CodedBlock coded = block(width, hidden, activation, gated);
         const std::vector<float> input = normal(tokens * width);
         const std::vector<float> fused = run(coded, {}, input);
-        ASSERT_EQ(mismatchIn(coded, {}, input, fused), "");
+        ASSERT_EQ(firstMismatch(coded, {}, input, fused), "");
         ASSERT_EQ(run(coded, {.fused = false}, input), fused);
       }
     }
@@ -192,7 +194,7 @@ TEST_P(FfnOnPath, ActivationsMayStayWide) {
   const std::vector<float> input = normal(4 * 70);
   for (const char* format : {"bf16", "fp16", "fp32"}) {
     coded.input = coded.hidden = rule(format, Scope::Fixed);
-    EXPECT_EQ(mismatchIn(coded, {}, input, run(coded, {}, input)), "") << format;
+    EXPECT_EQ(firstMismatch(coded, {}, input, run(coded, {}, input)), "") << format;
   }
 }
 
@@ -237,8 +239,8 @@ TEST_P(FfnOnPath, SkippingDropsSmallValuesWhicheverWayItMultiplies) {
     const std::vector<float> output = run(coded, method, input);
     EXPECT_THAT(last.plan, testing::HasSubstr(tokens == 1 ? "not read" : "as zeros"));
     EXPECT_NEAR(static_cast<double>(last.skipped) / 700 / static_cast<double>(tokens), 0.75, 0.05);
-    EXPECT_EQ(mismatchIn(coded, method, input, output), "");
-    EXPECT_NE(mismatchIn(coded, {}, input, output), "");
+    EXPECT_EQ(firstMismatch(coded, method, input, output), "");
+    EXPECT_NE(firstMismatch(coded, {}, input, output), "");
   }
 }
 
@@ -251,7 +253,7 @@ TEST_P(FfnOnPath, SkippingAddsUpOverSlabsAndBatches) {
   const FfnMethod method{.skipUpTo = 4};
   const std::vector<float> output = run(coded, method, input);
   EXPECT_THAT(last.plan, testing::HasSubstr("not read"));
-  EXPECT_EQ(mismatchIn(coded, method, input, output), "");
+  EXPECT_EQ(firstMismatch(coded, method, input, output), "");
 }
 
 TEST_P(FfnOnPath, TheReferenceKnowsTheEndsOfFp32sRange) {
@@ -262,7 +264,7 @@ TEST_P(FfnOnPath, TheReferenceKnowsTheEndsOfFp32sRange) {
     for (const float size : {1e-40F, 1e-20F, 1e-18F, 3e17F, 1e19F, 1e37F}) {
       std::vector<float> input = normal(2 * 40);
       std::ranges::transform(input, input.begin(), [size](float value) { return value * size; });
-      EXPECT_EQ(mismatchIn(coded, {}, input, run(coded, {}, input)), "") << size;
+      EXPECT_EQ(firstMismatch(coded, {}, input, run(coded, {}, input)), "") << size;
     }
   }
 }
@@ -279,13 +281,13 @@ TEST(FfnReference, NoticesOneWrongWeightAndTheWrongGelu) {
   const std::vector<float> input = cases.normal(4 * 64);
   std::vector<float> output(input.size());
   codedCpuFfn(coded, {}, {})->run(input, output, {});
-  ASSERT_EQ(mismatchIn(coded, {}, input, output), "");
+  ASSERT_EQ(firstMismatch(coded, {}, input, output), "");
 
   coded.layers.activation = Activation::GeluTanh;
-  EXPECT_NE(mismatchIn(coded, {}, input, output), "");
+  EXPECT_NE(firstMismatch(coded, {}, input, output), "");
   coded.layers.activation = Activation::Gelu;
   coded.layers.down.weights.codes[777] ^= 1;
-  EXPECT_NE(mismatchIn(coded, {}, input, output), "");
+  EXPECT_NE(firstMismatch(coded, {}, input, output), "");
   EXPECT_FALSE((Expected{1, kInfinity}.admits(kNan)));
 }
 

@@ -1,5 +1,5 @@
-#include "kernels/cpu/parallel.h"
 #include "kernels/float_bits.h"
+#include "kernels/parallel.h"
 #include "kernels/scaling/scale_rules.h"
 #include "kernels/scaling/tile_grid.h"
 #include "tests/support/test_data.h"
@@ -16,11 +16,10 @@ TEST(ScaleRules, AScaleIsAlwaysFiniteAndPositive) {
 }
 
 TEST(ScaleRules, MxExponentsRoundDownOrUp) {
-  const Format& format = formatNamed("mxfp8");
-  EXPECT_EQ(mxScale(mxWord(format, 500, MxRule::Floor)), 1);
-  EXPECT_EQ(mxScale(mxWord(format, 500, MxRule::Ceil)), 0.5);
-  EXPECT_EQ(mxScale(mxWord(format, 448, MxRule::Ceil)), 1);
-  EXPECT_EQ(mxScale(mxWord(format, 0, MxRule::Floor)), 1);
+  EXPECT_EQ(mxScale(mxWord(448, 500, MxRule::Floor)), 1);
+  EXPECT_EQ(mxScale(mxWord(448, 500, MxRule::Ceil)), 0.5);
+  EXPECT_EQ(mxScale(mxWord(448, 448, MxRule::Ceil)), 1);
+  EXPECT_EQ(mxScale(mxWord(448, 0, MxRule::Floor)), 1);
 }
 
 TEST(TileGrid, BandsHoldWholeTilesOfAnyGrid) {

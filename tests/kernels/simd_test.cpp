@@ -9,8 +9,8 @@
 #include <gmock/gmock.h>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/formats/catalog.h"
+#include "kernels/parallel.h"
 #include "tests/support/test_name.h"
 
 namespace taper {

@@ -7,8 +7,9 @@
 
 #include <gmock/gmock.h>
 
-#include "datasets/tensor_reader.h"
+#include "datasets/tensor_data.h"
 #include "datasets/writers/write_tensors.h"
+#include "kernels/cpu/value_reader.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 
@@ -54,7 +55,7 @@ inline Tensor floatTensor(const std::string& name, const Shape& shape, std::vect
 }
 
 inline std::vector<float> valuesOf(const Tensor& tensor) {
-  TensorReader reader(openTensor(tensor, {}));
+  ValueReader reader(openTensor(tensor, {}).values());
   const std::span<const float> values = reader.floats({0, tensor.count()});
   return {values.begin(), values.end()};
 }
@@ -64,7 +65,8 @@ inline void writeFile(const Path& path, const std::vector<Tensor>& tensors) {
   outputs.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
     outputs.push_back({tensor.name, tensor.shape, tensor.type, "", [&tensor](const ByteSink& sink) {
-                         sink(TensorReader(openTensor(tensor, {})).bytes({0, tensor.count()}));
+                         std::vector<std::byte> scratch;
+                         sink(openTensor(tensor, {}).read({0, tensor.count()}, scratch));
                        }});
   }
   writeTensors(path, outputs);

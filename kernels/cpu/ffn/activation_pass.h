@@ -4,8 +4,8 @@
 #include <span>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/index_range.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 

@@ -5,8 +5,8 @@
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/product/product_kernels.h"
+#include "kernels/parallel.h"
 #include "kernels/stopwatch.h"
 
 namespace taper {

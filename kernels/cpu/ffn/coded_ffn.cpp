@@ -5,9 +5,9 @@
 #include "kernels/cpu/ffn/activation_pass.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/product/product.h"
 #include "kernels/cpu/product/sparse_product.h"
+#include "kernels/parallel.h"
 #include "kernels/stopwatch.h"
 
 namespace taper {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <string>
 
 #include "kernels/job.h"
 
@@ -11,9 +10,6 @@ namespace taper {
 /// Sets the number of threads for later loops, whichever thread starts them. 0 is one per core.
 void setThreadCount(int count);
 int threadCount();
-
-/// What runs the kernels, for the user: "CPU, avx2, 8 threads".
-std::string deviceDescription();
 
 /// Calls `body(item, worker)` for every item below `count`. Threads claim items one at a time, so
 /// a busy core holds nobody up. `worker` is below `workerCount(count)` and is never shared by two

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "kernels/ffn/reference.h"
+#include "kernels/ffn/ffn.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/formats/codec.h"
 
@@ -62,19 +62,5 @@ public:
 private:
   std::mt19937 random_{1};
 };
-
-/// Describes the first element of any token that float64 does not admit. Empty if all are.
-inline std::string mismatchIn(const CodedBlock& block, const FfnMethod& method,
-                              std::span<const float> input, std::span<const float> output) {
-  const std::size_t width = block.layers.down.weights.outputs;
-  for (std::size_t token = 0; token < output.size() / width; ++token) {
-    const std::string mismatch = firstMismatch(expectedFfn(block, method, input, token),
-                                               output.subspan(token * width, width));
-    if (!mismatch.empty()) {
-      return "token " + std::to_string(token) + ": " + mismatch;
-    }
-  }
-  return {};
-}
 
 }  // namespace taper

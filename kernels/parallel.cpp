@@ -1,12 +1,10 @@
-#include "kernels/cpu/parallel.h"
+#include "kernels/parallel.h"
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 
 #include <omp.h>
-
-#include "kernels/cpu/kernels.h"
 
 namespace taper {
 namespace {
@@ -21,11 +19,6 @@ void setThreadCount(int count) {
 
 int threadCount() {
   return chosenThreads > 0 ? chosenThreads.load() : omp_get_max_threads();
-}
-
-std::string deviceDescription() {
-  return "CPU, " + std::string(kernels().name) + ", " + std::to_string(threadCount()) +
-         (threadCount() == 1 ? " thread" : " threads");
 }
 
 std::size_t workerCount(std::size_t count) {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/trial.h"
+
+namespace taper {
+
+/// See `Device::trials`.
+std::vector<Trial> cpuTrials(std::span<const float> values);
+
+}  // namespace taper

@@ -1,0 +1,182 @@
+#include "kernels/cpu/quantizer.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <optional>
+
+#include "kernels/cpu/buffer.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/scaler.h"
+#include "kernels/cpu/value_reader.h"
+
+namespace taper {
+namespace {
+
+/// Values per piece. The six arrays of one fit a 32 KB first-level cache.
+constexpr std::size_t kPiece = 1024;
+constexpr std::size_t kWave = std::size_t{1} << 22;
+
+/// One thread's buffers and counts.
+class ChunkQuantizer {
+public:
+  ChunkQuantizer(const ValueSource& source, const Codec& codec, const ScaleTable& scales,
+                 const PassRequest& request)
+      : reader_(source),
+        type_(source.type),
+        codec_(&codec),
+        scaler_(scales),
+        roundsOnce_(source.isWide() && scales.isUnscaled()),
+        request_(&request) {
+    if (request.measure >= Measure::Errors) {
+      errorSizes_.emplace();
+    }
+    if (request.measure >= Measure::ScaledValues) {
+      scaledSizes_.emplace();
+    }
+    if (request.yield == Yield::Codes) {
+      exact_.emplace(*codec.format, RoundingRule{});
+    }
+  }
+
+  ErrorSums run(IndexRange chunk, std::byte* yield) {
+    const std::span<const float> values = reader_.floats(chunk);
+    const std::span<const double> wide = reader_.unrounded();
+    const std::size_t yieldSize = request_->yieldSize(*codec_->format);
+    const Kernels& loops = kernels();
+    ErrorLanes lanes;
+    chunk.forEachPiece(kPiece, [&](IndexRange range) {
+      const std::size_t offset = range.begin - chunk.begin;
+      const std::size_t count = range.size();
+      const std::span<const float> inputs = values.subspan(offset, count);
+      scaler_.moveTo(range);
+      scaler_.scale(inputs, scaled_.data());
+      if (roundsOnce_) {
+        lanes.rest.overflow += roundOnce(wide.subspan(offset, count), range.begin);
+      } else {
+        const RoundInput input{inputs, scaled_.data(), range.begin, type_};
+        lanes.rest.overflow += loops.round(*codec_, input, rounded_.data());
+      }
+      scaler_.unscale({rounded_.data(), count}, outputs_.data());
+      if (wide.empty()) {
+        loops.addErrors(inputs, outputs_.data(), lanes, errors_.data());
+      } else {
+        addWideErrors(wide.subspan(offset, count), lanes.rest);
+      }
+      addDistributions(range, inputs, lanes.rest.maxError);
+      if (yieldSize > 0) {
+        write(count, yield + offset * yieldSize);
+      }
+    });
+    return lanes.total();
+  }
+
+  void addDistributionsTo(PassResult& result) const {
+    result.worst.include(worst_);
+    if (errorSizes_) {
+      errorSizes_->addTo(result.errors);
+    }
+    if (scaledSizes_) {
+      scaledSizes_->addTo(result.scaledValues);
+    }
+  }
+
+private:
+  /// Going through float32 would round twice, and now and then to the wrong side.
+  std::size_t roundOnce(std::span<const double> inputs, std::size_t firstIndex) {
+    std::size_t overflows = 0;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Rounded result =
+          roundValue(*codec_->format, codec_->rule, inputs[i], {.index = firstIndex + i});
+      rounded_[i] = static_cast<float>(result.value);
+      overflows += result.overflowed ? 1 : 0;
+    }
+    return overflows;
+  }
+
+  void addWideErrors(std::span<const double> inputs, ErrorSums& sums) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      sums.add(inputs[i], outputs_[i]);
+      errors_[i] = narrowToFloat(outputs_[i] - inputs[i]);
+    }
+  }
+
+  /// No finite input's error is larger than `errorBound`.
+  void addDistributions(IndexRange range, std::span<const float> inputs, double errorBound) {
+    if (!errorSizes_) {
+      return;
+    }
+    errorSizes_->add({errors_.data(), range.size()});
+    if (scaledSizes_) {
+      scaledSizes_->add({scaled_.data(), range.size()});
+    }
+    if (narrowToFloat(errorBound) > worst_.error) {
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        worst_.include(WorstElement::of(range.begin + i, inputs[i], outputs_[i], errors_[i]));
+      }
+    }
+  }
+
+  void write(std::size_t count, std::byte* out) const {
+    const int bits = codec_->format->bits;
+    const std::span<const float> rounded(rounded_.data(), count);
+    if (request_->yield != Yield::Codes) {
+      const auto& values = request_->yield == Yield::Outputs ? outputs_ : errors_;
+      std::memcpy(out, values.data(), rounded.size_bytes());
+    } else if (bits <= 8) {
+      kernels().encode(*exact_, rounded, 1, reinterpret_cast<std::uint8_t*>(out));
+    } else if (bits <= 16) {
+      kernels().pack(*exact_, rounded, reinterpret_cast<std::uint16_t*>(out));
+    } else {
+      std::memcpy(out, rounded.data(), rounded.size_bytes());
+    }
+  }
+
+  ValueReader reader_;
+  SourceType type_;
+  const Codec* codec_;
+  /// For values that are rounded already, any rule that keeps exact values will do.
+  std::optional<Codec> exact_;
+  Scaler scaler_;
+  bool roundsOnce_;
+  const PassRequest* request_;
+  std::optional<MagnitudeCounter> errorSizes_;
+  std::optional<MagnitudeCounter> scaledSizes_;
+  WorstElement worst_;
+  alignas(64) std::array<float, kPiece> scaled_{};
+  std::array<float, kPiece> rounded_{};
+  std::array<float, kPiece> outputs_{};
+  std::array<float, kPiece> errors_{};
+};
+
+}  // namespace
+
+PassResult quantizeOnCpu(const ValueSource& source, IndexRange values, const Codec& codec,
+                         const ScaleTable& scales, const PassRequest& request, const Job& job) {
+  std::vector<ChunkQuantizer> workers(workerCount(values.pieceCount(kChunk)),
+                                      {source, codec, scales, request});
+  const std::size_t yieldSize = request.yieldSize(*codec.format);
+  Buffer<std::byte> yield;
+  PassResult result;
+  values.forEachPiece(kWave, [&](IndexRange wave) {
+    yield.prepare(wave.size() * yieldSize);
+    std::vector<ErrorSums> sums(wave.pieceCount(kChunk));
+    parallelFor(sums.size(), job.quiet(), [&](std::size_t index, std::size_t worker) {
+      sums[index] =
+          workers[worker].run(wave.piece(index, kChunk), yield.data() + index * kChunk * yieldSize);
+    });
+    for (const ErrorSums& chunk : sums) {
+      result.sums += chunk;
+    }
+    if (yieldSize > 0) {
+      request.onWave(wave, {yield.data(), yield.size()});
+    }
+    job.report(values.shareUpTo(wave.end));
+  });
+  for (const ChunkQuantizer& worker : workers) {
+    worker.addDistributionsTo(result);
+  }
+  return result;
+}
+
+}  // namespace taper

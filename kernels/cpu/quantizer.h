@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/device.h"
+
+namespace taper {
+
+/// See `Device::quantize`. Chunks have a fixed size and are summed in order.
+PassResult quantizeOnCpu(const ValueSource& source, IndexRange values, const Codec& codec,
+                         const ScaleTable& scales, const PassRequest& request, const Job& job);
+
+}  // namespace taper
