@@ -6,9 +6,6 @@ option(TAPER_TESTS "Build the tests and the window's benchmark" ON)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
 
 include(kernels/compiler.cmake)
 add_compile_definitions(TAPER_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@ add_library(taper_cli STATIC
   cli/bench_command.cpp
   cli/cast_command.cpp
   cli/command_line.cpp
+  cli/doctor_command.cpp
   cli/ffn_command.cpp
   cli/formats_command.cpp
   cli/list_command.cpp
@@ -13,11 +14,13 @@ add_library(taper_cli STATIC
 )
 target_link_libraries(taper_cli PUBLIC taper_engine PRIVATE CLI11::CLI11)
 
-add_executable(taper main.cpp)
-target_link_libraries(taper PRIVATE taper_cli)
+# All of the program but its GPUs, so that tests can link it with others.
+add_library(taper_main OBJECT main.cpp)
+target_link_libraries(taper_main PRIVATE taper_cli)
 
 if(TAPER_GUI)
   add_library(taper_gui STATIC
+    gui/device_selector.cpp
     gui/explorer.cpp
     gui/ffn_runner.cpp
     gui/file_actions.cpp
@@ -31,8 +34,11 @@ if(TAPER_GUI)
   target_link_libraries(taper_gui PUBLIC taper_widgets)
   target_precompile_headers(taper_gui REUSE_FROM taper_widgets)
 
-  target_sources(taper PRIVATE frontend_qt.cpp)
-  target_link_libraries(taper PRIVATE taper_gui)
+  target_sources(taper_main PRIVATE frontend_qt.cpp)
+  target_link_libraries(taper_main PRIVATE taper_gui)
 else()
-  target_sources(taper PRIVATE frontend_none.cpp)
+  target_sources(taper_main PRIVATE frontend_none.cpp)
 endif()
+
+add_executable(taper)
+target_link_libraries(taper PRIVATE taper_main taper_gpus)

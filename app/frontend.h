@@ -14,6 +14,6 @@ bool drawsImages();
 void writeChart(const Chart& chart, const Path& path);
 
 /// Shows the window until it is closed. False if there is no display to show it on.
-bool runWindow(const Sources& sources);
+bool runWindow(const Sources& sources, const std::string& device);
 
 }  // namespace taper

@@ -33,7 +33,7 @@ void writeChart(const Chart& chart, const Path& path) {
   exportChart(chart, path);
 }
 
-bool runWindow(const Sources& sources) {
+bool runWindow(const Sources& sources, const std::string& device) {
   const bool x11 = !qEnvironmentVariableIsEmpty("DISPLAY");
   const bool wayland = !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY");
   if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) {
@@ -48,7 +48,7 @@ bool runWindow(const Sources& sources) {
   if (QApplication::platformName() == "offscreen") {
     return false;
   }
-  MainWindow window;
+  MainWindow window(device);
   window.show();
   if (!sources.paths.empty()) {
     window.open(sources);

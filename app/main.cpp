@@ -43,12 +43,12 @@ void run(std::span<char*> arguments) {
         refuse(path, "is no file, folder or command; 'taper --help' lists the commands");
       }
     }
-    if (runWindow(sourcesOf(*options))) {
+    if (runWindow(sourcesOf(*options), options->device)) {
       return;
     }
     options = headless(*options);
   }
-  applyDevice(*options);
+  applyCpuOptions(*options);
   options->command(*options, {.job = terminalJob(), .writeChart = writeChart});
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     refuse("standard output", "cannot be written");
@@ -68,6 +68,9 @@ int main(int argc, char** argv) {
     taper::printNotice("interrupted");
     return taper::kInterrupted;
   } catch (const taper::InputError& error) {
+    taper::printNotice(error.what());
+    return taper::kBadInput;
+  } catch (const taper::DeviceError& error) {
     taper::printNotice(error.what());
     return taper::kBadInput;
   } catch (const std::exception& error) {

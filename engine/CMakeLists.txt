@@ -13,6 +13,7 @@ add_library(taper_engine STATIC
   charts/model_charts.cpp
   charts/precision_charts.cpp
   charts/tensor_charts.cpp
+  doctor.cpp
   ffn/block.cpp
   ffn/block_choice.cpp
   ffn/block_finder.cpp

@@ -3,19 +3,23 @@ include_guard()
 
 option(TAPER_WERROR "Treat warnings as errors" OFF)
 
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 # A fused multiply-add rounds once, so contraction would make results depend on the processor.
-add_compile_options(-ffp-contract=off)
+set(options -ffp-contract=off)
 # Designated initializers leave members at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+list(APPEND options -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 and 13 raise these inside the standard library's and the intrinsics' own headers.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  list(APPEND options -Wno-restrict -Wno-maybe-uninitialized)
 endif()
 if(TAPER_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND options -Werror)
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${options}>")

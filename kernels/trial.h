@@ -17,10 +17,15 @@ struct Timing {
   std::string name;
   std::string description;
   std::size_t bytesRead = 0;  ///< By one pass over the input.
+  std::size_t bytesWritten = 0;
   double medianMs = 0;
   double p90Ms = 0;
 
   double gigabytesPerSecond() const { return static_cast<double>(bytesRead) / medianMs / 1e6; }
+  /// Read and written together.
+  double gigabytesMovedPerSecond() const {
+    return static_cast<double>(bytesRead + bytesWritten) / medianMs / 1e6;
+  }
 };
 
 struct Trial {

@@ -1,5 +1,12 @@
 find_package(GTest REQUIRED)
 
+if(TARGET taper_cuda_host)
+  add_subdirectory(gpu_harness)
+  set(test_gpus taper_harness)
+else()
+  set(test_gpus taper_no_gpus)
+endif()
+
 add_executable(taper_tests
   datasets/files_test.cpp
   datasets/roles_test.cpp
@@ -7,6 +14,7 @@ add_executable(taper_tests
   engine/charts_test.cpp
   engine/recipe_test.cpp
   engine/study_test.cpp
+  kernels/device_test.cpp
   kernels/ffn_test.cpp
   kernels/formats_test.cpp
   kernels/scaling_test.cpp
@@ -14,8 +22,16 @@ add_executable(taper_tests
   kernels/sketch_test.cpp
   support/bf16_twin.cpp
 )
-target_link_libraries(taper_tests PRIVATE taper_engine GTest::gmock GTest::gtest_main)
+target_link_libraries(taper_tests PRIVATE taper_engine ${test_gpus} GTest::gmock GTest::gtest_main)
 target_precompile_headers(taper_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
+if(TARGET taper_harness)
+  target_sources(taper_tests PRIVATE
+    kernels/cuda/choice_test.cpp
+    kernels/cuda/harness_test.cpp
+    kernels/cuda/passes_test.cpp
+    kernels/cuda/products_test.cpp
+  )
+endif()
 set(test_programs taper_tests)
 # g++ 12 finds an unset variable in its own AVX-512 header at this level.
 set_source_files_properties(support/bf16_twin.cpp PROPERTIES
@@ -29,11 +45,27 @@ if(TAPER_GUI)
     support/qt_main.cpp
     widgets/chart_export_test.cpp
   )
-  target_link_libraries(taper_window_tests PRIVATE taper_gui Qt6::Test GTest::gmock)
+  target_link_libraries(taper_window_tests PRIVATE taper_gui ${test_gpus} Qt6::Test GTest::gmock)
+  if(TARGET taper_harness)
+    target_sources(taper_window_tests PRIVATE app/window_device_test.cpp)
+  endif()
   list(APPEND test_programs taper_window_tests)
 
   add_executable(taper_window_bench bench/window_bench.cpp)
-  target_link_libraries(taper_window_bench PRIVATE taper_gui Qt6::Test)
+  target_link_libraries(taper_window_bench PRIVATE taper_gui taper_no_gpus Qt6::Test)
+endif()
+
+# The programs again, for tests/commands: as if built without the toolkit, and over the harness.
+add_executable(taper_without_cuda)
+target_link_libraries(taper_without_cuda PRIVATE taper_main taper_no_gpus)
+set_target_properties(taper_without_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+if(TARGET taper_harness)
+  foreach(program taper taper_gpu_check)
+    add_executable(${program}_on_harness)
+    target_link_libraries(${program}_on_harness PRIVATE ${program}_main taper_harness)
+    set_target_properties(${program}_on_harness PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  endforeach()
 endif()
 
 include(GoogleTest)

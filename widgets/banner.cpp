@@ -32,4 +32,8 @@ void Banner::setMessage(const QString& message) {
   setVisible(!message.isEmpty());
 }
 
+QString Banner::message() const {
+  return isHidden() ? QString() : label_->text();
+}
+
 }  // namespace taper

@@ -13,6 +13,8 @@ public:
 
   /// An empty message hides the banner.
   void setMessage(const QString& message);
+  /// Empty once it is closed.
+  QString message() const;
 
 private:
   QLabel* label_;

@@ -152,7 +152,8 @@ void FfnPanel::addRunRows() {
     addName(*codePath_, qtText(name) + (codePath_->count() == 0 ? " (best here)" : ""), name);
   }
   addRow("Code path", codePath_,
-         "The instructions of Taper's kernels, on every page. The baselines keep their best");
+         "The instructions of Taper's kernels on the CPU, on every page. The baselines keep their "
+         "best");
 
   connect(tokens_, &QLineEdit::textEdited, this, &FfnPanel::edited);
   for (const QLineEdit* field : {tokens_, shape_}) {

@@ -115,7 +115,9 @@ ChartRequest chartRequestOf(const Options& options, const ModelRequest& request,
 }  // namespace
 
 void runAnalyze(const Options& options, const CommandContext& context) {
+  const std::shared_ptr<Device> device = openDevice(options);
   Document document = openInputs(options, context.job);
+  document.workspace->setDevice(*device);
   document.study = studyOf(options, document);
   Workspace& workspace = *document.workspace;
   const Dataset& dataset = workspace.dataset();

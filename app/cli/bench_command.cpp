@@ -8,7 +8,7 @@
 namespace taper {
 
 void runBench(const Options& options, const CommandContext& context) {
-  const BenchmarkResult result = runBenchmark(options.benchmark, cpuDevice(), context.job);
+  const BenchmarkResult result = runBenchmark(options.benchmark, *openDevice(options), context.job);
   auto timings = nlohmann::ordered_json::array();
   Table table{{{"Kernel", "", false},
                {"Median ms"},

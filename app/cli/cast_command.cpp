@@ -24,7 +24,9 @@ void warnOfLostSpecials(const CastTensor& tensor) {
 }  // namespace
 
 void runCast(const Options& options, const CommandContext& context) {
+  const std::shared_ptr<Device> device = openDevice(options);
   const Document document = openInputs(options, context.job);
+  document.workspace->setDevice(*device);
   const Dataset& dataset = document.workspace->dataset();
   const CastRequest request{studyOf(options, document).recipe,
                             selectTensors(dataset, options.tensorPatterns), options.output,

@@ -7,6 +7,7 @@
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/charts/ffn_charts.h"
+#include "kernels/device_choice.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -61,16 +62,26 @@ void addQuantization(CLI::App& command, Options& options) {
   }
 }
 
-void addDevice(CLI::App& command, Options& options) {
-  command.add_option("--device", options.device, "Where to compute")
-      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
+void addDeviceName(CLI::App& command, Options& options) {
+  const auto check = [](const std::string& name) {
+    return isDeviceName(name) ? "" : "'" + name + "' is none of auto, cpu, cuda and cuda:N";
+  };
+  command
+      .add_option("--device", options.device,
+                  "Where to compute: cpu, cuda, cuda:N, or auto for a GPU if there is a usable one")
+      ->type_name("NAME")
+      ->check(check)
       ->group("Device");
+}
+
+void addDevice(CLI::App& command, Options& options) {
+  addDeviceName(command, options);
   command.add_option("--threads", options.threads, "By default one per core")
       ->check(CLI::Range(1, 1024))
       ->group("Device");
   command
       .add_option("--code-path", options.codePath,
-                  "Force avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
+                  "Use the CPU with avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
       ->type_name("NAME")
       ->group("Device");
 }
@@ -205,6 +216,10 @@ void addOthers(CLI::App& app, Options& options) {
       ->capture_default_str();
   addChart(bench, options);
   addDevice(bench, options);
+
+  addDevice(addCommand(app, options, "doctor", "List the devices, and check each of their kernels",
+                       runDoctor),
+            options);
 }
 
 }  // namespace
@@ -219,6 +234,7 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   app.require_subcommand(0, 1);
   app.add_option("PATH", options.paths, kPathHelp);
   addReadAs(app, options);
+  addDeviceName(app, options);
 
   CLI::App& list = addCommand(app, options, "list", "List the tensors in a file", runList);
   list.add_option("PATH", options.paths, kPathHelp)->required();

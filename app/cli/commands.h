@@ -12,5 +12,6 @@ void runCast(const Options& options, const CommandContext& context);
 void runFfn(const Options& options, const CommandContext& context);
 void runFormats(const Options& options, const CommandContext& context);
 void runBench(const Options& options, const CommandContext& context);
+void runDoctor(const Options& options, const CommandContext& context);
 
 }  // namespace taper

@@ -156,11 +156,11 @@ void runFfn(const Options& options, const CommandContext& context) {
   }
 
   const FfnRequest request = requestOf(options, document);
+  const std::shared_ptr<Device> device = openDevice(options);
   FfnSweep sweep;
   try {
     sweepFfn(
-        dataset, request, cpuDevice(), [&sweep](const FfnSweep& soFar) { sweep = soFar; },
-        context.job);
+        dataset, request, *device, [&sweep](const FfnSweep& soFar) { sweep = soFar; }, context.job);
   } catch (const Cancelled&) {
     if (!sweep.measurements.empty()) {
       printSweep(sweep, options);

@@ -6,6 +6,7 @@
 #include "engine/scaling/presets.h"
 #include "engine/scaling/recipe_edit.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/device_choice.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 #include "kernels/parallel.h"
@@ -71,14 +72,20 @@ void checkSettings(const Options& options, const ModelRequest& request, const Da
   }
 }
 
-void applyDevice(const Options& options) {
-  if (options.device == "cuda") {
-    throw InputError("--device cuda: this build has no CUDA engine; use --device cpu");
-  }
+void applyCpuOptions(const Options& options) {
   if (!options.codePath.empty()) {
     selectKernels(options.codePath);
   }
   setThreadCount(options.threads);
+}
+
+std::shared_ptr<Device> openDevice(const Options& options) {
+  const bool forcesCpu = options.device == "auto" && !options.codePath.empty();
+  const ChosenDevice chosen = chooseDevice(forcesCpu ? "cpu" : options.device);
+  for (const std::string& notice : chosen.notices) {
+    printNotice(notice);
+  }
+  return chosen.device;
 }
 
 Document openInputs(const Options& options, const Job& job) {

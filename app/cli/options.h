@@ -74,7 +74,10 @@ Settings settingsOf(const Options& options);
 Study studyOf(const Options& options, const Document& document);
 /// Also names on standard error each flag that changes nothing.
 void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset);
-void applyDevice(const Options& options);
+void applyCpuOptions(const Options& options);
+
+/// Says on standard error what was passed over. Throws DeviceError.
+std::shared_ptr<Device> openDevice(const Options& options);
 
 /// Opens the inputs, names on standard error what was skipped, and makes sure that no output
 /// replaces an input.

@@ -54,6 +54,7 @@ ModelRequest Explorer::request() const {
 
 void Explorer::setDocument(Document document, bool keepFilter) {
   document_ = std::move(document);
+  document_.workspace->setDevice(*device_);
   if (!keepFilter) {
     filter_.clear();
   }
@@ -70,6 +71,15 @@ void Explorer::setDocument(Document document, bool keepFilter) {
   startScan();
   refreshModel();
   refreshDetail();
+}
+
+void Explorer::setDevice(Device& device) {
+  device_ = &device;
+  if (document_.workspace) {
+    document_.workspace->setDevice(device);
+    setPaused(paused_);
+    emit choicesChanged();
+  }
 }
 
 void Explorer::setStudy(const Study& study) {

@@ -26,9 +26,13 @@ public:
   const Study& study() const { return document_.study; }
   const std::string& filter() const { return filter_; }
   std::optional<std::size_t> selected() const { return selected_; }
+  Device& device() const { return *device_; }
   ModelRequest request() const;
 
   void setDocument(Document document, bool keepFilter);
+  /// Work that is under way starts again there. Finished figures stay. It must outlive the
+  /// explorer.
+  void setDevice(Device& device);
   void setStudyPath(const Path& path) { document_.studyPath = path; }
   void setStudy(const Study& study);
   void setFilter(const std::string& filter);
@@ -51,7 +55,7 @@ public:
 signals:
   /// The tensors that there are, or those that the filter lets through.
   void tensorsChanged();
-  /// The study, the selection or the filter.
+  /// The study, the selection, the filter or the device.
   void choicesChanged();
   void modelChanged(const std::shared_ptr<const taper::ModelAnalysis>& model);
   /// Null, with the reason, while there is nothing to draw.
@@ -67,6 +71,7 @@ private:
   void refreshDetail();
 
   Document document_;
+  Device* device_ = &cpuDevice();
   std::string filter_;
   std::optional<std::size_t> selected_;
   bool paused_ = false;

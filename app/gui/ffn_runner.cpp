@@ -18,7 +18,7 @@ FfnRunner::FfnRunner(Explorer& explorer, FfnPanel& panel, FfnPage& page)
   connect(panel_, &FfnPanel::codePathChosen, this, [this](const std::string& name) {
     selectKernels(name);
     showWhetherOutdated();
-    emit deviceChanged();
+    emit codePathChanged();
   });
   connect(explorer_, &Explorer::choicesChanged, this, &FfnRunner::showWhetherOutdated);
   connect(&lane_, &JobLane::changed, this, &FfnRunner::showActivity);
@@ -26,7 +26,8 @@ FfnRunner::FfnRunner(Explorer& explorer, FfnPanel& panel, FfnPage& page)
 }
 
 FfnRunner::Setup FfnRunner::setup() const {
-  Setup result{.workspace = explorer_->document().workspace, .device = cpuDevice().description()};
+  Setup result{.workspace = explorer_->document().workspace,
+               .device = explorer_->device().description()};
   result.request = panel_->request();
   const Block block(result.workspace->dataset(), result.request.block);
   result.request.recipes = explorer_->study().recipesFor(block.tensors()->dataset());
@@ -47,7 +48,8 @@ void FfnRunner::run() {
     explorer_->setPaused(true);
   }
   // Earlier figures stay until there are new ones, so that a refused run loses nothing.
-  lane_.start([this, wanted](const Job& job, const JobLane::Deliver& deliver) {
+  lane_.start([this, wanted, device = &explorer_->device()](const Job& job,
+                                                            const JobLane::Deliver& deliver) {
     const auto show = [&](const FfnSweep& soFar) {
       deliver([this, wanted, sweep = std::make_shared<const FfnSweep>(soFar)] {
         shown_ = wanted;
@@ -56,7 +58,7 @@ void FfnRunner::run() {
         showWhetherOutdated();
       });
     };
-    sweepFfn(wanted.workspace->dataset(), wanted.request, cpuDevice(), show, job);
+    sweepFfn(wanted.workspace->dataset(), wanted.request, *device, show, job);
   });
 }
 

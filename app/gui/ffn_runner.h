@@ -28,7 +28,7 @@ public:
 
 signals:
   void activityChanged();
-  void deviceChanged();
+  void codePathChanged();
   /// Empty when an earlier failure no longer holds.
   void failed(const QString& message);
 

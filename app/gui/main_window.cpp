@@ -15,7 +15,6 @@
 #include <QStatusBar>
 #include <QVBoxLayout>
 
-#include "kernels/parallel.h"
 #include "widgets/banner.h"
 #include "widgets/ffn_page.h"
 #include "widgets/ffn_panel.h"
@@ -49,7 +48,7 @@ QWidget* scrolling(QWidget* panel) {
 
 }  // namespace
 
-MainWindow::MainWindow()
+MainWindow::MainWindow(const std::string& device)
     : banner_(new Banner),
       stack_(new QStackedWidget),
       splitter_(new QSplitter),
@@ -62,7 +61,7 @@ MainWindow::MainWindow()
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
-      device_(new QLabel(qtText(cpuDevice().description()))),
+      devices_(new DeviceSelector),
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
       files_(*this, explorer_, history_, *page_),
@@ -74,6 +73,7 @@ MainWindow::MainWindow()
   connectParts();
   showActivity();
   showTitle();
+  devices_->start(device);
 
   for (QWidget* child : splitter_->findChildren<QWidget*>()) {
     if (child->inherits("QLineEdit") || child->inherits("QComboBox")) {
@@ -152,11 +152,10 @@ void MainWindow::buildStatusBar() {
   progress_->setMaximumWidth(160);
   progress_->setTextVisible(false);
   stop_->setObjectName("Stop");
-  device_->setObjectName("Device");
-  device_->setContentsMargins(6, 0, 8, 0);
+
   // The bar keeps its height when the button comes and goes.
-  device_->setMinimumHeight(stop_->sizeHint().height());
-  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, device_}) {
+  devices_->setMinimumHeight(stop_->sizeHint().height());
+  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, devices_}) {
     statusBar()->addPermanentWidget(widget);
   }
   connect(stop_, &QPushButton::clicked, this, &MainWindow::stopOrResume);
@@ -187,9 +186,12 @@ void MainWindow::connectParts() {
 
   connect(ffnPage_, &FfnPage::exportRequested, &files_, &FileActions::exportReadyChart);
   connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
-  connect(&ffn_, &FfnRunner::deviceChanged, this,
-          [this] { device_->setText(qtText(cpuDevice().description())); });
+  connect(&ffn_, &FfnRunner::codePathChanged, devices_, &DeviceSelector::refresh);
+  connect(devices_, &DeviceSelector::deviceChanged, this,
+          [this] { explorer_.setDevice(devices_->device()); });
+  connect(devices_, &DeviceSelector::activityChanged, this, &MainWindow::showActivity);
 
+  connect(devices_, &DeviceSelector::noticed, banner_, &Banner::setMessage);
   connect(&ffn_, &FfnRunner::failed, banner_, &Banner::setMessage);
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
   connect(&editor_, &RecipeEditor::noticed, banner_, &Banner::setMessage);
@@ -212,7 +214,10 @@ void MainWindow::showOpened() {
       message += ". The end of the tree lists all " + countText(skipped.size()) + ".";
     }
   }
-  banner_->setMessage(qtText(message));
+  // A file from the command line opens just as the GPUs have been looked for.
+  if (!message.empty() || banner_->message() != devices_->lastNotice()) {
+    banner_->setMessage(qtText(message));
+  }
   ffnPanel_->setDataset(document.workspace);
   if (!explorer_.selected()) {
     page_->showModel();
@@ -258,6 +263,8 @@ void MainWindow::showActivity() {
     text = explorer_.isScanning() ? "Scanning" : "Reading for exact figures";
   } else if (!asked && explorer_.isPaused()) {
     text = "Stopped: figures with ≈ are estimates";
+  } else if (!asked && devices_->isBusy()) {
+    text = "Checking the GPU";
   }
   activity_->setText(text);
   progress_->setVisible(working);

@@ -2,6 +2,7 @@
 
 #include <QMainWindow>
 
+#include "app/gui/device_selector.h"
 #include "app/gui/ffn_runner.h"
 #include "app/gui/file_actions.h"
 #include "app/gui/menus.h"
@@ -25,14 +26,16 @@ class MainWindow : public QMainWindow {
   Q_OBJECT
 
 public:
-  MainWindow();
+  /// `device` is as `--device` takes it.
+  explicit MainWindow(const std::string& device = "auto");
 
   void open(const Sources& sources) { files_.open(sources); }
 
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.
   bool isBusy() const {
-    return explorer_.isBusy() || ffn_.isBusy() || !files_.activity().isEmpty();
+    return devices_->isBusy() || explorer_.isBusy() || ffn_.isBusy() ||
+           !files_.activity().isEmpty();
   }
 
 protected:
@@ -67,7 +70,7 @@ private:
   QLabel* activity_;
   QProgressBar* progress_;
   QPushButton* stop_;
-  QLabel* device_;
+  DeviceSelector* devices_;
 
   Explorer explorer_;
   StudyHistory history_;

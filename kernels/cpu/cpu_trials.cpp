@@ -46,14 +46,16 @@ std::vector<Trial> cpuTrials(std::span<const float> values) {
     const auto encode = [codec, codes](std::span<const float> part, std::size_t begin) {
       kernels().encode(codec, part, kTrialScale, &(*codes)[begin]);
     };
-    add({"encode-" + format->name, "FP32 to " + format->label, values.size_bytes()}, encode).run();
+    add({"encode-" + format->name, "FP32 to " + format->label, values.size_bytes(), values.size()},
+        encode)
+        .run();
     requireEncoded(codec, values, *codes);
   }
   const auto decode = [table = decodeTable(hif8), codes, decoded](std::span<const float> part,
                                                                   std::size_t begin) {
     kernels().decode8(table.data(), {&(*codes)[begin], part.size()}, &(*decoded)[begin]);
   };
-  add({"decode-hif8", "HiF8 to FP32", values.size()}, decode).run();
+  add({"decode-hif8", "HiF8 to FP32", values.size(), values.size_bytes()}, decode).run();
   requireDecoded(hif8, *codes, *decoded);
   return trials;
 }

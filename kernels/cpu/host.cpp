@@ -51,6 +51,19 @@ std::string processorName() {
   return fieldOf("/proc/cpuinfo", "model name");
 }
 
+std::vector<std::string> processorFeatures() {
+  const std::string all =
+      " " + fieldOf("/proc/cpuinfo", "flags") + fieldOf("/proc/cpuinfo", "Features") + " ";
+  std::vector<std::string> features;
+  for (const std::string name : {"sse4_2", "avx2", "fma", "avx512f", "avx512bw", "avx512vbmi",
+                                 "avx512_bf16", "amx_bf16", "asimd", "bf16"}) {
+    if (all.find(" " + name + " ") != std::string::npos) {
+      features.push_back(name);
+    }
+  }
+  return features;
+}
+
 std::size_t cacheBytes() {
   std::size_t most = 0;
   for (const char* level : {"2", "3"}) {

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/buffer.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/magnitude_counter.h"
 #include "kernels/cpu/scaler.h"
 #include "kernels/cpu/value_reader.h"
 

@@ -19,17 +19,6 @@ IndexRange smallestBand(const TileGrid& grid, std::size_t index) {
 
 }  // namespace
 
-GridRun TileGrid::runAt(std::size_t begin, std::size_t end) const {
-  const std::size_t stackedRow = begin / columns;
-  const std::size_t row = stackedRow % rows;
-  const std::size_t column = begin % columns;
-  const std::size_t stripe = stackedRow / rows * tilesDown() + row / tileRows;
-  return {.values = {begin, std::min(end, begin + columns - column)},
-          .row = row,
-          .column = column,
-          .firstTile = stripe * tilesAcross() + column / tileColumns};
-}
-
 std::size_t TileGrid::firstValueOf(std::size_t tile) const {
   const std::size_t stripe = tile / tilesAcross();
   const std::size_t row = stripe / tilesDown() * rows + stripe % tilesDown() * tileRows;

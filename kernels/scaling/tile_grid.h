@@ -38,13 +38,26 @@ struct TileGrid {
   }
 
   std::size_t valueCount() const { return matrices * rows * columns; }
-  std::size_t tilesDown() const { return divideRoundingUp(rows, tileRows); }
-  std::size_t tilesAcross() const { return divideRoundingUp(columns, tileColumns); }
+  constexpr std::size_t tilesDown() const { return divideRoundingUp(rows, tileRows); }
+  constexpr std::size_t tilesAcross() const { return divideRoundingUp(columns, tileColumns); }
   std::size_t tileCount() const { return matrices * tilesDown() * tilesAcross(); }
 
   /// The run from `begin` to the end of its row, or to `end` if that comes first.
-  GridRun runAt(std::size_t begin, std::size_t end) const;
-  std::size_t tileAt(std::size_t index) const { return runAt(index, index).firstTile; }
+  constexpr GridRun runAt(std::size_t begin, std::size_t end) const {
+    const std::size_t stackedRow = begin / columns;
+    const std::size_t row = stackedRow % rows;
+    const std::size_t column = begin % columns;
+    const std::size_t stripe = stackedRow / rows * tilesDown() + row / tileRows;
+    return {.values = {begin, std::min(end, begin + columns - column)},
+            .row = row,
+            .column = column,
+            .firstTile = stripe * tilesAcross() + column / tileColumns};
+  }
+  constexpr std::size_t tileAt(std::size_t index) const { return runAt(index, index).firstTile; }
+  /// The position of the first value along the axis that blocks run on.
+  constexpr std::size_t placeOf(const GridRun& run) const {
+    return tileColumns == 1 ? run.row : run.column;
+  }
   std::size_t firstValueOf(std::size_t tile) const;
 
   template <class Visit>

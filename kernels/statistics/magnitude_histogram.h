@@ -1,9 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "kernels/float_bits.h"
@@ -37,35 +35,6 @@ struct MagnitudeHistogram {
     }
     return *this;
   }
-};
-
-/// Fills a histogram from many values. Neighbours often share a bin, so they take turns among
-/// several tables, and no increment waits for the one before.
-class MagnitudeCounter {
-public:
-  void add(std::span<const float> values) {
-    const std::array counts{tables_[0].counts.data(), tables_[1].counts.data(),
-                            tables_[2].counts.data(), tables_[3].counts.data()};
-    std::size_t i = 0;
-    for (; i + counts.size() <= values.size(); i += counts.size()) {
-#pragma GCC unroll 4
-      for (std::size_t table = 0; table < counts.size(); ++table) {
-        ++counts[table][MagnitudeHistogram::binOf(values[i + table])];
-      }
-    }
-    for (const float value : values.subspan(i)) {
-      tables_[0].add(value, 1);
-    }
-  }
-
-  void addTo(MagnitudeHistogram& total) const {
-    for (const MagnitudeHistogram& table : tables_) {
-      total += table;
-    }
-  }
-
-private:
-  std::array<MagnitudeHistogram, 4> tables_;
 };
 
 }  // namespace taper

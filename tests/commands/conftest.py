@@ -17,6 +17,7 @@ class Taper:
     def __init__(self):
         hidden = {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"}
         self.env = {key: value for key, value in os.environ.items() if key not in hidden}
+        self.env["CUDA_VISIBLE_DEVICES"] = ""
 
     def command(self, *arguments):
         return [str(part) for part in (self.program, *arguments)]
@@ -80,3 +81,17 @@ def samples():
 @pytest.fixture
 def fixtures():
     return ROOT / "tests" / "fixtures"
+
+
+@pytest.fixture
+def build():
+    return Path(Taper.program).parent
+
+
+@pytest.fixture
+def cuda_build(build):
+    """The build folder, if it has the CUDA engine. With TAPER_CUDA=ON it must."""
+    if not (build / "tests" / "taper_on_harness").exists():
+        assert os.environ.get("TAPER_CUDA") != "ON", "the CUDA engine was left out"
+        pytest.skip("built without CUDA")
+    return build

@@ -161,7 +161,7 @@ def test_a_saved_recipe_gives_the_same_results(taper, model, encoding):
         ("--tensors nothing", "no tensor matches"),
         ("--recipe nothing", "presets"),
         ("--chart c.gif", ".png"),
-        ("--device cuda", "no CUDA"),
+        ("--device gpu", "cuda:N"),
         ("--wrong", "--wrong"),
     ],
 )

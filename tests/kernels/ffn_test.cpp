@@ -10,6 +10,7 @@
 #include "kernels/cpu/product/sparse_product.h"
 #include "kernels/ffn/reference.h"
 #include "kernels/float_bits.h"
+#include "kernels/formats/catalog.h"
 #include "kernels/parallel.h"
 #include "tests/support/bf16_twin.h"
 #include "tests/support/test_name.h"

@@ -1,0 +1,85 @@
+#include <stdexcept>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/doctor.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json textOrNull(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json diagnosisJson(const Diagnosis& diagnosis) {
+  Json devices = Json::array();
+  for (const DeviceReport& device : diagnosis.devices) {
+    Json checks = Json::array();
+    for (const auto& [kernel, failure] : device.checks) {
+      checks.push_back(
+          {{"kernel", kernel}, {"pass", failure.empty()}, {"failure", textOrNull(failure)}});
+    }
+    devices.push_back({{"name", device.name},
+                       {"hardware", device.hardware},
+                       {"paths", textOrNull(device.paths)},
+                       {"problem", textOrNull(device.whyUnusable)},
+                       {"checks", checks}});
+  }
+  return {{"pass", diagnosis.passed()},
+          {"version", TAPER_VERSION},
+          {"features", diagnosis.features},
+          {"code_paths", diagnosis.codePaths},
+          {"cuda",
+           {{"runtime", textOrNull(diagnosis.cuda.runtime)},
+            {"driver", textOrNull(diagnosis.cuda.driver)},
+            {"cublas", textOrNull(diagnosis.cublas)},
+            {"problem", textOrNull(diagnosis.cuda.whyNone)}}},
+          {"devices", devices}};
+}
+
+void printFact(std::string_view name, std::string_view text) {
+  printLine(fmt::format("{:<12}{}", name, text));
+}
+
+void printDiagnosis(const Diagnosis& diagnosis) {
+  const GpuSurvey& cuda = diagnosis.cuda;
+  printFact("Taper",
+            TAPER_VERSION + (cuda.runtime.empty() ? "" : ", built with CUDA " + cuda.runtime));
+  printFact("Processor", fmt::to_string(fmt::join(diagnosis.features, " ")));
+  printFact("Code paths", fmt::to_string(fmt::join(diagnosis.codePaths, " ")));
+  if (!cuda.driver.empty()) {
+    printFact("Driver", "for CUDA up to " + cuda.driver);
+  }
+  if (!cuda.runtime.empty()) {
+    printFact("cuBLAS", diagnosis.cublas + diagnosis.whyNoCublas);
+  }
+  if (!cuda.whyNone.empty()) {
+    printFact("GPUs", "none: " + cuda.whyNone);
+  }
+  for (const DeviceReport& device : diagnosis.devices) {
+    printLine();
+    printFact(device.name, device.hardware);
+    printFact(device.paths.empty() ? "Unusable" : "Runs as", device.paths + device.whyUnusable);
+    for (const auto& [kernel, failure] : device.checks) {
+      failure.empty() ? printFact("  right", kernel)
+                      : printFact("  FAILED", fmt::format("{}: {}", kernel, failure));
+    }
+  }
+}
+
+}  // namespace
+
+void runDoctor(const Options& options, const CommandContext& context) {
+  const Diagnosis diagnosis = diagnose(options.device, context.job);
+  options.json ? printJson(diagnosisJson(diagnosis)) : printDiagnosis(diagnosis);
+  if (!diagnosis.passed()) {
+    throw std::runtime_error("some kernels failed their checks");
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,79 @@
+#include "engine/doctor.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "engine/text.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/host.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/device_choice.h"
+
+namespace taper {
+namespace {
+
+DeviceReport reportOnCpu(const Job& job) {
+  const std::string name = processorName();
+  DeviceReport report{
+      "cpu",
+      fmt::format("{}; {} of cache; {} of memory free", name.empty() ? "A processor" : name,
+                  bytesText(cacheBytes()), bytesText(availableMemory())),
+      cpuDevice().description()};
+  report.checks = checkDevice(cpuDevice(), job);
+  return report;
+}
+
+std::string pathsText(const GpuPaths& paths) {
+  return fmt::format("{}; {}; cuBLAS where it is exact from {} tokens",
+                     paths.tensorCores ? "BF16 tensor cores" : "plain FP32 products",
+                     paths.oneLaunch ? "an FFN of few tokens in one launch"
+                                     : "an FFN in several launches, for want of a grid barrier",
+                     paths.cublasFromTokens.value());
+}
+
+DeviceReport reportOn(const GpuInfo& gpu, const Job& job) {
+  DeviceReport report{.name = gpu.id(), .hardware = gpu.name, .whyUnusable = gpu.whyUnusable};
+  if (gpu.whyUnusable.empty()) {
+    report.hardware += fmt::format("; compute capability {}; {} multiprocessors; {} of memory",
+                                   capabilityText(gpu.capability), gpu.multiprocessors,
+                                   bytesText(gpu.memoryBytes));
+    report.paths = pathsText(GpuPaths::bestFor(gpu));
+    report.checks = checkGpu(gpu, job);
+  }
+  return report;
+}
+
+}  // namespace
+
+bool Diagnosis::passed() const {
+  return std::ranges::all_of(devices, [](const DeviceReport& device) {
+    return std::ranges::all_of(device.checks, &std::string::empty, &KernelVerdict::failure);
+  });
+}
+
+Diagnosis diagnose(std::string_view deviceName, const Job& job) {
+  Diagnosis diagnosis{.features = processorFeatures(), .cuda = surveyGpus()};
+  for (const Kernels& set : availableKernels()) {
+    diagnosis.codePaths.emplace_back(set.name);
+  }
+  try {
+    diagnosis.cublas = cublasVersion();
+  } catch (const DeviceError& error) {
+    diagnosis.whyNoCublas = error.what();
+  }
+
+  if (deviceName != "auto" && deviceName != "cpu") {
+    diagnosis.devices.push_back(reportOn(gpuNamed(diagnosis.cuda, deviceName), job));
+    return diagnosis;
+  }
+  diagnosis.devices.push_back(reportOnCpu(job));
+  if (deviceName == "auto") {
+    for (const GpuInfo& gpu : diagnosis.cuda.gpus) {
+      diagnosis.devices.push_back(reportOn(gpu, job));
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace taper

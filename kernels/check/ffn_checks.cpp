@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/check/checks.h"
+#include "kernels/check/ffn_cases.h"
+#include "kernels/ffn/reference.h"
+
+namespace taper {
+namespace {
+
+using Scope = ActivationRule::Scope;
+
+// Each takes more than one chunk of inputs and one tile of rows, and fills neither.
+constexpr std::size_t kWidth = 139;
+constexpr std::size_t kHidden = 277;
+
+std::vector<CodedBlock> blocksFor(Depth depth, FfnCases& cases) {
+  std::vector<CodedBlock> blocks{cases.block(kWidth, kHidden, Activation::Silu, true)};
+
+  // Scales that change along the inputs on both sides, by powers of two.
+  CodedBlock& scaled = blocks.emplace_back(cases.block(kWidth, kHidden, Activation::Gelu, false));
+  scaled.input = scaled.hidden = FfnCases::rule("mxfp8", Scope::Block, 32);
+  scaled.layers.up = cases.layer("e4m3", kHidden, kWidth, 64, true);
+  for (float& factor : scaled.layers.up.weights.factors) {
+    factor = powerOfTwoBelow(factor);
+  }
+  if (depth == Depth::Short) {
+    return blocks;
+  }
+
+  CodedBlock& mixed = blocks.emplace_back(cases.block(kWidth, kHidden, Activation::Relu, true));
+  mixed.layers.gate = cases.layer("e5m2", kHidden, kWidth, 32, true);
+  mixed.layers.down = cases.layer("e4m3", kWidth, kHidden, 256, true);
+  mixed.input = FfnCases::rule("int8", Scope::Token);
+  mixed.hidden = FfnCases::rule("e4m3", Scope::Block, 64);
+  mixed.hidden.rounding = {.mode = Rounding::Stochastic, .seed = 7};
+  for (const auto& [activation, format] :
+       {std::pair(Activation::GeluTanh, "bf16"), {Activation::GeluSigmoid, "fp16"}}) {
+    CodedBlock& wide = blocks.emplace_back(cases.block(kWidth, kHidden, activation, false));
+    wide.input = wide.hidden = FfnCases::rule(format, Scope::Fixed);
+  }
+  return blocks;
+}
+
+}  // namespace
+
+std::string checkCodedFfn(Device& device, const FfnMethod& method,
+                          std::span<const std::size_t> tokenCounts, Depth depth) {
+  FfnCases cases;
+  for (const CodedBlock& block : blocksFor(depth, cases)) {
+    const std::unique_ptr<Ffn> ffn = device.codedFfn(block, method, {});
+    for (const std::size_t tokens : tokenCounts) {
+      const std::vector<float> input = cases.normal(tokens * kWidth);
+      std::vector<float> output(input.size(), kNan);
+      const FfnRun run = ffn->run(input, output, {});
+      const std::string mismatch = firstMismatch(block, method, input, output, run.truncatedTerms);
+      if (!mismatch.empty()) {
+        return "at " + mismatch;
+      }
+    }
+  }
+  return {};
+}
+
+std::string checkBaselines(Device& device, Depth depth) {
+  constexpr std::size_t kTokens = 3;
+  // Of outputs near 1. BF16 rounds the weights and every step, which the reference does not follow.
+  constexpr float kBf16Error = 0.125F;
+  FfnCases cases;
+  for (CodedBlock block : blocksFor(depth, cases)) {
+    block.input = block.hidden = FfnCases::rule("fp32", Scope::Fixed);
+    const FfnLayers<FloatMatrix> layers = FfnCases::decoded(block.layers);
+    const std::vector<float> input = cases.normal(kTokens * kWidth);
+    std::vector<float> fp32(input.size(), kNan);
+    device.denseFfn(layers, {})->run(input, fp32, {});
+    if (const std::string mismatch = firstMismatch(block, {}, input, fp32); !mismatch.empty()) {
+      return "in FP32, at " + mismatch;
+    }
+    if (const std::unique_ptr<Ffn> ffn = device.denseFfn(layers, {.bf16 = true})) {
+      std::vector<float> bf16(input.size(), kNan);
+      ffn->run(input, bf16, {});
+      const auto isNear = [](float a, float b) { return std::fabs(a - b) <= kBf16Error; };
+      if (!std::ranges::equal(fp32, bf16, isNear)) {
+        return "BF16 is far from FP32";
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace taper

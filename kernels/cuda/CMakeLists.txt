@@ -1,0 +1,60 @@
+# A program links one implementation of gpus.h: taper_gpus, which is the CUDA engine if there is a
+# toolkit and else taper_no_gpus; or in tests, taper_cuda_host over the harness.
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(wanted ON)
+else()
+  set(wanted AUTO)
+endif()
+set(TAPER_CUDA ${wanted} CACHE STRING "Build the CUDA engine: ON, OFF, or AUTO for where nvcc is")
+
+add_library(taper_no_gpus OBJECT absent.cpp)
+target_link_libraries(taper_no_gpus PUBLIC taper_core)
+
+include(toolkit.cmake)
+add_library(taper_gpus INTERFACE)
+if(NOT taper_has_cuda)
+  target_link_libraries(taper_gpus INTERFACE $<TARGET_OBJECTS:taper_no_gpus> taper_core)
+  return()
+endif()
+
+add_library(taper_cuda_headers INTERFACE)
+target_include_directories(taper_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
+
+add_library(taper_cuda_host OBJECT
+  ffn/ceilings.cpp
+  ffn/coded_ffn.cpp
+  ffn/dense_ffn.cpp
+  ffn/multiplier.cpp
+  ffn/packed_layer.cpp
+  gpu_device.cpp
+  passes/conveyor.cpp
+  passes/gpu_trials.cpp
+  passes/passes.cpp
+  runtime/blas.cpp
+  runtime/buffer.cpp
+  runtime/status.cpp
+  runtime/stream.cpp
+  runtime/survey.cpp
+)
+target_link_libraries(taper_cuda_host PRIVATE taper_core taper_cuda_headers)
+target_compile_definitions(taper_cuda_host PRIVATE TAPER_OLDEST_CAPABILITY=${taper_oldest_capability})
+
+add_library(taper_cuda_kernels STATIC
+  ffn/fused_block.cu
+  ffn/rows.cu
+  ffn/tiled_product.cu
+  passes/codes.cu
+  passes/statistics.cu
+)
+target_link_libraries(taper_cuda_kernels PUBLIC taper_core CUDA::cudart_static)
+target_compile_options(taper_cuda_kernels PRIVATE ${taper_nvcc_options})
+# The options have the architectures.
+set_target_properties(taper_cuda_kernels PROPERTIES CUDA_STANDARD 20 CUDA_ARCHITECTURES OFF)
+
+add_library(taper_cublas STATIC runtime/cublas_library.cpp)
+target_link_libraries(taper_cublas PRIVATE taper_core taper_cuda_headers ${CMAKE_DL_LIBS})
+target_compile_definitions(taper_cublas PRIVATE TAPER_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+
+target_link_libraries(taper_gpus INTERFACE
+  $<TARGET_OBJECTS:taper_cuda_host> taper_cuda_kernels taper_cublas)

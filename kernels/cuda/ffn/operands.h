@@ -1,0 +1,123 @@
+#pragma once
+
+// The operands of a product, as kernels take them.
+//
+// A warp multiplies *tiles* of 16 rows of weights by tiles of 8 tokens, one *step* of 32 inputs at
+// a time. Lane 4g + t takes inputs 8t to 8t + 7 of the step: of rows g and g + 8, and of token g.
+// That is not the order in which `mma` numbers the inputs, but both sides share it, and it makes
+// each side one load of 16 bytes. Four steps are a *chunk*, and extents are padded to whole chunks.
+
+#include "kernels/cuda/passes/element_codec.h"
+#include "kernels/product/operands.h"
+
+namespace taper::gpu {
+
+constexpr unsigned kTileRows = 16;
+constexpr unsigned kTileTokens = 8;
+constexpr unsigned kStep = 32;
+constexpr unsigned kChunkSteps = 4;
+constexpr unsigned kChunkInputs = kChunkSteps * kStep;
+constexpr unsigned kLaneInputs = 8;
+/// Operands in one chunk of one tile of tokens.
+constexpr unsigned kTileChunk = kTileTokens * kChunkInputs;
+static_assert(kChunkInputs == kTokenBlock && kLanes * kLaneInputs == kTileTokens * kStep);
+
+/// The bits of a BF16. Tensor cores multiply these, and the plain path float32.
+using Bf16 = std::uint16_t;
+
+template <class Operand>
+constexpr bool kOnTensorCores = std::is_same_v<Operand, Bf16>;
+
+template <class Element>
+constexpr Element narrowTo(float value) {
+  if constexpr (std::is_same_v<Element, Bf16>) {
+    return bf16Bits(value);
+  } else {
+    return value;
+  }
+}
+
+constexpr float widen(float value) {
+  return value;
+}
+
+constexpr float widen(Bf16 value) {
+  return floatFromBf16(value);
+}
+
+struct Weights {
+  /// A `factorShift` for one factor per row.
+  static constexpr unsigned kWholeRow = 31;
+
+  Span<const Words4> codes;   ///< By tile, step and lane. Those of row g come first.
+  Span<const Bf16> table;     ///< The value of each code. Inf counts as NaN.
+  Span<const float> factors;  ///< By block of inputs, then row.
+  Span<const float> bias;     ///< By row; zeros if the layer has none.
+  unsigned outputs = 0;
+  unsigned rows = 0;  ///< The outputs, padded.
+  unsigned chunks = 0;
+  unsigned factorShift = 0;  ///< A step shifted right by this is its block.
+
+  constexpr std::size_t codeIndex(unsigned tile, unsigned step, unsigned lane) const {
+    return (std::size_t{tile} * chunks * kChunkSteps + step) * kLanes + lane;
+  }
+
+  constexpr std::size_t factorIndex(unsigned row, unsigned step) const {
+    return std::size_t{step >> factorShift} * rows + row;
+  }
+};
+
+/// Two tiles that a warp takes through the same tokens: the same rows of a gate and of an up
+/// matrix, or neighbours in one matrix.
+struct WeightPairs {
+  std::array<Weights, 2> sides;
+  bool twoMatrices = false;
+
+  constexpr unsigned outputsPerPair() const { return twoMatrices ? kTileRows : 2 * kTileRows; }
+  constexpr unsigned count() const { return sides[0].rows / outputsPerPair(); }
+  constexpr unsigned chunks() const { return sides[0].chunks; }
+  constexpr unsigned tileOf(unsigned pair, unsigned side) const {
+    return twoMatrices ? pair : 2 * pair + side;
+  }
+};
+
+/// Quantized activations. Padding tokens may hold anything, since no token reaches another's sums.
+template <class Operand>
+struct Tokens {
+  Span<Operand> operands;  ///< By tile, step and lane; or for cuBLAS, row by row.
+  Span<float> factors;     ///< By block of inputs, then padded token.
+  unsigned count = 0;
+  unsigned paddedCount = 0;
+  unsigned width = 0;
+  unsigned chunks = 0;
+  unsigned factorShift = 0;
+  bool inRows = false;
+  bool folded = false;  ///< The operands include their factors.
+
+  constexpr std::size_t indexOf(unsigned token, unsigned input) const {
+    if (inRows) {
+      return std::size_t{token} * chunks * kChunkInputs + input;
+    }
+    return std::size_t{token / kTileTokens} * chunks * kTileChunk +
+           std::size_t{input / kStep} * kTileTokens * kStep + token % kTileTokens * kStep +
+           input % kStep;
+  }
+
+  constexpr std::size_t factorIndex(unsigned token, unsigned step) const {
+    return std::size_t{step >> factorShift} * paddedCount + token;
+  }
+};
+
+/// An `ActivationRule`.
+struct TokenRule {
+  ElementCodec codec;
+  AmaxRule scale;
+  ActivationRule::Scope scope = ActivationRule::Scope::Fixed;
+  unsigned blockLength = kChunkInputs;
+
+  constexpr bool needsWholeTokens() const {
+    return scope == ActivationRule::Scope::Tensor || scope == ActivationRule::Scope::Token;
+  }
+};
+
+}  // namespace taper::gpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "kernels/cuda/ffn/operands.h"
+#include "kernels/cuda/runtime/stream.h"
+#include "kernels/ffn/ffn.h"
+
+namespace taper::gpu {
+
+/// Throws DeviceError for a product beyond the grids' axes and the kernels' 32-bit extents.
+void requireGpuExtents(std::size_t tokens, std::size_t outputs, std::size_t inputs);
+
+/// A coded layer on a GPU, in the order in which warps read it.
+class PackedLayer {
+public:
+  /// BF16 must hold every value of the format.
+  PackedLayer(const Layer<CodedMatrix>& layer, Stream& stream, const Job& job);
+
+  const Weights& weights() const { return weights_; }
+  std::size_t bytes() const;
+
+  bool hasOneFactorPerRow() const { return weights_.factorShift == Weights::kWholeRow; }
+  /// Whether BF16 still holds every weight once its factor is multiplied in.
+  bool foldsIntoBf16() const { return foldsIntoBf16_; }
+
+private:
+  Buffer<Words4> codes_;
+  Buffer<Bf16> table_;
+  Buffer<float> factors_;
+  Buffer<float> bias_;
+  Weights weights_;
+  bool foldsIntoBf16_;
+};
+
+}  // namespace taper::gpu

@@ -1,0 +1,138 @@
+#pragma once
+
+// What one thread does to four consecutive activations. The first is at a multiple of 4.
+
+#include "kernels/cuda/ffn/rows.h"
+#include "kernels/cuda/simt/simt.h"
+
+namespace taper::gpu {
+
+/// Elements `first` to `first + 3`, with zeros from `end` on.
+template <class Element>
+TAPER_DEVICE Floats4 loadFour(Span<const Element> elements, std::size_t first, std::size_t end) {
+  Vector<Element, 4> stored{};
+  if (first % 4 == 0 && first + 4 <= end) {
+    stored = elements.template as<Vector<Element, 4>>()[first / 4];
+  } else {
+    TAPER_UNROLL
+    for (unsigned i = 0; i < 4; ++i) {
+      stored[i] = first + i < end ? elements[first + i] : Element{};
+    }
+  }
+  return {widen(stored[0]), widen(stored[1]), widen(stored[2]), widen(stored[3])};
+}
+
+template <class Element>
+TAPER_DEVICE void storeFour(const Floats4& values, Span<Element> elements, std::size_t first,
+                            std::size_t end) {
+  const Vector<Element, 4> stored{narrowTo<Element>(values[0]), narrowTo<Element>(values[1]),
+                                  narrowTo<Element>(values[2]), narrowTo<Element>(values[3])};
+  if (first % 4 == 0 && first + 4 <= end) {
+    elements.template as<Vector<Element, 4>>()[first / 4] = stored;
+    return;
+  }
+  TAPER_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    if (first + i < end) {
+      elements[first + i] = stored[i];
+    }
+  }
+}
+
+TAPER_DEVICE void addFour(Floats4& totals, const Floats4& values) {
+  TAPER_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    totals[i] += values[i];
+  }
+}
+
+TAPER_DEVICE float amaxOfFour(const Floats4& values) {
+  return std::max(std::max(finiteMagnitude(values[0]), finiteMagnitude(values[1])),
+                  std::max(finiteMagnitude(values[2]), finiteMagnitude(values[3])));
+}
+
+struct KeepGreater {
+  TAPER_DEVICE void operator()(float& greatest, float value) const {
+    greatest = std::max(greatest, value);
+  }
+};
+
+/// Of this thread's share of the values from `begin` to `end`, in a block of `kThreads`.
+template <unsigned kThreads>
+TAPER_DEVICE float amaxOfShare(Span<const float> values, std::size_t begin, std::size_t end) {
+  float amax = 0;
+  for (std::size_t first = begin + 4 * threadIndex(); first < end;
+       first += 4 * kLoadsAtOnce * kThreads) {
+    std::array<Floats4, kLoadsAtOnce> loaded;
+    TAPER_UNROLL
+    for (unsigned i = 0; i < kLoadsAtOnce; ++i) {
+      loaded[i] = loadFour(values, first + 4 * i * kThreads, end);
+    }
+    TAPER_UNROLL
+    for (unsigned i = 0; i < kLoadsAtOnce; ++i) {
+      amax = std::max(amax, amaxOfFour(loaded[i]));
+    }
+  }
+  return amax;
+}
+
+struct HiddenFour {
+  Floats4 values{};
+  unsigned skipped = 0;
+};
+
+/// The hidden units from `first` on, with zeros from `width` on.
+TAPER_DEVICE HiddenFour hiddenFour(const HiddenStep& step, const Floats4& gate, const Floats4& up,
+                                   unsigned first, unsigned width) {
+  HiddenFour hidden;
+  TAPER_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    const float activated = activate(step.activation, step.gated ? gate[i] : up[i]);
+    const float value = step.gated ? activated * up[i] : activated;
+    const bool small = std::fabs(value) <= step.skipUpTo;
+    hidden.values[i] = small || first + i >= width ? 0 : value;
+    hidden.skipped += small && first + i < width ? 1 : 0;
+  }
+  return hidden;
+}
+
+/// For a whole warp.
+TAPER_DEVICE void countSkipped(const HiddenStep& step, unsigned own) {
+  if (step.skipUpTo >= 0) {
+    own = reduceLanes(own, kLanes, [](unsigned& total, unsigned part) { total += part; });
+    if (laneIndex() == 0) {
+      addAtomically(step.skipped[0], std::uint64_t{own});
+    }
+  }
+}
+
+/// `amax` is that of all the values that share their scale. Padding must be zero, and stays so.
+template <class Operand>
+TAPER_DEVICE void quantizeFour(const Floats4& values, float amax, const TokenRule& rule,
+                               const Tokens<Operand>& tokens, unsigned token, unsigned first) {
+  const float scale = rule.scale.scaleOf(amax);
+  const float factor = 1 / scale;
+  Vector<Operand, 4> operands;
+  TAPER_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    const Origin origin{values[i], std::size_t{token} * tokens.width + first + i};
+    const float rounded = rule.codec.round(applyScale(values[i], scale), origin).value;
+    operands[i] = narrowTo<Operand>(tokens.folded ? rounded * factor : rounded);
+  }
+  tokens.operands.template as<Vector<Operand, 4>>()[tokens.indexOf(token, first) / 4] = operands;
+  if ((first & (rule.blockLength - 1)) == 0) {
+    tokens.factors[tokens.factorIndex(token, first / kStep)] = factor;
+  }
+}
+
+/// For a whole warp that holds one chunk of a token. `tokenAmax` serves scopes wider than a block.
+template <class Operand>
+TAPER_DEVICE void quantizeChunk(const Floats4& values, float tokenAmax, const TokenRule& rule,
+                                const Tokens<Operand>& tokens, unsigned token, unsigned first) {
+  const float amax = rule.scope == ActivationRule::Scope::Block
+                         ? reduceLanes(amaxOfFour(values), rule.blockLength / 4, KeepGreater())
+                         : tokenAmax;
+  quantizeFour(values, amax, rule, tokens, token, first);
+}
+
+}  // namespace taper::gpu

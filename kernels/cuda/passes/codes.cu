@@ -1,0 +1,132 @@
+#include "kernels/cuda/passes/codes.h"
+#include "kernels/cuda/simt/simt.h"
+
+namespace taper::gpu {
+namespace {
+
+/// A GPU's own NaN has other bits than the processor's.
+TAPER_DEVICE float withUsualNan(float value) {
+  return isNan(value) ? kNan : value;
+}
+
+/// One value at each stage.
+template <class Real>
+struct Stages {
+  Real input;
+  float scaled;
+  ElementCodec::Result rounded;
+  float output;
+  float error;
+};
+
+template <class Real>
+TAPER_DEVICE Stages<Real> stagesOf(const Quantize<Real>& kernel, std::size_t index) {
+  const Real input = kernel.wave.template valueAt<Real>(index);
+  const float narrowed = kernel.wave.valueAt(index);
+  const Origin origin{narrowed, kernel.wave.first + index, kernel.wave.type};
+  const ElementScale scale = kernel.scales.at(origin.index);
+  const float scaled = scale.scale(narrowed);
+  const ElementCodec::Result rounded =
+      std::is_same_v<Real, double> && kernel.unscaled
+          ? kernel.codec.round(input, origin)
+          : kernel.codec.round(keepFinite(narrowed, scaled), origin);
+  const float output = scale.unscale(rounded.value);
+  return {input, scaled, rounded, output, narrowToFloat(output - input)};
+}
+
+template <class Real>
+TAPER_DEVICE void storeYield(const Quantize<Real>& kernel, std::size_t index,
+                             const Stages<Real>& stages) {
+  const Span<std::byte> yielded = kernel.yielded;
+  if (kernel.yieldSize == sizeof(float)) {
+    const float unrounded = kernel.yield == Yield::Outputs ? stages.output : stages.error;
+    yielded.as<float>()[index] =
+        withUsualNan(kernel.yield == Yield::Codes ? stages.rounded.value : unrounded);
+  } else if (kernel.yieldSize == 2) {
+    yielded.as<std::uint16_t>()[index] = kernel.codec.codeOf(stages.rounded.value);
+  } else if (kernel.yieldSize == 1) {
+    yielded.as<std::uint8_t>()[index] = kernel.codec.codeOf(stages.rounded.value);
+  }
+}
+
+}  // namespace
+
+template <class Real>
+TAPER_DEVICE void Quantize<Real>::run() const {
+  const Span<std::byte> shared = sharedMemory(sharedBytes());
+  const Span<std::uint32_t> counts =
+      shared.as<std::uint32_t>().first(measure >= Measure::Errors ? kBins : 0);
+  for (unsigned bin = threadIndex(); bin < counts.size; bin += kThreads) {
+    counts[bin] = 0;
+  }
+  syncBlock();
+
+  BlockTotals own;
+  forEachIndex<Quantize>(wave.count, [&](std::size_t index) {
+    const Stages<Real> stages = stagesOf(*this, index);
+    storeYield(*this, index, stages);
+    if (measure >= Measure::Sums) {
+      own.sums.add(stages.input, stages.output);
+      own.sums.overflow += stages.rounded.overflowed ? 1 : 0;
+    }
+    if (measure >= Measure::Errors) {
+      own.worst.include(WorstElement::of(wave.first + index, narrowToFloat(stages.input),
+                                         withUsualNan(stages.output), stages.error));
+      addAtomically(counts[MagnitudeHistogram::binOf(withUsualNan(stages.error))], 1);
+    }
+    if (measure >= Measure::ScaledValues) {
+      const std::size_t bin = MagnitudeHistogram::binOf(withUsualNan(stages.scaled));
+      addAtomically(counts[MagnitudeHistogram::kBins + bin], 1);
+    }
+  });
+  if (measure == Measure::Nothing) {
+    return;
+  }
+
+  const auto include = [](BlockTotals& total, const BlockTotals& part) {
+    total.sums += part.sums;
+    total.worst.include(part.worst);
+  };
+  // Its barrier also completes the counts.
+  own = reduceBlock(own, shared.from(kBins * sizeof(std::uint32_t)).template as<BlockTotals>(),
+                    include);
+  if (threadIndex() == 0) {
+    include(totals[blockIndex().x], own);
+  }
+  for (unsigned bin = threadIndex(); bin < counts.size; bin += kThreads) {
+    if (counts[bin] != 0) {
+      addAtomically(bins[bin], std::uint64_t{counts[bin]});
+    }
+  }
+}
+
+TAPER_DEVICE void EncodeByTable::run() const {
+  const auto encode = [this](float value) -> std::uint32_t {
+    return table[encodeIndex(bitsOf(applyScale(value, scale)))];
+  };
+  const std::size_t fours = values.size / 4;
+  forEachLoaded<EncodeByTable>(
+      fours, [&](std::size_t four) { return loadOnce(values.as<Floats4>()[four]); },
+      [&](std::size_t four, const Floats4& next) {
+        codes.as<std::uint32_t>()[four] =
+            encode(next[0]) | encode(next[1]) << 8 | encode(next[2]) << 16 | encode(next[3]) << 24;
+      });
+  forEachIndex<EncodeByTable>(values.size % 4, [&](std::size_t index) {
+    codes[4 * fours + index] = encode(values[4 * fours + index]);
+  });
+}
+
+TAPER_DEVICE void Decode::run() const {
+  forEachLoaded<Decode>(
+      wave.count, [&](std::size_t index) { return wave.valueAt(index); },
+      [&](std::size_t index, float value) {
+        outputs[index] = withUsualNan(scales.at(wave.first + index).unscale(value));
+      });
+}
+
+template const void* entryOf<Quantize<float>>();
+template const void* entryOf<Quantize<double>>();
+template const void* entryOf<EncodeByTable>();
+template const void* entryOf<Decode>();
+
+}  // namespace taper::gpu

@@ -1,0 +1,158 @@
+#include "kernels/cuda/passes/passes.h"
+
+#include <cstring>
+
+#include "kernels/cuda/passes/statistics.h"
+
+namespace taper::gpu {
+namespace {
+
+using Turn = Conveyor::Turn;
+
+template <class Element>
+Span<Element> ofBelt(const Buffer<Element>& perBlock, const Turn& turn) {
+  const std::size_t blocks = turn.stream.mostBlocks();
+  return perBlock.span().from(turn.belt * blocks).first(blocks);
+}
+
+void findRange(const Buffer<ValueRange>& ranges, const Turn& turn) {
+  turn.stream.launchOver(FindRange{.wave = turn.wave, .ranges = ofBelt(ranges, turn)},
+                         turn.wave.count / kLoadedPerThread);
+}
+
+bool encodesByTable(const ValueSource& source, const Codec& codec, const ScaleTable& scales,
+                    const PassRequest& request) {
+  return request.measure == Measure::Nothing && request.yield == Yield::Codes &&
+         source.size == sizeof(float) && codec.format->bits <= 8 && codec.rule.isMonotonic() &&
+         scales.kind == ScaleKind::Float && scales.words.size() == 1;
+}
+
+}  // namespace
+
+template <class Element>
+void Passes::resetPerBlock(Buffer<Element>& elements) {
+  stream().upload(elements, std::vector<Element>(Conveyor::kBelts * stream().mostBlocks()));
+}
+
+ValueRange Passes::foundRange() {
+  ValueRange whole;
+  for (const ValueRange& part : stream().download(ranges_)) {
+    whole.include(part);
+  }
+  return whole;
+}
+
+ElementScales Passes::load(const ScaleTable& scales) {
+  return {scales.kind, scales.grid, scales.firstTile, stream().upload(scaleWords_, scales.words),
+          scales.global};
+}
+
+ValueRange Passes::range(const ValueSource& source, const Job& job) {
+  resetPerBlock(ranges_);
+  conveyor_.run(source, source.all(), {[this](const Turn& turn) { findRange(ranges_, turn); }},
+                job);
+  return foundRange();
+}
+
+Sketch Passes::sketch(const ValueSource& source, const Job& job) {
+  const bool coded = source.size < sizeof(float);
+  const auto count = [&](const Turn& turn) {
+    turn.stream.launchOver(
+        CountValues{
+            .wave = turn.wave, .codeCounts = codeCounts_.span(), .moments = moments_.span()},
+        turn.wave.count);
+    findRange(ranges_, turn);
+  };
+  resetPerBlock(ranges_);
+  Sketch whole;
+  const IndexRange all = source.all();
+  all.forEachPiece(BinMoments::kCapacity, [&](IndexRange part) {
+    stream().fill(codeCounts_, coded ? source.table.size() : 0);
+    stream().fill(moments_, coded ? 0 : BinMoments::kBins);
+    conveyor_.run(source, part, {count},
+                  job.part(all.shareUpTo(part.begin), all.shareUpTo(part.end)));
+    whole.merge(coded ? sketchOf(stream().download(codeCounts_), source.table)
+                      : sketchOf(stream().download(moments_)));
+  });
+  whole.range = foundRange();
+  return whole;
+}
+
+std::vector<float> Passes::tileMaxima(const ValueSource& source, IndexRange values,
+                                      const TileGrid& grid, const Job& job) {
+  const IndexRange tiles = grid.tilesOver(values);
+  RaiseTileMaxima kernel{
+      .grid = grid, .firstTile = tiles.begin, .maxima = stream().fill(maxima_, tiles.size())};
+  const auto raise = [&kernel](const Turn& turn) {
+    kernel.wave = turn.wave;
+    turn.stream.launchOver(kernel, turn.wave.count);
+  };
+  conveyor_.run(source, values, {raise}, job);
+  return stream().download(maxima_);
+}
+
+PassResult Passes::quantize(const ValueSource& source, IndexRange values, const Codec& codec,
+                            const ScaleTable& scales, const PassRequest& request, const Job& job) {
+  if (!encodesByTable(source, codec, scales, request)) {
+    return source.isWide() ? quantizeAs<double>(source, values, codec, scales, request, job)
+                           : quantizeAs<float>(source, values, codec, scales, request, job);
+  }
+  EncodeByTable kernel{.scale = floatFromBits(scales.words[0]),
+                       .table = stream().upload(encodeTable_, encodeTable(codec))};
+  const auto encode = [&kernel](const Turn& turn) {
+    kernel.values = turn.wave.bytes.as<float>();
+    kernel.codes = turn.yield.as<std::uint8_t>();
+    turn.stream.launchOver(kernel, turn.wave.count / kLoadedPerThread);
+  };
+  conveyor_.run(source, values, {encode, 1, request.onWave}, job);
+  return {};
+}
+
+template <class Real>
+PassResult Passes::quantizeAs(const ValueSource& source, IndexRange values, const Codec& codec,
+                              const ScaleTable& scales, const PassRequest& request,
+                              const Job& job) {
+  resetPerBlock(totals_);
+  Quantize<Real> kernel{.codec = codec_.load(codec, stream()),
+                        .scales = load(scales),
+                        .unscaled = scales.isUnscaled(),
+                        .measure = request.measure,
+                        .yield = request.yield,
+                        .yieldSize = static_cast<unsigned>(request.yieldSize(*codec.format)),
+                        .bins = stream().fill(bins_, Quantize<Real>::kBins)};
+  const auto quantizeWave = [&](const Turn& turn) {
+    kernel.wave = turn.wave;
+    kernel.yielded = turn.yield;
+    kernel.totals = ofBelt(totals_, turn);
+    // Enough for each thread to make adding up the block's totals a small part of its work.
+    turn.stream.launchOver(kernel, turn.wave.count / kLoadedPerThread);
+  };
+  conveyor_.run(source, values, {quantizeWave, kernel.yieldSize, request.onWave}, job);
+
+  PassResult result;
+  for (const BlockTotals& block : stream().download(totals_)) {
+    result.sums += block.sums;
+    result.worst.include(block.worst);
+  }
+  const std::vector<std::uint64_t> bins = stream().download(bins_);
+  const auto middle = bins.begin() + MagnitudeHistogram::kBins;
+  result.errors.counts.assign(bins.begin(), middle);
+  result.scaledValues.counts.assign(middle, bins.end());
+  return result;
+}
+
+void Passes::decode(const ValueSource& codes, IndexRange values, const ScaleTable& scales,
+                    std::span<float> outputs, const Job& job) {
+  Decode kernel{.scales = load(scales)};
+  const auto decodeWave = [&kernel](const Turn& turn) {
+    kernel.wave = turn.wave;
+    kernel.outputs = turn.yield.as<float>();
+    turn.stream.launchOver(kernel, turn.wave.count / kLoadsAtOnce);
+  };
+  const auto keep = [&](IndexRange wave, Bytes yield) {
+    std::memcpy(&outputs[wave.begin - values.begin], yield.data(), yield.size());
+  };
+  conveyor_.run(codes, values, {decodeWave, sizeof(float), keep}, job);
+}
+
+}  // namespace taper::gpu

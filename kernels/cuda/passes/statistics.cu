@@ -1,0 +1,91 @@
+#include "kernels/cuda/passes/statistics.h"
+#include "kernels/cuda/simt/simt.h"
+#include "kernels/index_range.h"
+
+namespace taper::gpu {
+namespace {
+
+template <class Real>
+struct Extremes {
+  Real least = kInfinity;
+  Real greatest = -kInfinity;
+
+  TAPER_DEVICE void include(Real value) {
+    if (isFinite(value)) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+    }
+  }
+};
+
+/// Of this thread's share. Float64 comparisons are slow on most cards, so only wide values get
+/// them.
+template <class Real>
+TAPER_DEVICE ValueRange rangeOfShare(const Wave& wave) {
+  Extremes<Real> extremes;
+  const std::size_t fours = wave.size == sizeof(float) ? wave.count / 4 : 0;
+  forEachLoaded<FindRange>(
+      fours, [&](std::size_t four) { return loadOnce(wave.bytes.as<Floats4>()[four]); },
+      [&](std::size_t, const Floats4& values) {
+        for (const float value : values) {
+          extremes.include(value);
+        }
+      });
+  forEachIndex<FindRange>(wave.count - 4 * fours, [&](std::size_t index) {
+    extremes.include(wave.valueAt<Real>(4 * fours + index));
+  });
+  return {extremes.least, extremes.greatest};
+}
+
+}  // namespace
+
+TAPER_DEVICE void FindRange::run() const {
+  const ValueRange range = reduceBlock(
+      wave.size == sizeof(double) ? rangeOfShare<double>(wave) : rangeOfShare<float>(wave),
+      sharedMemory(sharedBytes()).as<ValueRange>(),
+      [](ValueRange& total, const ValueRange& part) { total.include(part); });
+  if (threadIndex() == 0) {
+    ranges[blockIndex().x].include(range);
+  }
+}
+
+TAPER_DEVICE void RaiseTileMaxima::run() const {
+  forEachIndex<RaiseTileMaxima>(wave.count, [&](std::size_t index) {
+    raiseAtomically(maxima[grid.tileAt(wave.first + index) - firstTile],
+                    finiteMagnitude(wave.valueAt(index)));
+  });
+}
+
+// Additions to one address take turns, so a warp's equal values, such as zeros, are added at once.
+TAPER_DEVICE void CountValues::run() const {
+  const bool coded = wave.size < sizeof(float);
+  forEachIndex<CountValues>(roundUp(wave.count, kLanes), [&](std::size_t index) {
+    // Lanes past the end repeat the last value, and are taken off its count again.
+    const std::size_t last = wave.count - 1;
+    const auto keyAt = [&](std::size_t at) {
+      return coded ? wave.codeAt(at) : bitsOf(wave.valueAt(at));
+    };
+    const std::uint32_t key = keyAt(std::min(index, last));
+    unsigned times = countOnce(key);
+    if (times == 0) {
+      return;
+    }
+    if (index / kLanes == last / kLanes && key == keyAt(last)) {
+      times -= kLanes - 1 - last % kLanes;
+    }
+    if (coded) {
+      addAtomically(codeCounts[key], times);
+    } else {
+      const BinMoments one = BinMoments::of(floatFromBits(key));
+      BinMoments& bin = moments[BinMoments::binOf(floatFromBits(key))];
+      addAtomically(bin.countAndSum, times * one.countAndSum);
+      addAtomically(bin.squares, times * one.squares);
+    }
+  });
+}
+
+template const void* entryOf<FindRange>();
+template const void* entryOf<RaiseTileMaxima>();
+template const void* entryOf<CountValues>();
+
+}  // namespace taper::gpu

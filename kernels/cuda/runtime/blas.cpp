@@ -1,0 +1,67 @@
+#include "kernels/cuda/runtime/blas.h"
+
+#include "kernels/cuda/runtime/cublas_library.h"
+#include "kernels/cuda/runtime/status.h"
+
+namespace taper::gpu {
+namespace {
+
+void checkBlas(cublasStatus_t status, const std::string& task) {
+  if (status == CUBLAS_STATUS_ALLOC_FAILED) {
+    check(cudaErrorMemoryAllocation, "let cuBLAS " + task);
+  }
+  if (status != CUBLAS_STATUS_SUCCESS) {
+    throw DeviceError("cuBLAS failed to " + task + ": " + cublasLibrary().getStatusString(status));
+  }
+}
+
+cudaDataType typeOfSize(std::size_t size) {
+  return size == sizeof(float) ? CUDA_R_32F : CUDA_R_16BF;
+}
+
+}  // namespace
+
+Blas::Blas(Stream& stream) : stream_(&stream) {
+  cublasHandle_t handle = nullptr;
+  checkBlas(cublasLibrary().create(&handle), "start");
+  handle_.reset(handle);
+  checkBlas(cublasLibrary().setStream(handle, stream.handle()), "start");
+}
+
+void Blas::Destroy::operator()(cublasContext* handle) const {
+  cublasLibrary().destroy(handle);
+}
+
+// cuBLAS reads matrices by columns, so it sees each of ours transposed: Sumsᵀ = Weights ·
+// Operandsᵀ. Each extent fits an int, by `requireGpuExtents`; their products need not.
+void Blas::multiply(const void* weights, const void* operands, std::size_t operandSize, void* sums,
+                    std::size_t sumSize, const Extents& extents) {
+  const auto tokens = static_cast<int>(extents.tokens);
+  const auto outputs = static_cast<int>(extents.outputs);
+  const auto inputs = static_cast<int>(extents.inputs);
+  const cudaDataType type = typeOfSize(operandSize);
+  const float one = 1;
+  const float zero = 0;
+  checkBlas(
+      cublasLibrary().gemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, outputs, tokens, inputs, &one,
+                             weights, type, inputs, operands, type, inputs, &zero, sums,
+                             typeOfSize(sumSize), outputs, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+      "multiply");
+  stream_->countLaunch();
+}
+
+}  // namespace taper::gpu
+
+namespace taper {
+
+std::string cublasVersion() {
+  std::string text;
+  for (const libraryPropertyType part : {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL}) {
+    int number = 0;
+    gpu::checkBlas(gpu::cublasLibrary().getProperty(part, &number), "give its version");
+    text += (text.empty() ? "" : ".") + std::to_string(number);
+  }
+  return text;
+}
+
+}  // namespace taper

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "kernels/cuda/runtime/stream.h"
+
+struct cublasContext;
+
+namespace taper::gpu {
+
+/// cuBLAS's products, on one stream that must outlive this.
+class Blas {
+public:
+  /// Loads cuBLAS. Throws DeviceError if it cannot.
+  explicit Blas(Stream& stream);
+
+  struct Extents {
+    std::size_t tokens = 0;
+    std::size_t outputs = 0;
+    std::size_t inputs = 0;
+  };
+
+  /// Weights have one row per output; operands and sums one per token. Two-byte elements are BF16.
+  /// Sums are taken in FP32, never in TF32.
+  template <class Operand, class Sum>
+  void multiply(const Buffer<Operand>& weights, const Buffer<Operand>& operands, Span<Sum> sums,
+                const Extents& extents) {
+    multiply(weights.span().data, operands.span().data, sizeof(Operand), sums.data, sizeof(Sum),
+             extents);
+  }
+
+private:
+  struct Destroy {
+    void operator()(cublasContext* handle) const;
+  };
+
+  void multiply(const void* weights, const void* operands, std::size_t operandSize, void* sums,
+                std::size_t sumSize, const Extents& extents);
+
+  Stream* stream_;
+  std::unique_ptr<cublasContext, Destroy> handle_;
+};
+
+}  // namespace taper::gpu

@@ -1,0 +1,26 @@
+#include "kernels/cuda/runtime/buffer.h"
+
+#include <string>
+
+#include "kernels/cuda/runtime/status.h"
+#include "kernels/index_range.h"
+
+namespace taper::gpu {
+
+void* allocate(Place place, std::size_t bytes) {
+  void* memory = nullptr;
+  const std::string size = std::to_string(divideRoundingUp(bytes, 1'000'000)) + " MB";
+  if (place == Place::Device) {
+    check(cudaMalloc(&memory, bytes), "hold another " + size);
+  } else {
+    check(cudaMallocHost(&memory, bytes), "lock " + size + " for its copies");
+  }
+  return memory;
+}
+
+// This fails only where the GPU has failed already, or the program is ending.
+void release(Place place, void* memory) {
+  place == Place::Device ? cudaFree(memory) : cudaFreeHost(memory);
+}
+
+}  // namespace taper::gpu

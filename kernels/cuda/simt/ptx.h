@@ -1,0 +1,152 @@
+#pragma once
+
+// The instructions that kernels use beyond plain C++. Each has a twin in the test harness, which
+// runs the same kernels on the processor. Those of a warp need all of its 32 lanes.
+
+#include <bit>
+
+#include <cooperative_groups.h>
+
+#include "kernels/cuda/simt/span.h"
+
+#define TAPER_UNROLL _Pragma("unroll")
+#define TAPER_KEEP_LOOP _Pragma("unroll 1")
+
+namespace taper::gpu {
+
+constexpr unsigned kWholeWarp = 0xFFFFFFFF;
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr bool kHasTensorCores = false;
+#else
+constexpr bool kHasTensorCores = true;
+#endif
+
+TAPER_DEVICE unsigned threadIndex() {
+  return threadIdx.x;
+}
+
+TAPER_DEVICE Index3 blockIndex() {
+  return {blockIdx.x, blockIdx.y, blockIdx.z};
+}
+
+/// Along x.
+TAPER_DEVICE unsigned blockCount() {
+  return gridDim.x;
+}
+
+/// The `bytes` that the launch asked for.
+TAPER_DEVICE Span<std::byte> sharedMemory(std::size_t bytes) {
+  extern __shared__ Words4 shared[];
+  return {reinterpret_cast<std::byte*>(shared), bytes};
+}
+
+TAPER_DEVICE void syncBlock() {
+  __syncthreads();
+}
+
+TAPER_DEVICE void syncGrid() {
+  cooperative_groups::this_grid().sync();
+}
+
+/// Ends the launch with an error.
+TAPER_DEVICE void trap() {
+  __trap();
+}
+
+/// The value of the lane whose number is this one's exclusive-or `mask`.
+template <class Value>
+TAPER_DEVICE Value shuffleXor(const Value& value, unsigned mask) {
+  auto words = std::bit_cast<std::array<std::uint32_t, sizeof(Value) / 4>>(value);
+  TAPER_UNROLL
+  for (unsigned i = 0; i < words.size(); ++i) {
+    words[i] = __shfl_xor_sync(kWholeWarp, words[i], static_cast<int>(mask));
+  }
+  return std::bit_cast<Value>(words);
+}
+
+/// How many lanes have this key, for the first of them. The others get 0.
+TAPER_DEVICE unsigned countOnce(std::uint32_t key) {
+  const unsigned same = __match_any_sync(kWholeWarp, key);
+  const unsigned before = (1U << threadIdx.x % kLanes) - 1;
+  return (same & before) == 0 ? __popc(same) : 0;
+}
+
+TAPER_DEVICE void addAtomically(std::uint32_t& total, std::uint32_t value) {
+  atomicAdd(&total, value);
+}
+
+TAPER_DEVICE void addAtomically(std::uint64_t& total, std::uint64_t value) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(&total), static_cast<unsigned long long>(value));
+}
+
+/// For magnitudes, which order as their bits do. Few are a record, so it looks first.
+TAPER_DEVICE void raiseAtomically(float& greatest, float magnitude) {
+  if (magnitude > *static_cast<volatile float*>(&greatest)) {
+    atomicMax(reinterpret_cast<unsigned*>(&greatest), __float_as_uint(magnitude));
+  }
+}
+
+/// `sum` plus the products of the two words' bytes.
+TAPER_DEVICE std::uint32_t dotBytes(std::uint32_t a, std::uint32_t b, std::uint32_t sum) {
+  return __dp4a(a, b, sum);
+}
+
+/// The same half of each word: 0 for the low one.
+TAPER_DEVICE std::uint32_t joinHalves(std::uint32_t low, std::uint32_t high, unsigned half) {
+  return __byte_perm(low, high, half == 0 ? 0x5410 : 0x7632);
+}
+
+/// 16 bytes of global memory that no thread writes in this launch, past the first-level cache.
+template <class Value>
+TAPER_DEVICE Value loadOnce(const Value& source) {
+  Words4 words;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(__cvta_generic_to_global(&source)));
+  return std::bit_cast<Value>(words);
+}
+
+/// From global to shared memory. It has arrived after this thread's next `awaitCopies`.
+TAPER_DEVICE void startCopy(Words4& target, const Words4& source) {
+  if constexpr (kHasTensorCores) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+                 :
+                 : "r"(static_cast<unsigned>(__cvta_generic_to_shared(&target))),
+                   "l"(__cvta_generic_to_global(&source))
+                 : "memory");
+  } else {
+    target = source;
+  }
+}
+
+TAPER_DEVICE void awaitCopies() {
+  if constexpr (kHasTensorCores) {
+    asm volatile("cp.async.wait_all;" : : : "memory");
+  }
+}
+
+/// C += A B for BF16 A of 16 × 16 and B of 16 × 8, spread over a warp. With g = lane / 4 and
+/// t = lane % 4, `a[r]` has A[g + 8 (r % 2)][2t + 8 (r / 2)] and the next in its row, `b0` and `b1`
+/// have B[2t][g] and B[2t + 8][g] and the next in their column, and `c[i]` is
+/// C[g + 8 (i / 2)][2t + i % 2].
+TAPER_DEVICE void multiplyAdd(Floats4& c, const Words4& a, std::uint32_t b0, std::uint32_t b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+template <class Kernel>
+__global__ __launch_bounds__(Kernel::kThreads, Kernel::kResidentBlocks) void runKernel(
+    const __grid_constant__ Kernel kernel) {
+  kernel.run();
+}
+
+template <class Kernel>
+const void* entryOf() {
+  return reinterpret_cast<const void*>(&runKernel<Kernel>);
+}
+
+}  // namespace taper::gpu
