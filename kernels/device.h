@@ -17,7 +17,19 @@ namespace taper {
 /// A device is missing, is out of memory or has failed. The message names the cause.
 class DeviceError : public std::runtime_error {
 public:
-  using std::runtime_error::runtime_error;
+  enum class Kind : std::uint8_t {
+    Other,
+    Memory,  ///< It may work with less, or later.
+    Lost,    ///< Nothing works on it again in this process.
+  };
+
+  explicit DeviceError(const std::string& message, Kind kind = Kind::Other)
+      : std::runtime_error(message), kind_(kind) {}
+
+  Kind kind() const { return kind_; }
+
+private:
+  Kind kind_;
 };
 
 /// The processor or a GPU. All give the same codes, counts, maxima and sketches; sums of errors and

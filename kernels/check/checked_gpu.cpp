@@ -98,16 +98,27 @@ private:
   std::string sentenceOn(const Key& key, const std::string& failure) const {
     return "The kernel for " + std::string(nameOf(key.first)) + " is not used on " +
            gpu_->description() + ", as it failed its check: " + failure +
-           ". Please report this with the output of 'taper doctor'.";
+           ". 'taper doctor' tells more.";
   }
 
-  /// Checks it the first time. An error, such as too little memory, leaves it unchecked.
+  /// Checks it the first time. A route that cannot even start, as without cuBLAS, fails too if
+  /// there
+  /// is another. Any other error leaves the kernel unchecked.
   std::string failureOf(Kernel kernel, const GpuPaths& paths) {
     const Key key{kernel, paths.tensorCores};
     if (const std::scoped_lock lock(mutex_); failures_.contains(key)) {
       return failures_.at(key);
     }
-    const std::string failure = checkGpuKernel(info_, paths, kernel, Depth::Short);
+    std::string failure;
+    try {
+      failure = checkGpuKernel(info_, paths, kernel, Depth::Short);
+    } catch (const DeviceError& error) {
+      const bool isOptional = kernel == Kernel::OneLaunch || kernel == Kernel::Cublas;
+      if (!isOptional || error.kind() != DeviceError::Kind::Other) {
+        throw;
+      }
+      failure = error.what();
+    }
     const std::scoped_lock lock(mutex_);
     return failures_[key] = failure;
   }

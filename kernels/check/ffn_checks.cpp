@@ -28,6 +28,9 @@ std::vector<CodedBlock> blocksFor(Depth depth, FfnCases& cases) {
     return blocks;
   }
 
+  // Long enough for a thread block to use its stages of shared memory several times.
+  blocks.push_back(cases.block(1031, 37, Activation::Silu, true));
+
   CodedBlock& mixed = blocks.emplace_back(cases.block(kWidth, kHidden, Activation::Relu, true));
   mixed.layers.gate = cases.layer("e5m2", kHidden, kWidth, 32, true);
   mixed.layers.down = cases.layer("e4m3", kWidth, kHidden, 256, true);
@@ -50,7 +53,7 @@ std::string checkCodedFfn(Device& device, const FfnMethod& method,
   for (const CodedBlock& block : blocksFor(depth, cases)) {
     const std::unique_ptr<Ffn> ffn = device.codedFfn(block, method, {});
     for (const std::size_t tokens : tokenCounts) {
-      const std::vector<float> input = cases.normal(tokens * kWidth);
+      const std::vector<float> input = cases.normal(tokens * block.layers.up.weights.inputs);
       std::vector<float> output(input.size(), kNan);
       const FfnRun run = ffn->run(input, output, {});
       const std::string mismatch = firstMismatch(block, method, input, output, run.truncatedTerms);
@@ -70,7 +73,7 @@ std::string checkBaselines(Device& device, Depth depth) {
   for (CodedBlock block : blocksFor(depth, cases)) {
     block.input = block.hidden = FfnCases::rule("fp32", Scope::Fixed);
     const FfnLayers<FloatMatrix> layers = FfnCases::decoded(block.layers);
-    const std::vector<float> input = cases.normal(kTokens * kWidth);
+    const std::vector<float> input = cases.normal(kTokens * block.layers.up.weights.inputs);
     std::vector<float> fp32(input.size(), kNan);
     device.denseFfn(layers, {})->run(input, fp32, {});
     if (const std::string mismatch = firstMismatch(block, {}, input, fp32); !mismatch.empty()) {

@@ -1,17 +1,9 @@
 #include "kernels/check/kernel_checks.h"
 
-#include <functional>
-
 namespace taper {
 namespace {
 
 using Counts = std::vector<std::size_t>;
-
-std::string checkPassKernel(Device& device, Kernel kernel, Depth depth) {
-  constexpr std::array kChecks{checkRange, checkSketch, checkTileMaxima, checkQuantize,
-                               checkDecode};
-  return kChecks.at(static_cast<std::size_t>(kernel))(device, depth);
-}
 
 /// Unfused at few tokens, and fused at enough for the widest tile to be partly empty.
 std::string checkProducts(Device& device, Depth depth) {
@@ -26,14 +18,28 @@ std::string checkFewTokens(Device& device, Depth depth) {
   return whole.empty() ? checkCodedFfn(device, {.skipUpTo = 0.25F}, Counts{2}, depth) : whole;
 }
 
-KernelVerdict verdictOf(std::string_view name, const Job& job,
-                        const std::function<std::string()>& check) {
-  job.check();
-  try {
-    return {std::string(name), check()};
-  } catch (const DeviceError& error) {
-    return {std::string(name), error.what()};
+std::string checkKernel(Device& device, Kernel kernel, Depth depth) {
+  switch (kernel) {
+    case Kernel::Range:
+      return checkRange(device, depth);
+    case Kernel::Sketch:
+      return checkSketch(device, depth);
+    case Kernel::TileMaxima:
+      return checkTileMaxima(device, depth);
+    case Kernel::Quantize:
+      return checkQuantize(device, depth);
+    case Kernel::Decode:
+      return checkDecode(device, depth);
+    case Kernel::PlainProduct:
+    case Kernel::TensorCores:
+    case Kernel::Cublas:
+      return checkProducts(device, depth);
+    case Kernel::OneLaunch:
+      return checkFewTokens(device, depth);
+    case Kernel::Baselines:
+      break;
   }
+  return checkBaselines(device, depth);
 }
 
 }  // namespace
@@ -57,19 +63,11 @@ std::string checkGpuKernel(const GpuInfo& gpu, GpuPaths paths, Kernel kernel, De
   paths.cublasFromTokens = kernel == Kernel::Cublas ? std::optional(1) : std::nullopt;
   paths.tensorCores = paths.tensorCores && kernel != Kernel::PlainProduct;
   paths.waveValues = kCheckedWave;
-  const std::unique_ptr<Device> device = makeGpuDevice(gpu, paths);
-  switch (kernel) {
-    case Kernel::PlainProduct:
-    case Kernel::TensorCores:
-    case Kernel::Cublas:
-      return checkProducts(*device, depth);
-    case Kernel::OneLaunch:
-      return checkFewTokens(*device, depth);
-    case Kernel::Baselines:
-      return checkBaselines(*device, depth);
-    default:
-      return checkPassKernel(*device, kernel, depth);
-  }
+  // Spread over a whole GPU, so few values would take no kernel's loops round more than once.
+  GpuInfo narrowed = gpu;
+  narrowed.multiprocessors = 1;
+  const std::string failure = checkKernel(*makeGpuDevice(gpu, paths), kernel, depth);
+  return failure.empty() ? checkKernel(*makeGpuDevice(narrowed, paths), kernel, depth) : failure;
 }
 
 std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job) {
@@ -77,10 +75,19 @@ std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job) {
   std::vector<KernelVerdict> verdicts;
   for (int index = 0; index <= static_cast<int>(Kernel::Baselines); ++index) {
     const auto kernel = static_cast<Kernel>(index);
-    if ((kernel != Kernel::TensorCores || paths.tensorCores) &&
-        (kernel != Kernel::OneLaunch || paths.oneLaunch)) {
-      verdicts.push_back(verdictOf(
-          nameOf(kernel), job, [&] { return checkGpuKernel(gpu, paths, kernel, Depth::Full); }));
+    if ((kernel == Kernel::TensorCores && !paths.tensorCores) ||
+        (kernel == Kernel::OneLaunch && !paths.oneLaunch)) {
+      continue;
+    }
+    job.check();
+    KernelVerdict& verdict = verdicts.emplace_back(std::string(nameOf(kernel)));
+    try {
+      verdict.failure = checkGpuKernel(gpu, paths, kernel, Depth::Full);
+    } catch (const DeviceError& error) {
+      verdict.failure = error.what();
+      if (error.kind() == DeviceError::Kind::Lost) {
+        break;
+      }
     }
   }
   return verdicts;
@@ -88,17 +95,16 @@ std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job) {
 
 std::vector<KernelVerdict> checkDevice(Device& device, const Job& job) {
   std::vector<KernelVerdict> verdicts;
-  verdicts.reserve(kPassKernels.size() + 3);
+  const auto add = [&](std::string_view name, Kernel kernel) {
+    job.check();
+    verdicts.emplace_back(std::string(name), checkKernel(device, kernel, Depth::Full));
+  };
   for (const Kernel kernel : kPassKernels) {
-    verdicts.push_back(verdictOf(nameOf(kernel), job,
-                                 [&] { return checkPassKernel(device, kernel, Depth::Full); }));
+    add(nameOf(kernel), kernel);
   }
-  verdicts.push_back(
-      verdictOf("products", job, [&] { return checkProducts(device, Depth::Full); }));
-  verdicts.push_back(
-      verdictOf("FFN at few tokens", job, [&] { return checkFewTokens(device, Depth::Full); }));
-  verdicts.push_back(verdictOf(nameOf(Kernel::Baselines), job,
-                               [&] { return checkBaselines(device, Depth::Full); }));
+  add("products", Kernel::PlainProduct);
+  add("FFN at few tokens", Kernel::OneLaunch);
+  add(nameOf(Kernel::Baselines), Kernel::Baselines);
   return verdicts;
 }
 

@@ -38,7 +38,7 @@ struct KernelVerdict {
   std::string failure;  ///< Empty if it passed.
 };
 
-/// The full check of every kernel that a GPU would use.
+/// The full check of every kernel that a GPU would use, up to one that takes the GPU down.
 std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job);
 /// The same for a device that has one path for each operation.
 std::vector<KernelVerdict> checkDevice(Device& device, const Job& job);

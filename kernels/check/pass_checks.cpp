@@ -281,6 +281,7 @@ std::string checkDecode(Device& device, Depth depth) {
     }
     const std::span<const float> table = decodeTable(*format);
     std::vector<std::uint16_t> codes;
+    codes.reserve(kCount);
     for (std::uint32_t index = 0; index < kCount; ++index) {
       codes.push_back(mixBits(index) % table.size());
     }

@@ -51,6 +51,8 @@ public:
     gpu::makeCurrent(gpu_);
   }
 
+  ~GpuDevice() override { gpu::makeCurrentQuietly(gpu_); }
+
   std::string description() const override { return gpu_.description(); }
 
   ValueRange range(const ValueSource& source, const Job& job) override {

@@ -1,12 +1,14 @@
 """Measures Taper's speed and memory targets, with its peers in the same run."""
 
 import argparse
+import os
 import statistics
 import subprocess
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -153,8 +155,19 @@ def scale(taper: Path) -> None:
             report("  peak memory", f"{peak:.0f} MB", "500 MB", peak < 500)
 
 
+def start(build: Path) -> None:
+    print("A whole process with the CUDA engine and no GPU, against one built without it")
+    programs = (build / "taper", build / "tests" / "taper_without_cuda")
+    for flags in (["formats", "--json"], ["analyze", ":sample", "--json"]):
+        rounds = [
+            [seconds(partial(json_of, program, *flags)) for program in programs] for _ in range(51)
+        ]
+        mine, without = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
+        report(f"taper {flags[0]}", f"{mine:.1f} ms; {without:.1f} ms")
+
+
 def main() -> None:
-    parts = ["kernels", "window", "scale", "ffn"]
+    parts = ["kernels", "start", "window", "scale", "ffn"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
@@ -163,8 +176,12 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     arguments = parser.parse_args()
     chosen = arguments.only or parts
+    # These are the targets for the CPU. taper_gpu_check measures those for a GPU.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if "kernels" in chosen:
         kernels(arguments.build / "taper")
+    if "start" in chosen:
+        start(arguments.build)
     if "window" in chosen:
         window(
             arguments.build,

@@ -74,5 +74,7 @@ def test_hot_kernels_load_16_bytes_at_a_time_into_tensor_cores(dump, architectur
         assert code_of(listing, kernel).count("HMMA.16816.F32.BF16") >= 16
     for kernel in on_tensor_cores + PLAIN_KERNELS + STREAMING_KERNELS:
         assert len(re.findall(r"LDG\.E\S*\.128\.CONSTANT", code_of(listing, kernel))) >= 4
+    for kernel in on_tensor_cores + PLAIN_KERNELS:
+        assert code_of(listing, kernel).count("CCTL.E.PF2") >= 4
     for kernel in on_tensor_cores[2:]:
         assert "LDGSTS.E.BYPASS.128" in code_of(listing, kernel)

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <sstream>
 #include <string_view>
+#include <tuple>
 
 #include "tests/gpu_harness/fibers.h"
 #include "tests/gpu_harness/state.h"
@@ -77,9 +78,11 @@ std::size_t allocatedBytes() {
 void requireOnCard(const void* data, std::size_t bytes) {
   const auto* begin = static_cast<const std::byte*>(data);
   const State& own = state();
-  auto next = own.allocations.upper_bound(begin);
-  if (next == own.allocations.begin() || (--next)->second.card != own.workingCard ||
-      begin + bytes > next->first + next->second.bytes) {
+  const auto next = own.allocations.upper_bound(begin);
+  const auto holds = [&](const std::byte* start, const Allocation& allocation) {
+    return allocation.card == own.workingCard && begin + bytes <= start + allocation.bytes;
+  };
+  if (next == own.allocations.begin() || !std::apply(holds, *std::prev(next))) {
     throw Fault("an access lies outside the GPU's allocations");
   }
 }

@@ -68,6 +68,8 @@ Value loadOnce(const Value& source) {
   return source;
 }
 
+inline void prefetch(const Words4& /*source*/) {}
+
 template <class Kernel>
 const void* entryOf() {
   static const harness::Entry kEntry{

@@ -26,6 +26,8 @@ public:
         second_({&down_}, block.hidden, block.layers.down.weights.inputs, paths, stream_),
         step_{block.layers.activation, gate_.has_value(), method.skipUpTo.value_or(-1)} {}
 
+  ~CodedFfn() override { makeCurrentQuietly(stream_.gpu()); }
+
   std::size_t weightBytes() const override {
     return (gate_ ? gate_->bytes() : 0) + up_.bytes() + down_.bytes();
   }

@@ -63,6 +63,8 @@ public:
     }
   }
 
+  ~DenseFfn() override { makeCurrentQuietly(stream_.gpu()); }
+
   std::size_t weightBytes() const override {
     return (gate_ ? gate_->bytes() : 0) + up_.bytes() + down_.bytes();
   }

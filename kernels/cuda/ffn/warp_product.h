@@ -66,7 +66,7 @@ public:
   TAPER_DEVICE void start(PairChunk at) {
     const ChunkCodes codes = codesOf(at);
     TAPER_UNROLL
-    for (unsigned step = 0; step < kChunkSteps; ++step) {
+    for (unsigned step = 0; step < kStepsAhead; ++step) {
       load(codes, step);
     }
   }
@@ -78,12 +78,17 @@ public:
     const unsigned shift = std::min(
         std::min(pairs_.sides[0].factorShift, pairs_.sides[1].factorShift), tokens_.factorShift);
     const ChunkCodes nextCodes = codesOf(more ? next : at);
+    if (more) {
+      prefetchChunk(nextCodes);
+    }
     Sums sums{};
     TAPER_UNROLL
     for (unsigned step = 0; step < kChunkSteps; ++step) {
       const std::array<Words4, 4> weights = decode(step);
-      if (more) {
-        load(nextCodes, step);
+      if (step + kStepsAhead < kChunkSteps) {
+        load(codesOf(at), step + kStepsAhead);
+      } else if (more) {
+        load(nextCodes, step + kStepsAhead - kChunkSteps);
       }
       TAPER_UNROLL
       for (unsigned tile = 0; tile < kTiles; ++tile) {
@@ -113,6 +118,9 @@ public:
   }
 
 private:
+  /// How far loads run ahead. Many tokens' sums leave few registers, but then a step takes long.
+  static constexpr unsigned kStepsAhead = kTiles <= 2 ? kChunkSteps : 1;
+
   /// By side, as `multiplyAdd` has them.
   using TileSums = std::array<Floats4, 2>;
   using Sums = std::array<TileSums, kTiles>;
@@ -135,8 +143,17 @@ private:
     return {ofSide(0), ofSide(1)};
   }
 
+  /// A load cannot start until its registers are free, and the assembler puts it later still.
+  TAPER_DEVICE static void prefetchChunk(const ChunkCodes& codes) {
+    TAPER_UNROLL
+    for (unsigned part = 0; part < 4; ++part) {
+      prefetch(codes[part / 2][part % 2 * 2 * kLanes + laneIndex()]);
+    }
+  }
+
   TAPER_DEVICE void load(const ChunkCodes& codes, unsigned step) {
-    codes_[step] = {loadOnce(codes[0][step * kLanes]), loadOnce(codes[1][step * kLanes])};
+    codes_[step % kStepsAhead] = {loadOnce(codes[0][step * kLanes]),
+                                  loadOnce(codes[1][step * kLanes])};
   }
 
   /// By side, then by which four of the lane's inputs: the A operand of one `multiplyAdd`.
@@ -148,7 +165,7 @@ private:
       TAPER_UNROLL
       for (unsigned r = 0; r < 4; ++r) {
         weights[part][r] =
-            table_.decodeTwo(codes_[step][side][part % 2 + 2 * (r % 2)], r / 2, side);
+            table_.decodeTwo(codes_[step % kStepsAhead][side][part % 2 + 2 * (r % 2)], r / 2, side);
       }
     }
     return weights;
@@ -224,7 +241,7 @@ private:
   const Tokens<Operand>& tokens_;
   CodeTable table_;
   unsigned firstToken_;
-  std::array<std::array<Words4, 2>, kChunkSteps> codes_{};  ///< By step, then side.
+  std::array<std::array<Words4, 2>, kStepsAhead> codes_{};  ///< By step, then side.
   Sums totals_{};
 };
 

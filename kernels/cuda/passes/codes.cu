@@ -105,12 +105,14 @@ TAPER_DEVICE void EncodeByTable::run() const {
     return table[encodeIndex(bitsOf(applyScale(value, scale)))];
   };
   const std::size_t fours = values.size / 4;
-  forEachLoaded<EncodeByTable>(
-      fours, [&](std::size_t four) { return loadOnce(values.as<Floats4>()[four]); },
-      [&](std::size_t four, const Floats4& next) {
-        codes.as<std::uint32_t>()[four] =
-            encode(next[0]) | encode(next[1]) << 8 | encode(next[2]) << 16 | encode(next[3]) << 24;
-      });
+  // The look-ups count as loading, since none could pass a store before it.
+  const auto encodeFour = [&](std::size_t four) {
+    const Floats4 next = loadOnce(values.as<Floats4>()[four]);
+    return encode(next[0]) | encode(next[1]) << 8 | encode(next[2]) << 16 | encode(next[3]) << 24;
+  };
+  forEachLoaded<EncodeByTable>(fours, encodeFour, [this](std::size_t four, std::uint32_t word) {
+    codes.as<std::uint32_t>()[four] = word;
+  });
   forEachIndex<EncodeByTable>(values.size % 4, [&](std::size_t index) {
     codes[4 * fours + index] = encode(values[4 * fours + index]);
   });

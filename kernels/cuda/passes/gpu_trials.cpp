@@ -80,12 +80,14 @@ std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu) 
       count / kLoadsAtOnce);
   requireDecoded(hif8, stream.download(memory->codes), stream.download(memory->outputs));
 
-  // These three add to what the last round left. Their results are not used.
+  // A kernel that finds its maxima there already has less to do, so they are cleared each time.
   const TileGrid blocks{.columns = count, .tileColumns = kLanes};
-  add({"block-amax", "Amax of each 32 values", bytes},
-      RaiseTileMaxima{
-          .wave = wave, .grid = blocks, .maxima = stream.fill(memory->maxima, blocks.tileCount())},
-      count);
+  addWork({"block-amax", "Amax of each 32 values", bytes}, [&own = *memory, wave, blocks] {
+    const Span<float> maxima = own.stream.fill(own.maxima, blocks.tileCount());
+    own.stream.launchOver(RaiseTileMaxima{.wave = wave, .grid = blocks, .maxima = maxima},
+                          wave.count);
+  });
+  // These two add to what the last round left, which is not used.
   add({"sketch-kernel", "Counting FP32 for a sketch", bytes},
       CountValues{.wave = wave, .moments = stream.fill(memory->moments, BinMoments::kBins)}, count);
   add({"errors-kernel", "HiF8's errors, with their histogram", bytes},

@@ -112,32 +112,40 @@ template <class Real>
 PassResult Passes::quantizeAs(const ValueSource& source, IndexRange values, const Codec& codec,
                               const ScaleTable& scales, const PassRequest& request,
                               const Job& job) {
-  resetPerBlock(totals_);
+  const bool sums = request.measure >= Measure::Sums;
+  const bool histograms = request.measure >= Measure::Errors;
+  if (sums) {
+    resetPerBlock(totals_);
+  }
   Quantize<Real> kernel{.codec = codec_.load(codec, stream()),
                         .scales = load(scales),
                         .unscaled = scales.isUnscaled(),
                         .measure = request.measure,
                         .yield = request.yield,
                         .yieldSize = static_cast<unsigned>(request.yieldSize(*codec.format)),
-                        .bins = stream().fill(bins_, Quantize<Real>::kBins)};
+                        .bins = stream().fill(bins_, histograms ? Quantize<Real>::kBins : 0)};
   const auto quantizeWave = [&](const Turn& turn) {
     kernel.wave = turn.wave;
     kernel.yielded = turn.yield;
-    kernel.totals = ofBelt(totals_, turn);
+    kernel.totals = sums ? ofBelt(totals_, turn) : Span<BlockTotals>();
     // Enough for each thread to make adding up the block's totals a small part of its work.
     turn.stream.launchOver(kernel, turn.wave.count / kLoadedPerThread);
   };
   conveyor_.run(source, values, {quantizeWave, kernel.yieldSize, request.onWave}, job);
 
   PassResult result;
-  for (const BlockTotals& block : stream().download(totals_)) {
-    result.sums += block.sums;
-    result.worst.include(block.worst);
+  if (sums) {
+    for (const BlockTotals& block : stream().download(totals_)) {
+      result.sums += block.sums;
+      result.worst.include(block.worst);
+    }
   }
-  const std::vector<std::uint64_t> bins = stream().download(bins_);
-  const auto middle = bins.begin() + MagnitudeHistogram::kBins;
-  result.errors.counts.assign(bins.begin(), middle);
-  result.scaledValues.counts.assign(middle, bins.end());
+  if (histograms) {
+    const std::vector<std::uint64_t> bins = stream().download(bins_);
+    const auto middle = bins.begin() + MagnitudeHistogram::kBins;
+    result.errors.counts.assign(bins.begin(), middle);
+    result.scaledValues.counts.assign(middle, bins.end());
+  }
   return result;
 }
 

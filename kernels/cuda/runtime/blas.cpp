@@ -7,7 +7,8 @@ namespace taper::gpu {
 namespace {
 
 void checkBlas(cublasStatus_t status, const std::string& task) {
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) {
+  // The runtime has started by now, so cuBLAS failing to is nearly always for want of memory.
+  if (status == CUBLAS_STATUS_ALLOC_FAILED || status == CUBLAS_STATUS_NOT_INITIALIZED) {
     check(cudaErrorMemoryAllocation, "let cuBLAS " + task);
   }
   if (status != CUBLAS_STATUS_SUCCESS) {

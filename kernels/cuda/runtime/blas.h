@@ -19,7 +19,7 @@ public:
   };
 
   /// Weights have one row per output; operands and sums one per token. Two-byte elements are BF16.
-  /// Sums are taken in FP32, never in TF32.
+  /// Float32 sums are taken in FP32 throughout, never in TF32.
   template <class Operand, class Sum>
   void multiply(const Buffer<Operand>& weights, const Buffer<Operand>& operands, Span<Sum> sums,
                 const Extents& extents) {

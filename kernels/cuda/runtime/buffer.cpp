@@ -3,6 +3,7 @@
 #include <string>
 
 #include "kernels/cuda/runtime/status.h"
+#include "kernels/device.h"
 #include "kernels/index_range.h"
 
 namespace taper::gpu {
@@ -12,8 +13,14 @@ void* allocate(Place place, std::size_t bytes) {
   const std::string size = std::to_string(divideRoundingUp(bytes, 1'000'000)) + " MB";
   if (place == Place::Device) {
     check(cudaMalloc(&memory, bytes), "hold another " + size);
+  } else if (const cudaError_t status = cudaMallocHost(&memory, bytes);
+             status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    throw DeviceError("the system would not lock " + size +
+                          " of its memory for copies to the GPU; choose the CPU",
+                      DeviceError::Kind::Memory);
   } else {
-    check(cudaMallocHost(&memory, bytes), "lock " + size + " for its copies");
+    check(status, "lock memory for its copies");
   }
   return memory;
 }

@@ -11,6 +11,10 @@ void makeCurrent(const GpuInfo& gpu) {
   check(cudaSetDevice(gpu.ordinal), "start");
 }
 
+void makeCurrentQuietly(const GpuInfo& gpu) noexcept {
+  cudaSetDevice(gpu.ordinal);
+}
+
 Stream::Stream(GpuInfo gpu) : gpu_(std::move(gpu)) {
   makeCurrent(gpu_);
   cudaStream_t stream = nullptr;

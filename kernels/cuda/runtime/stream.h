@@ -14,6 +14,8 @@ namespace taper::gpu {
 
 /// Makes a GPU the calling thread's. Each way into this folder does so first.
 void makeCurrent(const GpuInfo& gpu);
+/// For a destructor, which on another thread would otherwise start up the first GPU.
+void makeCurrentQuietly(const GpuInfo& gpu) noexcept;
 
 /// Work that a GPU does in order, while the processor goes on. For one thread at a time. Declare it
 /// after the buffers that it works on: its end waits for the work, and theirs does not.

@@ -107,6 +107,11 @@ TAPER_DEVICE Value loadOnce(const Value& source) {
   return std::bit_cast<Value>(words);
 }
 
+/// Starts bringing the 32 bytes around `source` into the second-level cache. Nothing waits for it.
+TAPER_DEVICE void prefetch(const Words4& source) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(&source)));
+}
+
 /// From global to shared memory. It has arrived after this thread's next `awaitCopies`.
 TAPER_DEVICE void startCopy(Words4& target, const Words4& source) {
   if constexpr (kHasTensorCores) {

@@ -42,9 +42,8 @@ TAPER_DEVICE void forEachLoaded(std::size_t count, const Load& load, const Visit
     std::array<decltype(load(first)), kLoadsAtOnce> loaded{};
     TAPER_UNROLL
     for (unsigned i = 0; i < kLoadsAtOnce; ++i) {
-      if (const std::size_t index = first + i * Kernel::kThreads; index < count) {
-        loaded[i] = load(index);
-      }
+      // Loading the last again keeps branches from coming between the loads.
+      loaded[i] = load(std::min(first + i * Kernel::kThreads, count - 1));
     }
     TAPER_UNROLL
     for (unsigned i = 0; i < kLoadsAtOnce; ++i) {

@@ -69,10 +69,12 @@ TEST(CheckedGpu, RefusesABlockThatNoSoundKernelCanRun) {
               failsWith("kernel for plain product is not used"));
 }
 
-TEST(CheckedGpu, NeedsCublasForBlocksAlone) {
+TEST(CheckedGpu, NeedsCublasForTheBaselinesAlone) {
   const OnHarness machine({.hasCublas = false});
   const ChosenDevice chosen = chooseDevice("cuda");
   EXPECT_EQ(checkQuantize(*chosen.device, Depth::Short), "");
+  EXPECT_EQ(checkCodedFfn(*chosen.device, {}, kTokens, Depth::Short), "");
+  EXPECT_THAT(chosen.device->warnings(), ElementsAre(HasSubstr("cuBLAS was not found")));
   EXPECT_THAT([&] { checkBaselines(*chosen.device, Depth::Short); }, failsWith("cuBLAS"));
 }
 
