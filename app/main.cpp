@@ -71,7 +71,7 @@ int main(int argc, char** argv) {
     taper::printNotice(error.what());
     return taper::kBadInput;
   } catch (const taper::DeviceError& error) {
-    taper::printNotice(error.what());
+    taper::printNotice(std::string(error.what()) + "; --device cpu does without a GPU");
     return taper::kBadInput;
   } catch (const std::exception& error) {
     taper::printNotice(error.what());

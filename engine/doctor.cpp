@@ -32,15 +32,14 @@ std::string pathsText(const GpuPaths& paths) {
                      paths.cublasFromTokens.value());
 }
 
+/// Throws DeviceError if it cannot be checked.
 DeviceReport reportOn(const GpuInfo& gpu, const Job& job) {
-  DeviceReport report{.name = gpu.id(), .hardware = gpu.name, .whyUnusable = gpu.whyUnusable};
-  if (gpu.whyUnusable.empty()) {
-    report.hardware += fmt::format("; compute capability {}; {} multiprocessors; {} of memory",
-                                   capabilityText(gpu.capability), gpu.multiprocessors,
-                                   bytesText(gpu.memoryBytes));
-    report.paths = pathsText(GpuPaths::bestFor(gpu));
-    report.checks = checkGpu(gpu, job);
-  }
+  DeviceReport report{gpu.id(),
+                      fmt::format("{}; compute capability {}; {} multiprocessors; {} of {} free",
+                                  gpu.name, capabilityText(gpu.capability), gpu.multiprocessors,
+                                  bytesText(freeGpuMemory(gpu)), bytesText(gpu.memoryBytes)),
+                      pathsText(GpuPaths::bestFor(gpu))};
+  report.checks = checkGpu(gpu, job);
   return report;
 }
 
@@ -70,7 +69,12 @@ Diagnosis diagnose(std::string_view deviceName, const Job& job) {
   diagnosis.devices.push_back(reportOnCpu(job));
   if (deviceName == "auto") {
     for (const GpuInfo& gpu : diagnosis.cuda.gpus) {
-      diagnosis.devices.push_back(reportOn(gpu, job));
+      try {
+        diagnosis.devices.push_back(reportOn(gpuNamed(diagnosis.cuda, gpu.id()), job));
+      } catch (const DeviceError& error) {
+        diagnosis.devices.push_back(
+            {.name = gpu.id(), .hardware = gpu.name, .whyUnusable = error.what()});
+      }
     }
   }
   return diagnosis;

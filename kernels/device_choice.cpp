@@ -10,6 +10,16 @@ namespace {
 
 constexpr std::string_view kNumbered = "cuda:";
 
+/// One that others have nearly filled would pass its check, and then fail at the first large
+/// tensor.
+GpuInfo withRoom(const GpuInfo& gpu) {
+  constexpr std::size_t kForPasses = 200'000'000;
+  if (freeGpuMemory(gpu) < kForPasses) {
+    throw DeviceError("it has too little free memory", DeviceError::Kind::Memory);
+  }
+  return gpu;
+}
+
 ChosenDevice chosenGpu(const GpuInfo& gpu) {
   const std::shared_ptr<Device> device = makeCheckedGpu(gpu, cpuDevice());
   return {gpu.id(), device, device->warnings()};
@@ -50,14 +60,22 @@ ChosenDevice chooseDevice(std::string_view name) {
   if (name != "auto") {
     return chosenGpu(gpuNamed(survey, name));
   }
-  ChosenDevice cpu = chosenCpu();
-  try {
-    // With no driver, or with its GPUs hidden, nobody expects one.
-    return survey.expectsGpu ? chosenGpu(gpuNamed(survey, name)) : cpu;
-  } catch (const DeviceError& error) {
-    cpu.notices.push_back(std::string("The CPU is used, since ") + error.what() + ".");
-    return cpu;
+  std::vector<std::string> notices;
+  // With no driver, or with its GPUs hidden, nobody expects one.
+  if (survey.expectsGpu && survey.gpus.empty()) {
+    notices.push_back("The CPU is used, since " + survey.whyNone + ".");
   }
+  ChosenDevice chosen = chosenCpu();
+  for (const GpuInfo& gpu : survey.gpus) {
+    try {
+      chosen = chosenGpu(withRoom(gpuNamed(survey, gpu.id())));
+      break;
+    } catch (const DeviceError& error) {
+      notices.push_back(gpu.id() + " is not used, since " + error.what() + ".");
+    }
+  }
+  chosen.notices.insert(chosen.notices.begin(), notices.begin(), notices.end());
+  return chosen;
 }
 
 }  // namespace taper

@@ -24,8 +24,8 @@ struct ChosenDevice {
 
 ChosenDevice chosenCpu();
 
-/// "cuda" is the first usable GPU. "auto" is the same, or else the CPU; the others never fall back,
-/// but throw DeviceError. A GPU has been through its short check.
+/// "cuda" is the first usable GPU. "auto" is the first with room, or else the CPU; the others never
+/// fall back, but throw DeviceError. A GPU has been through its short check.
 ChosenDevice chooseDevice(std::string_view name);
 
 }  // namespace taper

@@ -284,6 +284,11 @@ void FfnPanel::setRunning(bool running) {
   codePath_->setEnabled(!running);
 }
 
+void FfnPanel::setOnCpu(bool onCpu) {
+  codePath_->setVisible(onCpu);
+  form_->labelForField(codePath_)->setVisible(onCpu);
+}
+
 void FfnPanel::setSweep(const FfnSweep* sweep) {
   if (sweep == nullptr) {
     notes_->setText(

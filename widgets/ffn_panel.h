@@ -29,6 +29,8 @@ public:
   FfnRequest request() const;
 
   void setRunning(bool running);
+  /// A code path is offered only there.
+  void setOnCpu(bool onCpu);
   /// Null before the first result.
   void setSweep(const FfnSweep* sweep);
 

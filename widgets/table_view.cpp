@@ -154,15 +154,12 @@ void TableView::refresh() {
   }
 }
 
-// Widths follow the titles and the longest texts, in digits, so that they stay still while figures
-// change.
-void TableView::fitColumns() {
+std::vector<int> TableView::widthsFor(const std::string& leastFigure) const {
   constexpr int kPadding = 12;
-  constexpr int kMostRows = 7;
   const Table& table = table_->table();
   std::vector<int> widths;
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
-    std::string longest = column == 0 || kind_ == Kind::List ? "" : "≈0.0000%";
+    std::string longest = column == 0 ? "" : leastFigure;
     for (const TableRow& row : table.rows) {
       if (row.cells[column].text.size() > longest.size()) {
         longest = row.cells[column].text;
@@ -173,6 +170,18 @@ void TableView::fitColumns() {
         kPadding + std::max(fontMetrics().horizontalAdvance(qtText(longest)) + swatch,
                             fontMetrics().horizontalAdvance(qtText(table.columns[column].title))));
     widths.back() = std::min(widths.back(), column == 0 ? width() / 2 : width());
+  }
+  return widths;
+}
+
+// Where there is room, a summary's columns are wider than their figures, so that they stay still
+// while those change.
+void TableView::fitColumns() {
+  constexpr int kMostRows = 7;
+  const Table& table = table_->table();
+  std::vector<int> widths = widthsFor(kind_ == Kind::Summary ? "≈0.0000%" : "");
+  if (std::reduce(widths.begin(), widths.end()) > viewport()->width()) {
+    widths = widthsFor("");
   }
   const int spare = viewport()->width() - std::reduce(widths.begin(), widths.end());
   for (int column = 0; column < std::ssize(widths); ++column) {

@@ -34,6 +34,7 @@ protected:
 
 private:
   void refresh();
+  std::vector<int> widthsFor(const std::string& leastFigure) const;
   void fitColumns();
   QString tabSeparatedText() const;
 

@@ -38,6 +38,7 @@ TensorsPage::TensorsPage(QWidget* parent)
       tensorCaption_(caption("Tensor caption")),
       heatMap_(new HeatMapPanel) {
   setDocumentMode(true);
+  modelCaption_->setWordWrap(true);
 
   addTab(modelTab(), "Whole model");
   addTab(tensorTab(), "Tensor");
@@ -166,6 +167,9 @@ void TensorsPage::setDetail(const std::shared_ptr<const TensorDetail>& detail,
           : "Tensor");
   tensorCaption_->setText(qtText(detail ? captionOf(*detail) : placeholder) +
                           (draggable ? " · drag the histogram to scale it" : ""));
+  tensorCaption_->setToolTip(
+      detail ? qtText("Measured on " + detail->variants.front().analysis.device).toHtmlEscaped()
+             : "");
   figures_->setTable([detail] { return detail ? detailTable(*detail) : Table{}; });
   const auto draw = [&](ChartKind kind, Chart (*make)(const TensorDetail&)) {
     viewOf(kind)->setChart([=] { return detail ? make(*detail) : Chart{.message = placeholder}; });

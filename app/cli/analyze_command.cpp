@@ -127,6 +127,10 @@ void runAnalyze(const Options& options, const CommandContext& context) {
   const ModelAnalysis model = analyzeModel(workspace, request, context.job);
 
   std::vector<Skipped> skipped = reportFailures(model);
+  if (options.device != "auto" && !document.studyPath.empty() &&
+      model.devices() != device->description()) {
+    printNotice("the study's saved figures are not worked out again on " + device->description());
+  }
   skipped.insert(skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
   if (options.json) {
     printJson(modelJson(model, skipped));

@@ -81,7 +81,7 @@ void addDevice(CLI::App& command, Options& options) {
       ->group("Device");
   command
       .add_option("--code-path", options.codePath,
-                  "Use the CPU with avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
+                  "Force the CPU's avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
       ->type_name("NAME")
       ->group("Device");
 }

@@ -66,7 +66,7 @@ void printDiagnosis(const Diagnosis& diagnosis) {
     printFact(device.name, device.hardware);
     printFact(device.paths.empty() ? "Unusable" : "Runs as", device.paths + device.whyUnusable);
     for (const auto& [kernel, failure] : device.checks) {
-      failure.empty() ? printFact("  right", kernel)
+      failure.empty() ? printFact("  passed", kernel)
                       : printFact("  FAILED", fmt::format("{}: {}", kernel, failure));
     }
   }

@@ -82,6 +82,9 @@ void applyCpuOptions(const Options& options) {
 std::shared_ptr<Device> openDevice(const Options& options) {
   const bool forcesCpu = options.device == "auto" && !options.codePath.empty();
   const ChosenDevice chosen = chooseDevice(forcesCpu ? "cpu" : options.device);
+  if (chosen.name != "cpu" && !options.codePath.empty()) {
+    printNotice("--code-path has no effect on the work that a GPU does");
+  }
   for (const std::string& notice : chosen.notices) {
     printNotice(notice);
   }

@@ -2,6 +2,8 @@
 
 #include <QSettings>
 #include <QStandardItemModel>
+#include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -10,7 +12,7 @@
 namespace taper {
 namespace {
 
-/// Set while the user's last choice was not the first GPU, which "auto" gives anyway.
+/// The user's last choice. Choosing the first GPU clears it, and so goes back to "auto".
 constexpr const char* kSetting = "device";
 
 }  // namespace
@@ -20,44 +22,50 @@ DeviceSelector::DeviceSelector() {
   setAccessibleName("Device");
   setToolTip("Where tensors are scanned and quantized, and blocks are timed");
   setSizeAdjustPolicy(QComboBox::AdjustToContents);
-  // The wheel and the arrow keys would change the device in passing.
+  // A click leaves the keys with the tensors, or they would change the device in passing.
   setFocusPolicy(Qt::TabFocus);
   adopt(chosenCpu());
   connect(&lane_, &JobLane::changed, this, &DeviceSelector::activityChanged);
-  connect(&lane_, &JobLane::failed, this, [this](const QString& cause) {
-    notice("That GPU cannot be used: " + cause + ". Work stays on " + currentText() + ".");
-  });
-  connect(this, &QComboBox::activated, this, [this] {
-    const std::string name = currentData().toString().toStdString();
-    refresh();
-    open(name, true);
-  });
+  connect(&lane_, &JobLane::failed, this, &DeviceSelector::notice);
+  connect(this, &QComboBox::activated, this,
+          [this] { choose(currentData().toString().toStdString()); });
 }
 
 void DeviceSelector::start(const std::string& name) {
   const std::string last = QSettings().value(kSetting).toString().toStdString();
-  open(name == "auto" && isDeviceName(last) ? last : name, false);
+  open([name, last](const GpuSurvey& survey) {
+    const bool stillThere =
+        last == "cpu" || std::ranges::count(survey.gpus, last, &GpuInfo::id) > 0;
+    return name == "auto" && stillThere ? last : name;
+  });
 }
 
-void DeviceSelector::open(const std::string& name, bool byUser) {
-  const auto finish = [this, byUser](const ChosenDevice& chosen) {
-    if (byUser) {
-      const bool usual = survey_ && !survey_->gpus.empty() && chosen.name == survey_->gpus[0].id();
-      QSettings().setValue(kSetting, usual ? "auto" : qtText(chosen.name));
-    }
-    adopt(chosen);
-  };
+void DeviceSelector::choose(const std::string& name) {
+  const bool first = survey_ && !survey_->gpus.empty() && name == survey_->gpus.front().id();
+  QSettings().setValue(kSetting, first ? "" : qtText(name));
   if (survey_ && open_.contains(name)) {
     lane_.cancel();
-    finish({name, open_.at(name)});
+    adopt({name, open_.at(name)});
     return;
   }
-  lane_.start([this, name, finish](const Job&, const JobLane::Deliver& deliver) {
-    deliver([this, survey = surveyGpus()] {
+  refresh();
+  open([name](const GpuSurvey&) { return name; });
+}
+
+void DeviceSelector::open(const std::function<std::string(const GpuSurvey&)>& nameIn) {
+  lane_.start([this, nameIn](const Job&, const JobLane::Deliver& deliver) {
+    const GpuSurvey survey = surveyGpus();
+    deliver([this, survey] {
       survey_ = survey;
       refresh();
     });
-    deliver([finish, chosen = chooseDevice(name)] { finish(chosen); });
+    try {
+      deliver([this, chosen = chooseDevice(nameIn(survey))] { adopt(chosen); });
+    } catch (const DeviceError& error) {
+      deliver([this, cause = qtText(error.what())] {
+        notice("Work stays on " + currentText() + ", since " + cause + ".");
+      });
+    }
   });
 }
 

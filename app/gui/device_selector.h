@@ -22,6 +22,7 @@ public:
 
   Device& device() const { return *open_.at(current_); }
   bool isBusy() const { return lane_.isBusy(); }
+  bool isOnCpu() const { return current_ == "cpu"; }
   const QString& lastNotice() const { return lastNotice_; }
   /// Call it when a device's description may have changed.
   void refresh();
@@ -33,7 +34,8 @@ signals:
   void noticed(const QString& message);
 
 private:
-  void open(const std::string& name, bool byUser);
+  void choose(const std::string& name);
+  void open(const std::function<std::string(const GpuSurvey&)>& nameIn);
   void adopt(const ChosenDevice& chosen);
   void notice(const QString& message);
 

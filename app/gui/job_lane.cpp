@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/device.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -62,6 +63,10 @@ void JobLane::run(const Work& work, const std::stop_token& stop) {
     work({stop, report}, deliver);
   } catch (const Cancelled&) {
     return;
+  } catch (const DeviceError& error) {
+    deliver([this, cause = qtText(error.what())] {
+      emit failed("Stopped, since " + cause + ". The list below can choose the CPU.");
+    });
   } catch (const std::exception& error) {
     deliver([this, message = qtText(error.what())] { emit failed(message); });
   }

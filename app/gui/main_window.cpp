@@ -187,8 +187,11 @@ void MainWindow::connectParts() {
   connect(ffnPage_, &FfnPage::exportRequested, &files_, &FileActions::exportReadyChart);
   connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
   connect(&ffn_, &FfnRunner::codePathChanged, devices_, &DeviceSelector::refresh);
-  connect(devices_, &DeviceSelector::deviceChanged, this,
-          [this] { explorer_.setDevice(devices_->device()); });
+  connect(devices_, &DeviceSelector::deviceChanged, this, [this] {
+    explorer_.setDevice(devices_->device());
+    ffnPanel_->setOnCpu(devices_->isOnCpu());
+  });
+  connect(devices_, &QComboBox::activated, banner_, &QWidget::hide);
   connect(devices_, &DeviceSelector::activityChanged, this, &MainWindow::showActivity);
 
   connect(devices_, &DeviceSelector::noticed, banner_, &Banner::setMessage);
@@ -272,6 +275,7 @@ void MainWindow::showActivity() {
   progress_->setValue(static_cast<int>(100 * std::max(share, 0.0)));
   stop_->setText(working ? "Cancel" : "Resume");
   stop_->setVisible(working || explorer_.isPaused());
+  devices_->setEnabled(!ffn_.isBusy());
 }
 
 void MainWindow::stopOrResume() {

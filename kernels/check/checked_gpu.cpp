@@ -30,9 +30,9 @@ public:
   std::vector<std::string> warnings() const override {
     std::vector<std::string> all;
     const std::scoped_lock lock(mutex_);
-    for (const auto& [kernel, failure] : failures_) {
+    for (const auto& [key, failure] : failures_) {
       if (!failure.empty()) {
-        all.push_back(sentenceOn(kernel, failure));
+        all.push_back(sentenceOn(key.first, failure));
       }
     }
     return all;
@@ -95,8 +95,8 @@ private:
   /// A kernel is another one on tensor cores than on the plain path.
   using Key = std::pair<Kernel, bool>;
 
-  std::string sentenceOn(const Key& key, const std::string& failure) const {
-    return "The kernel for " + std::string(nameOf(key.first)) + " is not used on " +
+  std::string sentenceOn(Kernel kernel, const std::string& failure) const {
+    return "The kernel for " + std::string(nameOf(kernel)) + " is not used on " +
            gpu_->description() + ", as it failed its check: " + failure +
            ". 'taper doctor' tells more.";
   }
@@ -128,7 +128,8 @@ private:
   /// For a kernel that nothing can stand in for.
   void require(Kernel kernel, const GpuPaths& paths) {
     if (const std::string failure = failureOf(kernel, paths); !failure.empty()) {
-      throw DeviceError(sentenceOn({kernel, paths.tensorCores}, failure));
+      throw DeviceError("this cannot run on " + gpu_->description() + ", whose kernel for " +
+                        std::string(nameOf(kernel)) + " failed its check: " + failure);
     }
   }
 

@@ -34,7 +34,9 @@ Sizes sizesOf(std::span<char*> arguments) {
     return {};
   }
   if (numbers.size() < 3 || std::ranges::count(numbers, 0) > 0) {
-    throw DeviceError("usage: taper_gpu_check [WIDTH HIDDEN TOKENS...]");
+    throw DeviceError(
+        "it takes no arguments, or the timed block's WIDTH HIDDEN TOKENS..., such as 4096 11008 1 "
+        "16 2048; CUDA_VISIBLE_DEVICES picks the GPUs");
   }
   return {numbers[0], numbers[1], {numbers.begin() + 2, numbers.end()}};
 }
@@ -124,7 +126,7 @@ void timeBlocks(const GpuInfo& gpu, const Sizes& sizes) {
 bool passesChecks(const GpuInfo& gpu) {
   bool passed = true;
   for (const auto& [kernel, failure] : checkGpu(gpu, {})) {
-    std::printf("%-24s %s\n", kernel.c_str(), failure.empty() ? "right" : failure.c_str());
+    std::printf("%-24s %s\n", kernel.c_str(), failure.empty() ? "passed" : failure.c_str());
     passed = passed && failure.empty();
   }
   return passed;

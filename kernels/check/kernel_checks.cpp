@@ -84,6 +84,9 @@ std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job) {
     try {
       verdict.failure = checkGpuKernel(gpu, paths, kernel, Depth::Full);
     } catch (const DeviceError& error) {
+      if (error.kind() == DeviceError::Kind::Memory) {
+        throw;
+      }
       verdict.failure = error.what();
       if (error.kind() == DeviceError::Kind::Lost) {
         break;

@@ -39,6 +39,7 @@ struct KernelVerdict {
 };
 
 /// The full check of every kernel that a GPU would use, up to one that takes the GPU down.
+/// Throws DeviceError if it has too little memory to be checked.
 std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job);
 /// The same for a device that has one path for each operation.
 std::vector<KernelVerdict> checkDevice(Device& device, const Job& job);

@@ -14,6 +14,10 @@ GpuSurvey surveyGpus() {
   return {.whyNone = kCause};
 }
 
+std::size_t freeGpuMemory(const GpuInfo& /*gpu*/) {
+  throw DeviceError(kCause);
+}
+
 std::string cublasVersion() {
   throw DeviceError(kCause);
 }

@@ -55,6 +55,9 @@ struct GpuSurvey {
 /// Loads the driver, if there is one, which can take a second.
 GpuSurvey surveyGpus();
 
+/// Starts the GPU. Throws DeviceError.
+std::size_t freeGpuMemory(const GpuInfo& gpu);
+
 /// Loads cuBLAS. Throws DeviceError if it cannot.
 std::string cublasVersion();
 

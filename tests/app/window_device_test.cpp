@@ -44,11 +44,13 @@ TEST_F(DeviceWindow, StartsOnTheGpuAndNamesWhereEachResultRan) {
   runBlock("40x96");
   EXPECT_EQ(cell("FFN figures", "HiF8 fused", "Launches"), "1");
   EXPECT_THAT(caption("FFN notes"), HasSubstr("Measured on Test harness"));
+  EXPECT_FALSE(find<QComboBox>("Code path")->isVisible());
 
   choose("Device", "CPU");
   settle();
   EXPECT_THAT(shownDevice(), HasSubstr("CPU"));
   EXPECT_TRUE(find<QLabel>("FFN outdated")->isVisible());
+  EXPECT_TRUE(find<QComboBox>("Code path")->isVisible());
   openModel();
   EXPECT_THAT(caption("Model caption"), Not(HasSubstr("Test harness")));
 
@@ -63,6 +65,9 @@ protected:
 };
 
 TEST_F(SmallGpuWindow, CarriesOnAfterRunningOutOfMemory) {
+  EXPECT_THAT(shownDevice(), HasSubstr("CPU"));
+  choose("Device", "Test");
+  settle();
   openModel();
   runBlock("1024x2048");
   EXPECT_THAT(message(), HasSubstr("too little free memory"));

@@ -68,6 +68,7 @@ def test_a_gpu_gives_the_cpus_figures_and_files(on_harness, model, tmp_path, fla
 def test_auto_takes_the_gpu_unless_a_code_path_is_forced(on_harness, model):
     assert on_harness.json("analyze", model, "--save-study", "s.taper")["device"] == GPU
     assert on_harness.json("analyze", "s.taper", "--device", "cpu")["device"] == GPU
+    assert "saved" in on_harness("analyze", "s.taper", "--device", "cpu").stderr
     assert "scalar" in on_harness.json("analyze", model, "--code-path", "scalar")["device"]
 
 
@@ -111,14 +112,21 @@ def test_a_wrong_kernel_is_named_and_left_unused(on_harness, model):
 
     lines = on_harness("doctor", "--device", "cuda", status=1).stdout.splitlines()
     assert any("FAILED" in line and "encoding and errors" in line for line in lines)
-    assert any("right" in line and "sketch" in line for line in lines)
+    assert any("passed" in line and "sketch" in line for line in lines)
 
 
 def test_running_out_of_gpu_memory_is_one_line_and_writes_nothing(on_harness, rng, tmp_path):
     on_harness.env["TAPER_TEST_MEMORY"] = "3000000"
     np.save("large.npy", rng.normal(size=2**20).astype(np.float32))
-    on_harness.refuses("cast", "large.npy", "out.npz", cause="too little free memory")
+    on_harness.refuses(
+        "cast", "large.npy", "out.npz", "--device=cuda", cause="of its 3 MB are free"
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["large.npy"]
+    assert "too little free memory" in on_harness("cast", "large.npy", "out.npz").stderr
+
+    on_harness.env["TAPER_TEST_MEMORY"] = "100000"
+    on_harness.refuses("doctor", "--device=cuda", cause="too little free memory")
+    assert "too little free memory" in on_harness.json("doctor")["devices"][1]["problem"]
 
 
 def test_doctor_checks_the_cpu(taper):
@@ -137,6 +145,6 @@ def test_the_check_program_times_each_route(cuda_build):
         text=True,
         check=True,
     )
-    assert done.stdout.count(" right\n") == 10
+    assert done.stdout.count(" passed\n") == 10
     for row in ("Copy on the GPU", "cuBLAS BF16", "one launch", "tiles", "on unpacked weights"):
         assert row in done.stdout

@@ -43,13 +43,17 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   });
 }
 
+std::size_t freeBytes() {
+  std::size_t bytes = thisCard().memoryBytes;
+  for (const auto& [begin, allocation] : state().allocations) {
+    bytes -= allocation.card == currentCard() ? allocation.bytes : 0;
+  }
+  return bytes;
+}
+
 cudaError_t allocate(void** memory, std::size_t bytes, int card) {
   return guarded([&] {
-    std::size_t used = bytes;
-    for (const auto& [begin, allocation] : state().allocations) {
-      used += allocation.card == card ? allocation.bytes : 0;
-    }
-    if (card != Allocation::kPinned && used > thisCard().memoryBytes) {
+    if (card != Allocation::kPinned && bytes > freeBytes()) {
       return cudaErrorMemoryAllocation;
     }
     *memory = ::operator new(bytes, kAlignment);
@@ -148,6 +152,14 @@ const char* cudaGetErrorString(cudaError_t error) {
   thread_local std::string text;
   text = error == cudaErrorLaunchFailure ? state().fault : "error " + std::to_string(error);
   return text.c_str();
+}
+
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  return guarded([&] {
+    *free = freeBytes();
+    *total = thisCard().memoryBytes;
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {

@@ -58,7 +58,7 @@ void requireGpuExtents(std::size_t tokens, std::size_t outputs, std::size_t inpu
   constexpr std::size_t kMost = std::size_t{1} << 23;
   if (std::max({tokens, outputs, inputs}) > kMost) {
     throw DeviceError("a product on a GPU takes up to " + std::to_string(kMost) +
-                      " tokens, outputs and inputs; choose the CPU");
+                      " tokens, outputs and inputs");
   }
 }
 

@@ -16,8 +16,7 @@ void* allocate(Place place, std::size_t bytes) {
   } else if (const cudaError_t status = cudaMallocHost(&memory, bytes);
              status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    throw DeviceError("the system would not lock " + size +
-                          " of its memory for copies to the GPU; choose the CPU",
+    throw DeviceError("the system would not lock " + size + " of its memory for copies to the GPU",
                       DeviceError::Kind::Memory);
   } else {
     check(status, "lock memory for its copies");

@@ -6,6 +6,20 @@
 
 namespace taper::gpu {
 
+namespace {
+
+std::string freeText() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  if (cudaMemGetInfo(&free, &total) != cudaSuccess) {
+    return {};
+  }
+  return " (" + std::to_string(free / 1'000'000) + " of its " + std::to_string(total / 1'000'000) +
+         " MB are free)";
+}
+
+}  // namespace
+
 void check(cudaError_t status, std::string_view task) {
   if (status == cudaSuccess) {
     return;
@@ -16,8 +30,7 @@ void check(cudaError_t status, std::string_view task) {
       "the GPU failed to " + std::string(task) + ": " + cudaGetErrorString(status);
   switch (status) {
     case cudaErrorMemoryAllocation:
-      throw DeviceError("the GPU has too little free memory to " + std::string(task) +
-                            "; close other programs that use it, ask for less, or choose the CPU",
+      throw DeviceError("the GPU has too little free memory to " + std::string(task) + freeText(),
                         DeviceError::Kind::Memory);
     case cudaErrorUnsupportedPtxVersion:
       throw DeviceError(
@@ -32,7 +45,7 @@ void check(cudaError_t status, std::string_view task) {
     case cudaErrorLaunchFailure:
     case cudaErrorLaunchTimeout:
     case cudaErrorMisalignedAddress:
-      throw DeviceError(failure + "; choose the CPU, or start Taper again",
+      throw DeviceError(failure + "; it is of no use until Taper starts again",
                         DeviceError::Kind::Lost);
     default:
       throw DeviceError(failure);

@@ -1,5 +1,6 @@
 #include "kernels/cuda/gpus.h"
 #include "kernels/cuda/runtime/status.h"
+#include "kernels/cuda/runtime/stream.h"
 
 namespace taper {
 namespace {
@@ -40,6 +41,14 @@ std::string whyNoGpus(cudaError_t status, const GpuSurvey& survey) {
 }
 
 }  // namespace
+
+std::size_t freeGpuMemory(const GpuInfo& gpu) {
+  gpu::makeCurrent(gpu);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  gpu::check(cudaMemGetInfo(&free, &total), "measure its memory");
+  return free;
+}
 
 GpuSurvey surveyGpus() {
   GpuSurvey survey{.runtime = versionText(CUDART_VERSION)};

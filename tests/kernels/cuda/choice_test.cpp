@@ -35,8 +35,12 @@ TEST(DeviceChoice, CudaNamesTheCauseAndAutoSaysWhatItPassedOver) {
 }
 
 TEST(DeviceChoice, TakesTheFirstUsableCardOrTheOneNamed) {
-  const OnHarness machine({.cards = {{.capability = 52}, {}, {.capability = 75}}});
-  EXPECT_EQ(chooseDevice("auto").device->description(), "Test harness (cuda:1)");
+  const OnHarness machine(
+      {.cards = {{.capability = 52}, {.memoryBytes = 9'000'000}, {.capability = 75}}});
+  const ChosenDevice chosen = chooseDevice("auto");
+  EXPECT_EQ(chosen.device->description(), "Test harness (cuda:2)");
+  EXPECT_THAT(chosen.notices, ElementsAre(HasSubstr("too old"), HasSubstr("cuda:1 is not used")));
+  EXPECT_EQ(chooseDevice("cuda").name, "cuda:1");
   EXPECT_EQ(chooseDevice("cuda:2").name, "cuda:2");
   EXPECT_EQ(chooseDevice("cpu").name, "cpu");
   EXPECT_THAT([] { chooseDevice("cuda:3"); }, failsWith("the last is cuda:2"));
@@ -66,7 +70,7 @@ TEST(CheckedGpu, RefusesABlockThatNoSoundKernelCanRun) {
   const OnHarness machine({.brokenKernel = "TiledProduct"});
   const ChosenDevice chosen = chooseDevice("cuda");
   EXPECT_THAT([&] { checkCodedFfn(*chosen.device, {}, kTokens, Depth::Short); },
-              failsWith("kernel for plain product is not used"));
+              failsWith("this cannot run on Test harness (cuda:0)"));
 }
 
 TEST(CheckedGpu, NeedsCublasForTheBaselinesAlone) {

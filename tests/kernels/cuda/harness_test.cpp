@@ -81,7 +81,8 @@ protected:
 TEST_F(GpuFaults, AnIndexPastTheEndIsOne) {
   launch();
   kernel.codes = kernel.codes.first(63);
-  EXPECT_THAT([this] { launch(); }, failsWith("index 15 lies outside 15 elements; choose the CPU"));
+  EXPECT_THAT([this] { launch(); },
+              failsWith("index 15 lies outside 15 elements; it is of no use"));
 }
 
 TEST_F(GpuFaults, AMisalignedLoadIsOne) {
