@@ -15,6 +15,7 @@ include(toolkit.cmake)
 add_library(taper_gpus INTERFACE)
 if(NOT taper_has_cuda)
   target_link_libraries(taper_gpus INTERFACE $<TARGET_OBJECTS:taper_no_gpus> taper_core)
+  add_dependencies(taper_gpus taper_no_gpus)
   return()
 endif()
 
@@ -58,3 +59,5 @@ target_compile_definitions(taper_cublas PRIVATE TAPER_CUDA_LIBRARY_DIR="${CUDATo
 
 target_link_libraries(taper_gpus INTERFACE
   $<TARGET_OBJECTS:taper_cuda_host> taper_cuda_kernels taper_cublas)
+# Naming the objects does not make Make wait for them.
+add_dependencies(taper_gpus taper_cuda_host)

@@ -39,21 +39,26 @@ TAPER_HOST_DEVICE inline float scaleFor(float amax, float target, bool powerOfTw
   return powerOfTwo ? powerOfTwoBelow(scale) : scale;
 }
 
-/// The E8M0 code for elements whose format ends at `largest`.
-TAPER_HOST_DEVICE inline std::uint32_t mxWord(float largest, float amax, MxRule rule) {
+/// The E8M0 code for elements whose format ends at `largest`, which is at least 2.
+constexpr std::uint32_t mxWord(float largest, float amax, MxRule rule) {
   if (amax == 0) {
     return kFloatBias;
   }
-  int exponent = ilogbf(amax) - ilogbf(largest);
-  if (rule == MxRule::Ceil && ldexpf(amax, -exponent) > largest) {
-    ++exponent;
-  }
-  return std::clamp(exponent + kFloatBias, 0, 2 * kFloatBias);
+  const auto fieldOf = [](float value) {
+    return static_cast<int>(bitsOf(value) >> kFloatMantissaBits);
+  };
+  const bool clips = (bitsOf(amax) & kFloatMantissaMask) > (bitsOf(largest) & kFloatMantissaMask);
+  const int exponent = fieldOf(amax) - fieldOf(largest) + (rule == MxRule::Ceil && clips ? 1 : 0);
+  return std::max(exponent + kFloatBias, 0);
 }
 
 /// The factor that takes values into the elements' range.
-TAPER_HOST_DEVICE inline float mxScale(std::uint32_t word) {
-  return word == 0xFF ? kNan : ldexpf(1, kFloatBias - static_cast<int>(word));
+constexpr float mxScale(std::uint32_t word) {
+  constexpr std::uint32_t kLast = 2 * kFloatBias;
+  if (word >= kLast) {
+    return word == kLast ? 0x1p-127F : kNan;
+  }
+  return floatFromBits((kLast - word) << kFloatMantissaBits);
 }
 
 /// NVFP4's scale for the whole tensor, and a block's E4M3 code.

@@ -13,6 +13,7 @@ target_link_libraries(taper_harness
   PRIVATE Boost::context
   INTERFACE $<TARGET_OBJECTS:taper_cuda_host>
 )
+add_dependencies(taper_harness taper_cuda_host)
 target_compile_definitions(taper_harness PRIVATE TAPER_SIMT_TWINS="tests/gpu_harness/twins.h")
 # Kernels view memory as several types, and their own arrays are checked too.
 target_compile_options(taper_harness PRIVATE -fno-strict-aliasing -D_GLIBCXX_ASSERTIONS)

@@ -2,8 +2,6 @@
 
 #include "kernels/check/kernel_checks.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/formats/catalog.h"
-#include "kernels/scaling/scale_rules.h"
 
 namespace taper {
 namespace {
@@ -13,13 +11,6 @@ TEST(CpuDevice, PassesEveryCheck) {
   EXPECT_EQ(verdicts.size(), 8);
   for (const auto& [kernel, failure] : verdicts) {
     EXPECT_EQ(failure, "") << kernel;
-  }
-}
-
-TEST(ScaleRules, AnNvfp4DivisorIsItsE4m3Value) {
-  EXPECT_EQ(nvDivisor(0), 1);
-  for (std::uint32_t code = 1; code < 256; ++code) {
-    EXPECT_THAT(nvDivisor(code), testing::NanSensitiveFloatEq(valueOf(formatNamed("e4m3"), code)));
   }
 }
 

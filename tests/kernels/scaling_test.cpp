@@ -15,6 +15,28 @@ TEST(ScaleRules, AScaleIsAlwaysFiniteAndPositive) {
   EXPECT_EQ(scaleFor(2, 15, true), 4);
 }
 
+TEST(ScaleRules, AnNvfp4DivisorIsItsE4m3Value) {
+  EXPECT_EQ(nvDivisor(0), 1);
+  for (std::uint32_t code = 1; code < 256; ++code) {
+    EXPECT_THAT(nvDivisor(code), testing::NanSensitiveFloatEq(valueOf(formatNamed("e4m3"), code)));
+  }
+}
+
+TEST(ScaleRules, MxScalesFollowTheirDefinitionAtEveryExponent) {
+  for (int word = 0; word < 255; ++word) {
+    EXPECT_EQ(mxScale(word), std::ldexp(1.0, 127 - word));
+  }
+  EXPECT_TRUE(std::isnan(mxScale(255)));
+  for (int exponent = -147; exponent < 128; ++exponent) {
+    for (const float mantissa : {1.0F, 1.5F, 1.75F}) {
+      const float amax = std::ldexp(mantissa, exponent);
+      EXPECT_EQ(mxWord(6, amax, MxRule::Floor), std::max(exponent - 2 + 127, 0));
+      EXPECT_EQ(mxWord(6, amax, MxRule::Ceil),
+                std::max(std::ceil(std::log2(amax / 6.0)) + 127, 0.0));
+    }
+  }
+}
+
 TEST(ScaleRules, MxExponentsRoundDownOrUp) {
   EXPECT_EQ(mxScale(mxWord(448, 500, MxRule::Floor)), 1);
   EXPECT_EQ(mxScale(mxWord(448, 500, MxRule::Ceil)), 0.5);
