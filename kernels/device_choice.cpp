@@ -10,8 +10,7 @@ namespace {
 
 constexpr std::string_view kNumbered = "cuda:";
 
-/// One that others have nearly filled would pass its check, and then fail at the first large
-/// tensor.
+/// A nearly full one would pass its check, and then fail at the first large tensor.
 GpuInfo withRoom(const GpuInfo& gpu) {
   constexpr std::size_t kForPasses = 200'000'000;
   if (freeGpuMemory(gpu) < kForPasses) {

@@ -58,7 +58,8 @@ endif()
 # The programs again, for tests/commands: as if built without the toolkit, and over the harness.
 add_executable(taper_without_cuda)
 target_link_libraries(taper_without_cuda PRIVATE taper_main taper_no_gpus)
-set_target_properties(taper_without_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_target_properties(taper_without_cuda PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 if(TARGET taper_harness)
   foreach(program taper taper_gpu_check)
     add_executable(${program}_on_harness)

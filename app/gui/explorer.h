@@ -30,8 +30,7 @@ public:
   ModelRequest request() const;
 
   void setDocument(Document document, bool keepFilter);
-  /// Work that is under way starts again there. Finished figures stay. It must outlive the
-  /// explorer.
+  /// Unfinished work starts again on `device`, which must outlive the explorer.
   void setDevice(Device& device);
   void setStudyPath(const Path& path) { document_.studyPath = path; }
   void setStudy(const Study& study);

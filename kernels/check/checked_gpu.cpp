@@ -101,9 +101,8 @@ private:
            ". 'taper doctor' tells more.";
   }
 
-  /// Checks it the first time. A route that cannot even start, as without cuBLAS, fails too if
-  /// there
-  /// is another. Any other error leaves the kernel unchecked.
+  /// Checks it the first time. A route that has a stand-in also fails if it cannot start, as
+  /// without cuBLAS. Any other error leaves the kernel unchecked.
   std::string failureOf(Kernel kernel, const GpuPaths& paths) {
     const Key key{kernel, paths.tensorCores};
     if (const std::scoped_lock lock(mutex_); failures_.contains(key)) {

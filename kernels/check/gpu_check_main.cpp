@@ -2,8 +2,7 @@
 //
 //   taper_gpu_check [WIDTH HIDDEN TOKENS...]
 //
-// Exit status: 0 if all is right, 1 if a check failed, 2 without a usable GPU. Speed never fails
-// it.
+// Exit status: 0 if all is right, 1 if a check failed, 2 without a usable GPU.
 
 #include <algorithm>
 #include <cstdio>

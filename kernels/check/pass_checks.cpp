@@ -174,7 +174,7 @@ std::vector<const Format*> formatsFor(Depth depth) {
 std::vector<Rounding> modesFor(const Format& format, Depth depth) {
   using enum Rounding;
   if (depth == Depth::Short) {
-    return {format.defaultRounding};
+    return format.name == "hif8" ? std::vector{Away, Hybrid, Stochastic} : std::vector{Even};
   }
   std::vector modes{Even, Away, Zero, Stochastic};
   if (format.name == "hif8") {

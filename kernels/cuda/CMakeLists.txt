@@ -39,7 +39,8 @@ add_library(taper_cuda_host OBJECT
   runtime/survey.cpp
 )
 target_link_libraries(taper_cuda_host PRIVATE taper_core taper_cuda_headers)
-target_compile_definitions(taper_cuda_host PRIVATE TAPER_OLDEST_CAPABILITY=${taper_oldest_capability})
+target_compile_definitions(taper_cuda_host PRIVATE
+  TAPER_OLDEST_CAPABILITY=${taper_oldest_capability})
 
 add_library(taper_cuda_kernels STATIC
   ffn/fused_block.cu

@@ -83,6 +83,7 @@ struct GpuPaths {
 };
 
 /// Unchecked: see kernels/check/checked_gpu.h. Throws DeviceError, as do the device's calls.
+/// Its blocks may outlive it.
 std::unique_ptr<Device> makeGpuDevice(const GpuInfo& gpu, const GpuPaths& paths);
 
 }  // namespace taper

@@ -17,3 +17,7 @@ add_dependencies(taper_harness taper_cuda_host)
 target_compile_definitions(taper_harness PRIVATE TAPER_SIMT_TWINS="tests/gpu_harness/twins.h")
 # Kernels view memory as several types, and their own arrays are checked too.
 target_compile_options(taper_harness PRIVATE -fno-strict-aliasing -D_GLIBCXX_ASSERTIONS)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize=address" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # ASan cannot follow an exception on a fiber's stack.
+  target_compile_options(taper_harness PRIVATE --param=asan-stack=0)
+endif()

@@ -8,8 +8,7 @@
 
 namespace taper::gpu {
 
-/// Both sides' values of each code, in shared memory. With 32 copies every lane has a bank to
-/// itself.
+/// Both sides' values of each code, in shared memory. With 32 copies, no two lanes share a bank.
 class CodeTable {
 public:
   TAPER_DEVICE CodeTable(Span<std::byte> shared, unsigned copies)

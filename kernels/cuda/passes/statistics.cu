@@ -18,8 +18,7 @@ struct Extremes {
   }
 };
 
-/// Of this thread's share. Float64 comparisons are slow on most cards, so only wide values get
-/// them.
+/// Of this thread's share. Most cards compare float64 slowly, so only wide values use it.
 template <class Real>
 TAPER_DEVICE ValueRange rangeOfShare(const Wave& wave) {
   Extremes<Real> extremes;
