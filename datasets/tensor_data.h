@@ -13,8 +13,6 @@ struct TensorData {
   ElementType type;
   std::size_t count = 0;
 
-  IndexRange all() const { return {0, count}; }
-
   /// Elements as they are stored. The result may point into `scratch`.
   Bytes read(IndexRange range, std::vector<std::byte>& scratch) const {
     return bytes->read({range.begin * type.size, range.end * type.size}, scratch);

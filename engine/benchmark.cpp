@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <stdexcept>
 
 #include "datasets/sample.h"
 #include "engine/analysis/analysis.h"
 #include "engine/text.h"
 #include "kernels/formats/catalog.h"
-#include "kernels/stopwatch.h"
 
 namespace taper {
 namespace {
@@ -32,18 +30,15 @@ public:
     verifyAnalysis(false);
     verifyAnalysis(true);
     std::vector<Trial> all = device_->trials(floats_);
-    const auto add = [&all](const Timing& timing, const std::function<void()>& work) {
-      all.emplace_back(timing, [work] {
-        const Stopwatch stopwatch;
-        work();
-        return stopwatch.milliseconds();
-      });
-    };
     const std::size_t count = floats_.size();
-    add({"sketch-fp32", "Sketch of FP32", 4 * count}, [this] { scan(false); });
-    add({"sketch-bf16", "Sketch of BF16", 2 * count}, [this] { scan(true); });
-    add({"analyze-fp32", "Exact analysis of FP32", 4 * count}, [this] { analysis(false); });
-    add({"analyze-bf16", "Exact analysis of BF16", 2 * count}, [this] { analysis(true); });
+    all.push_back(
+        stopwatchTrial({"sketch-fp32", "Sketch of FP32", 4 * count}, [this] { scan(false); }));
+    all.push_back(
+        stopwatchTrial({"sketch-bf16", "Sketch of BF16", 2 * count}, [this] { scan(true); }));
+    all.push_back(stopwatchTrial({"analyze-fp32", "Exact analysis of FP32", 4 * count},
+                                 [this] { analysis(false); }));
+    all.push_back(stopwatchTrial({"analyze-bf16", "Exact analysis of BF16", 2 * count},
+                                 [this] { analysis(true); }));
     return all;
   }
 

@@ -5,8 +5,17 @@
 #include <stdexcept>
 
 #include "kernels/float_bits.h"
+#include "kernels/stopwatch.h"
 
 namespace taper {
+
+Trial stopwatchTrial(const Timing& timing, const std::function<void()>& work) {
+  return {timing, [work] {
+            const Stopwatch stopwatch;
+            work();
+            return stopwatch.milliseconds();
+          }};
+}
 
 std::vector<Timing> timeInTurn(const std::vector<Trial>& trials, int rounds, const Job& job) {
   std::vector<std::vector<double>> times(trials.size());

@@ -33,6 +33,9 @@ struct Trial {
   std::function<double()> run;  ///< Returns milliseconds.
 };
 
+/// For work that is done when its call returns, by the processor's clock.
+Trial stopwatchTrial(const Timing& timing, const std::function<void()>& work);
+
 /// Runs the trials in turn, round after round, after one round that warms them up.
 std::vector<Timing> timeInTurn(const std::vector<Trial>& trials, int rounds, const Job& job);
 

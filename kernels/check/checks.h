@@ -12,7 +12,7 @@
 namespace taper {
 
 enum class Depth : std::uint8_t {
-  Short,  ///< A few milliseconds.
+  Short,  ///< A few cases of each kernel.
   Full,   ///< Every format, scaling, rounding, type of source and activation.
 };
 

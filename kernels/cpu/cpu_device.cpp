@@ -1,6 +1,5 @@
 #include "kernels/cpu/cpu_device.h"
 
-#include <cmath>
 #include <mutex>
 
 #include "kernels/cpu/cpu_trials.h"
@@ -14,16 +13,6 @@
 namespace taper {
 namespace {
 
-ValueRange rangeOf(std::span<const double> values) {
-  ValueRange range;
-  for (const double value : values) {
-    if (std::isfinite(value)) {
-      range.include(value);
-    }
-  }
-  return range;
-}
-
 class CpuDevice final : public Device {
 public:
   std::string description() const override {
@@ -33,7 +22,7 @@ public:
 
   ValueRange range(const ValueSource& source, const Job& job) override {
     const auto widen = [&](ValueReader& reader, IndexRange chunk, ValueRange& part) {
-      part.include(source.isWide() ? rangeOf(viewAs<double>(reader.bytes(chunk)))
+      part.include(source.isWide() ? finiteRange(viewAs<double>(reader.bytes(chunk)))
                                    : kernels().range(reader.floats(chunk)));
     };
     ValueRange whole;
@@ -55,7 +44,7 @@ public:
         worker.sketcher.add(viewAs<std::uint16_t>(reader.bytes(chunk)), source.table);
       } else {
         worker.sketcher.add(reader.floats(chunk));
-        worker.unrounded.include(rangeOf(reader.unrounded()));
+        worker.unrounded.include(finiteRange(reader.unrounded()));
       }
     };
 

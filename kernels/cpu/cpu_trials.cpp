@@ -5,24 +5,19 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/value_reader.h"
 #include "kernels/formats/catalog.h"
-#include "kernels/stopwatch.h"
 
 namespace taper {
 namespace {
 
 using Loop = std::function<void(std::span<const float> part, std::size_t begin)>;
 
-std::function<double()> onAllThreads(std::span<const float> values, const Loop& loop) {
-  return [values, loop] {
-    constexpr std::size_t kPart = 4 * kChunk;
-    const IndexRange all{0, values.size()};
-    const Stopwatch stopwatch;
-    parallelFor(all.pieceCount(kPart), {}, [&](std::size_t index, std::size_t) {
-      const IndexRange part = all.piece(index, kPart);
-      loop(values.subspan(part.begin, part.size()), part.begin);
-    });
-    return stopwatch.milliseconds();
-  };
+void onAllThreads(std::span<const float> values, const Loop& loop) {
+  constexpr std::size_t kPart = 4 * kChunk;
+  const IndexRange all{0, values.size()};
+  parallelFor(all.pieceCount(kPart), {}, [&](std::size_t index, std::size_t) {
+    const IndexRange part = all.piece(index, kPart);
+    loop(values.subspan(part.begin, part.size()), part.begin);
+  });
 }
 
 }  // namespace
@@ -32,7 +27,8 @@ std::vector<Trial> cpuTrials(std::span<const float> values) {
   const auto decoded = std::make_shared<std::vector<float>>(values.size());
   std::vector<Trial> trials;
   const auto add = [&](const Timing& timing, const Loop& loop) -> const Trial& {
-    return trials.emplace_back(timing, onAllThreads(values, loop));
+    return trials.emplace_back(
+        stopwatchTrial(timing, [values, loop] { onAllThreads(values, loop); }));
   };
 
   add({"read", "Read memory", values.size_bytes()}, [](std::span<const float> part, std::size_t) {

@@ -8,16 +8,6 @@
 namespace taper {
 namespace {
 
-ValueRange range(std::span<const float> values) {
-  ValueRange result;
-  for (const float value : values) {
-    if (std::isfinite(value)) {
-      result.include(value);
-    }
-  }
-  return result;
-}
-
 void raiseMaxima(std::span<const float> values, std::size_t width, float* maxima) {
   for (std::size_t begin = 0; begin < values.size(); begin += width, ++maxima) {
     for (const float value : values.subspan(begin, std::min(width, values.size() - begin))) {
@@ -110,7 +100,7 @@ void activateEach(Activation activation, const float* gate, std::span<float> hid
 
 const Kernels& referenceKernels() {
   static const Kernels kSet{.name = "scalar",
-                            .range = range,
+                            .range = finiteRange<float>,
                             .raiseMaxima = raiseMaxima,
                             .multiply = multiply,
                             .divide = divide,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 
 #include "kernels/float_bits.h"
 
@@ -23,5 +24,17 @@ struct ValueRange {
 
   bool operator==(const ValueRange&) const = default;
 };
+
+/// Of the finite ones, by a plain loop.
+template <class Real>
+ValueRange finiteRange(std::span<const Real> values) {
+  ValueRange range;
+  for (const Real value : values) {
+    if (isFinite(value)) {
+      range.include(value);
+    }
+  }
+  return range;
+}
 
 }  // namespace taper
