@@ -11,6 +11,9 @@ add_library(taper_core STATIC
   check/ffn_cases.cpp
   check/ffn_checks.cpp
   check/kernel_checks.cpp
+  check/network_checks.cpp
+  check/operand_cases.cpp
+  check/operation_cases.cpp
   check/pass_checks.cpp
   check/sample_values.cpp
   ffn/reference.cpp
@@ -18,6 +21,10 @@ add_library(taper_core STATIC
   formats/codec.cpp
   formats/format.cpp
   formats/rounding.cpp
+  network/array.cpp
+  network/compute.cpp
+  network/memory_pool.cpp
+  network/reference.cpp
   parallel.cpp
   product/byte_code.cpp
   product/operands.cpp
@@ -55,7 +62,11 @@ add_library(taper_kernels STATIC
   cpu/ffn/dense_ffn.cpp
   cpu/host.cpp
   cpu/kernels.cpp
+  cpu/network/cpu_compute.cpp
+  cpu/network/float_product.cpp
+  cpu/network/operand_encoder.cpp
   cpu/product/bf16.cpp
+  cpu/product/operand_product.cpp
   cpu/product/packed_tokens.cpp
   cpu/product/packed_weights.cpp
   cpu/product/portable.cpp

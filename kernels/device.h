@@ -14,6 +14,8 @@
 
 namespace taper {
 
+class Compute;
+
 /// A device is missing, is out of memory or has failed. The message names the cause.
 class DeviceError : public std::runtime_error {
 public:
@@ -66,6 +68,9 @@ public:
   /// The baseline, through the vendor's library. Null for BF16 where that has none.
   virtual std::unique_ptr<Ffn> denseFfn(const FfnLayers<FloatMatrix>& layers,
                                         const DenseMethod& method) = 0;
+  /// Memory and operations for one network. They may outlive the device.
+  virtual std::unique_ptr<Compute> compute() = 0;
+
   /// The best of several tries, which takes up to half a second.
   virtual Ceilings measureCeilings(const Job& job) = 0;
 

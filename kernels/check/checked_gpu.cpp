@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "kernels/check/kernel_checks.h"
+#include "kernels/network/compute.h"
 
 namespace taper {
 namespace {
@@ -80,6 +81,13 @@ public:
                                 const DenseMethod& method) override {
     require(Kernel::Baselines, {});
     return gpu_->denseFfn(layers, method);
+  }
+
+  std::unique_ptr<Compute> compute() override {
+    GpuPaths paths = GpuPaths::bestFor(info_);
+    paths.tensorCores = paths.tensorCores && passes(Kernel::Training, paths);
+    require(Kernel::Training, paths);
+    return makeGpuDevice(info_, paths)->compute();
   }
 
   Ceilings measureCeilings(const Job& job) override { return gpu_->measureCeilings(job); }

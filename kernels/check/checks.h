@@ -28,5 +28,6 @@ std::string checkDecode(Device& device, Depth depth);
 std::string checkCodedFfn(Device& device, const FfnMethod& method,
                           std::span<const std::size_t> tokenCounts, Depth depth);
 std::string checkBaselines(Device& device, Depth depth);
+std::string checkTraining(Device& device, Depth depth);
 
 }  // namespace taper

@@ -36,6 +36,8 @@ std::string checkKernel(Device& device, Kernel kernel, Depth depth) {
       return checkProducts(device, depth);
     case Kernel::OneLaunch:
       return checkFewTokens(device, depth);
+    case Kernel::Training:
+      return checkTraining(device, depth);
     case Kernel::Baselines:
       break;
   }
@@ -54,13 +56,15 @@ std::string_view nameOf(Kernel kernel) {
                               "tensor-core product",
                               "FFN in one launch",
                               "product through cuBLAS",
-                              "baselines"};
+                              "baselines",
+                              "training"};
   return kNames.at(static_cast<std::size_t>(kernel));
 }
 
 std::string checkGpuKernel(const GpuInfo& gpu, GpuPaths paths, Kernel kernel, Depth depth) {
   paths.oneLaunch = kernel == Kernel::OneLaunch;
-  paths.cublasFromTokens = kernel == Kernel::Cublas ? std::optional(1) : std::nullopt;
+  paths.cublasFromTokens =
+      kernel == Kernel::Cublas || kernel == Kernel::Training ? std::optional(1) : std::nullopt;
   paths.tensorCores = paths.tensorCores && kernel != Kernel::PlainProduct;
   paths.waveValues = kCheckedWave;
   // Spread over a whole GPU, so few values would take no kernel's loops round more than once.
@@ -73,7 +77,7 @@ std::string checkGpuKernel(const GpuInfo& gpu, GpuPaths paths, Kernel kernel, De
 std::vector<KernelVerdict> checkGpu(const GpuInfo& gpu, const Job& job) {
   const GpuPaths paths = GpuPaths::bestFor(gpu);
   std::vector<KernelVerdict> verdicts;
-  for (int index = 0; index <= static_cast<int>(Kernel::Baselines); ++index) {
+  for (int index = 0; index <= static_cast<int>(Kernel::Training); ++index) {
     const auto kernel = static_cast<Kernel>(index);
     if ((kernel == Kernel::TensorCores && !paths.tensorCores) ||
         (kernel == Kernel::OneLaunch && !paths.oneLaunch)) {
@@ -108,6 +112,7 @@ std::vector<KernelVerdict> checkDevice(Device& device, const Job& job) {
   add("products", Kernel::PlainProduct);
   add("FFN at few tokens", Kernel::OneLaunch);
   add(nameOf(Kernel::Baselines), Kernel::Baselines);
+  add(nameOf(Kernel::Training), Kernel::Training);
   return verdicts;
 }
 

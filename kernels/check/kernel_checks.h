@@ -22,6 +22,7 @@ enum class Kernel : std::uint8_t {
   OneLaunch,
   Cublas,
   Baselines,
+  Training,
 };
 
 inline constexpr std::array kPassKernels{Kernel::Range, Kernel::Sketch, Kernel::TileMaxima,

@@ -5,6 +5,7 @@
 #include "kernels/cpu/cpu_trials.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/network/cpu_compute.h"
 #include "kernels/cpu/quantizer.h"
 #include "kernels/cpu/scaler.h"
 #include "kernels/cpu/sketcher.h"
@@ -108,6 +109,8 @@ public:
                                 const DenseMethod& method) override {
     return denseCpuFfn(layers, method);
   }
+
+  std::unique_ptr<Compute> compute() override { return makeCpuCompute(); }
 
   Ceilings measureCeilings(const Job& job) override { return measureCpuCeilings(job); }
 

@@ -7,12 +7,20 @@
 
 #include "kernels/ffn/activation.h"
 #include "kernels/formats/codec.h"
+#include "kernels/index_range.h"
 #include "kernels/statistics/error_sums.h"
 #include "kernels/statistics/value_range.h"
 
 namespace taper {
 
+struct Operation;
 struct ProductKernels;
+struct Rows;
+
+struct Census {
+  float greatest = 0;  ///< Of the magnitudes, with NaN above Inf.
+  std::size_t zeros = 0;
+};
 
 /// Values on their way into a format.
 struct RoundInput {
@@ -27,9 +35,9 @@ struct RoundInput {
 };
 
 /// The loops over plain buffers for one instruction set. Each runs on the calling thread, needs no
-/// alignment, and but for `activate` and the products gives the same bits in every set. A bare
-/// pointer has room for as many items as the span beside it, and a float output may be one of the
-/// inputs.
+/// alignment, and but for `activate`, `runRows` and the products gives the same bits in every set.
+/// A bare pointer has room for as many items as the span beside it, and a float output may be one
+/// of the inputs.
 struct Kernels {
   std::string_view name;
 
@@ -37,6 +45,10 @@ struct Kernels {
   ValueRange (*range)(std::span<const float> values);
   /// Raises `maxima[t]` to the greatest finite magnitude of the t-th run of `width` values.
   void (*raiseMaxima)(std::span<const float> values, std::size_t width, float* maxima);
+  /// Of fewer than 2^32 values.
+  Census (*census)(std::span<const float> values);
+  /// How many codes have none of these bits.
+  std::size_t (*countZeros)(std::span<const std::uint8_t> codes, std::uint8_t bits);
 
   void (*multiply)(std::span<const float> values, const float* factors, float* out);
   /// A finite value stays finite: one near float32's largest may have been rounded up past it.
@@ -66,6 +78,8 @@ struct Kernels {
   void (*narrow)(std::span<const float> values, std::uint16_t* out);
   /// Replaces each hidden value h by act(h), or if there is a gate by act(gate) · h.
   void (*activate)(Activation activation, const float* gate, std::span<float> hidden);
+  /// Some rows of a network's operation.
+  void (*runRows)(const Operation& operation, const Rows& rows, IndexRange indices);
 
   const ProductKernels* product = nullptr;
   /// Taken instead where the activations fit BF16. Null in most sets.

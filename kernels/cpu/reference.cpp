@@ -1,3 +1,5 @@
+#include "kernels/network/reference.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -16,6 +18,18 @@ void raiseMaxima(std::span<const float> values, std::size_t width, float* maxima
       }
     }
   }
+}
+
+Census census(std::span<const float> values) {
+  std::uint32_t greatest = 0;
+  for (const float value : values) {
+    greatest = std::max(greatest, bitsOf(value) & kFloatMagnitudeMask);
+  }
+  return {floatFromBits(greatest), static_cast<std::size_t>(std::ranges::count(values, 0))};
+}
+
+std::size_t countZeros(std::span<const std::uint8_t> codes, std::uint8_t bits) {
+  return std::ranges::count_if(codes, [bits](std::uint8_t code) { return (code & bits) == 0; });
 }
 
 void multiply(std::span<const float> values, const float* factors, float* out) {
@@ -102,6 +116,8 @@ const Kernels& referenceKernels() {
   static const Kernels kSet{.name = "scalar",
                             .range = finiteRange<float>,
                             .raiseMaxima = raiseMaxima,
+                            .census = census,
+                            .countZeros = countZeros,
                             .multiply = multiply,
                             .divide = divide,
                             .round = round,
@@ -113,6 +129,7 @@ const Kernels& referenceKernels() {
                             .touch = touch,
                             .narrow = narrow,
                             .activate = activateEach,
+                            .runRows = runRowsPlainly,
                             .product = &portableProduct()};
   return kSet;
 }

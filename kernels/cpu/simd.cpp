@@ -9,8 +9,11 @@
 #include <numbers>
 #include <utility>
 
+#include "kernels/cpu/product/float_decoder.h"
 #include "kernels/cpu/product/product_kernels.h"
+#include "kernels/network/operations.h"
 
+#define TAPER_ROWWISE HWY_INLINE
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
@@ -32,6 +35,14 @@ namespace taper::HWY_NAMESPACE {
 #include "kernels/cpu/simd_rounding-inl.h"
 #include "kernels/cpu/simd_statistics-inl.h"
 
+namespace rowwise {
+#include "kernels/cpu/network/simd_operations-inl.h"
+// This uses the names above.
+#include "kernels/network/operations-inl.h"
+// And this those.
+#include "kernels/network/run_rows-inl.h"
+}  // namespace rowwise
+
 namespace product {
 #include "kernels/cpu/product/highway-inl.h"
 // This uses the names above.
@@ -40,6 +51,8 @@ namespace product {
 
 constexpr Kernels kKernels{.range = range,
                            .raiseMaxima = raiseMaxima,
+                           .census = census,
+                           .countZeros = countZeros,
                            .multiply = multiply,
                            .divide = divide,
                            .round = round,
@@ -51,6 +64,7 @@ constexpr Kernels kKernels{.range = range,
                            .touch = touch,
                            .narrow = narrow,
                            .activate = activate,
+                           .runRows = rowwise::runRows,
                            .product = &product::kProduct};
 
 }  // namespace taper::HWY_NAMESPACE

@@ -74,13 +74,16 @@ inline void activate(Activation activation, const float* gate, std::span<float> 
   }
 }
 
+/// The lower halves mean nothing.
+HWY_INLINE Words bf16InTopHalves(Floats values) {
+  const Words bits = asWords(values);
+  const Words raised = bits + allBits(0x7FFF) + (hn::ShiftRight<16>(bits) & allBits(1));
+  return asWords(hn::IfThenElse(hn::IsNaN(values), all(kNan), hn::BitCast(kF32, raised)));
+}
+
 inline void narrow(std::span<const float> values, std::uint16_t* out) {
   const auto rounded = [](const float* source) HWY_ATTR {
-    const Floats floats = hn::LoadU(kF32, source);
-    const Words bits = asWords(floats);
-    const Words raised = bits + allBits(0x7FFF) + (hn::ShiftRight<16>(bits) & allBits(1));
-    return hn::BitCast(kU16,
-                       hn::IfThenElse(hn::IsNaN(floats), all(kNan), hn::BitCast(kF32, raised)));
+    return hn::BitCast(kU16, bf16InTopHalves(hn::LoadU(kF32, source)));
   };
   const std::size_t end = whole(values.size(), 2 * kWidth);
   for (std::size_t i = 0; i < end; i += 2 * kWidth) {

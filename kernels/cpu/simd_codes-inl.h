@@ -65,11 +65,14 @@ HWY_INLINE Bytes magnitudeCodes(const ShuffleTables& tables, Bytes high, Bytes l
 }
 
 /// Encodes whole groups of four vectors. The rare group with a value beyond the format's largest
-/// goes through `table`.
+/// goes through the `encodeTable`, which is looked for only then, as that takes a lock.
 template <Rounding kMode>
-void encodeByShuffle(const Format& format, const ShuffleTables& shuffles, const std::uint8_t* table,
-                     std::span<const float> values, float scale, std::uint8_t* codes) {
-  const ShuffleTables tables = shuffles;  // A local copy cannot alias the codes being stored.
+void encodeByShuffle(const Codec& codec, std::span<const float> values, float scale,
+                     std::uint8_t* codes) {
+  const Format& format = *codec.format;
+  const std::uint8_t* table = nullptr;
+  const ShuffleTables tables =
+      *codec.shuffles;  // A local copy cannot alias the codes being stored.
   const Halves largest = topHalfOf(format.largest);
   const Bytes signBit = allBytes(static_cast<std::uint8_t>(1U << (format.bits - 1)));
   const Bytes unsignedCode = allBytes(format.negativeZero ? 0xFF : 0);
@@ -84,6 +87,7 @@ void encodeByShuffle(const Format& format, const ShuffleTables& shuffles, const 
     const Halves second = scaledHalves(&values[i + 2 * kWidth]);
     const Halves greater = hn::Max(first & allHalves(0x7FFF), second & allHalves(0x7FFF));
     if (HWY_UNLIKELY(!hn::AllFalse(kU16, exceeds(greater, largest)))) {
+      table = table != nullptr ? table : encodeTable(codec).data();
       encodeByGather(table, values.subspan(i, 4 * kWidth), scale, codes + i);
       continue;
     }
@@ -100,13 +104,11 @@ inline void encode(const Codec& codec, std::span<const float> values, float scal
   static constexpr std::array kByMode{encodeByShuffle<Rounding::Even>,
                                       encodeByShuffle<Rounding::Away>,
                                       encodeByShuffle<Rounding::Zero>};
-  const std::uint8_t* table = encodeTable(codec).data();
   const std::size_t end = whole(values.size(), 4 * kWidth);
   if (codec.shuffles) {
-    kByMode.at(static_cast<std::size_t>(codec.rule.mode))(*codec.format, *codec.shuffles, table,
-                                                          values.first(end), scale, codes);
+    kByMode.at(static_cast<std::size_t>(codec.rule.mode))(codec, values.first(end), scale, codes);
   } else {
-    encodeByGather(table, values.first(end), scale, codes);
+    encodeByGather(encodeTable(codec).data(), values.first(end), scale, codes);
   }
   referenceKernels().encode(codec, values.subspan(end), scale, codes + end);
 }

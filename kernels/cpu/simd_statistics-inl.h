@@ -56,6 +56,31 @@ inline void raiseMaxima(std::span<const float> values, std::size_t width, float*
   referenceKernels().raiseMaxima(values.subspan(end), width, maxima + end / width);
 }
 
+inline Census census(std::span<const float> values) {
+  auto greatest = hn::Zero(kI32);
+  auto others = hn::Zero(kI32);
+  const std::size_t end = whole(values.size());
+  for (std::size_t i = 0; i < end; i += kWidth) {
+    prefetchAhead(&values[i]);
+    const auto bits = hn::BitCast(kI32, hn::Abs(hn::LoadU(kF32, &values[i])));
+    greatest = hn::Max(greatest, bits);
+    others += hn::Min(bits, hn::Set(kI32, 1));
+  }
+  const Census rest = referenceKernels().census(values.subspan(end));
+  const auto bits = static_cast<std::uint32_t>(hn::GetLane(hn::MaxOfLanes(kI32, greatest)));
+  const auto nonzero = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(kI32, others)));
+  return {floatFromBits(std::max(bits, bitsOf(rest.greatest))), end - nonzero + rest.zeros};
+}
+
+inline std::size_t countZeros(std::span<const std::uint8_t> codes, std::uint8_t bits) {
+  const std::size_t end = whole(codes.size(), 4 * kWidth);
+  std::size_t count = referenceKernels().countZeros(codes.subspan(end), bits);
+  for (std::size_t i = 0; i < end; i += 4 * kWidth) {
+    count += hn::CountTrue(kU8, (hn::LoadU(kU8, &codes[i]) & allBytes(bits)) == hn::Zero(kU8));
+  }
+  return count;
+}
+
 inline void addErrors(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
                       float* errors) {
   constexpr std::size_t kLanes = ErrorLanes::kLanes;

@@ -29,6 +29,7 @@ add_library(taper_cuda_host OBJECT
   ffn/multiplier.cpp
   ffn/packed_layer.cpp
   gpu_device.cpp
+  network/gpu_compute.cpp
   passes/conveyor.cpp
   passes/gpu_trials.cpp
   passes/passes.cpp
@@ -46,6 +47,8 @@ add_library(taper_cuda_kernels STATIC
   ffn/fused_block.cu
   ffn/rows.cu
   ffn/tiled_product.cu
+  network/operand_product.cu
+  network/operations.cu
   passes/codes.cu
   passes/statistics.cu
 )

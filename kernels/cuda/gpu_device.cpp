@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/cuda/ffn/gpu_ffn.h"
+#include "kernels/cuda/network/gpu_compute.h"
 #include "kernels/cuda/passes/gpu_trials.h"
 #include "kernels/cuda/passes/passes.h"
 
@@ -88,6 +89,8 @@ public:
                                 const DenseMethod& method) override {
     return gpu::denseGpuFfn(layers, method, gpu_);
   }
+
+  std::unique_ptr<Compute> compute() override { return gpu::makeGpuCompute(gpu_, paths_); }
 
   Ceilings measureCeilings(const Job& job) override { return gpu::measureGpuCeilings(gpu_, job); }
 

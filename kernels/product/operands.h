@@ -56,6 +56,8 @@ struct AmaxRule {
     return kind == Kind::Mx ? mxScale(mxWord(value, amax, mxRule))
                             : scaleFor(amax, value, kind == Kind::PowerOfTwo);
   }
+
+  bool operator==(const AmaxRule&) const = default;
 };
 
 /// How activations are quantized on their way into a product.

@@ -134,7 +134,7 @@ def test_doctor_checks_the_cpu(taper):
     assert report["pass"]
     assert report["code_paths"][-1] == "scalar"
     (cpu,) = report["devices"]
-    assert len(cpu["checks"]) == 8
+    assert len(cpu["checks"]) == 9
 
 
 def test_the_check_program_times_each_route(cuda_build):
@@ -145,6 +145,6 @@ def test_the_check_program_times_each_route(cuda_build):
         text=True,
         check=True,
     )
-    assert done.stdout.count(" passed\n") == 10
+    assert done.stdout.count(" passed\n") == 11
     for row in ("Copy on the GPU", "cuBLAS BF16", "one launch", "tiles", "on unpacked weights"):
         assert row in done.stdout

@@ -36,7 +36,7 @@ struct Matrix {
   }
 };
 
-void multiply(const Matrix& a, const Matrix& b, const Matrix& c, void* results) {
+void multiply(const Matrix& a, const Matrix& b, const Matrix& c, void* results, float beta) {
   for (const Matrix& matrix : {a, b, c}) {
     const std::size_t last = matrix.indexOf(matrix.rows - 1, matrix.columns - 1);
     harness::requireOnCard(matrix.data, (last + 1) * matrix.elementSize());
@@ -51,6 +51,7 @@ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, void* results) 
         sum = harness::truncated(sum);
       }
     }
+    sum += beta != 0 ? beta * c.at(row, column) : 0;
     if (c.type == CUDA_R_32F) {
       static_cast<float*>(results)[c.indexOf(row, column)] = static_cast<float>(sum);
     } else {
@@ -78,10 +79,11 @@ cublasStatus_t gemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOpe
   const bool takesBf16 = harness::machine().cards.at(card).capability >= 80;
   const bool typesFit = aType == bType && (aType == CUDA_R_32F ? cType == CUDA_R_32F : takesBf16);
   if (!typesFit || computeType != CUBLAS_COMPUTE_32F || *static_cast<const float*>(alpha) != 1 ||
-      *static_cast<const float*>(beta) != 0 || handle->stream->card != card) {
+      handle->stream->card != card) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  handle->stream->waiting.emplace_back([=] { multiply(a, b, c, cData); });
+  handle->stream->waiting.emplace_back(
+      [=, kept = *static_cast<const float*>(beta)] { multiply(a, b, c, cData, kept); });
   return CUBLAS_STATUS_SUCCESS;
 }
 

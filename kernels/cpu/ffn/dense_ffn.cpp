@@ -7,11 +7,11 @@
 #include <utility>
 
 #include <omp.h>
-#include <oneapi/dnnl/dnnl.hpp>
 
 #include "kernels/cpu/buffer.h"
 #include "kernels/cpu/ffn/activation_pass.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
+#include "kernels/cpu/onednn.h"
 #include "kernels/stopwatch.h"
 
 namespace taper {
@@ -21,19 +21,9 @@ using Descriptor = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
 using Type = dnnl::memory::data_type;
 
-const dnnl::engine& cpuEngine() {
-  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
-  return kEngine;
-}
-
 Descriptor matrixOf(std::size_t rows, std::size_t columns, Type type, Tag tag = Tag::ab) {
   return {
       {static_cast<dnnl::memory::dim>(rows), static_cast<dnnl::memory::dim>(columns)}, type, tag};
-}
-
-/// oneDNN has no read-only memory objects.
-dnnl::memory viewOf(const Descriptor& descriptor, const void* data) {
-  return {descriptor, cpuEngine(), const_cast<void*>(data)};
 }
 
 class DenseLayer {
@@ -91,11 +81,7 @@ private:
     const Descriptor bias = bias_.empty() ? Descriptor() : matrixOf(1, outputs_, Type::f32);
     dnnl::primitive_attr attributes;
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-#if DNNL_VERSION_MAJOR >= 3
-    return {cpuEngine(), input, weights, bias, output, attributes};
-#else
-    return {{input, weights, bias, output}, attributes, cpuEngine()};
-#endif
+    return matmulPlan(input, weights, bias, output, attributes);
   }
 
   std::size_t outputs_;
@@ -143,8 +129,7 @@ public:
                    output.data());
 
     return {.milliseconds = stopwatch.milliseconds(),
-            .plan = "oneDNN " + std::to_string(dnnl::version()->major) + "." +
-                    std::to_string(dnnl::version()->minor) + ", " + up_.implementation(),
+            .plan = oneDnnName() + ", " + up_.implementation(),
             .scratchBytes = gateValues_.bytes() + hidden_.bytes() + narrowed_.bytes() +
                             roundedInput_.bytes() + total(&DenseLayer::scratchBytes),
             .bf16Products = method_.bf16};

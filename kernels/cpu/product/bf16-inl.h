@@ -14,6 +14,7 @@ struct Floats {
 constexpr std::size_t kLanes = 16;
 constexpr std::size_t kTileTokens = 12;
 constexpr std::size_t kRegisterTokens = 12;
+constexpr std::size_t kBlockRows = 8;
 
 class Decoder {
 public:
@@ -42,6 +43,66 @@ private:
 };
 
 using UnlistedDecoder = Decoder;
+
+/// For a format's own codes, or plain BF16.
+class RunDecoder {
+public:
+  HWY_INLINE explicit RunDecoder(const BlockSide& side)
+      : codes_(side.operand->bytes.data()),
+        halves_(side.operand->wide.halves.data()),
+        highs_(side.halves->highs),
+        lows_(side.halves->lows) {}
+
+  HWY_INLINE void operator()(std::size_t index, std::size_t count, Operand* out) const {
+    if (codes_ == nullptr) {
+      for (std::size_t i = 0; i < count; i += 32) {
+        const auto wanted = static_cast<__mmask32>(firstOf64(count - i));
+        _mm512_store_si512(out + i, _mm512_maskz_loadu_epi16(wanted, halves_ + index + i));
+      }
+      return;
+    }
+    // Interleaving works within each 16 bytes, and this order makes up for it.
+    const __m512i order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
+    for (std::size_t i = 0; i < count; i += 64) {
+      const __m512i loaded = _mm512_maskz_loadu_epi8(firstOf64(count - i), codes_ + index + i);
+      const __m512i codes = _mm512_maskz_permutexvar_epi64(0xFF, order, loaded);
+      const __m512i low = lows_.at(codes);
+      const __m512i high = highs_.at(codes);
+      _mm512_store_si512(out + i, _mm512_unpacklo_epi8(low, high));
+      _mm512_store_si512(out + i + 32, _mm512_unpackhi_epi8(low, high));
+    }
+  }
+
+private:
+  class Table {
+  public:
+    HWY_INLINE explicit Table(const std::array<std::uint8_t, 256>& bytes)
+        : first_(_mm512_loadu_si512(&bytes[0])),
+          second_(_mm512_loadu_si512(&bytes[64])),
+          third_(_mm512_loadu_si512(&bytes[128])),
+          fourth_(_mm512_loadu_si512(&bytes[192])) {}
+
+    HWY_INLINE __m512i at(__m512i codes) const {
+      return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes), lookUp128(first_, codes, second_),
+                                    lookUp128(third_, codes, fourth_));
+    }
+
+  private:
+    __m512i first_;
+    __m512i second_;
+    __m512i third_;
+    __m512i fourth_;
+  };
+
+  static HWY_INLINE __mmask64 firstOf64(std::size_t count) {
+    return count >= 64 ? ~__mmask64{0} : (__mmask64{1} << count) - 1;
+  }
+
+  const std::uint8_t* codes_;
+  const std::uint16_t* halves_;
+  Table highs_;
+  Table lows_;
+};
 
 HWY_INLINE Floats zeros() {
   return {_mm512_setzero_ps()};

@@ -6,6 +6,9 @@ constexpr std::size_t kLanes = kWidth;
 constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON;
 constexpr std::size_t kTileTokens = kHas32Registers ? 12 : 6;
 constexpr std::size_t kRegisterTokens = kHas32Registers ? 10 : 4;
+constexpr std::size_t kBlockRows = kHas32Registers ? 8 : 6;
+
+using RunDecoder = FloatDecoder;
 
 /// Group 0 takes 6 of the 15 instructions, and most panels of scaled weights have none of it.
 template <bool kListed>

@@ -216,6 +216,8 @@ inline double spin(std::size_t rounds) {
   return static_cast<double>(rounds * sums.size() * kVectorBytes * 2) / sizeof(Operand);
 }
 
+#include "kernels/cpu/product/block-inl.h"
+
 constexpr ProductKernels kProduct{
     .instructions = kStepsPerPair == 1 ? "BF16 dot products" : "FP32 multiply-adds",
     .takesBf16 = kStepsPerPair == 1,
@@ -224,4 +226,5 @@ constexpr ProductKernels kProduct{
     .registerTokens = kRegisterTokens,
     .multiplyPanel = multiplyPanel,
     .addRows = addRows,
+    .multiplyBlock = multiplyBlock,
     .spin = spin};

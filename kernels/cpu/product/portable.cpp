@@ -8,6 +8,7 @@
 
 #include <hwy/base.h>
 
+#include "kernels/cpu/product/float_decoder.h"
 #include "kernels/cpu/product/product_kernels.h"
 
 namespace taper {
@@ -20,6 +21,9 @@ using Words = std::uint32_t __attribute__((vector_size(16)));
 constexpr std::size_t kLanes = 4;
 constexpr std::size_t kTileTokens = 4;
 constexpr std::size_t kRegisterTokens = 4;
+constexpr std::size_t kBlockRows = 4;
+
+using RunDecoder = FloatDecoder;
 
 class Decoder {
 public:

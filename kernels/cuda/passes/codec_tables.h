@@ -11,6 +11,16 @@ class CodecTables {
 public:
   /// The result is valid until the next call.
   ElementCodec load(const Codec& codec, Stream& stream) {
+    stream.upload(steps_, codec.steps);
+    stream.upload(codeOffsets_, codec.codeOffsets);
+    loaded_ = true;
+    return under(codec);
+  }
+
+  bool isLoaded() const { return loaded_; }
+
+  /// For any codec of the format that was loaded.
+  ElementCodec under(const Codec& codec) const {
     const Format& format = *codec.format;
     return {.rounding = {codec.rule, static_cast<float>(format.smallest()),
                          static_cast<float>(format.largest)},
@@ -23,13 +33,14 @@ public:
             .signBit = 1U << (format.bits - 1),
             .nanCode = format.nanCode.value_or(0),
             .infinityCode = format.infinityCode.value_or(0),
-            .steps = stream.upload(steps_, codec.steps),
-            .codeOffsets = stream.upload(codeOffsets_, codec.codeOffsets)};
+            .steps = steps_.span(),
+            .codeOffsets = codeOffsets_.span()};
   }
 
 private:
   Buffer<float> steps_;
   Buffer<std::uint32_t> codeOffsets_;
+  bool loaded_ = false;
 };
 
 }  // namespace taper::gpu

@@ -33,20 +33,30 @@ void Blas::Destroy::operator()(cublasContext* handle) const {
   cublasLibrary().destroy(handle);
 }
 
+void Blas::multiply(const Operand& first, const Operand& second, const Array& out, bool adds) {
+  multiply({first.elements.memory.get(), first.summed},
+           {second.elements.memory.get(), second.summed}, first.elements.elementSize,
+           out.memory.get(), out.elementSize, {first.lanes(), second.lanes(), first.depth()}, adds);
+}
+
 // cuBLAS reads matrices by columns, so it sees each of ours transposed: Sumsᵀ = Weights ·
-// Operandsᵀ. Each extent fits an int, by `requireGpuExtents`; their products need not.
-void Blas::multiply(const void* weights, const void* operands, std::size_t operandSize, void* sums,
-                    std::size_t sumSize, const Extents& extents) {
+// Operandsᵀ. Each extent fits an int, as callers make sure; their products need not.
+void Blas::multiply(Side operands, Side weights, std::size_t operandSize, void* sums,
+                    std::size_t sumSize, const Extents& extents, bool adds) {
   const auto tokens = static_cast<int>(extents.tokens);
   const auto outputs = static_cast<int>(extents.outputs);
   const auto inputs = static_cast<int>(extents.inputs);
   const cudaDataType type = typeOfSize(operandSize);
   const float one = 1;
-  const float zero = 0;
+  const float kept = adds ? 1 : 0;
+  const bool weightRows = weights.summed == Summed::Columns;
+  const bool tokenRows = operands.summed == Summed::Columns;
   checkBlas(
-      cublasLibrary().gemmEx(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, outputs, tokens, inputs, &one,
-                             weights, type, inputs, operands, type, inputs, &zero, sums,
-                             typeOfSize(sumSize), outputs, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+      cublasLibrary().gemmEx(handle_.get(), weightRows ? CUBLAS_OP_T : CUBLAS_OP_N,
+                             tokenRows ? CUBLAS_OP_N : CUBLAS_OP_T, outputs, tokens, inputs, &one,
+                             weights.data, type, weightRows ? inputs : outputs, operands.data, type,
+                             tokenRows ? inputs : tokens, &kept, sums, typeOfSize(sumSize), outputs,
+                             CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
       "multiply");
   stream_->countLaunch();
 }

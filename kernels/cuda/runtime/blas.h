@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/runtime/stream.h"
+#include "kernels/network/array.h"
 
 struct cublasContext;
 
@@ -23,17 +24,25 @@ public:
   template <class Operand, class Sum>
   void multiply(const Buffer<Operand>& weights, const Buffer<Operand>& operands, Span<Sum> sums,
                 const Extents& extents) {
-    multiply(weights.span().data, operands.span().data, sizeof(Operand), sums.data, sizeof(Sum),
-             extents);
+    multiply({operands.span().data}, {weights.span().data}, sizeof(Operand), sums.data, sizeof(Sum),
+             extents, false);
   }
+
+  /// As `Compute::multiply`, for one matrix of plain values of one size on each side.
+  void multiply(const Operand& first, const Operand& second, const Array& out, bool adds);
 
 private:
   struct Destroy {
     void operator()(cublasContext* handle) const;
   };
 
-  void multiply(const void* weights, const void* operands, std::size_t operandSize, void* sums,
-                std::size_t sumSize, const Extents& extents);
+  struct Side {
+    const void* data = nullptr;
+    Summed summed = Summed::Columns;
+  };
+
+  void multiply(Side operands, Side weights, std::size_t operandSize, void* sums,
+                std::size_t sumSize, const Extents& extents, bool adds);
 
   Stream* stream_;
   std::unique_ptr<cublasContext, Destroy> handle_;

@@ -93,6 +93,10 @@ public:
     return target.span();
   }
 
+  /// The same for memory that no Buffer holds.
+  void startCopy(void* target, const void* source, std::size_t bytes, cudaMemcpyKind direction);
+  void fill(void* target, std::size_t bytes, std::uint8_t byte);
+
   void wait();
   /// For cleaning up after a failure.
   void waitQuietly() noexcept;
@@ -121,8 +125,6 @@ private:
   void launch(const Launch& launch, const void* kernel);
   unsigned residentBlocks(const void* entry, unsigned threads, std::size_t sharedBytes);
   void allowAllSharedMemory(const void* entry);
-  void startCopy(void* target, const void* source, std::size_t bytes, cudaMemcpyKind direction);
-  void fill(void* target, std::size_t bytes, std::uint8_t byte);
 
   GpuInfo gpu_;
   std::unique_ptr<CUstream_st, Destroy> stream_;

@@ -18,8 +18,8 @@ bool failsItsCheck(Kernel kernel) {
 
 TEST(GpuHarness, RemovingAnyBarrierFailsACheck) {
   std::set<std::string> all;
-  for (const Kernel kernel :
-       {Kernel::Range, Kernel::Quantize, Kernel::TensorCores, Kernel::OneLaunch}) {
+  for (const Kernel kernel : {Kernel::Range, Kernel::Quantize, Kernel::TensorCores,
+                              Kernel::OneLaunch, Kernel::Training}) {
     const OnHarness sound;
     ASSERT_FALSE(failsItsCheck(kernel));
     for (const std::string& barrier : harness::barriersMet()) {
@@ -28,7 +28,7 @@ TEST(GpuHarness, RemovingAnyBarrierFailsACheck) {
       all.insert(barrier);
     }
   }
-  EXPECT_EQ(all.size(), 7);
+  EXPECT_EQ(all.size(), 9);
 }
 
 TEST(GpuHarness, AKernelThatDoesNothingFailsTheShortCheck) {
@@ -50,7 +50,12 @@ TEST(GpuHarness, AKernelThatDoesNothingFailsTheShortCheck) {
                                                    {Kernel::Cublas, "UnpackWeights"},
                                                    {Kernel::Baselines, "WriteRowsIff"},
                                                    {Kernel::Baselines, "WriteRowsIft"},
-                                                   {Kernel::Baselines, "WriteRowsItt"}};
+                                                   {Kernel::Baselines, "WriteRowsItt"},
+                                                   {Kernel::Training, "RunRows"},
+                                                   {Kernel::Training, "RaiseOperandMaxima"},
+                                                   {Kernel::Training, "EncodeOperand"},
+                                                   {Kernel::Training, "MultiplyOperandsILb0"},
+                                                   {Kernel::Training, "MultiplyOperandsILb1"}};
   // The names are as the compiler mangles them: f for float, d for double and t for BF16.
   for (const auto& [kernel, name] : kernels) {
     const OnHarness faulty({.brokenKernel = name});

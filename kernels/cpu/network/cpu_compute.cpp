@@ -1,0 +1,85 @@
+#include "kernels/cpu/network/cpu_compute.h"
+
+#include <cstring>
+
+#include "kernels/cpu/buffer.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/network/float_product.h"
+#include "kernels/cpu/network/operand_encoder.h"
+#include "kernels/cpu/product/operand_product.h"
+#include "kernels/parallel.h"
+
+namespace taper {
+namespace {
+
+/// Fewer values than this are not worth waking another thread.
+constexpr std::size_t kValuesPerTask = std::size_t{1} << 14;
+
+/// How many values a row reads for each that it has.
+std::size_t reachOf(const Operation& operation) {
+  const auto* sum = std::get_if<op::SumColumns>(&operation);
+  return sum != nullptr ? sum->groupRows : 1;
+}
+
+bool areFloats(const Operand& first, const Operand& second) {
+  return first.isPlain(kFloatSize) && second.isPlain(kFloatSize);
+}
+
+class CpuCompute final : public Compute {
+public:
+  CpuCompute() : Compute(allocateAligned, std::free) {}
+
+  void upload(Bytes bytes, const Array& target) override {
+    std::ranges::copy(bytes, target.memory.get());
+  }
+
+  void download(const Array& source, std::span<std::byte> bytes) override {
+    std::ranges::copy(source.as<std::byte>(), bytes.begin());
+  }
+
+  void wait() override {}
+
+  void clear(const Array& target) override { std::memset(target.memory.get(), 0, target.bytes()); }
+
+  void run(const Operation& operation, const Rows& rows) override {
+    const IndexRange all{0, rows.count()};
+    const std::size_t perTask = divideRoundingUp(kValuesPerTask, rows.width * reachOf(operation));
+    parallelFor(all.pieceCount(perTask), {}, [&](std::size_t task, std::size_t) {
+      kernels().runRows(operation, rows, all.piece(task, perTask));
+    });
+  }
+
+  void findMaxima(const Source& source, std::span<const Operand> targets,
+                  std::span<Reading> reading) override {
+    findOperandMaxima(source, targets, reading.front());
+  }
+
+  void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
+              std::span<Reading> reading) override {
+    encodeOperands(source, targets, codec, reading.front());
+  }
+
+  void multiply(const Operand& first, const Operand& second, const Array& out, bool adds) override {
+    if (areFloats(first, second) && out.elementSize == kFloatSize) {
+      floats_.multiply(first, second, out, adds);
+    } else {
+      multiplyOperands(first, second, out, adds, productKernelsFor(first, second));
+    }
+  }
+
+  std::string planFor(const Operand& first, const Operand& second) override {
+    return areFloats(first, second) ? FloatProduct::plan()
+                                    : std::string(productKernelsFor(first, second).instructions);
+  }
+
+private:
+  FloatProduct floats_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compute> makeCpuCompute() {
+  return std::make_unique<CpuCompute>();
+}
+
+}  // namespace taper

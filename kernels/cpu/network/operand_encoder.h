@@ -1,0 +1,15 @@
+#pragma once
+
+// `Compute::findMaxima` and `Compute::encode` on all of the processor's threads.
+
+#include "kernels/formats/codec.h"
+#include "kernels/network/array.h"
+
+namespace taper {
+
+void findOperandMaxima(const Source& source, std::span<const Operand> targets, Reading& reading);
+
+void encodeOperands(const Source& source, std::span<const Operand> targets, const Codec& codec,
+                    Reading& reading);
+
+}  // namespace taper

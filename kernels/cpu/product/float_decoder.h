@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/product/block_product.h"
+
+namespace taper {
+
+/// The RunDecoder of block-inl.h for FP32 multiply-adds.
+class FloatDecoder {
+public:
+  explicit FloatDecoder(const BlockSide& side) : operand_(*side.operand), loops_(&kernels()) {}
+
+  void operator()(std::size_t index, std::size_t count, float* out) const {
+    if (!operand_.bytes.empty()) {
+      loops_->decode8(operand_.table.data(), operand_.bytes.subspan(index, count), out);
+    } else if (!operand_.wide.floats.empty()) {
+      std::copy_n(&operand_.wide.floats[index], count, out);
+    } else if (const auto halves = operand_.wide.halves.subspan(index, count);
+               operand_.table.empty()) {
+      std::ranges::transform(halves, out, [](std::uint16_t bits) { return floatFromBf16(bits); });
+    } else {
+      loops_->decode16(operand_.table.data(), halves, out);
+    }
+  }
+
+private:
+  OperandView operand_;
+  const Kernels* loops_;
+};
+
+}  // namespace taper

@@ -1,0 +1,87 @@
+// Operations that move values about. Part of operations-inl.h.
+
+TAPER_ROWWISE void runRow(const op::Embed& op, const Row& row) {
+  const std::size_t first = op.tokens[row.index] * row.size;
+  for (const Place at : Columns(row.size)) {
+    put(get(op.table, first, at), op.out, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void addRow(std::span<float> source, std::size_t first, std::span<float> total,
+                          const Row& row) {
+  for (const Place at : Columns(row.size)) {
+    put(get(total, row.first, at) + get(source, first, at), total, row.first, at);
+  }
+}
+
+// Each row of the table looks for its tokens, so that the sums need no atomics and keep one order.
+TAPER_ROWWISE void runRow(const op::EmbedBack& op, const Row& row) {
+  for (const Place at : Columns(op.adds ? 0 : row.size)) {
+    put(all(0), op.tableGradient, row.first, at);
+  }
+  for (std::size_t token = 0; token < op.tokens.size(); ++token) {
+    if (op.tokens[token] == row.index) {
+      addRow(op.gradient, token * row.size, op.tableGradient, row);
+    }
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::MoveHeads& op, const Row& row) {
+  const std::size_t size = row.size / op.headCount;
+  const std::size_t firstMatrix = row.index / op.context * op.headCount;
+  const std::size_t position = row.index % op.context;
+  for (std::size_t head = 0; head < op.headCount; ++head) {
+    const std::size_t inTokens = row.index * op.columns + op.firstColumn + head * size;
+    const std::size_t inHeads = ((firstMatrix + head) * op.context + position) * size;
+    for (const Place at : Columns(size)) {
+      if (op.toHeads) {
+        put(get(op.tokens, inTokens, at), op.heads, inHeads, at);
+      } else {
+        put(get(op.heads, inHeads, at), op.tokens, inTokens, at);
+      }
+    }
+  }
+}
+
+// In both of these, a coordinate below zero wraps round, and so fails the test for the far edge.
+
+TAPER_ROWWISE void runRow(const op::Unfold& op, const Row& row) {
+  const op::Windows& windows = op.windows;
+  const std::size_t pixelBytes = row.size / (windows.kernel * windows.kernel);
+  const std::size_t line = row.index / windows.across();
+  const std::size_t image = line / windows.down();
+  const std::size_t top = line % windows.down() * windows.stride - windows.kernel / 2;
+  const std::size_t left = row.index % windows.across() * windows.stride - windows.kernel / 2;
+  std::size_t target = row.first;
+  for (std::size_t y = top; y != top + windows.kernel; ++y) {
+    for (std::size_t x = left; x != left + windows.kernel; ++x, target += pixelBytes) {
+      const bool inside = y < windows.height && x < windows.width;
+      const std::size_t pixel = (image * windows.height + y) * windows.width + x;
+      const std::span<std::uint8_t> to = op.patches.subspan(target, pixelBytes);
+      const std::span<std::uint8_t> from = op.images.subspan(inside ? pixel * pixelBytes : 0);
+      for (std::size_t byte = memberIndex(); byte < pixelBytes; byte += kTeamSize) {
+        const std::uint8_t value = from[byte];
+        to[byte] = inside ? value : 0;
+      }
+    }
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::Fold& op, const Row& row) {
+  const op::Windows& windows = op.windows;
+  const std::size_t line = row.index / windows.width;
+  const std::size_t image = line / windows.height;
+  const std::size_t y = line % windows.height + windows.kernel / 2;
+  const std::size_t x = row.index % windows.width + windows.kernel / 2;
+  for (std::size_t dy = y % windows.stride; dy < windows.kernel; dy += windows.stride) {
+    const std::size_t down = (y - dy) / windows.stride;
+    for (std::size_t dx = x % windows.stride; dx < windows.kernel; dx += windows.stride) {
+      const std::size_t across = (x - dx) / windows.stride;
+      if (down < windows.down() && across < windows.across()) {
+        const std::size_t window = (image * windows.down() + down) * windows.across() + across;
+        const std::size_t first = window * windows.size() + (dy * windows.kernel + dx) * row.size;
+        addRow(op.patches, first, op.images, row);
+      }
+    }
+  }
+}

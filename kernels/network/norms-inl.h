@@ -1,0 +1,62 @@
+// Layer and batch normalization. Part of operations-inl.h.
+
+TAPER_ROWWISE Floats inverseDeviationOf(Floats variance) {
+  return all(1) / squareRoot(variance + all(op::kNormEpsilon));
+}
+
+TAPER_ROWWISE void runRow(const op::Normalize& op, const Row& row) {
+  Floats sums = all(0);
+  for (const Place at : Columns(row.size)) {
+    sums = sums + get(op.in, row.first, at);
+  }
+  const Floats mean = all(meanOf(sums, row));
+  Floats squares = all(0);
+  for (const Place at : Columns(row.size)) {
+    const Floats centred = keepFirst(at.left, get(op.in, row.first, at) - mean, all(0));
+    squares = squares + centred * centred;
+  }
+  const Floats factor = inverseDeviationOf(all(meanOf(squares, row)));
+  for (const Place at : Columns(row.size)) {
+    const Floats normalized = (get(op.in, row.first, at) - mean) * factor;
+    put(normalized, op.normalized, row.first, at);
+    put(normalized * get(op.gain, 0, at), op.out, row.first, at);
+  }
+  putOne(firstOf(factor), op.inverseDeviations, row);
+}
+
+TAPER_ROWWISE void runRow(const op::NormalizeBack& op, const Row& row) {
+  Floats sums = all(0);
+  Floats weightedSums = all(0);
+  for (const Place at : Columns(row.size)) {
+    const Floats gradient = get(op.gradient, row.first, at) * get(op.gain, 0, at);
+    sums = sums + gradient;
+    weightedSums = weightedSums + gradient * get(op.normalized, row.first, at);
+  }
+  const Floats mean = all(meanOf(sums, row));
+  const Floats weightedMean = all(meanOf(weightedSums, row));
+  const Floats factor = all(op.inverseDeviations[row.index]);
+  for (const Place at : Columns(row.size)) {
+    const Floats gradient = get(op.gradient, row.first, at) * get(op.gain, 0, at);
+    const Floats own = gradient - mean - get(op.normalized, row.first, at) * weightedMean;
+    put(get(op.total, row.first, at) + own * factor, op.total, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::NormalizeChannels& op, const Row& row) {
+  for (const Place at : Columns(row.size)) {
+    const Floats normalized = (get(op.values, row.first, at) - get(op.means, 0, at)) *
+                              inverseDeviationOf(get(op.variances, 0, at));
+    put(normalized, op.normalized, row.first, at);
+    put(normalized * get(op.gain, 0, at) + get(op.bias, 0, at), op.values, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::NormalizeChannelsBack& op, const Row& row) {
+  const Floats share = all(static_cast<float>(row.size) / static_cast<float>(op.gradient.size()));
+  for (const Place at : Columns(row.size)) {
+    const Floats shared =
+        get(op.sums, 0, at) + get(op.normalized, row.first, at) * get(op.weightedSums, 0, at);
+    const Floats factor = get(op.gain, 0, at) * inverseDeviationOf(get(op.variances, 0, at));
+    put((get(op.gradient, row.first, at) - shared * share) * factor, op.gradient, row.first, at);
+  }
+}

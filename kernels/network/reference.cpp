@@ -1,0 +1,143 @@
+#include "kernels/network/reference.h"
+
+#include <cstdlib>
+#include <numbers>
+
+namespace taper {
+namespace {
+namespace rowwise {
+
+constexpr std::size_t kTeamSize = 1;
+
+constexpr std::size_t memberIndex() {
+  return 0;
+}
+
+constexpr float sumOf(float value) {
+  return value;
+}
+
+constexpr float greatestOf(float value) {
+  return value;
+}
+
+#define TAPER_ROWWISE inline
+#include "kernels/network/scalars-inl.h"
+// This uses the names above.
+#include "kernels/network/operations-inl.h"
+// And this those.
+#include "kernels/network/run_rows-inl.h"
+
+}  // namespace rowwise
+
+float sourceValue(const Source& source, std::size_t index) {
+  return rowwise::get(source, index, {0, 1});
+}
+
+/// A term of a lane, with its scale taken out.
+double termOf(const Operand& operand, const OperandView& view, std::size_t matrix, std::size_t lane,
+              std::size_t term) {
+  const Extents& extents = operand.elements.extents;
+  const auto [row, column] =
+      operand.summed == Summed::Columns ? std::pair(lane, term) : std::pair(term, lane);
+  const std::size_t index = (matrix * extents.rows + row) * extents.columns + column;
+  return static_cast<double>(view.elementAt(index)) / view.scaleAt(index);
+}
+
+class ReferenceCompute final : public Compute {
+public:
+  ReferenceCompute() : Compute(::operator new, ::operator delete) {}
+
+  void upload(Bytes bytes, const Array& target) override {
+    std::ranges::copy(bytes, target.memory.get());
+  }
+
+  void download(const Array& source, std::span<std::byte> bytes) override {
+    std::ranges::copy(source.as<std::byte>(), bytes.begin());
+  }
+
+  void wait() override {}
+
+  void clear(const Array& target) override { std::ranges::fill(target.as<std::uint8_t>(), 0); }
+
+  void run(const Operation& operation, const Rows& rows) override {
+    runRowsPlainly(operation, rows, {0, rows.count()});
+  }
+
+  void findMaxima(const Source& source, std::span<const Operand> targets,
+                  std::span<Reading> reading) override {
+    for (const Operand& target : targets) {
+      clear(target.scales);
+    }
+    for (std::size_t index = 0; index < source.values.size(); ++index) {
+      const float magnitude = std::fabs(sourceValue(source, index));
+      if (!isFinite(magnitude)) {
+        ++reading[0].nonfinite;
+        continue;
+      }
+      reading[0].amax = std::max(reading[0].amax, magnitude);
+      for (const Operand& target : targets) {
+        if (target.scales) {
+          float& greatest = target.scales.floats()[target.view().tileAt(index)];
+          greatest = std::max(greatest, magnitude);
+        }
+      }
+    }
+  }
+
+  void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
+              std::span<Reading> reading) override {
+    for (const Operand& target : targets) {
+      for (std::size_t index = 0; index < source.values.size(); ++index) {
+        const Origin origin{sourceValue(source, index), index, source.type()};
+        encodeOne(origin, target.view(), codec, reading[0]);
+      }
+    }
+  }
+
+  void multiply(const Operand& first, const Operand& second, const Array& out, bool adds) override {
+    const OperandView left = first.view();
+    const OperandView right = second.view();
+    for (std::size_t index = 0; index < out.count(); ++index) {
+      const std::size_t row = index / out.extents.columns;
+      const std::size_t matrix = row / out.extents.rows;
+      double sum = adds ? out.floats()[index] : 0;
+      for (std::size_t term = 0; term < first.depth(); ++term) {
+        sum += termOf(first, left, matrix, row % out.extents.rows, term) *
+               termOf(second, right, matrix, index % out.extents.columns, term);
+      }
+      rowwise::put(static_cast<float>(sum), out.values(), index, {0, 1});
+    }
+  }
+
+  std::string planFor(const Operand& /*first*/, const Operand& /*second*/) override {
+    return "float64";
+  }
+
+private:
+  static void encodeOne(const Origin& origin, const OperandView& target, const Codec& codec,
+                        Reading& reading) {
+    const float scale = target.scaleAt(origin.index);
+    const Rounded rounded =
+        roundValue(*codec.format, codec.rule, applyScale(origin.unscaled, scale), origin);
+    reading.greatestFactor = std::max(reading.greatestFactor, 1 / scale);
+    reading.encoded += 1;
+    reading.overflow += rounded.overflowed ? 1 : 0;
+    reading.underflow += std::fabs(origin.unscaled) > 0 && rounded.value == 0 ? 1 : 0;
+    const bool coded = target.wide.floats.empty();
+    target.setElement(origin.index, static_cast<float>(rounded.value),
+                      coded ? codeOf(*codec.format, rounded.value) : 0);
+  }
+};
+
+}  // namespace
+
+void runRowsPlainly(const Operation& operation, const Rows& rows, IndexRange indices) {
+  rowwise::runRows(operation, rows, indices);
+}
+
+std::unique_ptr<Compute> makeReferenceCompute() {
+  return std::make_unique<ReferenceCompute>();
+}
+
+}  // namespace taper

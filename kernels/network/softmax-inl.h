@@ -1,0 +1,80 @@
+// Attention's softmax, and the cross-entropy loss. Part of operations-inl.h.
+
+/// `values` in the columns before `limit`, and `others` from there on.
+TAPER_ROWWISE Floats before(std::size_t limit, Place at, Floats values, Floats others) {
+  return keepFirst(limit > at.column ? limit - at.column : 0, values, others);
+}
+
+TAPER_ROWWISE float greatestBefore(std::size_t limit, std::span<float> values, const Row& row) {
+  Floats greatest = all(-kFloatMax);
+  for (const Place at : Columns(row.size)) {
+    greatest = greater(greatest, before(limit, at, get(values, row.first, at), greatest));
+  }
+  return greatestOf(greatest);
+}
+
+/// exp(-a) for a ≥ 0. Unlike `decay`, it lets no NaN or Inf pass unseen.
+TAPER_ROWWISE Floats strictDecay(Floats a) {
+  return decay(a) + a * all(0);
+}
+
+TAPER_ROWWISE void runRow(const op::CausalSoftmax& op, const Row& row) {
+  const std::size_t seen = row.index % row.size + 1;
+  const Floats greatest = all(greatestBefore(seen, op.scores, row));
+  Floats sums = all(0);
+  for (const Place at : Columns(row.size)) {
+    Floats weights = all(0);
+    if (at.column < seen) {
+      const Floats gap = (greatest - get(op.scores, row.first, at)) * all(op.factor);
+      weights = before(seen, at, strictDecay(gap), weights);
+    }
+    sums = sums + weights;
+    put(weights, op.scores, row.first, at);
+  }
+  const Floats share = all(1 / sumOf(sums));
+  for (const Place at : Columns(row.size)) {
+    put(get(op.scores, row.first, at) * share, op.out, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::SoftmaxBack& op, const Row& row) {
+  Floats sums = all(0);
+  for (const Place at : Columns(row.size)) {
+    sums = sums + get(op.gradient, row.first, at) * get(op.probabilities, row.first, at);
+  }
+  const Floats expected = all(sumOf(sums));
+  for (const Place at : Columns(row.size)) {
+    const Floats excess = get(op.gradient, row.first, at) - expected;
+    put(excess * get(op.probabilities, row.first, at) * all(op.factor), op.out, row.first, at);
+  }
+}
+
+/// `values` in one column, and zero in the others.
+TAPER_ROWWISE Floats onlyIn(std::size_t column, Place at, Floats values) {
+  return before(column, at, all(0), before(column + 1, at, values, all(0)));
+}
+
+TAPER_ROWWISE void runRow(const op::CrossEntropy& op, const Row& row) {
+  const std::size_t label = op.labels[row.index];
+  const Floats greatest = all(greatestBefore(row.size, op.logits, row));
+  Floats sums = all(0);
+  Floats labelGaps = all(0);
+  Floats beaten = all(0);
+  for (const Place at : Columns(row.size)) {
+    const Floats gap = keepFirst(at.left, greatest - get(op.logits, row.first, at), all(0));
+    const Floats weights = keepFirst(at.left, strictDecay(gap), all(0));
+    sums = sums + weights;
+    labelGaps = labelGaps + onlyIn(label, at, gap);
+    beaten = beaten + wherePositive(gap, all(1));
+    put(weights, op.logits, row.first, at);
+  }
+  const float sum = sumOf(sums);
+  const float labelGap = sumOf(labelGaps);
+  const bool hasOneGreatest = sumOf(beaten) + 1 == static_cast<float>(row.size);
+  putOne(std::log(sum) + labelGap, op.losses, row);
+  putOne(labelGap == 0 && hasOneGreatest ? 1 : 0, op.hits, row);
+  for (const Place at : Columns(row.size)) {
+    const Floats probabilities = get(op.logits, row.first, at) * all(1 / sum);
+    put((probabilities - onlyIn(label, at, all(1))) * all(op.factor), op.logits, row.first, at);
+  }
+}

@@ -1,0 +1,85 @@
+#pragma once
+
+// How a scale follows the amax of a tensor that comes again at every step.
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "kernels/product/operands.h"
+
+namespace taper {
+
+struct ScaleTiming {
+  enum class Kind : std::uint8_t {
+    Current,   ///< From this amax.
+    Delayed,   ///< From the greatest of the last `length`.
+    Momentum,  ///< From a moving average of the earlier ones.
+    Periodic,  ///< 1 at first, and from this amax at every `length`-th step.
+  };
+
+  Kind kind = Kind::Current;
+  std::uint32_t length = 1;
+  float momentum = 0;
+
+  /// How many floats each scale remembers.
+  constexpr std::size_t memorySize() const {
+    if (kind == Kind::Current) {
+      return 0;
+    }
+    return kind == Kind::Delayed ? 1 + std::size_t{length} : 1;
+  }
+
+  bool operator==(const ScaleTiming&) const = default;
+};
+
+/// One look at a tensor. With gradient accumulation there are several to a step.
+struct ScaleTick {
+  std::uint32_t step = 0;
+  std::uint32_t seen = 0;  ///< Earlier looks. At 0 the memory may hold anything.
+};
+
+struct ScalePolicy {
+  AmaxRule rule;
+  ScaleTiming timing;
+  float headroom = 1;  ///< A remembered amax counts this many times as large.
+
+  /// The scale for values whose greatest finite magnitude is `amax`, which `memory` then takes in.
+  /// With nothing to go by, a scale follows this amax; an amax of zero keeps the old scale.
+  TAPER_HOST_DEVICE float next(float amax, ScaleTick tick, std::span<float> memory) const {
+    switch (timing.kind) {
+      case ScaleTiming::Kind::Current:
+        return rule.scaleOf(amax);
+      case ScaleTiming::Kind::Delayed:
+        return delayed(amax, tick, memory);
+      case ScaleTiming::Kind::Momentum: {
+        const float average = tick.seen > 0 && memory[0] > 0 ? memory[0] : amax;
+        memory[0] = amax > 0 ? timing.momentum * average + (1 - timing.momentum) * amax : average;
+        return withHeadroom(average);
+      }
+      case ScaleTiming::Kind::Periodic:
+        break;
+    }
+    const float old = tick.seen > 0 ? memory[0] : 1;
+    const bool due = tick.step > 0 && (tick.seen == 0 || tick.step % timing.length == 0);
+    return memory[0] = due && amax > 0 ? withHeadroom(amax) : old;
+  }
+
+  bool operator==(const ScalePolicy&) const = default;
+
+  TAPER_HOST_DEVICE float withHeadroom(float amax) const {
+    return rule.scaleOf(keepFinite(amax, amax * headroom));
+  }
+
+  /// Remembers the last scale, then the history.
+  TAPER_HOST_DEVICE float delayed(float amax, ScaleTick tick, std::span<float> memory) const {
+    float greatest = tick.seen == 0 ? amax : 0;
+    for (std::uint32_t past = 0; past < std::min(tick.seen, timing.length); ++past) {
+      greatest = std::max(greatest, memory[1 + past]);
+    }
+    memory[1 + tick.seen % timing.length] = amax;
+    return memory[0] = greatest > 0 || tick.seen == 0 ? withHeadroom(greatest) : memory[0];
+  }
+};
+
+}  // namespace taper
