@@ -9,8 +9,10 @@ add_library(taper_cli STATIC
   cli/ffn_command.cpp
   cli/formats_command.cpp
   cli/list_command.cpp
+  cli/memory_command.cpp
   cli/options.cpp
   cli/terminal.cpp
+  cli/train_command.cpp
 )
 target_link_libraries(taper_cli PUBLIC taper_engine PRIVATE CLI11::CLI11)
 
@@ -26,9 +28,11 @@ if(TAPER_GUI)
     gui/file_actions.cpp
     gui/job_lane.cpp
     gui/main_window.cpp
+    gui/memory_runner.cpp
     gui/menus.cpp
     gui/recipe_editor.cpp
     gui/study_history.cpp
+    gui/train_runner.cpp
   )
   set_target_properties(taper_gui PROPERTIES AUTOMOC ON)
   target_link_libraries(taper_gui PUBLIC taper_widgets)

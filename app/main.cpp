@@ -39,7 +39,7 @@ void run(std::span<char*> arguments) {
   if (options->command == nullptr) {
     for (const std::string& path : options->paths) {
       std::error_code ignored;
-      if (path != kSamplePath && !std::filesystem::exists(path, ignored)) {
+      if (!isBuiltIn(path) && !std::filesystem::exists(path, ignored)) {
         refuse(path, "is no file, folder or command; 'taper --help' lists the commands");
       }
     }

@@ -7,6 +7,7 @@ pkg_check_modules(liblzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
 pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
 
 add_library(taper_datasets STATIC
+  dump_series.cpp
   element_type.cpp
   interpret.cpp
   io/atomic_file.cpp
@@ -16,6 +17,7 @@ add_library(taper_datasets STATIC
   io/hdf5.cpp
   io/json_file.cpp
   io/spool.cpp
+  io/text_file.cpp
   model_folder.cpp
   natural_order.cpp
   open_dataset.cpp
@@ -26,10 +28,15 @@ add_library(taper_datasets STATIC
   readers/npz_reader.cpp
   readers/safetensors_reader.cpp
   roles.cpp
-  sample.cpp
+  synthetic.cpp
   tensor.cpp
-  tensor_note.cpp
   tensor_data.cpp
+  tensor_note.cpp
+  training/csv_cells.cpp
+  training/image_arrays.cpp
+  training/image_csv.cpp
+  training/labelled_images.cpp
+  training/text_corpus.cpp
   writers/hdf5_writer.cpp
   writers/npz_writer.cpp
   writers/safetensors_writer.cpp

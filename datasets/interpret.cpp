@@ -53,6 +53,7 @@ void interpret(Dataset& dataset, const Format* readAs, std::string_view modelTyp
       } else {
         tensor.type = typeFor(raw.type, readAs);
       }
+      tensor.step = note ? note->step : std::nullopt;
       tensor.role = note ? note->role : guessRole(raw.name);
       tensor.axes = note ? note->axes.within(tensor.shape.size())
                          : guessAxes(raw.name, raw.shape, tensor.role, modelType);

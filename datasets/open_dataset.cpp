@@ -12,7 +12,7 @@
 #include "datasets/natural_order.h"
 #include "datasets/readers/file_kind.h"
 #include "datasets/readers/readers.h"
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -211,8 +211,8 @@ void skipRepeatedNames(Dataset& dataset) {
 }  // namespace
 
 Dataset openDataset(const Sources& sources, const Job& job) {
-  if (sources.paths == std::vector<Path>{kSamplePath}) {
-    return sampleDataset();
+  if (sources.paths == std::vector<Path>{kSyntheticPath}) {
+    return syntheticDataset();
   }
   std::vector<Part> parts;
   for (const Path& path : sources.paths) {

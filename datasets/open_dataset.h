@@ -7,8 +7,8 @@
 
 namespace taper {
 
-/// The path that stands for the built-in sample.
-constexpr std::string_view kSamplePath = ":sample";
+/// The path that stands for `syntheticDataset`.
+constexpr std::string_view kSyntheticPath = ":synthetic";
 
 /// What to open.
 struct Sources {

@@ -51,6 +51,13 @@ void protectInputs(const Dataset& dataset, const Path& output) {
   }
 }
 
+Tensor tensorOfFloats(std::string name, Shape shape, std::vector<float> values) {
+  Tensor tensor{std::move(name), std::move(shape), ElementType::float32()};
+  tensor.open = [bytes = bytesInMemory(std::move(values))](const Job&) { return bytes; };
+  tensor.axes = Axes{}.within(tensor.shape.size());
+  return tensor;
+}
+
 const Tensor& tensorNamed(const Dataset& dataset, const std::string& name) {
   const auto found = std::ranges::find(dataset.tensors, name, &Tensor::name);
   if (found == dataset.tensors.end()) {

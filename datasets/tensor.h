@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,16 @@ struct Tensor {
 
   Role role = Role::Weight;
   Axes axes;
+  std::optional<std::size_t> step;  ///< Of training, if its note says.
 
   std::size_t count() const;
   std::size_t storedBytes() const;
   /// The type or format in which the file has it.
   std::string typeName() const;
 };
+
+/// A weight in memory, summed over its last axis.
+Tensor tensorOfFloats(std::string name, Shape shape, std::vector<float> values);
 
 /// An entry that is not a readable array of numbers.
 struct Skipped {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/value_reader.h"
+
 namespace taper {
 namespace {
 
@@ -15,6 +17,16 @@ Bytes readWidened(const TensorData& data, IndexRange range, std::vector<std::byt
 }
 
 }  // namespace
+
+std::vector<float> floatsOf(const Tensor& tensor, const Job& job) {
+  std::vector<float> values(tensor.count());
+  ValueReader reader(openTensor(tensor, job).values());
+  IndexRange{0, values.size()}.forEachPiece(kChunk, [&](IndexRange chunk) {
+    job.check();
+    std::ranges::copy(reader.floats(chunk), &values[chunk.begin]);
+  });
+  return values;
+}
 
 TensorData openTensor(const Tensor& tensor, const Job& job) {
   return {tensor.open(job), tensor.type, tensor.count()};

@@ -24,4 +24,7 @@ struct TensorData {
 
 TensorData openTensor(const Tensor& tensor, const Job& job);
 
+/// All of its values, rounded to float32.
+std::vector<float> floatsOf(const Tensor& tensor, const Job& job);
+
 }  // namespace taper

@@ -10,6 +10,9 @@ namespace taper {
 std::string noteText(const TensorNote& note) {
   nlohmann::ordered_json json = {
       {"version", TensorNote::kVersion}, {"role", roleName(note.role)}, {"axis", note.axes.text()}};
+  if (note.step) {
+    json["step"] = *note.step;
+  }
   if (note.format != nullptr) {
     json["format"] = note.format->name;
     json["shape"] = note.shape;
@@ -38,6 +41,9 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
                     .axes = Axes::parse(json.value("axis", "")).value_or(Axes{}),
                     .scales = json.value("scales", ""),
                     .globalScale = json.value("global_scale", "")};
+    if (json.contains("step")) {
+      note.step = json.at("step").get<std::size_t>();
+    }
     if (json.contains("format")) {
       note.format = &formatNamed(json.at("format").get<std::string>());
       note.shape = json.at("shape").get<Shape>();

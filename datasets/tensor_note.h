@@ -15,6 +15,7 @@ struct TensorNote {
 
   Role role = Role::Weight;
   Axes axes;
+  std::optional<std::size_t> step;
 
   /// If set, the tensor holds this format's codes.
   const Format* format = nullptr;

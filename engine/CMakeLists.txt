@@ -2,6 +2,7 @@ add_library(taper_engine STATIC
   analysis/analysis.cpp
   analysis/heat_map.cpp
   analysis/model_analysis.cpp
+  analysis/replay.cpp
   analysis/scale_summary.cpp
   analysis/tensor_detail.cpp
   benchmark.cpp
@@ -12,8 +13,11 @@ add_library(taper_engine STATIC
   charts/ffn_charts.cpp
   charts/model_charts.cpp
   charts/precision_charts.cpp
+  charts/site_charts.cpp
   charts/tensor_charts.cpp
+  charts/train_charts.cpp
   doctor.cpp
+  ffn/backward_sweep.cpp
   ffn/block.cpp
   ffn/block_choice.cpp
   ffn/block_finder.cpp
@@ -25,23 +29,55 @@ add_library(taper_engine STATIC
   ffn/ffn_sweep.cpp
   ffn/ffn_tables.cpp
   ffn/matrices.cpp
+  fields.cpp
   format_facts.cpp
+  memory/conv_outline.cpp
+  memory/footprint.cpp
+  memory/ledger.cpp
+  memory/memory_plan.cpp
+  memory/memory_views.cpp
+  memory/model_catalog.cpp
+  memory/transformer_outline.cpp
+  network/attention.cpp
+  network/conv_net.cpp
+  network/feed_forward.cpp
+  network/linear.cpp
+  network/norms.cpp
+  network/parts.cpp
+  network/site_plan.cpp
+  network/sites.cpp
+  network/transformer.cpp
   sampling.cpp
   scaling/clipping.cpp
   scaling/presets.cpp
   scaling/quantization.cpp
   scaling/quantize_pass.cpp
   scaling/recipe.cpp
+  scaling/recipe_choices.cpp
   scaling/recipe_edit.cpp
   scaling/recipe_file.cpp
   scaling/scale_plan.cpp
+  scaling/setting_choices.cpp
   scaling/settings.cpp
+  scaling/training_rules.cpp
   scan.cpp
   scan_store.cpp
   study.cpp
   study_json.cpp
   tables.cpp
   text.cpp
+  training/checkpoint.cpp
+  training/diagnosis.cpp
+  training/optimizer.cpp
+  training/recipe_form.cpp
+  training/run.cpp
+  training/run_contents.cpp
+  training/run_record.cpp
+  training/safeguards.cpp
+  training/task.cpp
+  training/train_settings.cpp
+  training/train_tables.cpp
+  training/training.cpp
   workspace.cpp
 )
 target_link_libraries(taper_engine PUBLIC taper_datasets)

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "engine/analysis/analysis.h"
 #include "engine/text.h"
 #include "kernels/formats/catalog.h"

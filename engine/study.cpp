@@ -10,6 +10,7 @@
 #include "datasets/io/json_file.h"
 #include "datasets/readers/file_kind.h"
 #include "engine/study_json.h"
+#include "engine/training/training.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 
@@ -76,19 +77,33 @@ bool isUnchanged(const Dataset& now, const Dataset& then) {
          });
 }
 
+bool isSample(const Sources& sources) {
+  return sources.paths == std::vector<Path>{kSamplePath};
+}
+
+Dataset openSources(const Sources& sources, const Job& job) {
+  return isSample(sources) ? sampleDump(job) : openDataset(sources, job);
+}
+
 Document openStudy(const Path& path, const Job& job) {
   const Hdf5File file(path);
   const auto text = readRows<char>(file, kDescription, H5T_NATIVE_UINT8, path);
   SavedStudy saved = studyFromJson(parseJson({text.data(), text.size()}, path), path);
   Document& document = saved.document;
   document.studyPath = path;
+  // Studies from before there was a trainer knew the synthetic tensors as the sample.
+  if (isSample(document.sources) && saved.dataset.title == "Synthetic sample") {
+    document.sources.paths = {kSyntheticPath};
+  }
 
   Dataset dataset;
   bool known = true;
   try {
-    dataset = openDataset(document.sources, job);
+    dataset = openSources(document.sources, job);
     known = isUnchanged(dataset, saved.dataset);
     document.warning = known ? "" : "The study's files have changed, so they are scanned again.";
+    // The sample's last bits depend on the processor.
+    known = known && !isSample(document.sources);
   } catch (const InputError& error) {
     dataset = std::move(saved.dataset);
     for (Tensor& tensor : dataset.tensors) {
@@ -140,7 +155,7 @@ Document openDocument(const Sources& sources, const Job& job) {
   }
   Document document =
       version ? openStudy(first, job)
-              : Document{sources, std::make_shared<Workspace>(openDataset(sources, job))};
+              : Document{sources, std::make_shared<Workspace>(openSources(sources, job))};
   if (document.warning.empty()) {
     document.warning = unappliedScalesWarning(document.workspace->dataset());
   }

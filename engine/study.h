@@ -9,6 +9,13 @@
 
 namespace taper {
 
+/// The path that stands for the built-in sample, a dump of a short training run.
+constexpr std::string_view kSamplePath = ":sample";
+
+inline bool isBuiltIn(const Path& source) {
+  return source == kSamplePath || source == kSyntheticPath;
+}
+
 /// What the user has chosen. One value serves for saving, restoring and undo.
 struct Study {
   Recipe recipe;

@@ -21,7 +21,7 @@ Path folderOf(const Path& study) {
 }
 
 ordered_json sourceToJson(const Path& source, const Path& study) {
-  if (source == kSamplePath) {
+  if (isBuiltIn(source)) {
     return {{"path", source}, {"relative", source}};
   }
   const Path full = fs::absolute(source).lexically_normal();

@@ -12,11 +12,14 @@ add_executable(taper_tests
   datasets/roles_test.cpp
   engine/analysis_test.cpp
   engine/charts_test.cpp
+  engine/network_test.cpp
   engine/recipe_test.cpp
   engine/study_test.cpp
+  engine/training_test.cpp
   kernels/device_test.cpp
   kernels/ffn_test.cpp
   kernels/formats_test.cpp
+  kernels/network_test.cpp
   kernels/scaling_test.cpp
   kernels/simd_test.cpp
   kernels/sketch_test.cpp
@@ -30,6 +33,7 @@ if(TARGET taper_harness)
     kernels/cuda/harness_test.cpp
     kernels/cuda/passes_test.cpp
     kernels/cuda/products_test.cpp
+    kernels/cuda/training_test.cpp
   )
 endif()
 set(test_programs taper_tests)
@@ -42,6 +46,7 @@ if(TAPER_GUI)
     app/window_ffn_test.cpp
     app/window_files_test.cpp
     app/window_test.cpp
+    app/window_train_test.cpp
     support/qt_main.cpp
     widgets/chart_export_test.cpp
   )

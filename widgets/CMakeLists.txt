@@ -1,5 +1,6 @@
 add_library(taper_widgets STATIC
   banner.cpp
+  chart_deck.cpp
   charts/axis_style.cpp
   charts/cell_map.cpp
   charts/chart_export.cpp
@@ -9,13 +10,19 @@ add_library(taper_widgets STATIC
   charts/series_style.cpp
   ffn_page.cpp
   ffn_panel.cpp
+  field_form.cpp
   heat_map_panel.cpp
+  memory_page.cpp
+  memory_panel.cpp
   recipe_panel.cpp
+  recipe_set_panel.cpp
   table_view.cpp
   tensor_tree.cpp
   tensor_tree_model.cpp
   tensors_page.cpp
   theme.cpp
+  train_page.cpp
+  train_panel.cpp
   welcome_page.cpp
 )
 set_target_properties(taper_widgets PROPERTIES AUTOMOC ON)

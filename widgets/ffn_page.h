@@ -1,18 +1,16 @@
 #pragma once
 
 #include <QWidget>
-#include <array>
 #include <memory>
 
 #include "engine/charts/ffn_charts.h"
 
 class QComboBox;
 class QLabel;
-class QTabWidget;
 
 namespace taper {
 
-class ChartView;
+class ChartDeck;
 class TableView;
 
 /// A sweep's figures at one token count, over its charts of speed and of error and memory.
@@ -27,17 +25,10 @@ public:
   /// Says that the settings are no longer those of the sweep.
   void setOutdated(bool outdated);
 
-  /// Asks to export the visible chart that was used last.
-  void exportCurrentChart();
-
-signals:
-  void exportRequested(const taper::Chart& chart, const QString& name);
+  ChartDeck& deck() const { return *deck_; }
 
 private:
-  void addChart(QTabWidget& tabs, FfnChartKind kind, const QString& name);
   QWidget* header();
-  void offerExports(const QWidget& button);
-  void exportChart(ChartView* view);
   void showFigures();
 
   QLabel* caption_;
@@ -47,10 +38,8 @@ private:
   TableView* gains_;
   TableView* all_;
   TableView* plans_;
-  QTabWidget* upper_;
-  QTabWidget* lower_;
-  std::array<ChartView*, kFfnChartNames.size()> views_{};
-  bool lowerUsedLast_ = false;
+  TableView* backward_;
+  ChartDeck* deck_;
   QString chosenTokens_;  ///< Empty while the figures follow the newest point.
 
   std::shared_ptr<const FfnSweep> sweep_;

@@ -22,17 +22,6 @@ constexpr const char* kOtherShape = "Another shape (synthetic)";
 constexpr const char* kPickTensors = "Pick tensors";
 constexpr const char* kInputFile = "From a file…";
 
-QLabel* wrappedLabel(const QString& name) {
-  auto* label = new QLabel;
-  label->setObjectName(name);
-  label->setTextFormat(Qt::PlainText);
-  label->setWordWrap(true);
-  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
-  label->setAlignment(Qt::AlignTop);
-  label->setMinimumWidth(1);
-  return label;
-}
-
 /// An entry keeps a name's own bytes, which its label may not show.
 void addName(QComboBox& list, const QString& label, const std::string& name) {
   list.addItem(label, QByteArray::fromStdString(name));
@@ -69,6 +58,7 @@ FfnPanel::FfnPanel(QWidget* parent)
       input_(narrowCombo("Input")),
       tokens_(new QLineEdit),
       operands_(narrowCombo("Quantize")),
+      backward_(new QCheckBox("Also time the backward pass")),
       skip_(new QCheckBox("Skip up to")),
       skipLimit_(new QDoubleSpinBox),
       codePath_(narrowCombo("Code path")),
@@ -131,6 +121,9 @@ void FfnPanel::addRunRows() {
   addRow("Tokens", tokens_, "The token counts to run, one after the other");
   operands_->addItems({"Weights and activations", "Weights only"});
   addRow("Quantize", operands_, "With weights only, the activations are BF16");
+  addRow("Training", backward_,
+         "Forward and backward as the trainer does them, with the memory that they take");
+  connect(backward_, &QCheckBox::toggled, this, &FfnPanel::edited);
 
   const QString skipHelp = tooltip(
       "Also run with hidden values up to this magnitude taken as zero, so that their weights need "
@@ -261,7 +254,9 @@ void FfnPanel::chooseInputFile() {
 }
 
 FfnRequest FfnPanel::request() const {
-  FfnRequest request{.input = chosenName(*input_), .weightsOnly = operands_->currentIndex() == 1};
+  FfnRequest request{.input = chosenName(*input_),
+                     .weightsOnly = operands_->currentIndex() == 1,
+                     .backward = backward_->isChecked()};
   request.block = chosenBlock();
   if (kind_->count() > 0) {
     const BlockKind kind = blockKindNamed(chosenName(*kind_));

@@ -63,6 +63,7 @@ private:
   QComboBox* input_;
   QLineEdit* tokens_;
   QComboBox* operands_;
+  QCheckBox* backward_;
   QCheckBox* skip_;
   QDoubleSpinBox* skipLimit_;
   QComboBox* codePath_;

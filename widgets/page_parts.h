@@ -5,7 +5,10 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QLabel>
+#include <QPushButton>
 #include <QToolButton>
+
+#include "widgets/qt_text.h"
 
 namespace taper {
 
@@ -17,6 +20,37 @@ inline QLabel* caption(const QString& name) {
   label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   label->setContentsMargins(8, 4, 8, 4);
   return label;
+}
+
+/// Plain text that wraps, and can be selected.
+inline QLabel* wrappedLabel(const QString& name) {
+  auto* label = new QLabel;
+  label->setObjectName(name);
+  label->setTextFormat(Qt::PlainText);
+  label->setWordWrap(true);
+  label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+  label->setAlignment(Qt::AlignTop);
+  label->setMinimumWidth(1);
+  return label;
+}
+
+inline QPushButton* pushButton(const QString& label, const QString& help) {
+  auto* button = new QPushButton(label);
+  button->setObjectName(label);
+  button->setToolTip(tooltip(help));
+  return button;
+}
+
+/// The first takes the spare width.
+inline QWidget* row(std::initializer_list<QWidget*> widgets) {
+  auto* line = new QWidget;
+  line->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
+  auto* layout = new QHBoxLayout(line);
+  layout->setContentsMargins({});
+  for (QWidget* widget : widgets) {
+    layout->addWidget(widget, layout->count() == 0 ? 1 : 0);
+  }
+  return line;
 }
 
 inline QWidget* column(std::initializer_list<QWidget*> widgets) {

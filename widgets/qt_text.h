@@ -2,7 +2,9 @@
 
 #include <QFile>
 #include <QString>
+#include <QStringList>
 #include <string>
+#include <vector>
 
 #include "datasets/io/file.h"
 #include "engine/text.h"
@@ -12,6 +14,14 @@ namespace taper {
 /// One line of text that may have come from a user's file.
 inline QString qtText(const std::string& text) {
   return QString::fromStdString(printableText(text));
+}
+
+inline QString paragraphs(const std::vector<std::string>& texts, const char* between = "\n\n") {
+  QStringList lines;
+  for (const std::string& text : texts) {
+    lines << qtText(text);
+  }
+  return lines.join(between);
 }
 
 /// Qt shows a tooltip as HTML if it looks like it, so text is always escaped and marked as such.

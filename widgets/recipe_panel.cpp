@@ -14,7 +14,9 @@
 #include <utility>
 
 #include "engine/scaling/presets.h"
+#include "engine/scaling/setting_choices.h"
 #include "kernels/formats/catalog.h"
+#include "widgets/field_form.h"
 #include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 
@@ -25,44 +27,6 @@ constexpr int kStepsPerOctave = 8;
 constexpr const char* kDefault = "default";
 constexpr const char* kSelectedScope = "Selected tensor";
 
-struct Editor {
-  QString label;
-  QStringList choices;
-  bool takesAnyText = true;
-};
-
-Editor editorFor(const std::string& setting) {
-  QStringList formats;
-  for (const Format& format : builtInFormats()) {
-    formats << qtText(format.name);
-  }
-  const std::map<std::string, Editor> editors = {
-      {"format", {"Format", formats}},
-      {"scaling",
-       {"Scaling", {"none", "tensor", "channel", "block:32", "block:128", "tile:128x128"}}},
-      {"axis", {"Axis", {"-1", "0", "1"}}},
-      {"target", {"Target", {"1", "15", "224", "448", "32768"}}},
-      {"scale", {"Scale", {"1"}}},
-      {"pow2", {"Power of 2", {"false", "true"}, false}},
-      {"clip", {"Clip by", {"amax", "percentile:99.99", "percentile:99.9", "mse"}}},
-      {"mx-rule", {"MX rule", {"floor", "ceil"}, false}},
-      {"rounding",
-       {"Rounding", {"even", "away", "zero", "stochastic", "hybrid", "hybrid-amct"}, false}},
-      {"overflow", {"Overflow", {"saturate", "ieee"}, false}},
-      {"nan-to-zero", {"NaN to 0", {"false", "true"}, false}},
-      {"seed", {"Seed", {"1", "2"}}},
-      {"keep", {"Keep FP32", {"false", "true"}, false}},
-  };
-  return editors.at(setting);
-}
-
-QPushButton* button(const QString& label, const QString& help) {
-  auto* button = new QPushButton(label);
-  button->setObjectName(label);
-  button->setToolTip(tooltip(help));
-  return button;
-}
-
 }  // namespace
 
 RecipePanel::RecipePanel(QWidget* parent)
@@ -72,9 +36,10 @@ RecipePanel::RecipePanel(QWidget* parent)
       scopeChoice_(narrowCombo("Scope")),
       role_(narrowCombo("Role")),
       target_(new QSlider(Qt::Horizontal)),
-      bestForOne_(button("This tensor", "Scale the selected tensor for the least squared error")),
-      clear_(button("Reset these settings", "Remove all that is set for these tensors")),
-      rivals_(button("Rivals", "The formats that are shown beside the recipe")),
+      bestForOne_(
+          pushButton("This tensor", "Scale the selected tensor for the least squared error")),
+      clear_(pushButton("Reset these settings", "Remove all that is set for these tensors")),
+      rivals_(pushButton("Rivals", "The formats that are shown beside the recipe")),
       overrides_(new QLabel) {
   form_->setVerticalSpacing(5);
   form_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
@@ -85,7 +50,7 @@ RecipePanel::RecipePanel(QWidget* parent)
   form_->addRow("Preset", preset_);
   form_->addRow("Compare", rivalsButton());
 
-  QPushButton* bestForAll = button("All", "Scale every tensor for the least squared error");
+  QPushButton* bestForAll = pushButton("All", "Scale every tensor for the least squared error");
   auto* best = new QHBoxLayout;
   best->addWidget(bestForOne_);
   best->addWidget(bestForAll);
@@ -143,30 +108,14 @@ QWidget* RecipePanel::rivalsButton() {
 }
 
 void RecipePanel::addSettingRow(const SettingField& field) {
-  const Editor editor = editorFor(field.name);
-  QComboBox* combo = editors_[field.name] = narrowCombo(editor.label);
-  combo->addItem(kDefault);
-  combo->addItems(editor.choices);
-  combo->setToolTip(tooltip(QString("%1.\nTakes %2.").arg(field.help, field.values)));
-  form_->addRow(editor.label, combo);
-
-  const auto announce = [this, &field](const QString& text) {
-    emit settingEdited(field.name, text.startsWith(kDefault) ? "" : text.trimmed().toStdString());
+  const FieldInfo info = infoOf(field);
+  QComboBox* combo = editors_[field.name] = fieldEditor(info, [this, &field](const QString& text) {
+    emit settingEdited(field.name, text.startsWith(kDefault) ? "" : text.toStdString());
     showSettings();
-  };
-  if (editor.takesAnyText) {
-    combo->setEditable(true);
-    combo->setInsertPolicy(QComboBox::NoInsert);
-    combo->setCompleter(nullptr);
-    connect(combo->lineEdit(), &QLineEdit::editingFinished, this, [combo, announce] {
-      if (combo->lineEdit()->isModified()) {
-        combo->lineEdit()->setModified(false);
-        announce(combo->currentText());
-      }
-    });
-  }
-  connect(combo, &QComboBox::textActivated, this, announce);
-  if (editor.label == "Target") {
+  });
+  combo->insertItem(0, kDefault);
+  form_->addRow(qtText(info.label), combo);
+  if (info.name == "target") {
     addTargetSlider();
   }
 }

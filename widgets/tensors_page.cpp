@@ -6,6 +6,7 @@
 #include <QSplitter>
 #include <algorithm>
 
+#include "engine/analysis/replay.h"
 #include "engine/charts/model_charts.h"
 #include "engine/charts/precision_charts.h"
 #include "engine/charts/tensor_charts.h"
@@ -72,6 +73,13 @@ QWidget* TensorsPage::tensorTab() {
   tensorCharts_->addTab(addView(ChartKind::Errors, "Error histogram"), "Error histogram");
   tensorCharts_->addTab(addView(ChartKind::Scales, "Tensor scales"), "Scale factors");
   tensorCharts_->addTab(heatMap_, "Heat map");
+  tensorCharts_->addTab(addView(ChartKind::ReplayScales, "Replay"), "Replay");
+  tensorCharts_->addTab(addView(ChartKind::ReplayErrors, "Replay errors"), "Replay errors");
+  connect(tensorCharts_, &QTabWidget::currentChanged, this, [this] {
+    const QWidget* shown = tensorCharts_->currentWidget();
+    emit replayShown(shown == viewOf(ChartKind::ReplayScales) ||
+                     shown == viewOf(ChartKind::ReplayErrors));
+  });
   connectView(heatMap_->view(), ChartKind::ValueMap);
   views_.back() = heatMap_->view();
 
@@ -178,6 +186,11 @@ void TensorsPage::setDetail(const std::shared_ptr<const TensorDetail>& detail,
   draw(ChartKind::Sweep, scaleSweepChart);
   draw(ChartKind::Errors, errorHistogramChart);
   drawScales();
+}
+
+void TensorsPage::setReplay(const std::shared_ptr<const Replay>& replay) {
+  viewOf(ChartKind::ReplayScales)->setChart([replay] { return replayScalesChart(*replay); });
+  viewOf(ChartKind::ReplayErrors)->setChart([replay] { return replayErrorsChart(*replay); });
 }
 
 void TensorsPage::drawScales() {

@@ -14,6 +14,7 @@ namespace taper {
 class ChartView;
 class HeatMapPanel;
 class TableView;
+struct Replay;
 struct TensorDetail;
 
 /// The whole model's ranking on one tab, and everything about one tensor on the other.
@@ -27,6 +28,8 @@ public:
   /// Null while there is nothing to draw; `placeholder` then says why.
   void setDetail(const std::shared_ptr<const TensorDetail>& detail, const std::string& placeholder);
 
+  void setReplay(const std::shared_ptr<const Replay>& replay);
+
   void showModel() { setCurrentIndex(0); }
   void showTensor() { setCurrentIndex(1); }
 
@@ -39,6 +42,7 @@ public:
 
 signals:
   void tensorChosen(std::size_t tensor);
+  void replayShown(bool shown);
   void exportRequested(taper::ChartKind kind);
 
 private:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <string_view>
 
@@ -68,9 +69,26 @@ int styleIndexOf(const Format* format) {
   return kMainFormats + static_cast<int>(hash % (kColors.size() - kMainFormats));
 }
 
-QColor Theme::colorOf(const Format* format) const {
+QColor Theme::colorOf(const Format* format, int shade) const {
   const FormatColor& colors = kColors.at(styleIndexOf(format));
-  return dark ? colors.onDark : colors.onLight;
+  const QColor own = dark ? colors.onDark : colors.onLight;
+  if (shade % 3 == 0) {
+    return own;
+  }
+  // One turns toward the text's colour and one toward the background's, each with a turn of hue.
+  const bool strong = shade % 3 == 1;
+  const float lightness =
+      own.lightnessF() + (strong == dark ? 0.2F : -0.16F) * (strong || dark ? 1 : 1.4F);
+  const float hue = std::fmod(std::max(own.hslHueF(), 0.0F) + (strong ? 0.13F : 0.94F), 1.0F);
+  return QColor::fromHslF(hue, own.hslSaturationF() * 0.7F,
+                          std::clamp(lightness + (strong && !dark ? 0.1F : 0), 0.1F, 0.85F));
+}
+
+QColor Theme::colorOfPart(int part) const {
+  // From Paul Tol's muted scheme.
+  constexpr std::array<QRgb, 6> kParts{0x44AA99, 0x882255, 0xDDCC77, 0x5D6D7E, 0x88CCEE, 0xBBBBBB};
+  const QColor color = kParts.at(part % kParts.size());
+  return dark && color.lightness() < 120 ? color.lighter(140) : color;
 }
 
 QPalette lightPalette() {

@@ -22,7 +22,10 @@ struct Theme {
 
   /// The same in every chart. The main formats have Okabe and Ito's colours, which readers with any
   /// common colour blindness tell apart; each format has a marker of its own as well.
-  QColor colorOf(const Format* format) const;
+  /// Shades tell apart several runs of one format.
+  QColor colorOf(const Format* format, int shade = 0) const;
+  /// For the parts of a whole. Neighbours differ in lightness too.
+  QColor colorOfPart(int part) const;
 };
 
 /// A small number that a format keeps, for choosing markers and dashes. 0 is for no format.

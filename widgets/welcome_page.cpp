@@ -21,14 +21,16 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   const auto addButton = [&](const QString& label, void (WelcomePage::*signal)()) {
     auto* button = new QPushButton(label);
     button->setObjectName(label);
-    button->setMinimumSize(170, 36);
+    button->setMinimumSize(150, 36);
     buttons->addWidget(button);
     connect(button, &QPushButton::clicked, this, signal);
   };
   addButton("Open files…", &WelcomePage::openFilesRequested);
   addButton("Open a folder…", &WelcomePage::openFolderRequested);
-  addButton("Try the synthetic sample", &WelcomePage::sampleRequested);
+  addButton("Try the sample", &WelcomePage::sampleRequested);
   addButton("Time a fused FFN", &WelcomePage::ffnRequested);
+  addButton("Train in 8 bits", &WelcomePage::trainRequested);
+  addButton("Plan memory", &WelcomePage::memoryRequested);
   buttons->addStretch();
 
   auto* chart = new ChartView("Formats");

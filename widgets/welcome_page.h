@@ -16,6 +16,8 @@ signals:
   void openFolderRequested();
   void sampleRequested();
   void ffnRequested();
+  void trainRequested();
+  void memoryRequested();
 };
 
 }  // namespace taper

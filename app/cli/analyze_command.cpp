@@ -99,12 +99,8 @@ std::vector<Skipped> reportFailures(const ModelAnalysis& model) {
 
 ChartRequest chartRequestOf(const Options& options, const ModelRequest& request,
                             const ModelAnalysis& model, const Dataset& dataset) {
-  ChartRequest chart{request.tensors.size() == 1 ? ChartKind::Precision : ChartKind::Worst,
-                     request};
-  if (!options.chartKind.empty()) {
-    const auto* name = std::ranges::find(kChartKindNames, options.chartKind);
-    chart.kind = static_cast<ChartKind>(name - kChartKindNames.begin());
-  }
+  const ChartKind usual = request.tensors.size() == 1 ? ChartKind::Precision : ChartKind::Worst;
+  ChartRequest chart{chartKindOf(options, kChartKindNames, usual), request};
   chart.tensor = model.rows[model.ranking.empty() ? 0 : model.ranking.front()].tensor;
   if (!options.slice.empty()) {
     chart.slice = Slice::parse(options.slice, dataset.tensors[chart.tensor]);

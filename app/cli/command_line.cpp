@@ -7,6 +7,9 @@
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/charts/ffn_charts.h"
+#include "engine/charts/train_charts.h"
+#include "engine/memory/memory_views.h"
+#include "engine/scaling/recipe_choices.h"
 #include "kernels/device_choice.h"
 #include "kernels/input_error.h"
 
@@ -90,6 +93,47 @@ void addChart(CLI::App& command, Options& options) {
   addRepeated(command, "--chart", options.charts, "FILE", "Write a .png, .svg, .pdf or .csv chart");
 }
 
+void addChartKind(CLI::App& command, Options& options, std::span<const std::string_view> names,
+                  const std::string& remark) {
+  command.add_option("--chart-kind", options.chartKind, "Which chart. " + remark)
+      ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())))
+      ->needs("--chart");
+}
+
+/// `defaults` are shown in the help.
+void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo>& fields,
+               const FieldTexts& defaults, const std::string& group) {
+  for (const FieldInfo& field : fields) {
+    const auto keep = [&texts, name = field.name](const std::string& text) { texts[name] = text; };
+    command
+        .add_option_function<std::string>("--" + field.name, keep,
+                                          field.help + ".\n" + field.accepted())
+        ->default_str(defaults.contains(field.name) ? defaults.at(field.name) : "")
+        ->group(group);
+  }
+}
+
+/// For the commands that compare several training recipes.
+void addRecipes(CLI::App& command, Options& options, const std::string& usual) {
+  addRepeated(
+      command, "--recipe", options.recipes, "FILE|NAME",
+      "A recipe file or a preset, which changes may follow: hif8,timing=delayed. By default " +
+          usual + ". The flags below go over all but FP32")
+      ->group("Quantization");
+  addRepeated(command, "--format", options.formats, "FORMAT", "A format to try in place of HiF8")
+      ->group("Quantization");
+  for (const char* name : {"scaling", "target", "scale", "pow2", "timing", "margin", "mx-rule",
+                           "rounding", "overflow", "nan-to-zero"}) {
+    addSetting(command, options, settingNamed(name));
+  }
+  addFields(command, options.settings, trainingRuleFields().infos(), {}, "Quantization");
+  std::vector<FieldInfo> shortcuts = recipeShortcuts();
+  addRepeated(command, "--layer", options.layers, "GLOB:FORMAT", shortcuts.back().help)
+      ->group("Quantization");
+  shortcuts.pop_back();
+  addFields(command, options.settings, shortcuts, {}, "Quantization");
+}
+
 CLI::App& addCommand(CLI::App& app, Options& options, const char* name, const char* help,
                      decltype(Options::command) run) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -105,12 +149,8 @@ void addAnalyze(CLI::App& app, Options& options) {
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
   addSelection(command, options);
   addChart(command, options);
-  command
-      .add_option("--chart-kind", options.chartKind,
-                  "Which chart. Those from 'precision' on are of the worst tensor selected")
-      ->check(
-          CLI::IsMember(std::vector<std::string>(kChartKindNames.begin(), kChartKindNames.end())))
-      ->needs("--chart");
+  addChartKind(command, options, kChartKindNames,
+               "Those from 'precision' on are of the worst tensor selected");
   command.add_option("--slice", options.slice, "The part of a tensor that a map shows: 3,:,0:64")
       ->needs("--chart-kind");
   command.add_option("--save-recipe", options.saveRecipe, "Write the first format's recipe")
@@ -180,20 +220,93 @@ void addFfn(CLI::App& app, Options& options) {
   addRepeated(command, "--tokens", ffn.tokens, "N", "A token count, or a list such as 1,16,512");
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
   command.add_flag("--weights-only", ffn.weightsOnly, "Leave the activations in BF16");
+  command.add_flag("--backward", ffn.backward,
+                   "Also time forward and backward passes, as in training");
   command.add_option("--skip", ffn.skipUpTo, "Also run with hidden values up to this size skipped")
       ->type_name("MAGNITUDE");
   command.add_option("--repeats", ffn.repeats, "Timed rounds; by default 5 to 101, as time allows")
       ->check(CLI::Range(1, 100'000));
   addReadAs(command, options);
   addChart(command, options);
-  command
-      .add_option("--chart-kind", options.chartKind,
-                  "Which chart. Errors and memory are at the most tokens")
-      ->check(CLI::IsMember(std::vector<std::string>(kFfnChartNames.begin(), kFfnChartNames.end())))
-      ->needs("--chart");
+  addChartKind(command, options, kFfnChartNames, "Errors and memory are at the most tokens");
   addBlockChoice(command, ffn);
   addQuantization(command, options);
   addDevice(command, options);
+}
+
+void addTrain(CLI::App& app, Options& options) {
+  CLI::App& command =
+      addCommand(app, options, "train", "Train under several recipes side by side", runTrain);
+  TrainOptions& train = options.train;
+  command
+      .add_option("--data", train.data,
+                  "A text; labelled images as .csv or .npz; or a checkpoint with an FFN. By "
+                  "default generated sums")
+      ->type_name("FILE");
+  addRepeated(command, "--seed", train.seeds, "N",
+              "The seed of a run of each recipe; by default 0");
+  command.add_option("--seeds", train.seedCount, "So many seeds, counting up")
+      ->check(CLI::Range(1, 1000));
+  addRepeated(command, "--change", train.changes, "STEP:NAME=VALUE",
+              "Change all recipes but FP32 at a step: 300:scaling=tensor");
+  addRepeated(command, "--spike", train.spikes, "STEP[:FACTOR]",
+              "Multiply that step's gradients, by default by 1e9");
+  addChart(command, options);
+  addChartKind(command, options, kTrainChartNames, "Those from 'scales' on are of --tensors");
+  command
+      .add_option("--tensors", options.tensorPatterns,
+                  "A role or a pattern of names; by default output-gradient")
+      ->type_name("ROLE|GLOB")
+      ->expected(1)
+      ->needs("--chart-kind");
+
+  const auto add = [&command](const std::string& flag, auto& value, const std::string& help) {
+    return command.add_option(flag, value, help)->group("Files");
+  };
+  add("--checkpoint", train.checkpoint,
+      "Save all runs here now and then, at the end and on Ctrl-C: .safetensors, .npz or .h5")
+      ->type_name("FILE");
+  add("--checkpoint-every", train.checkpointEvery, "Steps between saves")
+      ->check(CLI::Range(1, 10'000'000))
+      ->capture_default_str()
+      ->needs("--checkpoint");
+  add("--resume", train.resume, "Go on from a checkpoint")->type_name("FILE");
+  add("--stop-after", train.stopAfter, "Stop at this step, with the schedule of the whole run")
+      ->check(CLI::Range(0, 10'000'000));
+  add("--dump", train.dump,
+      "Write weights, activations and gradients: the last recipe's to a .safetensors, .npz or .h5 "
+      "file, or every run's into a folder")
+      ->type_name("PATH");
+  addRepeated(command, "--dump-at", train.dumpSteps, "STEP", "By default the last")
+      ->group("Files")
+      ->needs("--dump");
+  add("--dump-every", train.dumpEvery, "Steps between dumps")
+      ->check(CLI::Range(1, 10'000'000))
+      ->needs("--dump");
+
+  addFields(command, options.fields, trainFields().infos(), trainFields().textsOf({}),
+            "Model and optimizer, with a transformer's defaults");
+  addRecipes(command, options, "fp32 and hif8");
+  addDevice(command, options);
+}
+
+void addMemory(CLI::App& app, Options& options) {
+  CLI::App& command = addCommand(app, options, "memory",
+                                 "Work out the memory that training a model takes", runMemory);
+  command
+      .add_option(
+          "MODEL", options.paths,
+          "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  addRepeated(command, "--batch", options.batches, "N",
+              "Sequences or images per replica, or a list such as 1,8");
+  addChart(command, options);
+  addChartKind(command, options, kMemoryChartNames, "All but the first are at the largest --batch");
+  addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}),
+            "Training");
+  addRecipes(command, options, "fp32, bf16 and hif8");
 }
 
 void addOthers(CLI::App& app, Options& options) {
@@ -242,6 +355,8 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   addAnalyze(app, options);
   addCast(app, options);
   addFfn(app, options);
+  addTrain(app, options);
+  addMemory(app, options);
   addOthers(app, options);
 
   try {

@@ -10,6 +10,8 @@ void runList(const Options& options, const CommandContext& context);
 void runAnalyze(const Options& options, const CommandContext& context);
 void runCast(const Options& options, const CommandContext& context);
 void runFfn(const Options& options, const CommandContext& context);
+void runTrain(const Options& options, const CommandContext& context);
+void runMemory(const Options& options, const CommandContext& context);
 void runFormats(const Options& options, const CommandContext& context);
 void runBench(const Options& options, const CommandContext& context);
 void runDoctor(const Options& options, const CommandContext& context);

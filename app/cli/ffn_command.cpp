@@ -1,7 +1,5 @@
-#include <algorithm>
 #include <cmath>
 
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "app/cli/commands.h"
@@ -41,6 +39,7 @@ FfnRequest requestOf(const Options& options, const Document& document) {
   const Dataset& dataset = document.workspace->dataset();
   FfnRequest request{.input = ffn.input,
                      .weightsOnly = ffn.weightsOnly,
+                     .backward = ffn.backward || options.chartKind.starts_with("backward"),
                      .skipUpTo = ffn.skipUpTo,
                      .repeats = ffn.repeats};
   if (ffn.skipUpTo && (*ffn.skipUpTo < 0 || !std::isfinite(*ffn.skipUpTo))) {
@@ -50,7 +49,7 @@ FfnRequest requestOf(const Options& options, const Document& document) {
     throw InputError("--shape has synthetic weights, so it uses PATH only for an --input");
   }
   if (!ffn.tokens.empty()) {
-    request.tokens = parseTokenCounts(fmt::to_string(fmt::join(ffn.tokens, ",")));
+    request.tokens = parseTokenCounts(joined(ffn.tokens));
   }
   request.block = blockOf(options, dataset);
   const Block block(dataset, request.block);
@@ -97,6 +96,16 @@ Json sweepJson(const FfnSweep& sweep) {
     }
     allGains.push_back(entry);
   }
+  Json backward = Json::array();
+  for (const BackwardMeasurement& point : sweep.backward) {
+    backward.push_back({{"variant", point.name},
+                        {"tokens", point.tokens},
+                        {"median_ms", point.medianMs},
+                        {"p90_ms", point.p90Ms},
+                        {"speedup_fp32", point.speedup},
+                        {"saved_bytes", point.savedBytes},
+                        {"peak_bytes", point.peakBytes}});
+  }
   const Ceilings& ceilings = sweep.ceilings;
   return {{"source", sweep.source},
           {"input", sweep.input},
@@ -108,6 +117,7 @@ Json sweepJson(const FfnSweep& sweep) {
           {"bf16_gigaflops", ceilings.bf16Flops > 0 ? ceilings.bf16Flops / 1e9 : kNan},
           {"results", results},
           {"gains", allGains},
+          {"backward", backward},
           {"notes", sweep.notes}};
 }
 
@@ -117,8 +127,8 @@ void printSweep(const FfnSweep& sweep, const Options& options) {
     return;
   }
   printLine(sweepTitle(sweep));
-  for (const Table& table :
-       {variantsTable(sweep, std::nullopt), gainsTable(sweep), plansTable(sweep)}) {
+  for (const Table& table : {variantsTable(sweep, std::nullopt), gainsTable(sweep),
+                             backwardTable(sweep), plansTable(sweep)}) {
     if (!table.rows.empty()) {
       printLine();
       printTable(table);
@@ -168,11 +178,7 @@ void runFfn(const Options& options, const CommandContext& context) {
     throw;
   }
   printSweep(sweep, options);
-  const auto kind =
-      options.chartKind.empty()
-          ? FfnChartKind::Speedup
-          : static_cast<FfnChartKind>(std::ranges::find(kFfnChartNames, options.chartKind) -
-                                      kFfnChartNames.begin());
+  const FfnChartKind kind = chartKindOf(options, kFfnChartNames, FfnChartKind::Speedup);
   writeCharts(ffnChart(sweep, kind, request.tokens.back()), options, context);
 }
 

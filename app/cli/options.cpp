@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "app/cli/terminal.h"
 #include "engine/scaling/presets.h"
+#include "engine/scaling/recipe_choices.h"
 #include "engine/scaling/recipe_edit.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/device_choice.h"
@@ -55,6 +58,36 @@ Study studyOf(const Options& options, const Document& document) {
   return study;
 }
 
+std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& usual) {
+  const auto flagged = [&options](Recipe recipe) {
+    for (const auto& [name, text] : options.settings) {
+      recipe = withChoice(std::move(recipe), name, text);
+    }
+    for (const std::string& layer : options.layers) {
+      recipe = withChoice(std::move(recipe), "layer", layer);
+    }
+    return recipe;
+  };
+  std::vector<Recipe> recipes;
+  for (const std::string& text : options.recipes.empty() ? usual : options.recipes) {
+    const Recipe recipe = recipeWithChoices(text);
+    const bool isBaseline = isFp32(recipe) || (options.recipes.empty() && text != usual.back());
+    if (isBaseline || options.formats.empty()) {
+      recipes.push_back(isBaseline ? recipe : flagged(recipe));
+      continue;
+    }
+    for (const std::string& format : options.formats) {
+      recipes.push_back(flagged(withChoices(recipe, "format=" + format)));
+      recipes.back().name = options.recipes.empty() ? format : recipes.back().name;
+    }
+  }
+  return recipes;
+}
+
+std::string joined(const std::vector<std::string>& values) {
+  return fmt::to_string(fmt::join(values, ","));
+}
+
 void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset) {
   checkAxes(settingsOf(options), dataset, request.tensors);
   for (const auto& setting : options.settings) {
@@ -64,7 +97,9 @@ void checkSettings(const Options& options, const ModelRequest& request, const Da
         return field.get(adjustableIn(recipe.quantizationFor(dataset.tensors[index]))).has_value();
       });
     };
-    if (std::ranges::none_of(request.recipes, mattersIn)) {
+    const bool replayed = options.chartKind.starts_with("replay") &&
+                          (setting.first == "timing" || setting.first == "margin");
+    if (!replayed && std::ranges::none_of(request.recipes, mattersIn)) {
       const Tensor& first = dataset.tensors[request.tensors.front()];
       printNotice("--" + setting.first + " has no effect on " +
                   request.recipes.front().quantizationFor(first).description());

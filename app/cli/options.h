@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -30,8 +31,25 @@ struct FfnOptions {
   std::string input;
   std::vector<std::string> tokens;
   bool weightsOnly = false;
+  bool backward = false;
   std::optional<float> skipUpTo;
   int repeats = 0;
+};
+
+/// The flags of `taper train` that are not settings.
+struct TrainOptions {
+  std::string data;
+  std::vector<std::string> seeds;
+  std::size_t seedCount = 0;
+  std::vector<std::string> changes;
+  std::vector<std::string> spikes;
+  std::string checkpoint;
+  std::size_t checkpointEvery = 100;
+  std::string resume;
+  std::optional<std::size_t> stopAfter;
+  std::string dump;
+  std::vector<std::string> dumpSteps;
+  std::size_t dumpEvery = 0;
 };
 
 /// The command line, as typed.
@@ -64,6 +82,11 @@ struct Options {
   std::vector<std::string> numbers;
   BenchmarkRequest benchmark;
   FfnOptions ffn;
+  TrainOptions train;
+  std::vector<std::string> recipes;  ///< For the commands that take several.
+  std::vector<std::string> layers;
+  std::vector<std::string> batches;
+  FieldTexts fields;  ///< The command's own settings.
 };
 
 /// These throw InputError for a value that cannot be used.
@@ -72,9 +95,22 @@ Sources sourcesOf(const Options& options);
 Settings settingsOf(const Options& options);
 /// The flags over `--recipe`, or else over the document's recipe, with each `--format` in turn.
 Study studyOf(const Options& options, const Document& document);
+/// Each `--recipe`, or else the usual ones. All but FP32 take the flags, and each `--format` in
+/// turn.
+std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& usual);
 /// Also names on standard error each flag that changes nothing.
 void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset);
 void applyCpuOptions(const Options& options);
+
+/// A repeated flag's values as one list.
+std::string joined(const std::vector<std::string>& values);
+
+/// `--chart-kind`, which is one of `names`.
+template <class Kind>
+Kind chartKindOf(const Options& options, std::span<const std::string_view> names, Kind usual) {
+  const auto found = std::ranges::find(names, options.chartKind);
+  return found == names.end() ? usual : static_cast<Kind>(found - names.begin());
+}
 
 /// Says on standard error what was passed over. Throws DeviceError.
 std::shared_ptr<Device> openDevice(const Options& options);

@@ -31,7 +31,7 @@ ModelRequest inViewingOrder(const ModelRequest& request, const ModelAnalysis& mo
 }  // namespace
 
 Explorer::Explorer() {
-  for (const JobLane* lane : {&scanLane_, &modelLane_, &detailLane_, &mapLane_}) {
+  for (const JobLane* lane : lanes()) {
     connect(lane, &JobLane::changed, this, &Explorer::activityChanged);
     connect(lane, &JobLane::failed, this, &Explorer::failed);
   }
@@ -119,11 +119,11 @@ void Explorer::setPaused(bool paused) {
 }
 
 bool Explorer::isBusy() const {
-  return scanLane_.isBusy() || modelLane_.isBusy() || detailLane_.isBusy() || mapLane_.isBusy();
+  return std::ranges::any_of(lanes(), &JobLane::isBusy);
 }
 
 double Explorer::progress() const {
-  for (const JobLane* lane : {&scanLane_, &modelLane_, &detailLane_, &mapLane_}) {
+  for (const JobLane* lane : lanes()) {
     if (lane->isBusy() && lane->progress() >= 0) {
       return lane->progress();
     }
@@ -168,7 +168,31 @@ void Explorer::refreshModel() {
   });
 }
 
+void Explorer::setReplayWanted(bool wanted) {
+  if (std::exchange(replayWanted_, wanted) != wanted) {
+    refreshReplay();
+  }
+}
+
+void Explorer::refreshReplay() {
+  const auto say = [this](const char* why) {
+    emit replayChanged(std::make_shared<const Replay>(Replay{.whyNot = why}));
+  };
+  if (!replayWanted_ || !selected_ || paused_) {
+    replayLane_.cancel();
+    say(paused_ ? "Stopped." : "Select a tensor on the left.");
+    return;
+  }
+  say("Replaying…");
+  replayLane_.start([this, workspace = document_.workspace, tensor = *selected_,
+                     recipe = study().recipe](const Job& job, const auto& deliver) {
+    deliver([this, replay = std::make_shared<const Replay>(
+                       replayOf(*workspace, tensor, recipe, job))] { emit replayChanged(replay); });
+  });
+}
+
 void Explorer::refreshDetail() {
+  refreshReplay();
   if (!selected_) {
     detailLane_.cancel();
     emit detailChanged(nullptr, "Select a tensor on the left.");

@@ -8,6 +8,7 @@
 
 #include "app/gui/job_lane.h"
 #include "engine/analysis/heat_map.h"
+#include "engine/analysis/replay.h"
 #include "engine/analysis/tensor_detail.h"
 #include "engine/study.h"
 
@@ -37,6 +38,8 @@ public:
   void setFilter(const std::string& filter);
   void select(std::size_t tensor);
   void requestHeatMap(std::size_t tensor, const HeatMapRequest& request);
+  /// A replay reads many dumps, so it is kept up to date only while it is in sight.
+  void setReplayWanted(bool wanted);
 
   /// Tells which tensors get exact figures first.
   void setVisibleTensors(std::function<std::vector<std::size_t>()> visible) {
@@ -61,6 +64,7 @@ signals:
   void detailChanged(const std::shared_ptr<const taper::TensorDetail>& detail,
                      const std::string& placeholder);
   void heatMapChanged(const std::shared_ptr<const taper::HeatMap>& map);
+  void replayChanged(const std::shared_ptr<const taper::Replay>& replay);
   void activityChanged();
   void failed(const QString& message);
 
@@ -68,12 +72,17 @@ private:
   void startScan();
   void refreshModel();
   void refreshDetail();
+  void refreshReplay();
+  std::array<const JobLane*, 5> lanes() const {
+    return {&scanLane_, &modelLane_, &detailLane_, &mapLane_, &replayLane_};
+  }
 
   Document document_;
   Device* device_ = &cpuDevice();
   std::string filter_;
   std::optional<std::size_t> selected_;
   bool paused_ = false;
+  bool replayWanted_ = false;
   std::function<std::vector<std::size_t>()> visibleTensors_;
   QTimer rowsTimer_;
   JobLane::Work mapWork_;  ///< Kept to be started again after a pause.
@@ -82,6 +91,7 @@ private:
   JobLane modelLane_;
   JobLane detailLane_;
   JobLane mapLane_;
+  JobLane replayLane_;
 };
 
 }  // namespace taper

@@ -77,7 +77,8 @@ void FileActions::open(const Sources& sources) {
   openLane_.start([this, sources](const Job& job, const JobLane::Deliver& deliver) {
     deliver([this, sources, document = openDocument(sources, job)] {
       const auto show = [=, this] {
-        if (sources.paths.size() == 1 && sources.paths.front() != kSamplePath) {
+        if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
+            sources.paths.front() != passing_) {
           rememberPath(sources.paths.front());
         }
         adopt(document, false);
@@ -89,6 +90,11 @@ void FileActions::open(const Sources& sources) {
       }
     });
   });
+}
+
+void FileActions::openPassing(const Path& path) {
+  passing_ = path;
+  open({{path}});
 }
 
 void FileActions::openFiles() {

@@ -20,6 +20,8 @@ public:
 
   /// Tensor files are opened under the recipe in use; a study brings its own.
   void open(const Sources& sources);
+  /// The same for a file that is gone when the window closes, and so is no recent one.
+  void openPassing(const Path& path);
   void openFiles();
   void openFolder();
   void reload();
@@ -34,6 +36,10 @@ public:
   /// A chart that is already worked out. `name` is offered as the file's.
   void exportReadyChart(const Chart& chart, const QString& name);
   void exportTensors();
+
+  /// Empty if the user cancels, or if the file is one that must not be replaced.
+  Path askWhereToSave(const QString& title, const QString& filters, const QString& name,
+                      QString* chosenFilter = nullptr);
 
   /// Whether nothing would be lost by closing, or the user lets it go.
   bool confirmClose();
@@ -57,9 +63,7 @@ private:
   bool mayLeave(std::function<void()> afterSaving);
   void adopt(Document document, bool reloading);
   void watchSources();
-  /// Empty if the user cancels, or if the file is one that must not be replaced.
-  Path askWhereToSave(const QString& title, const QString& filters, const QString& name,
-                      QString* chosenFilter = nullptr);
+
   void writeStudy(const Path& path);
   void writeChart(const std::string& title, const QString& name,
                   std::function<Chart(const Job&)> make);
@@ -70,6 +74,7 @@ private:
   StudyHistory* history_;
   TensorsPage* page_;
   Sources attempted_;
+  Path passing_;
   QString writing_;
   std::function<void()> afterSaving_;
   QFileSystemWatcher watcher_;

@@ -16,13 +16,18 @@
 #include <QVBoxLayout>
 
 #include "widgets/banner.h"
+#include "widgets/chart_deck.h"
 #include "widgets/ffn_page.h"
 #include "widgets/ffn_panel.h"
 #include "widgets/heat_map_panel.h"
+#include "widgets/memory_page.h"
+#include "widgets/memory_panel.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_panel.h"
+#include "widgets/recipe_set_panel.h"
 #include "widgets/tensor_tree.h"
 #include "widgets/tensors_page.h"
+#include "widgets/train_page.h"
 #include "widgets/welcome_page.h"
 
 namespace taper {
@@ -58,6 +63,12 @@ MainWindow::MainWindow(const std::string& device)
       ffnPanel_(new FfnPanel),
       ffnPage_(new FfnPage),
       recipePanel_(new RecipePanel),
+      trainPanel_(new TrainPanel),
+      trainPage_(new TrainPage),
+      trainRecipes_(new RecipeSetPanel("Run", {"fp32", "hif8", "e4m3-cast"})),
+      memoryPanel_(new MemoryPanel),
+      memoryPage_(new MemoryPage),
+      memoryRecipes_(new RecipeSetPanel("Plan", {"fp32", "bf16", "hif8"})),
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
@@ -65,12 +76,15 @@ MainWindow::MainWindow(const std::string& device)
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
       files_(*this, explorer_, history_, *page_),
-      ffn_(explorer_, *ffnPanel_, *ffnPage_) {
+      ffn_(explorer_, *ffnPanel_, *ffnPage_),
+      train_(explorer_, files_, *trainPanel_, *trainRecipes_, *trainPage_),
+      memory_(*memoryPanel_, *memoryRecipes_, *memoryPage_) {
   setAcceptDrops(true);
   buildLayout();
   buildStatusBar();
   buildMenus(*this, menuTargets());
   connectParts();
+  connectTraining();
   showActivity();
   showTitle();
   devices_->start(device);
@@ -97,21 +111,39 @@ void MainWindow::buildLayout() {
   connect(welcome, &WelcomePage::openFolderRequested, &files_, &FileActions::openFolder);
   connect(welcome, &WelcomePage::sampleRequested, this, [this] { open({.paths = {kSamplePath}}); });
 
-  connect(welcome, &WelcomePage::ffnRequested, this, &MainWindow::showFfn);
+  connect(welcome, &WelcomePage::ffnRequested, this, [this] { showPage(Ffn); });
+  connect(welcome, &WelcomePage::trainRequested, this, [this] { showPage(Train); });
+  connect(welcome, &WelcomePage::memoryRequested, this, [this] { showPage(Memory); });
 
-  // Each page has its own controls on the left, whose tabs turn the pages.
+  // Each page has its own controls on the left, whose tabs turn the pages, and recipes on the
+  // right.
   auto* pages = new QStackedWidget;
+  auto* recipes = new QStackedWidget;
   sides_->setObjectName("Pages");
   sides_->setDocumentMode(true);
   sides_->addTab(tree_, "Tensors");
-  pages->addWidget(page_);
   sides_->addTab(scrolling(ffnPanel_), "FFN");
-  pages->addWidget(ffnPage_);
-  connect(sides_, &QTabWidget::currentChanged, pages, &QStackedWidget::setCurrentIndex);
+  sides_->addTab(scrolling(trainPanel_), "Train");
+  sides_->addTab(scrolling(memoryPanel_), "Memory");
+  for (QWidget* page : std::initializer_list<QWidget*>{page_, ffnPage_, trainPage_, memoryPage_}) {
+    pages->addWidget(page);
+  }
+  for (QWidget* panel :
+       std::initializer_list<QWidget*>{recipePanel_, trainRecipes_, memoryRecipes_}) {
+    recipes->addWidget(scrolling(panel));
+  }
+  connect(sides_, &QTabWidget::currentChanged, this, [=, this](int page) {
+    pages->setCurrentIndex(page);
+    // The first two pages share the study's recipe.
+    recipes->setCurrentIndex(std::max(page - 1, 0));
+    if (page == Memory) {
+      memory_.refresh();
+    }
+  });
 
   splitter_->addWidget(sides_);
   splitter_->addWidget(pages);
-  splitter_->addWidget(scrolling(recipePanel_));
+  splitter_->addWidget(recipes);
   splitter_->setStretchFactor(1, 1);
   splitter_->setSizes({365, 745, 250});
   stack_->addWidget(welcome);
@@ -133,15 +165,24 @@ MenuTargets MainWindow::menuTargets() {
     };
   };
   const auto exportChart = [this] {
-    sides_->currentIndex() == Ffn ? ffnPage_->exportCurrentChart()
-                                  : files_.exportChart(page_->currentChart());
+    const std::array decks{&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck()};
+    const int page = sides_->currentIndex();
+    page == Tensors ? files_.exportChart(page_->currentChart())
+                    : decks.at(page - 1)->exportCurrentChart();
   };
   return {.history = &history_,
           .files = &files_,
           .showModel = on(Tensors, [this] { page_->showModel(); }),
           .showTensor = on(Tensors, [this] { page_->showTensor(); }),
-          .showFfn = [this] { showFfn(); },
+          .showFfn = [this] { showPage(Ffn); },
           .runFfn = on(Ffn, [this] { ffn_.run(); }),
+          .showTrain = [this] { showPage(Train); },
+          .train =
+              [this] {
+                showPage(Train);
+                train_.startOrPause();
+              },
+          .showMemory = [this] { showPage(Memory); },
           .filterTensors = on(Tensors, [this] { tree_->focusFilter(); }),
           .exportChart = exportChart};
 }
@@ -171,6 +212,8 @@ void MainWindow::connectParts() {
   connect(tree_, &TensorTree::filterEdited, &explorer_, &Explorer::setFilter);
   connect(page_, &TensorsPage::exportRequested, &files_, &FileActions::exportChart);
   connect(page_->heatMap(), &HeatMapPanel::mapWanted, &explorer_, &Explorer::requestHeatMap);
+  connect(page_, &TensorsPage::replayShown, &explorer_, &Explorer::setReplayWanted);
+  connect(&explorer_, &Explorer::replayChanged, page_, &TensorsPage::setReplay);
   explorer_.setVisibleTensors([this] { return tree_->visibleTensors(); });
 
   connect(&explorer_, &Explorer::tensorsChanged, this,
@@ -184,7 +227,9 @@ void MainWindow::connectParts() {
   connect(&explorer_, &Explorer::activityChanged, this, &MainWindow::showActivity);
   connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
 
-  connect(ffnPage_, &FfnPage::exportRequested, &files_, &FileActions::exportReadyChart);
+  for (const ChartDeck* deck : {&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck()}) {
+    connect(deck, &ChartDeck::exportRequested, &files_, &FileActions::exportReadyChart);
+  }
   connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
   connect(&ffn_, &FfnRunner::codePathChanged, devices_, &DeviceSelector::refresh);
   connect(devices_, &DeviceSelector::deviceChanged, this, [this] {
@@ -205,6 +250,26 @@ void MainWindow::connectParts() {
     showTitle();
   });
   connect(&history_, &QUndoStack::cleanChanged, this, &MainWindow::showTitle);
+}
+
+void MainWindow::connectTraining() {
+  for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_}) {
+    connect(recipes, &RecipeSetPanel::explorerRecipeWanted, this,
+            [this, recipes] { recipes->add(explorer_.study().recipe); });
+    connect(recipes, &RecipeSetPanel::noticed, banner_, &Banner::setMessage);
+  }
+  connect(trainPanel_, &TrainPanel::noticed, banner_, &Banner::setMessage);
+  connect(memoryPanel_, &MemoryPanel::noticed, banner_, &Banner::setMessage);
+  connect(&train_, &TrainRunner::failed, banner_, &Banner::setMessage);
+  connect(&train_, &TrainRunner::done, &files_, &FileActions::done);
+  connect(&train_, &TrainRunner::activityChanged, this, &MainWindow::showActivity);
+  connect(&train_, &TrainRunner::exploring, this, [this] { sides_->setCurrentIndex(Tensors); });
+  // Each would spoil the other's times.
+  connect(&ffn_, &FfnRunner::activityChanged, this, [this] {
+    if (ffn_.isBusy()) {
+      train_.pause();
+    }
+  });
 }
 
 void MainWindow::showOpened() {
@@ -232,10 +297,10 @@ void MainWindow::showOpened() {
   showTitle();
 }
 
-void MainWindow::showFfn() {
-  sides_->setCurrentIndex(Ffn);
+void MainWindow::showPage(Page page) {
+  sides_->setCurrentIndex(page);
   // The recipe panel needs tensors to show its settings on.
-  if (!explorer_.document().workspace && !isBusy()) {
+  if (!explorer_.document().workspace && files_.activity().isEmpty()) {
     open({.paths = {kSamplePath}});
   }
 }
@@ -258,6 +323,9 @@ void MainWindow::showActivity() {
   if (text.isEmpty() && ffn_.isBusy()) {
     text = "Timing the FFN";
     share = ffn_.progress();
+  } else if (text.isEmpty() && train_.isBusy()) {
+    text = train_.activity();
+    share = train_.progress();
   }
   const bool asked = !text.isEmpty();
   // Estimates take a moment and report nothing, so they do not make the bar flicker.
@@ -283,6 +351,8 @@ void MainWindow::stopOrResume() {
     files_.cancel();
   } else if (ffn_.isBusy()) {
     ffn_.cancel();
+  } else if (train_.isBusy()) {
+    train_.cancel();
   } else {
     explorer_.setPaused(stop_->text() == "Cancel");
   }
@@ -311,7 +381,14 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 
 void MainWindow::dropEvent(QDropEvent* event) {
   event->acceptProposedAction();
-  open({localPaths(*event->mimeData())});
+  const std::vector<Path> paths = localPaths(*event->mimeData());
+  if (sides_->currentIndex() == Train) {
+    trainPanel_->setData(paths.front());
+  } else if (sides_->currentIndex() == Memory) {
+    memoryPanel_->setModel(paths.front());
+  } else {
+    open({paths});
+  }
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {

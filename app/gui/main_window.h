@@ -5,8 +5,10 @@
 #include "app/gui/device_selector.h"
 #include "app/gui/ffn_runner.h"
 #include "app/gui/file_actions.h"
+#include "app/gui/memory_runner.h"
 #include "app/gui/menus.h"
 #include "app/gui/recipe_editor.h"
+#include "app/gui/train_runner.h"
 
 class QLabel;
 class QProgressBar;
@@ -34,8 +36,8 @@ public:
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.
   bool isBusy() const {
-    return devices_->isBusy() || explorer_.isBusy() || ffn_.isBusy() ||
-           !files_.activity().isEmpty();
+    return devices_->isBusy() || explorer_.isBusy() || ffn_.isBusy() || train_.isBusy() ||
+           memory_.isBusy() || !files_.activity().isEmpty();
   }
 
 protected:
@@ -46,14 +48,15 @@ protected:
 
 private:
   /// In the order of their tabs.
-  enum Page : std::uint8_t { Tensors, Ffn };
+  enum Page : std::uint8_t { Tensors, Ffn, Train, Memory };
 
   void buildLayout();
   MenuTargets menuTargets();
   void buildStatusBar();
   void connectParts();
+  void connectTraining();
   void showOpened();
-  void showFfn();
+  void showPage(Page page);
   void showActivity();
   void showTitle();
   void stopOrResume();
@@ -67,6 +70,12 @@ private:
   FfnPanel* ffnPanel_;
   FfnPage* ffnPage_;
   RecipePanel* recipePanel_;
+  TrainPanel* trainPanel_;
+  TrainPage* trainPage_;
+  RecipeSetPanel* trainRecipes_;
+  MemoryPanel* memoryPanel_;
+  MemoryPage* memoryPage_;
+  RecipeSetPanel* memoryRecipes_;
   QLabel* activity_;
   QProgressBar* progress_;
   QPushButton* stop_;
@@ -77,6 +86,8 @@ private:
   RecipeEditor editor_;
   FileActions files_;
   FfnRunner ffn_;
+  TrainRunner train_;
+  MemoryRunner memory_;
 };
 
 }  // namespace taper

@@ -87,8 +87,11 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   needsTensors(menu.addAction("&Tensor", QKeySequence("Ctrl+2"), &window, targets.showTensor),
                targets);
   menu.addAction("&FFN", QKeySequence("Ctrl+3"), &window, targets.showFfn);
+  menu.addAction("Tr&ain", QKeySequence("Ctrl+4"), &window, targets.showTrain);
+  menu.addAction("&Memory", QKeySequence("Ctrl+5"), &window, targets.showMemory);
   needsTensors(menu.addAction("&Run the FFN", QKeySequence("Ctrl+R"), &window, targets.runFfn),
                targets);
+  menu.addAction("&Start or pause training", QKeySequence("Ctrl+T"), &window, targets.train);
   menu.addSeparator();
 
   const bool darkDesktop = Theme::of(QApplication::palette()).dark;

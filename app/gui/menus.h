@@ -17,6 +17,9 @@ struct MenuTargets {
   std::function<void()> showTensor;
   std::function<void()> showFfn;
   std::function<void()> runFfn;
+  std::function<void()> showTrain;
+  std::function<void()> train;
+  std::function<void()> showMemory;
   std::function<void()> filterTensors;
   std::function<void()> exportChart;
 };

@@ -56,6 +56,10 @@ std::string chartCsv(const Chart& chart) {
       fmt::format("Series,{},{}{}{},Note\n", field(chart.x.title), field(chart.y.title),
                   chart.secondY ? "," + field(chart.secondY->title) : "",
                   chart.whiskerTitle.empty() ? "" : "," + field(chart.whiskerTitle));
+  if (!chart.bandTitle.empty()) {
+    csv.insert(csv.rfind(",Note"),
+               fmt::format(",Least of the {0},Greatest of the {0}", chart.bandTitle));
+  }
   for (const Series& series : chart.series) {
     for (const Point& point : series.points) {
       std::string y = coordinate(chart.y, point.y);
@@ -64,6 +68,9 @@ std::string chartCsv(const Chart& chart) {
       }
       if (!chart.whiskerTitle.empty()) {
         y += "," + (point.whisker ? coordinate(chart.y, *point.whisker) : "");
+      }
+      if (!chart.bandTitle.empty()) {
+        y += point.band ? fmt::format(",{},{}", point.band->from, point.band->to) : ",,";
       }
       csv += fmt::format("{},{},{},{}\n", field(series.name), coordinate(chart.x, point.x), y,
                          field(point.note));

@@ -44,6 +44,7 @@ struct Point {
   std::optional<std::size_t> tensor;  ///< What a click on it selects.
   std::optional<double> whisker;      ///< The y up to which a whisker is drawn.
   const Format* format = nullptr;     ///< Gives a bar its colour.
+  std::optional<Interval> band;       ///< The range of y that a line stands for.
 };
 
 struct Series {
@@ -52,9 +53,10 @@ struct Series {
     Steps,  ///< Each y holds up to the next x. The outline drops to the floor at both ends.
     Area,   ///< Filled steps, in a neutral colour.
     Dots,
-    Mark,   ///< A ring that points something out.
-    Curve,  ///< A line through dots.
-    Bars,   ///< Sideways, each of length x and after those of earlier series at the same y.
+    Mark,    ///< A ring that points something out.
+    Curve,   ///< A line through dots.
+    Bars,    ///< Sideways, each of length x and after those of earlier series at the same y.
+    Events,  ///< Signs, by variation, for what happened at a point of a line.
   };
 
   std::string name;
@@ -63,6 +65,9 @@ struct Series {
   const Format* format = nullptr;  ///< Gives the series its colour.
   int variation = 0;               ///< Tells series of one format apart.
   bool leading = false;            ///< The one under study, drawn stronger.
+  /// Variations get shades of the colour, where dashes would be lost in jagged lines; or for bars,
+  /// colours of their own.
+  bool shaded = false;
   bool onSecondAxis = false;
   std::vector<Point> points;
 
@@ -95,6 +100,7 @@ struct Chart {
   Axis y;
   std::optional<Axis> secondY;
   std::string whiskerTitle;  ///< Empty if no point has a whisker.
+  std::string bandTitle;     ///< What bands range over: "seeds". Empty if there are none.
   std::vector<Series> series;
   std::vector<Zone> zones;
   std::optional<CellGrid> cells;

@@ -1,5 +1,6 @@
 #include "engine/charts/chart_catalog.h"
 
+#include "engine/analysis/replay.h"
 #include "engine/charts/model_charts.h"
 #include "engine/charts/precision_charts.h"
 #include "engine/charts/tensor_charts.h"
@@ -39,6 +40,12 @@ Chart exactChart(Workspace& workspace, const ChartRequest& request, const Job& j
       return rankingChart(model());
     case ChartKind::ModelScales:
       return modelScalesChart(model());
+    case ChartKind::ReplayScales:
+      return replayScalesChart(
+          replayOf(workspace, request.tensor, request.model.recipes.front(), job));
+    case ChartKind::ReplayErrors:
+      return replayErrorsChart(
+          replayOf(workspace, request.tensor, request.model.recipes.front(), job));
     default:
       break;
   }

@@ -20,14 +20,16 @@ enum class ChartKind : std::uint8_t {
   Errors,
   Sweep,
   Scales,
+  ReplayScales,
+  ReplayErrors,
   ValueMap,
   ErrorMap,
 };
 
 /// By ChartKind, as on the command line.
-inline constexpr std::array<std::string_view, 9> kChartKindNames{
-    "worst", "ranking", "model-scales", "precision", "errors",
-    "sweep", "scales",  "value-map",    "error-map"};
+inline constexpr std::array<std::string_view, 11> kChartKindNames{
+    "worst",  "ranking", "model-scales",  "precision", "errors",   "sweep",
+    "scales", "replay",  "replay-errors", "value-map", "error-map"};
 
 struct ChartRequest {
   ChartKind kind = ChartKind::Worst;

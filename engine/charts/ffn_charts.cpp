@@ -209,6 +209,59 @@ Chart rooflineChart(const FfnSweep& sweep) {
   return chart;
 }
 
+Chart withoutBackward(Chart chart, const FfnSweep& sweep) {
+  chart.message = sweep.backward.empty() ? "Run with the backward pass to measure this." : "";
+  return chart;
+}
+
+Chart backwardTimeChart(const FfnSweep& sweep) {
+  Chart chart{.title = "Time of a forward and backward pass",
+              .x = logAxis("Tokens"),
+              .y = logAxis("Time (ms)"),
+              .whiskerTitle = "90th percentile (ms)"};
+  for (const BackwardMeasurement& point : sweep.backward) {
+    if (point.tokens == sweep.backward.front().tokens) {
+      const auto variation =
+          static_cast<int>(std::ranges::count(chart.series, point.format, &Series::format));
+      chart.series.push_back({.name = point.label,
+                              .style = Style::Curve,
+                              .format = point.format,
+                              .variation = variation,
+                              .shaded = true});
+    }
+  }
+  for (std::size_t index = 0; index < sweep.backward.size(); ++index) {
+    const BackwardMeasurement& point = sweep.backward[index];
+    chart.series[index % chart.series.size()].points.push_back(
+        {.x = static_cast<double>(point.tokens), .y = point.medianMs, .whisker = point.p90Ms});
+  }
+  return withoutBackward(chart, sweep);
+}
+
+Chart backwardMemoryChart(const FfnSweep& sweep, std::size_t tokens) {
+  Chart chart{
+      .title = "Measured memory of a forward and backward pass at " + countText(tokens, "token"),
+      .x = {.title = "Memory beyond FP32 weights and gradients (MB)", .fromZero = true},
+      .y = {.title = "Variant", .scale = Axis::Scale::Categories}};
+  Series saved{.name = "Saved activations", .style = Style::Bars};
+  Series rest{
+      .name = "Narrow weights, and what passes through", .style = Style::Bars, .variation = 1};
+  for (const BackwardMeasurement& point : sweep.backward) {
+    if (point.tokens == tokens) {
+      const auto y = static_cast<double>(chart.y.categories.size());
+      saved.points.push_back(
+          {.x = static_cast<double>(point.savedBytes) / kMega, .y = y, .format = point.format});
+      rest.points.push_back({.x = static_cast<double>(point.peakBytes - point.savedBytes) / kMega,
+                             .y = y,
+                             .format = point.format});
+      chart.y.categories.push_back(point.label);
+      chart.y.remarks.push_back(": " + bytesText(point.savedBytes) + " saved");
+    }
+  }
+  chart.series = {saved, rest};
+  return withoutBackward(chart, sweep);
+}
+
 Chart chartOf(const FfnSweep& sweep, FfnChartKind kind, std::size_t tokens) {
   switch (kind) {
     case FfnChartKind::Speedup:
@@ -223,6 +276,10 @@ Chart chartOf(const FfnSweep& sweep, FfnChartKind kind, std::size_t tokens) {
       return memoryChart(sweep, tokens);
     case FfnChartKind::Scratch:
       return scratchChart(sweep);
+    case FfnChartKind::BackwardTime:
+      return backwardTimeChart(sweep);
+    case FfnChartKind::BackwardMemory:
+      return backwardMemoryChart(sweep, tokens);
     case FfnChartKind::Roofline:
       break;
   }

@@ -9,11 +9,22 @@
 
 namespace taper {
 
-enum class FfnChartKind : std::uint8_t { Speedup, Time, Gains, Errors, Memory, Scratch, Roofline };
+enum class FfnChartKind : std::uint8_t {
+  Speedup,
+  Time,
+  Gains,
+  Errors,
+  Memory,
+  Scratch,
+  Roofline,
+  BackwardTime,
+  BackwardMemory
+};
 
 /// By FfnChartKind, as on the command line.
-inline constexpr std::array<std::string_view, 7> kFfnChartNames{
-    "speedup", "time", "gains", "errors", "memory", "scratch", "roofline"};
+inline constexpr std::array<std::string_view, 9> kFfnChartNames{
+    "speedup", "time",     "gains",         "errors",         "memory",
+    "scratch", "roofline", "backward-time", "backward-memory"};
 
 /// The errors and the memory are those at one of the sweep's token counts.
 Chart ffnChart(const FfnSweep& sweep, FfnChartKind kind, std::size_t tokens);

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "datasets/open_dataset.h"
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "engine/ffn/block_finder.h"
 #include "kernels/cpu/value_reader.h"
 

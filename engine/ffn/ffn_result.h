@@ -44,6 +44,19 @@ struct Measurement {
   std::optional<double> floorMs;
 };
 
+/// A forward and a backward pass, as in training, of one variant at one token count.
+struct BackwardMeasurement {
+  std::string name;   ///< "hif8-recompute".
+  std::string label;  ///< "HiF8 recompute".
+  const Format* format = nullptr;
+  std::size_t tokens = 0;
+  double medianMs = 0;
+  double p90Ms = 0;
+  double speedup = 0;  ///< Over FP32.
+  std::size_t savedBytes = 0;
+  std::size_t peakBytes = 0;  ///< Beyond the FP32 weights and their gradients.
+};
+
 /// Where the first fast recipe's speedup comes from, at one token count.
 struct Gains {
   /// Against the fused block without it.
@@ -67,8 +80,9 @@ struct FfnSweep {
   Ceilings ceilings;
   std::optional<float> skipUpTo;
   std::vector<FfnVariant> variants;
-  std::vector<Measurement> measurements;  ///< By token count, then by variant.
-  std::vector<std::string> notes;         ///< What a reader of the figures should know.
+  std::vector<Measurement> measurements;      ///< By token count, then by variant.
+  std::vector<BackwardMeasurement> backward;  ///< In the same order.
+  std::vector<std::string> notes;             ///< What a reader of the figures should know.
 
   const FfnVariant& variantOf(const Measurement& measurement) const {
     return variants[measurement.variant];

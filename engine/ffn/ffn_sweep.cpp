@@ -1,7 +1,6 @@
 #include "engine/ffn/ffn_sweep.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -10,9 +9,11 @@
 
 #include <fmt/format.h>
 
+#include "engine/ffn/backward_sweep.h"
 #include "engine/ffn/block_input.h"
 #include "engine/ffn/contenders.h"
 #include "engine/ffn/ffn_notes.h"
+#include "engine/fields.h"
 #include "engine/text.h"
 #include "kernels/cpu/host.h"
 #include "kernels/ffn/reference.h"
@@ -156,15 +157,9 @@ private:
 }  // namespace
 
 std::vector<std::size_t> parseTokenCounts(std::string_view text) {
-  constexpr std::string_view kSeparators = ", ";
   std::set<std::size_t> counts;
-  for (std::size_t at = text.find_first_not_of(kSeparators); at != std::string_view::npos;) {
-    const std::size_t end = std::min(text.find_first_of(kSeparators, at), text.size());
-    std::size_t count = 0;
-    const bool whole =
-        std::from_chars(&text[at], text.data() + end, count).ptr == text.data() + end;
-    counts.insert(whole ? count : 0);
-    at = text.find_first_not_of(kSeparators, end);
+  for (const std::string& part : splitList(text)) {
+    counts.insert(parseNumber<std::size_t>(part).value_or(0));
   }
   if (counts.empty() || counts.contains(0)) {
     throw InputError(fmt::format("'{}' is no list of token counts, such as 1,16,512", text));
@@ -202,9 +197,10 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request, Device& dev
   const auto workOf = [](std::size_t tokens) { return 50 + static_cast<double>(tokens); };
   const double allWork =
       std::transform_reduce(request.tokens.begin(), request.tokens.end(), 0.0, std::plus(), workOf);
+  const double forwardEnd = request.backward ? 0.4 : 1;
   double done = kPreparing;
   for (const std::size_t tokens : request.tokens) {
-    const double next = done + (1 - kPreparing) * workOf(tokens) / allWork;
+    const double next = done + (forwardEnd - kPreparing) * workOf(tokens) / allWork;
     Heat heat(sweep, contenders, std::span(values).first(tokens * block.shape().width));
     std::vector<Measurement> measurements = heat.firstRuns(job);
     heat.time(measurements, request.repeats, job.part(std::exchange(done, next), next));
@@ -212,6 +208,10 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request, Device& dev
     sweep.notes = device.warnings();
     std::ranges::move(notesOn(sweep, request, input.tokens()), std::back_inserter(sweep.notes));
     onPoint(sweep);
+  }
+  if (request.backward) {
+    contenders.clear();
+    sweepBackward(block, input, request, device, sweep, onPoint, job.part(forwardEnd, 1));
   }
   return sweep;
 }

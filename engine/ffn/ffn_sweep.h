@@ -18,6 +18,7 @@ struct FfnRequest {
   /// The first with a fast path also runs unfused, and with skipping.
   std::vector<Recipe> recipes;
   bool weightsOnly = false;
+  bool backward = false;          ///< Whether to time training too, after all the forward passes.
   std::optional<float> skipUpTo;  ///< See FfnMethod.
   std::vector<std::size_t> tokens{1, 4, 16, 64, 256, 512};
   int repeats = 0;  ///< Timed rounds per token count. 0 is for 5 to 101, as time allows.

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/cells.h"
 #include "engine/text.h"
 #include "kernels/input_error.h"
 
@@ -13,30 +14,6 @@ namespace taper {
 namespace {
 
 using Kind = FfnVariant::Kind;
-
-Cell figure(double value, const std::string& text) {
-  return std::isfinite(value) ? Cell{text, value} : Cell{"–"};
-}
-
-Cell timeCell(double milliseconds) {
-  return {significantText(milliseconds), milliseconds};
-}
-
-Cell ratioCell(double ratio) {
-  return figure(ratio, fmt::format("{:.2f}×", ratio));
-}
-
-Cell percentCell(double share) {
-  return figure(share, fmt::format("{}%", std::round(100 * share) + 0.0));
-}
-
-Cell bytesCell(std::size_t bytes) {
-  return {bytesText(bytes), static_cast<double>(bytes)};
-}
-
-Cell countCell(std::size_t count) {
-  return {countText(count), static_cast<double>(count)};
-}
 
 std::string ceilingsText(const Ceilings& ceilings) {
   const auto peak = [](double flops) { return countText(std::llround(flops / 1e9)); };
@@ -114,8 +91,27 @@ Table gainsTable(const FfnSweep& sweep) {
       const double lost = std::round(100 * skipping->sqnrLostDb) / 100 + 0.0;
       row.cells.insert(row.cells.end(),
                        {percentCell(skipping->share), percentCell(skipping->timeSaved),
-                        figure(lost, fmt::format("{:.2f}", lost))});
+                        figureCell(lost, fmt::format("{:.2f}", lost))});
     }
+  }
+  return table;
+}
+
+Table backwardTable(const FfnSweep& sweep) {
+  Table table{{{"Forward and backward", "", false},
+               {"Tokens"},
+               {"Median (ms)", "With quantizing the weights"},
+               {"Speedup", "Over FP32"},
+               {"Saved", "For the backward pass"},
+               {"Peak", "Beyond the FP32 weights and their gradients"}}};
+  for (const BackwardMeasurement& point : sweep.backward) {
+    table.rows.push_back({{{point.label},
+                           countCell(point.tokens),
+                           timeCell(point.medianMs),
+                           ratioCell(point.speedup),
+                           bytesCell(point.savedBytes),
+                           bytesCell(point.peakBytes)},
+                          point.format});
   }
   return table;
 }

@@ -15,6 +15,9 @@ Table variantsTable(const FfnSweep& sweep, std::optional<std::size_t> tokens);
 /// One row per token count: the gains from precision, from fusion and from skipping.
 Table gainsTable(const FfnSweep& sweep);
 
+/// One row per measurement of a forward and backward pass.
+Table backwardTable(const FfnSweep& sweep);
+
 /// One row per variant and run of token counts: the code path and tiling that it chose.
 Table plansTable(const FfnSweep& sweep);
 

@@ -16,17 +16,27 @@ std::vector<Preset> makePresets() {
   const Settings unscaled{.scaling = Scaling{Scaling::Kind::None}};
   Preset fp8 = preset("fp8", "e4m3", "E4M3, with E5M2 for output gradients; a scale per tensor");
   fp8.recipe.roles[Role::OutputGradient].format = &formatNamed("e5m2");
+  Preset delayed =
+      preset("hif8-delayed", "hif8",
+             "HiF8 scaled from its amax history, with protection; in one dump it is hif8",
+             {.timing = ScaleTiming{ScaleTiming::Kind::Delayed, 1024}});
+  delayed.recipe.training.protectedSteps = TrainingRules::kUsualProtection;
+  Preset paper = preset("hif8-paper", "hif8",
+                        "HiF8 with a power-of-two scale every 10 steps, and adaptive loss scaling",
+                        {.pow2 = true, .timing = ScaleTiming{ScaleTiming::Kind::Periodic, 10}});
+  paper.recipe.training.lossScaling = LossScaling::adaptive();
+  Preset fp16 = preset("fp16", "fp16", "FP16, with dynamic loss scaling");
+  fp16.recipe.training.lossScaling = LossScaling::dynamic();
   return {
       preset("hif8", "hif8", "HiF8 with a scale per tensor"),
-      preset("hif8-delayed", "hif8",
-             "HiF8 scaled from its amax history, which in one dump is hif8"),
-      preset("hif8-paper", "hif8", "HiF8 with a power-of-two scale per tensor", {.pow2 = true}),
+      delayed,
+      paper,
       preset("hif8-cast", "hif8", "HiF8 without scaling", unscaled),
       fp8,
       preset("e4m3-cast", "e4m3", "E4M3 without scaling", unscaled),
       preset("mxfp8", "mxfp8", "E4M3 with a power-of-two scale per 32 values"),
       preset("bf16", "bf16", "BF16 without scaling"),
-      preset("fp16", "fp16", "FP16 without scaling"),
+      fp16,
       preset("fp32", "fp32", "FP32, the reference"),
   };
 }

@@ -89,6 +89,23 @@ Quantization resolve(const Settings& settings, const Tensor& tensor, Role role) 
   return result;
 }
 
+ScalePolicy scalePolicyOf(const Settings& settings, const Quantization& quantization) {
+  using enum AmaxRule::Kind;
+  const Format& format = *quantization.format;
+  if (quantization.scale || quantization.scaling.kind == Kind::None) {
+    return {{Fixed, quantization.scale.value_or(1)}};
+  }
+  ScalePolicy policy{{quantization.pow2 ? PowerOfTwo : Target, quantization.target},
+                     settings.timing.value_or(ScaleTiming())};
+  if (format.scaleKind == ScaleKind::Mx) {
+    policy.rule = {Mx, static_cast<float>(format.largest), quantization.mxRule};
+  }
+  if (policy.timing.kind != ScaleTiming::Kind::Current) {
+    policy.headroom = std::exp2(settings.margin.value_or(0));
+  }
+  return policy;
+}
+
 Settings settingsOf(const Quantization& quantization) {
   return {.keep = quantization.kept,
           .format = quantization.format,

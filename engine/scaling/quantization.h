@@ -38,6 +38,9 @@ struct Quantization {
 /// Fills in what `settings` leaves open from the format, the tensor and its role.
 Quantization resolve(const Settings& settings, const Tensor& tensor, Role role);
 
+/// How the scales of a scaled quantization follow its tensor from step to step.
+ScalePolicy scalePolicyOf(const Settings& settings, const Quantization& quantization);
+
 /// Every setting, as the quantization has it.
 Settings settingsOf(const Quantization& quantization);
 /// Has a value for each setting that would change something in this quantization.

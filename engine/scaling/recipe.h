@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/scaling/quantization.h"
+#include "engine/scaling/training_rules.h"
 
 namespace taper {
 
@@ -25,6 +26,7 @@ struct Recipe {
   Settings all;
   std::map<Role, Settings> roles;
   std::vector<Override> overrides;
+  TrainingRules training;
 
   Role roleOf(const Tensor& tensor) const;
   Settings settingsFor(const Tensor& tensor) const;

@@ -122,6 +122,12 @@ ScopeView viewOf(const Recipe& recipe, const Scope& scope, const Dataset& datase
                                             view.role.value_or(Role::Weight));
   view.inEffect = settingsOf(quantization);
   view.adjustable = adjustableIn(quantization);
+  if (const ScalePolicy policy = scalePolicyOf(view.chosen, quantization);
+      policy.rule.kind != AmaxRule::Kind::Fixed) {
+    view.adjustable.timing = view.inEffect.timing = policy.timing;
+    view.inEffect.margin = 0;
+    view.adjustable.margin = policy.timing == ScaleTiming() ? std::nullopt : view.inEffect.margin;
+  }
   if (tensor == nullptr) {
     view.inEffect.axes.reset();
   }

@@ -5,6 +5,7 @@
 
 #include "datasets/io/atomic_file.h"
 #include "datasets/io/json_file.h"
+#include "engine/scaling/presets.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -13,7 +14,7 @@ namespace {
 using nlohmann::json;
 using nlohmann::ordered_json;
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr const char* kVersionKey = "taper_recipe";
 
 const json& expect(const json& value, json::value_t type, const std::string& what) {
@@ -76,9 +77,29 @@ void readEntry(Recipe& recipe, const std::string& key, const json& value) {
     for (const json& entry : expect(value, json::value_t::array, key)) {
       recipe.overrides.push_back(overrideFromJson(entry));
     }
+  } else if (key == "training") {
+    FieldTexts texts;
+    for (const auto& [name, text] : expect(value, json::value_t::object, key).items()) {
+      texts[name] = text.is_string() ? text.get<std::string>() : text.dump();
+    }
+    recipe.training = trainingRuleFields().with({}, texts);
   } else if (key != kVersionKey) {
-    throw InputError("a recipe has no key '" + key + "': use name, all, roles or overrides");
+    throw InputError("a recipe has no key '" + key +
+                     "': use name, all, roles, overrides or training");
   }
+}
+
+/// In version 1, presets had nothing on training, so one that was saved unchanged gains that.
+Recipe upgraded(const Recipe& old) {
+  for (const Preset& preset : presets()) {
+    Recipe bare = preset.recipe;
+    bare.all.timing.reset();
+    bare.training = {};
+    if (bare == old) {
+      return preset.recipe;
+    }
+  }
+  return old;
 }
 
 }  // namespace
@@ -120,7 +141,8 @@ ordered_json recipeToJson(const Recipe& recipe) {
           {"name", recipe.name},
           {"all", settingsToJson(recipe.all)},
           {"roles", roles},
-          {"overrides", overrides}};
+          {"overrides", overrides},
+          {"training", trainingRuleFields().textsOf(recipe.training)}};
 }
 
 Recipe recipeFromJson(const json& json, const Path& path) {
@@ -138,7 +160,7 @@ Recipe recipeFromJson(const json& json, const Path& path) {
   } catch (const InputError& error) {
     refuse(path, error.what());
   }
-  return recipe;
+  return json[kVersionKey] < 2 ? upgraded(recipe) : recipe;
 }
 
 void saveRecipe(const Recipe& recipe, const Path& path) {

@@ -1,11 +1,11 @@
 #include "engine/scaling/settings.h"
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include <fmt/core.h>
 
+#include "engine/fields.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 
@@ -16,14 +16,6 @@ constexpr std::array kRoundingNames{"even", "away", "zero", "stochastic", "hybri
 constexpr std::array kOverflowNames{"saturate", "ieee"};
 constexpr std::array kMxRuleNames{"floor", "ceil"};
 constexpr std::array kFlagNames{"false", "true"};
-
-template <class Number>
-std::optional<Number> parseNumber(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool valid = error == std::errc() && end == text.data() + text.size();
-  return valid ? std::optional(number) : std::nullopt;
-}
 
 std::optional<float> parsePositive(std::string_view text) {
   const float number = parseNumber<float>(text).value_or(0);
@@ -64,6 +56,30 @@ std::optional<Clip> parseClip(std::string_view text) {
   return valid ? std::optional(Clip{Clip::Kind::Percentile, percentile}) : std::nullopt;
 }
 
+std::optional<ScaleTiming> parseTiming(std::string_view text) {
+  using enum ScaleTiming::Kind;
+  const std::string_view kind = text.substr(0, text.find(':'));
+  const bool usual = kind == text;
+  const std::string_view number = text.substr(text.find(':') + 1);
+  if (kind == "delayed" || kind == "periodic") {
+    const std::uint16_t usualLength = kind == "delayed" ? 1024 : 10;
+    const std::uint16_t length =
+        usual ? usualLength : parseNumber<std::uint16_t>(number).value_or(0);
+    const ScaleTiming timing{kind == "delayed" ? Delayed : Periodic, length};
+    return length > 0 ? std::optional(timing) : std::nullopt;
+  }
+  const float momentum = usual ? 0.99F : parseNumber<float>(number).value_or(1);
+  if (kind == "momentum" && momentum >= 0 && momentum < 1) {
+    return ScaleTiming{Momentum, 1, momentum};
+  }
+  return text == "current" ? std::optional(ScaleTiming()) : std::nullopt;
+}
+
+std::optional<float> parseMargin(std::string_view text) {
+  const float octaves = parseNumber<float>(text).value_or(-1);
+  return octaves >= 0 && octaves <= 32 ? std::optional(octaves) : std::nullopt;
+}
+
 std::optional<const Format*> parseFormat(std::string_view text) {
   return &formatNamed(text);
 }
@@ -88,6 +104,10 @@ std::string textOf(Rounding rounding) {
 
 std::string textOf(Overflow overflow) {
   return overflowName(overflow);
+}
+
+std::string textOf(const ScaleTiming& timing) {
+  return timingText(timing);
 }
 
 std::string textOf(MxRule rule) {
@@ -142,6 +162,13 @@ constexpr std::array kFields{
     field<&Settings::clip, parseClip>(
         "clip", Text, "amax, percentile:99.99 or mse",
         "Scale by the largest magnitude, by a percentile, or for the least squared error"),
+    field<&Settings::timing, parseTiming>(
+        "timing", Text, "current, delayed:1024, momentum:0.99 or periodic:10",
+        "Which amax sets a scale in training and replays: this step's, the greatest of the last "
+        "ones, their moving average, or that of every so many steps"),
+    field<&Settings::margin, parseMargin>(
+        "margin", Number, "a number from 0 to 32",
+        "Divides a scale that comes from earlier steps by 2 to this power"),
     field<&Settings::mxRule, parseChoice<MxRule, kMxRuleNames>>(
         "mx-rule", Text, "floor or ceil",
         "How MX formats round a block's exponent: floor as OCP, ceil as Transformer Engine"),
@@ -179,6 +206,12 @@ std::string roundingName(Rounding rounding) {
 
 std::string overflowName(Overflow overflow) {
   return kOverflowNames.at(static_cast<std::size_t>(overflow));
+}
+
+std::string timingText(const ScaleTiming& timing) {
+  constexpr std::array kForms{"current", "delayed:{0}", "momentum:{1}", "periodic:{0}"};
+  return fmt::format(fmt::runtime(kForms.at(static_cast<std::size_t>(timing.kind))), timing.length,
+                     timing.momentum);
 }
 
 const Format& Settings::formatOrDefault() const {

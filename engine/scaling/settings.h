@@ -9,6 +9,7 @@
 #include "datasets/roles.h"
 #include "kernels/formats/rounding.h"
 #include "kernels/scaling/scale_rules.h"
+#include "kernels/scaling/scale_timing.h"
 
 namespace taper {
 
@@ -41,6 +42,8 @@ struct Clip {
 
 std::string roundingName(Rounding rounding);
 std::string overflowName(Overflow overflow);
+/// "current", "delayed:1024", "momentum:0.99" or "periodic:10".
+std::string timingText(const ScaleTiming& timing);
 
 /// One layer of choices about quantizing. What is unset comes from the layer below, and in the end
 /// from the format.
@@ -58,6 +61,9 @@ struct Settings {
   std::optional<Overflow> overflow;
   std::optional<bool> nanToZero;
   std::optional<std::uint32_t> seed;
+  // These act over the steps of a training or a replay. One dump is scaled by its own amax.
+  std::optional<ScaleTiming> timing;
+  std::optional<float> margin;  ///< In octaves, above a remembered amax.
 
   /// The format, which is HiF8 unless set.
   const Format& formatOrDefault() const;

@@ -10,9 +10,10 @@ namespace {
 using testing::HasSubstr;
 
 TEST_F(WindowTest, TheSampleOpensFromTheFirstPageAndIsLabelledSynthetic) {
-  click("Try the synthetic sample");
+  click("Try the sample");
   settle();
-  EXPECT_THAT(find<ChartView>("Worst tensors")->chart().subtitle, HasSubstr("Synthetic"));
+  EXPECT_THAT(find<ChartView>("Worst tensors")->chart().subtitle,
+              HasSubstr("a training step on synthetic text"));
   EXPECT_EQ(cell("Whole-model figures", "HiF8", "Bits"), "8.00");
 }
 

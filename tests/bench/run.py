@@ -18,6 +18,7 @@ import torch
 from ffn import ffn
 from huggingface_hub import hf_hub_download
 from measuring import json_of, report, seconds
+from train import learning, train
 
 COUNT = 1 << 26
 ROUNDS = 5
@@ -158,7 +159,7 @@ def scale(taper: Path) -> None:
 def start(build: Path) -> None:
     print("A whole process with the CUDA engine and no GPU, against one built without it")
     programs = (build / "taper", build / "tests" / "taper_without_cuda")
-    for flags in (["formats", "--json"], ["analyze", ":sample", "--json"]):
+    for flags in (["formats", "--json"], ["analyze", ":synthetic", "--json"]):
         rounds = [
             [seconds(partial(json_of, program, *flags)) for program in programs] for _ in range(51)
         ]
@@ -167,13 +168,16 @@ def start(build: Path) -> None:
 
 
 def main() -> None:
-    parts = ["kernels", "start", "window", "scale", "ffn"]
+    parts = ["kernels", "start", "window", "scale", "ffn", "train", "learning"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
         "--only", choices=parts, action="append", help="'scale' needs 5.5 GB of disk"
     )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
+    parser.add_argument(
+        "--data", type=Path, help="a folder with tinyshakespeare.txt and digits.csv, for 'learning'"
+    )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
     # These are the targets for the CPU. taper_gpu_check measures those for a GPU.
@@ -191,6 +195,12 @@ def main() -> None:
         scale(arguments.build / "taper")
     if "ffn" in chosen:
         ffn(arguments.build / "taper")
+    if "train" in chosen:
+        train(arguments.build / "taper", arguments.data)
+    if "learning" in chosen and arguments.data:
+        learning(arguments.build / "taper", arguments.data)
+    elif "learning" in chosen:
+        print("What the runs learn is not measured without --data")
 
 
 if __name__ == "__main__":

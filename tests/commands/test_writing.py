@@ -137,7 +137,7 @@ def test_every_chart_exports_in_every_form(taper, model, kind):
 def test_without_a_display_the_sample_is_analysed_and_drawn(taper, display):
     taper.env["DISPLAY"] = display
     output = taper().stdout
-    assert "Synthetic sample" in output
+    assert "a training step on synthetic text" in output
     assert str(Path("taper-sample.png").resolve()) in output
     assert Path("taper-sample.png").stat().st_size > 10_000
 

@@ -2,7 +2,7 @@
 
 #include "datasets/io/atomic_file.h"
 #include "datasets/open_dataset.h"
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "tests/support/test_data.h"
 
 namespace taper {

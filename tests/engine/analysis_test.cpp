@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "engine/analysis/heat_map.h"
 #include "engine/analysis/model_analysis.h"
 #include "engine/analysis/tensor_detail.h"

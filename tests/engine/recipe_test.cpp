@@ -98,12 +98,24 @@ TEST_F(Recipes, MistakesInAFileAreNamed) {
   };
   EXPECT_THAT(loading("{\n,"), refuses("r.json: has invalid JSON: parse error at line 2"));
   EXPECT_THAT(loading("{}"), refuses("is not a recipe"));
-  EXPECT_THAT(loading(R"({"taper_recipe": 2})"), refuses("later version"));
+  EXPECT_THAT(loading(R"({"taper_recipe": 3})"), refuses("later version"));
   EXPECT_THAT(loading(R"({"taper_recipe": 1, "all": {"fromat": "e4m3"}})"),
               refuses("no setting 'fromat'"));
   EXPECT_THAT(loading(R"({"taper_recipe": 1, "all": {"target": -1}})"),
               refuses("a positive number"));
   EXPECT_THAT(loading(R"({"taper_recipe": 1, "overrides": [{}]})"), refuses("needs 'tensors'"));
+}
+
+TEST(RecipeFile, APresetSavedBeforeTrainingGainsItsRulesAndAChangedOneDoesNot) {
+  const ScratchFolder folder;
+  const auto loaded = [&folder](const std::string& all) {
+    std::ofstream(folder / "old.json")
+        << R"({"taper_recipe": 1, "name": "hif8-paper", "all": )" << all
+        << R"(, "roles": {"weight-gradient": {"keep": true}}})";
+    return loadRecipe(folder / "old.json");
+  };
+  EXPECT_EQ(loaded(R"({"format": "hif8", "pow2": true})"), recipeNamed("hif8-paper"));
+  EXPECT_EQ(loaded(R"({"format": "hif8"})").training, TrainingRules());
 }
 
 }  // namespace

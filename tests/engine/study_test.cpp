@@ -1,6 +1,6 @@
 #include "engine/study.h"
 
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "engine/scaling/presets.h"
 #include "tests/support/test_data.h"
 
@@ -60,6 +60,15 @@ TEST_F(Studies, ForgetWhatTheyKnewOfAChangedSource) {
   const Document document = openDocument({{folder / "a/s.taper"}}, {});
   EXPECT_THAT(document.warning, testing::HasSubstr("changed"));
   EXPECT_TRUE(atOnce(document).ranking.empty());
+}
+
+TEST(StudyFile, OneOfTheEarlierSampleOpensOnTheSyntheticTensors) {
+  const ScratchFolder folder;
+  saveStudy({{{kSamplePath}}, std::make_shared<Workspace>(syntheticDataset())},
+            folder / "old.taper", {});
+  const Document document = openDocument({{folder / "old.taper"}}, {});
+  EXPECT_EQ(document.warning, "");
+  EXPECT_TRUE(document.workspace->find("layer1.ffn.hidden"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "kernels/cpu/sketcher.h"
 #include "kernels/formats/codec.h"
 #include "tests/support/test_data.h"

@@ -46,18 +46,13 @@ inline std::string contentOf(const Path& path) {
 }
 
 inline Tensor floatTensor(const std::string& name, const Shape& shape, std::vector<float> values) {
-  return {.name = name,
-          .shape = shape,
-          .type = ElementType::float32(),
-          .open = [bytes = bytesInMemory(std::move(values))](const Job&) { return bytes; },
-          .role = guessRole(name),
-          .axes = Axes{}.within(shape.size())};
+  Tensor tensor = tensorOfFloats(name, shape, std::move(values));
+  tensor.role = guessRole(name);
+  return tensor;
 }
 
 inline std::vector<float> valuesOf(const Tensor& tensor) {
-  ValueReader reader(openTensor(tensor, {}).values());
-  const std::span<const float> values = reader.floats({0, tensor.count()});
-  return {values.begin(), values.end()};
+  return floatsOf(tensor, {});
 }
 
 inline void writeFile(const Path& path, const std::vector<Tensor>& tensors) {

@@ -40,6 +40,9 @@ std::vector<double> coordinates(const Chart& chart, double Point::* which,
       if (point.whisker && which == &Point::y) {
         values.push_back(*point.whisker);
       }
+      if (point.band && which == &Point::y) {
+        values.insert(values.end(), {point.band->from, point.band->to});
+      }
     }
   }
   return values;

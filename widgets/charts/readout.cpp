@@ -45,7 +45,8 @@ QString cellText(const CellGrid& grid, double x, double y) {
 
 bool hasDots(const Series& series) {
   using enum Series::Style;
-  return series.style == Dots || series.style == Mark || series.style == Curve;
+  return series.style == Dots || series.style == Mark || series.style == Events ||
+         series.style == Curve;
 }
 
 QString barsAt(const Chart& chart, double y) {

@@ -26,7 +26,7 @@ QCPScatterStyle markerOf(const Series& series, const QColor& color) {
 
 QPen lineOf(const Series& series, const QColor& color) {
   QPen pen(color, series.leading ? 3 : 2, Qt::SolidLine, Qt::FlatCap, Qt::RoundJoin);
-  if (!series.leading) {
+  if (!series.leading && (!series.shaded || series.variation > 2)) {
     const std::array<QList<qreal>, 3> dashes{{{1.5, 1}, {6, 1.5, 1, 1.5}, {3.5, 2}}};
     pen.setDashPattern(dashes.at((styleIndexOf(series.format) + series.variation) % dashes.size()));
   }
@@ -45,8 +45,46 @@ void addWhiskers(QCustomPlot& plot, const Series& series, const QColor& color) {
   }
 }
 
-int barAlpha(const Series& series) {
-  return series.variation == 0 ? 255 : 80;
+QColor barColor(const Series& series, const Format* format, const Theme& theme) {
+  if (series.shaded) {
+    return theme.colorOfPart(series.variation);
+  }
+  constexpr std::array kAlphas{255, 110, 45};
+  return withAlpha(theme.colorOf(format), kAlphas.at(series.variation % kAlphas.size()));
+}
+
+QCPScatterStyle eventSign(const Series& series, const Theme& theme) {
+  constexpr std::array kShapes{QCPScatterStyle::ssCross, QCPScatterStyle::ssSquare,
+                               QCPScatterStyle::ssDiamond, QCPScatterStyle::ssTriangle,
+                               QCPScatterStyle::ssCrossCircle};
+  return {kShapes.at(series.variation % kShapes.size()),
+          QPen(series.variation >= 3 ? theme.warning : theme.text, 1.5), Qt::NoBrush,
+          series.variation == 0 ? 6.0 : 8.0 + 2 * series.variation};
+}
+
+void addBand(QCustomPlot& plot, const Series& series, const QColor& color) {
+  QVector<QCPGraphData> lows;
+  QVector<QCPGraphData> highs;
+  for (const Point& point : series.points) {
+    if (point.band) {
+      lows.append({point.x, point.band->from});
+      highs.append({point.x, point.band->to});
+    }
+  }
+  if (lows.isEmpty()) {
+    return;
+  }
+  const auto edge = [&plot](const QVector<QCPGraphData>& data) {
+    QCPGraph* graph = plot.addGraph();
+    graph->data()->set(data, true);
+    graph->setPen(Qt::NoPen);
+    graph->setLayer("grid");
+    graph->setAntialiasedFill(false);
+    return graph;
+  };
+  QCPGraph* band = edge(highs);
+  band->setBrush(withAlpha(color, 45));
+  band->setChannelFillGraph(edge(lows));
 }
 
 void addBars(QCustomPlot& plot, const Series& series, std::span<const Series> earlier,
@@ -57,7 +95,7 @@ void addBars(QCustomPlot& plot, const Series& series, std::span<const Series> ea
     bar->topLeft->setCoords(start, point.y - kBarThickness / 2);
     bar->bottomRight->setCoords(start + point.x, point.y + kBarThickness / 2);
     bar->setPen(Qt::NoPen);
-    bar->setBrush(withAlpha(theme.colorOf(point.format), barAlpha(series)));
+    bar->setBrush(barColor(series, point.format, theme));
   }
 }
 
@@ -99,7 +137,8 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
   graph->data()->set(drawn, steps || series.style == Line);
   graph->setAdaptiveSampling(drawn.size() > 5000);
 
-  const QColor color = theme.colorOf(series.format);
+  const QColor color = theme.colorOf(series.format, series.shaded ? series.variation : 0);
+  addBand(plot, series, color);
   graph->setLineStyle(steps ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
   switch (series.style) {
     case Line:
@@ -117,7 +156,7 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
     case Bars:
       graph->data()->clear();
       graph->setScatterStyle(
-          {QCPScatterStyle::ssSquare, Qt::NoPen, withAlpha(color, barAlpha(series)), 12});
+          {QCPScatterStyle::ssSquare, Qt::NoPen, barColor(series, series.format, theme), 12});
       addBars(plot, series, earlier, theme);
       break;
     case Area:
@@ -126,6 +165,9 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
       break;
     case Dots:
       graph->setScatterStyle(markerOf(series, color));
+      break;
+    case Events:
+      graph->setScatterStyle(eventSign(series, theme));
       break;
     case Mark:
       graph->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme.text, 1.5), Qt::NoBrush, 11});

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <thread>
 
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 #include "engine/scaling/quantize_pass.h"
 #include "kernels/check/kernel_checks.h"
 #include "tests/support/gpu_test.h"

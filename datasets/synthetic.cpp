@@ -1,4 +1,4 @@
-#include "datasets/sample.h"
+#include "datasets/synthetic.h"
 
 #include <algorithm>
 #include <cmath>
@@ -85,7 +85,7 @@ Tensor normalTensor(std::string name, Shape shape, double sigma, std::uint32_t s
           .axes = axes};
 }
 
-Dataset sampleDataset() {
+Dataset syntheticDataset() {
   constexpr std::array<Blueprint, 6> kLayer{{
       {"attn.weight", 384, 128, 0.02, 0.3, 0.2, 1},
       {"ffn.weight", 512, 128, 0.03, 0.5, 0.2, 4},
@@ -101,12 +101,8 @@ Dataset sampleDataset() {
       const auto seed = static_cast<std::uint32_t>(dataset.tensors.size());
       const std::string name = fmt::format("layer{}.{}", layer, plan.name);
       dataset.tensors.push_back(
-          {.name = name,
-           .shape = {plan.rows, plan.columns},
-           .type = ElementType::float32(),
-           .open = [bytes = bytesInMemory(generate(plan, seed))](const Job&) { return bytes; },
-           .role = guessRole(name),
-           .axes = {1, 1}});
+          tensorOfFloats(name, {plan.rows, plan.columns}, generate(plan, seed)));
+      dataset.tensors.back().role = guessRole(name);
     }
   }
   return dataset;

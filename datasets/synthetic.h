@@ -8,7 +8,7 @@
 namespace taper {
 
 /// Synthetic weights, activations and gradients, shaped like two transformer layers' own.
-Dataset sampleDataset();
+Dataset syntheticDataset();
 
 /// Normally distributed values with mean 0. The same seed gives the same values.
 std::vector<float> normalValues(std::size_t count, double sigma, std::uint32_t seed);

@@ -1,0 +1,298 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "datasets/io/atomic_file.h"
+#include "datasets/writers/write_tensors.h"
+#include "engine/charts/train_charts.h"
+#include "engine/text.h"
+#include "engine/training/checkpoint.h"
+#include "engine/training/diagnosis.h"
+#include "engine/training/train_tables.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::vector<std::uint32_t> seedsOf(const TrainOptions& train) {
+  std::vector<std::uint32_t> seeds = parseSeeds(train.seeds.empty() ? "0" : joined(train.seeds));
+  while (seeds.size() < train.seedCount) {
+    seeds.push_back(std::ranges::max(seeds) + 1);
+  }
+  return seeds;
+}
+
+/// A checkpoint's flags may be given again, but only its length and what is still to come change.
+TrainRequest resumedRequest(const Options& options) {
+  const TrainOptions& train = options.train;
+  TrainRequest request = checkpointRequest(train.resume);
+  request.data = train.data.empty() ? request.data : Path(train.data);
+  const TrainSettings wanted = trainFields().with(request.settings, options.fields);
+  request.settings.steps = wanted.steps;
+  const FieldTexts saved = trainFields().textsOf(request.settings);
+  for (const auto& [name, text] : trainFields().textsOf(wanted)) {
+    if (text != saved.at(name)) {
+      refuse(train.resume,
+             fmt::format("was trained with --{} {}, which cannot change", name, saved.at(name)));
+    }
+  }
+  if ((!train.seeds.empty() || train.seedCount > 0) && seedsOf(train) != request.seeds) {
+    refuse(train.resume, "was trained with other seeds, which cannot change");
+  }
+  const bool namesRecipes =
+      !options.recipes.empty() || !options.formats.empty() || !options.settings.empty();
+  if (namesRecipes && recipesOf(options, {"fp32", "hif8"}) != request.recipes) {
+    printNotice("the checkpoint's own recipes go on; --change alters them");
+  }
+  return request;
+}
+
+TrainRequest trainRequestOf(const Options& options) {
+  const TrainOptions& train = options.train;
+  TrainRequest request;
+  if (train.resume.empty()) {
+    request.data = train.data;
+    request.settings = trainSettingsFor(request.data, options.fields);
+    request.recipes = recipesOf(options, {"fp32", "hif8"});
+    request.seeds = seedsOf(train);
+  } else {
+    request = resumedRequest(options);
+  }
+  for (const std::string& text : train.changes) {
+    if (const PlannedChange change = parseChange(text);
+        std::ranges::count(request.changes, change) == 0) {
+      request.changes.push_back(change);
+    }
+  }
+  std::ranges::transform(train.spikes, std::back_inserter(request.spikes), parseSpike);
+  for (const std::string& name : idleFields(request.settings)) {
+    if (options.fields.contains(name)) {
+      printNotice("--" + name + " has no effect on this run");
+    }
+  }
+  return request;
+}
+
+/// Now, rather than after the training.
+void checkOutputs(const Options& options, const TrainRequest& request) {
+  std::vector<std::string> outputs = options.charts;
+  if (!options.train.checkpoint.empty()) {
+    checkTensorSuffix(options.train.checkpoint);
+    outputs.push_back(options.train.checkpoint);
+  }
+  for (const std::string& output : outputs) {
+    const AtomicFile trial(output);
+  }
+  outputs.push_back(options.train.dump);
+  for (const std::string& output : outputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(output, request.data, missing)) {
+      refuse(output, "is the data that is being read; choose another name");
+    }
+  }
+}
+
+class DumpWriter {
+public:
+  DumpWriter(const TrainOptions& options, std::size_t lastStep)
+      : path_(options.dump), every_(options.dumpEvery) {
+    for (const std::string& part : splitList(joined(options.dumpSteps))) {
+      const std::optional<std::size_t> step = parseNumber<std::size_t>(part);
+      if (!step || *step > lastStep) {
+        FieldInfo{.name = "dump-at", .values = rangeText(true, 0, static_cast<double>(lastStep))}
+            .refuse(part);
+      }
+      steps_.insert(*step);
+    }
+    if (steps_.empty() && every_ == 0) {
+      steps_.insert(lastStep);
+    }
+    if (isOneFile() && (steps_.size() > 1 || every_ > 0)) {
+      refuse(path_, "holds one step; for several, name a folder");
+    }
+    if (isOneFile()) {
+      checkTensorSuffix(path_);
+    }
+  }
+
+  /// A file gets the last recipe's first run, and a folder gets all.
+  void writeIfDue(Training& training) {
+    const std::size_t step = training.step();
+    const bool due = steps_.contains(step) || (every_ > 0 && step % every_ == 0);
+    if (path_.empty() || !due || std::exchange(written_, step) == step) {
+      return;
+    }
+    const TrainingRecord record = training.record();
+    if (isOneFile()) {
+      saveDump(training.dump(record.runs.size() - record.seedCount()), path_);
+      return;
+    }
+    for (std::size_t index = 0; index < record.runs.size(); ++index) {
+      const RunRecord& run = record.runs[index];
+      std::string name = record.recipes[run.recipe].name;
+      std::ranges::replace(name, '/', '_');
+      name.insert(0, name.starts_with('.') ? "_" : "");
+      const Path folder =
+          path_ / (record.seedCount() > 1 ? fmt::format("{}-seed{}", name, run.seed) : name);
+      std::error_code ignored;
+      std::filesystem::create_directories(folder, ignored);
+      saveDump(training.dump(index),
+               folder / fmt::format("step-{:06}.safetensors", run.steps.size()));
+    }
+  }
+
+private:
+  bool isOneFile() const {
+    std::error_code missing;
+    return path_.has_extension() && !std::filesystem::is_directory(path_, missing);
+  }
+
+  Path path_;
+  std::size_t every_;
+  std::set<std::size_t> steps_;
+  std::optional<std::size_t> written_;
+};
+
+Json trainedRunJson(const TrainingRecord& training, const RunRecord& run) {
+  const RecipeRecord& recipe = training.recipes[run.recipe];
+  Json losses = Json::array();
+  for (const StepRecord& step : run.steps) {
+    losses.push_back(step.loss);
+  }
+  Json marks = Json::array();
+  for (const Mark& mark : run.marks) {
+    marks.push_back({{"step", mark.step}, {"kind", markName(mark.kind)}, {"text", mark.text}});
+  }
+  Json diagnosis;
+  if (const std::optional<Diagnosis> found = diagnose(training, run)) {
+    diagnosis = {{"symptom", found->word()},
+                 {"finding", found->finding},
+                 {"evidence", found->evidence},
+                 {"advice", found->advice}};
+  }
+  return {{"recipe", recipe.name},
+          {"seed", run.seed},
+          {"validation_loss", run.latestValidation().loss},
+          {"validation_accuracy", run.latestValidation().accuracy},
+          {"step_ms", run.medianMs()},
+          {"speedup", training.speedupOf(run)},
+          {"activation_bytes", run.memory.savedActivations()},
+          {"peak_bytes", run.memory.peak},
+          {"predicted_peak_bytes", std::llround(recipe.predictedPeak)},
+          {"steps", run.steps.size()},
+          {"finished", run.result.has_value()},
+          {"skipped_steps", run.count(Mark::Kind::Skipped)},
+          {"loss_scale", run.steps.empty() ? kNan : run.steps.back().lossScale},
+          {"plan", recipe.plan},
+          {"diagnosis", diagnosis},
+          {"marks", marks},
+          {"losses", losses}};
+}
+
+void printTraining(const TrainingRecord& training, const Options& options) {
+  if (options.json) {
+    Json runs = Json::array();
+    for (const RunRecord& run : training.runs) {
+      runs.push_back(trainedRunJson(training, run));
+    }
+    printJson({{"data", training.task.data},
+               {"model", training.task.model},
+               {"parameters", training.parameters},
+               {"device", training.device},
+               {"settings", trainFields().textsOf(training.settings)},
+               {"runs", runs}});
+    return;
+  }
+  printLine(fmt::format(
+      "{}, after {} of {}{}", trainingTitle(training), countText(training.step()),
+      countText(training.settings.steps, "step"),
+      training.seedCount() > 1 ? fmt::format(", over {} seeds", training.seedCount()) : ""));
+  printLine();
+  printTable(trainingTable(training));
+  constexpr std::size_t kMostMarks = 12;
+  if (Table marks = marksTable(training); !marks.rows.empty()) {
+    const std::size_t count = marks.rows.size();
+    marks.rows.resize(std::min(count, kMostMarks));
+    printLine();
+    printTable(marks);
+    if (count > kMostMarks) {
+      printLine(fmt::format("and {} more, which --json lists", count - kMostMarks));
+    }
+  }
+  for (const std::vector<std::string>& lines :
+       {diagnosisTexts(training), trainingNotes(training)}) {
+    if (!lines.empty()) {
+      printLine();
+      std::ranges::for_each(lines, [](const std::string& line) { printLine(line); });
+    }
+  }
+}
+
+void trainUntil(Training& training, std::size_t end, const TrainOptions& options, DumpWriter& dumps,
+                const Job& job) {
+  const IndexRange steps{training.step(), std::max(end, training.step() + 1)};
+  const bool finishes = end == training.request().settings.steps;
+  while (!training.isOver() && (finishes || training.step() < end)) {
+    dumps.writeIfDue(training);
+    training.advance(job.quiet());
+    job.report(std::min(steps.shareUpTo(training.step()), 1.0));
+    if (!options.checkpoint.empty() && training.step() < end &&
+        training.step() % options.checkpointEvery == 0) {
+      saveCheckpoint(training, options.checkpoint);
+    }
+  }
+  dumps.writeIfDue(training);
+}
+
+}  // namespace
+
+void runTrain(const Options& options, const CommandContext& context) {
+  const TrainOptions& train = options.train;
+  const TrainRequest request = trainRequestOf(options);
+  const std::size_t end =
+      std::min(train.stopAfter.value_or(request.settings.steps), request.settings.steps);
+  checkOutputs(options, request);
+  DumpWriter dumps(train, end);
+  const std::shared_ptr<Device> device = openDevice(options);
+  const Job quiet = context.job.quiet();
+  const std::unique_ptr<Training> training =
+      train.resume.empty() ? std::make_unique<Training>(request, *device, quiet)
+                           : resumeTraining(train.resume, request, *device, quiet);
+  const std::string tensors =
+      options.tensorPatterns.empty() ? "output-gradient" : options.tensorPatterns.front();
+  if (sitesNamed(training->runs().front().sites(), tensors).empty()) {
+    throw InputError("'" + tensors + "' is no role, and matches none of the network's tensors");
+  }
+  for (const Recipe& recipe : request.recipes) {
+    for (const Override& entry : recipe.overrides) {
+      if (sitesNamed(training->runs().front().sites(), entry.pattern).empty()) {
+        printNotice("'" + entry.pattern + "' matches none of the network's tensors");
+      }
+    }
+  }
+
+  const auto finish = [&] {
+    printTraining(training->record(), options);
+    if (!train.checkpoint.empty()) {
+      saveCheckpoint(*training, train.checkpoint);
+    }
+  };
+  try {
+    trainUntil(*training, end, train, dumps, context.job);
+  } catch (const Cancelled&) {
+    finish();
+    throw;
+  }
+  finish();
+  writeCharts(trainChart(training->record(),
+                         chartKindOf(options, kTrainChartNames, TrainChartKind::Loss), tensors),
+              options, context);
+}
+
+}  // namespace taper

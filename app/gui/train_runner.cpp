@@ -1,0 +1,312 @@
+#include "app/gui/train_runner.h"
+
+#include <QFileDialog>
+
+#include "app/gui/file_actions.h"
+#include "engine/training/checkpoint.h"
+#include "engine/training/train_tables.h"
+#include "kernels/input_error.h"
+#include "kernels/stopwatch.h"
+#include "widgets/qt_text.h"
+#include "widgets/recipe_set_panel.h"
+#include "widgets/train_page.h"
+
+namespace taper {
+namespace {
+
+constexpr const char* kTensorFiles = "Tensors (*.safetensors *.npz *.h5)";
+/// Drawing takes a core from the runs, so it is kept to a small share of the time.
+constexpr double kMillisecondsBetweenDrawings = 250;
+constexpr std::size_t kNoEnd = std::numeric_limits<std::size_t>::max();
+
+}  // namespace
+
+TrainRunner::TrainRunner(Explorer& explorer, FileActions& files, TrainPanel& panel,
+                         RecipeSetPanel& recipes, TrainPage& page)
+    : explorer_(&explorer), files_(&files), panel_(&panel), recipes_(&recipes), page_(&page) {
+  connect(panel_, &TrainPanel::trainRequested, this, &TrainRunner::start);
+  connect(panel_, &TrainPanel::stopRequested, this, &TrainRunner::stop);
+  connect(panel_, &TrainPanel::pauseRequested, this, &TrainRunner::pause);
+  connect(panel_, &TrainPanel::resumeRequested, this, &TrainRunner::resume);
+  connect(panel_, &TrainPanel::stepRequested, this, [this] {
+    pause();
+    send([](Training& training, const JobLane::Deliver&) { training.advance({}); });
+  });
+  connect(panel_, &TrainPanel::pauseStepChanged, this, [this] {
+    if (phase_ == Phase::Running) {
+      resume();
+    }
+  });
+  connect(panel_, &TrainPanel::spikeRequested, this, [this] {
+    send([](Training& training, const JobLane::Deliver&) {
+      training.addSpike(Spike::kUsualFactor);
+    });
+    emit done("The next step has a spike.");
+  });
+  connect(panel_, &TrainPanel::exploreRequested, this, &TrainRunner::explore);
+  connect(panel_, &TrainPanel::saveDumpRequested, this, &TrainRunner::saveDump);
+  connect(panel_, &TrainPanel::saveCheckpointRequested, this, &TrainRunner::saveCheckpoint);
+  connect(panel_, &TrainPanel::openCheckpointRequested, this, &TrainRunner::openCheckpoint);
+  connect(
+      recipes_, &RecipeSetPanel::runningChanged, this,
+      [this](std::size_t index, const Recipe& recipe) {
+        send([=](Training& training, const JobLane::Deliver&) { training.change(index, recipe); });
+      });
+  connect(&lane_, &JobLane::changed, this, &TrainRunner::activityChanged);
+  connect(&lane_, &JobLane::finished, this, &TrainRunner::settle);
+  connect(&lane_, &JobLane::failed, this, [this](const QString& message) {
+    hasFailed_ = true;
+    emit failed(message);
+  });
+}
+
+QString TrainRunner::activity() const {
+  if (!isBusy()) {
+    return {};
+  }
+  return phase_ == Phase::Preparing ? "Preparing the runs" : "Training";
+}
+
+double TrainRunner::progress() const {
+  const bool known = record_ && phase_ != Phase::Preparing;
+  return known ? static_cast<double>(record_->step()) / static_cast<double>(record_->settings.steps)
+               : 0;
+}
+
+void TrainRunner::startOrPause() {
+  if (phase_ == Phase::Running) {
+    pause();
+  } else if (phase_ == Phase::Paused) {
+    resume();
+  } else if (phase_ != Phase::Preparing) {
+    start();
+  }
+}
+
+void TrainRunner::start() {
+  TrainRequest request;
+  try {
+    request = panel_->request();
+  } catch (const InputError& error) {
+    emit failed(qtText(error.what()));
+    return;
+  }
+  request.recipes = recipes_->tickedRecipes();
+  prepare([request](Device& device,
+                    const Job& job) { return std::make_unique<Training>(request, device, job); },
+          true);
+}
+
+void TrainRunner::openCheckpoint() {
+  const Path path =
+      pathOf(QFileDialog::getOpenFileName(panel_, "Resume from a checkpoint", {}, kTensorFiles));
+  if (!path.empty()) {
+    prepare(
+        [path](Device& device, const Job& job) {
+          return resumeTraining(path, checkpointRequest(path), device, job);
+        },
+        false);
+  }
+}
+
+// The last training stays until this one is ready, so that a refused one loses nothing.
+void TrainRunner::prepare(const std::function<std::unique_ptr<Training>(Device&, const Job&)>& make,
+                          bool runs) {
+  emit failed("");
+  setPhase(Phase::Preparing);
+  lane_.start(
+      [=, this, device = &explorer_->device()](const Job& job, const JobLane::Deliver& deliver) {
+        const auto shared = std::make_shared<Shared>();
+        shared->training = make(*device, job.quiet());
+        deliver([=, this, request = shared->training->request(),
+                 record = std::make_shared<const TrainingRecord>(shared->training->record())] {
+          adopt(shared, request, record, runs);
+        });
+      });
+}
+
+void TrainRunner::adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
+                        const std::shared_ptr<const TrainingRecord>& record, bool runs) {
+  shared_ = shared;
+  record_ = record;
+  page_->setRecord(record);
+  panel_->setNotes(trainingNotes(*record));
+  std::vector<Recipe> running = request.recipes;
+  for (std::size_t index = 0; index < running.size(); ++index) {
+    running[index].name = record->recipes[index].name;
+  }
+  recipes_->setRunning(running);
+  recipes_->setSites(record->sites);
+  setPhase(Phase::Paused);
+  if (runs) {
+    resume();
+  } else {
+    panel_->setRequest(request);
+  }
+}
+
+void TrainRunner::runUntil(std::size_t step) {
+  if (phase_ == Phase::Running || phase_ == Phase::Paused) {
+    shared_->until = step;
+    setPhase(step > 0 ? Phase::Running : Phase::Paused);
+  }
+}
+
+void TrainRunner::pause() {
+  runUntil(0);
+}
+
+void TrainRunner::resume() {
+  runUntil(panel_->pauseStep() > record_->step() ? panel_->pauseStep() : kNoEnd);
+  wake();
+}
+
+void TrainRunner::cancel() {
+  phase_ == Phase::Preparing ? stop() : pause();
+}
+
+void TrainRunner::stop() {
+  if (phase_ == Phase::Preparing) {
+    lane_.cancel();
+  }
+  pause();
+  setPhase(shared_ ? Phase::Over : Phase::None);
+}
+
+void TrainRunner::send(Errand errand) {
+  {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->errands.push_back(std::move(errand));
+  }
+  wake();
+}
+
+// Work under way sees what is new, or else `settle` does.
+void TrainRunner::wake() {
+  if (!lane_.isBusy()) {
+    lane_.start([this, shared = shared_](const Job& job, const JobLane::Deliver& deliver) {
+      work(*shared, job, deliver);
+    });
+  }
+}
+
+void TrainRunner::work(Shared& shared, const Job& job, const JobLane::Deliver& deliver) {
+  Training& training = *shared.training;
+  const auto show = [&] {
+    deliver([this, record = std::make_shared<const TrainingRecord>(training.record())] {
+      record_ = record;
+      page_->setRecord(record);
+      panel_->setNotes(trainingNotes(*record));
+      emit activityChanged();
+    });
+  };
+  const auto nextErrand = [&shared] {
+    const std::scoped_lock lock(shared.mutex);
+    Errand errand;
+    if (!shared.errands.empty()) {
+      errand = std::move(shared.errands.front());
+      shared.errands.pop_front();
+    }
+    return errand;
+  };
+  for (Stopwatch sinceShown;;) {
+    if (const Errand errand = nextErrand()) {
+      try {
+        errand(training, deliver);
+      } catch (const InputError& error) {
+        deliver([this, message = qtText(error.what())] { emit failed(message); });
+      }
+    } else if (!training.isOver() && training.step() < shared.until) {
+      training.advance(job.quiet());
+    } else {
+      break;
+    }
+    if (sinceShown.milliseconds() > kMillisecondsBetweenDrawings) {
+      show();
+      sinceShown = {};
+    }
+  }
+  show();
+}
+
+void TrainRunner::settle() {
+  if (std::exchange(hasFailed_, false)) {
+    // A step that failed half way has left the runs in no state to go on from.
+    shared_ = phase_ == Phase::Preparing ? shared_ : nullptr;
+    setPhase(shared_ ? Phase::Over : Phase::None);
+    return;
+  }
+  if (record_->isOver()) {
+    setPhase(Phase::Over);
+  } else if (phase_ == Phase::Running && record_->step() >= shared_->until) {
+    pause();
+  }
+  const std::scoped_lock lock(shared_->mutex);
+  if (phase_ == Phase::Running || !shared_->errands.empty()) {
+    wake();
+  }
+}
+
+void TrainRunner::setPhase(Phase phase) {
+  const bool wasLive = phase_ == Phase::Running || phase_ == Phase::Paused;
+  phase_ = phase;
+  if (phase != Phase::Running && phase != Phase::Paused && wasLive) {
+    if (shared_) {
+      shared_->until = 0;
+    }
+    recipes_->setRunning({});
+  }
+  panel_->setPhase(phase);
+  emit activityChanged();
+}
+
+// Through a file, so that all that works on files works on it.
+void TrainRunner::explore() {
+  if (!dumps_) {
+    dumps_.emplace();
+  }
+  pause();
+  send([this, recipe = dumpedRecipe(), folder = pathOf(dumps_->path())](
+           Training& training, const JobLane::Deliver& deliver) {
+    const Dataset dump = training.dump(recipe * training.request().seeds.size());
+    std::string name = dump.title.substr(0, 120);
+    std::ranges::replace(name, '/', '_');
+    const Path path = folder / (name + ".safetensors");
+    taper::saveDump(dump, path);
+    deliver([this, path] {
+      files_->openPassing(path);
+      emit exploring();
+    });
+  });
+}
+
+void TrainRunner::saveDump() {
+  const Path path = files_->askWhereToSave(
+      "Save a dump of " + qtText(record_->recipes[dumpedRecipe()].name), kTensorFiles, "dump");
+  if (!path.empty() && shared_) {
+    send(
+        [this, path, recipe = dumpedRecipe()](Training& training, const JobLane::Deliver& deliver) {
+          taper::saveDump(training.dump(recipe * training.request().seeds.size()), path);
+          deliver([this, path] { emit done("Saved " + qtPath(path)); });
+        });
+  }
+}
+
+void TrainRunner::saveCheckpoint() {
+  const Path path = files_->askWhereToSave("Save a checkpoint", kTensorFiles, "checkpoint");
+  if (!path.empty() && shared_) {
+    send([this, path](Training& training, const JobLane::Deliver& deliver) {
+      taper::saveCheckpoint(training, path);
+      deliver([this, path] { emit done("Saved " + qtPath(path)); });
+    });
+  }
+}
+
+std::size_t TrainRunner::dumpedRecipe() const {
+  const auto found =
+      std::ranges::find(record_->recipes, recipes_->selectedName(), &RecipeRecord::name);
+  return found != record_->recipes.end() ? found - record_->recipes.begin()
+                                         : record_->recipes.size() - 1;
+}
+
+}  // namespace taper

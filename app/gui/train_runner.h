@@ -1,0 +1,90 @@
+#pragma once
+
+#include <QObject>
+#include <QTemporaryDir>
+#include <atomic>
+#include <deque>
+
+#include "app/gui/explorer.h"
+#include "widgets/train_panel.h"
+
+namespace taper {
+
+class FileActions;
+class RecipeSetPanel;
+class TrainPage;
+
+/// Steers a training in the background. All that touches it is queued, and done between two steps.
+class TrainRunner : public QObject {
+  Q_OBJECT
+
+public:
+  TrainRunner(Explorer& explorer, FileActions& files, TrainPanel& panel, RecipeSetPanel& recipes,
+              TrainPage& page);
+
+  /// Starts one; or while one goes on, pauses or resumes it.
+  void startOrPause();
+  void pause();
+  /// Pauses, or gives up one that is still being prepared.
+  void cancel();
+
+  bool isBusy() const { return lane_.isBusy(); }
+  /// Empty while there is none.
+  QString activity() const;
+  double progress() const;
+
+signals:
+  void activityChanged();
+  /// A dump is being opened in the explorer.
+  void exploring();
+  void done(const QString& message);
+  /// Empty when an earlier failure no longer holds.
+  void failed(const QString& message);
+
+private:
+  using Phase = TrainPanel::Phase;
+  using Errand = std::function<void(Training&, const JobLane::Deliver&)>;
+
+  /// What the GUI thread and the lane share.
+  struct Shared {
+    std::unique_ptr<Training> training;  ///< The lane's alone.
+    std::atomic<std::size_t> until = 0;  ///< The step at which it waits.
+    std::mutex mutex;
+    std::deque<Errand> errands;
+  };
+
+  void start();
+  void openCheckpoint();
+  void prepare(const std::function<std::unique_ptr<Training>(Device&, const Job&)>& make,
+               bool runs);
+  void adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
+             const std::shared_ptr<const TrainingRecord>& record, bool runs);
+  void runUntil(std::size_t step);
+  void resume();
+  void stop();
+  void send(Errand errand);
+  void wake();
+  void work(Shared& shared, const Job& job, const JobLane::Deliver& deliver);
+  void settle();
+  void setPhase(Phase phase);
+  /// The selected one, or else the last.
+  std::size_t dumpedRecipe() const;
+  void explore();
+  void saveDump();
+  void saveCheckpoint();
+
+  Explorer* explorer_;
+  FileActions* files_;
+  TrainPanel* panel_;
+  RecipeSetPanel* recipes_;
+  TrainPage* page_;
+  Phase phase_ = Phase::None;
+  bool hasFailed_ = false;
+
+  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<const TrainingRecord> record_;
+  std::optional<QTemporaryDir> dumps_;
+  JobLane lane_;
+};
+
+}  // namespace taper

@@ -1,0 +1,88 @@
+#include "datasets/training/text_corpus.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "datasets/io/text_file.h"
+#include "kernels/formats/rounding.h"
+
+namespace taper {
+namespace {
+
+constexpr std::uint32_t kCodePoints = 0x110000;
+
+/// Nothing if it is not UTF-8.
+std::optional<std::vector<std::uint32_t>> codePointsOf(std::string_view text) {
+  std::vector<std::uint32_t> points;
+  points.reserve(text.size());
+  for (std::size_t next = 0; next < text.size();) {
+    const auto lead = static_cast<std::uint8_t>(text[next++]);
+    const int ones = std::countl_one(lead);
+    std::uint32_t point = lead & 0x7F >> ones;
+    for (int more = ones - 1; more > 0; --more) {
+      if (next == text.size() || (text[next] & 0xC0) != 0x80) {
+        return std::nullopt;
+      }
+      point = point << 6 | (text[next++] & 0x3F);
+    }
+    if (ones == 1 || ones > 4 || point >= kCodePoints) {
+      return std::nullopt;
+    }
+    points.push_back(point);
+  }
+  return points;
+}
+
+TextCorpus corpusOf(std::string_view text) {
+  std::optional<std::vector<std::uint32_t>> points = codePointsOf(text);
+  if (!points) {
+    points.emplace(text.size());
+    std::ranges::transform(text, points->begin(),
+                           [](char c) { return static_cast<std::uint8_t>(c); });
+  }
+  TextCorpus corpus{std::move(*points)};
+  std::vector<std::uint32_t> numbers(kCodePoints);
+  for (const std::uint32_t point : corpus.tokens) {
+    numbers[point] = 1;
+  }
+  for (std::uint32_t& number : numbers) {
+    number = number != 0 ? static_cast<std::uint32_t>(corpus.vocabulary++) : 0;
+  }
+  for (std::uint32_t& token : corpus.tokens) {
+    token = numbers[token];
+  }
+  return corpus;
+}
+
+}  // namespace
+
+TextCorpus readTextCorpus(const Path& path) {
+  std::string text = readTextFile(path, 1'000'000'000, "a text to train on");
+  if (const std::size_t zero = text.find('\0'); zero != std::string::npos) {
+    refuse(path, fmt::format("is not text: byte {} is zero. Images go in .csv or .npz", zero));
+  }
+  std::size_t kept = 0;
+  for (std::size_t next = 0; next < text.size(); ++next) {
+    if (text[next] != '\r' || text[next + 1] != '\n') {
+      text[kept++] = text[next];
+    }
+  }
+  text.resize(kept);
+  return corpusOf(text);
+}
+
+TextCorpus generatedSums() {
+  constexpr std::uint32_t kLines = 20'000;
+  std::string text;
+  for (std::uint32_t line = 0; line < kLines; ++line) {
+    const std::uint32_t first = mixBits(2 * line + 1) % 100;
+    const std::uint32_t second = mixBits(2 * line + 2) % 100;
+    text += fmt::format("{}+{}={}\n", first, second, first + second);
+  }
+  return corpusOf(text);
+}
+
+}  // namespace taper

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/ffn/block_input.h"
+#include "engine/ffn/ffn_sweep.h"
+
+namespace taper {
+
+/// Times the trainer's forward and backward pass through a block, quantizing its weights included,
+/// and adds the results to `sweep`: FP32, BF16, and each recipe, the first in all three ways.
+void sweepBackward(const Block& block, const BlockInput& input, const FfnRequest& request,
+                   Device& device, FfnSweep& sweep,
+                   const std::function<void(const FfnSweep&)>& onPoint, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include "engine/memory/outlines.h"
+
+namespace taper {
+namespace {
+
+/// Enters layers of images, and follows their size.
+class ImageLedger {
+public:
+  /// With `unfolds`, convolutions work as the trainer's do, on a matrix of all their windows.
+  ImageLedger(Ledger& ledger, std::size_t batch, bool unfolds)
+      : ledger_(&ledger), batch_(batch), unfolds_(unfolds) {}
+
+  Extents pixelsOf(std::size_t height, std::size_t width, std::size_t channels) const {
+    return {batch_ * height * width, channels};
+  }
+
+  /// A convolution and its batch normalization. Returns the extents of its output.
+  Extents convolve(const std::string& name, const op::Windows& windows, std::size_t channels,
+                   bool sharesInput = false) {
+    const std::string layer = name + ".conv";
+    const SiteId site = SiteId::of(layer, Role::Activation);
+    const SitePlan plan = ledger_->planOf(site);
+    const Extents input = pixelsOf(windows.height, windows.width, windows.channels);
+    const Extents patches = pixelsOf(windows.down(), windows.across(), windows.size());
+    const Extents output = pixelsOf(windows.down(), windows.across(), channels);
+    ledger_->weights(layer, {channels, windows.size()});
+    ledger_->parameters(2 * channels);
+    if (!sharesInput) {
+      ledger_->save(ledger_->operand(site, unfolds_ && !plan.hasOneScale() ? patches : input));
+    }
+    ledger_->save(ledger_->values(output, ledger_->savedSize()));
+
+    // On the way back: the gradients along the skip connection and of the input, the output's
+    // codes, and the windows' gradient. What batch normalization saved is free by then.
+    const double ofOutput = ledger_->operand(SiteId::of(layer, Role::OutputGradient), output);
+    ledger_->work(ledger_->values(output, kFloatSize) + ledger_->values(input, kFloatSize) +
+                  ofOutput + (unfolds_ ? ledger_->values(patches, kFloatSize) : 0) -
+                  ledger_->values(output, ledger_->savedSize()));
+    return output;
+  }
+
+  void rectify(const Extents& pixels) { ledger_->save(ledger_->values(pixels, 1) / 8); }
+
+  void startBlock(const std::string& firstUnit, const Extents& input) {
+    ledger_->startLayer();
+    ledger_->sendToStage(SiteId::of(firstUnit + ".conv", Role::OutputGradient), input);
+  }
+
+  void classify(std::size_t channels, std::size_t classes) {
+    ledger_->startLayer();
+    ledger_->weights("head", {classes, channels}, SiteKind::Spared);
+    ledger_->parameters(classes);
+    ledger_->save(ledger_->operand(SiteId::of("head", Role::Activation, SiteKind::Spared),
+                                   {batch_, channels}));
+  }
+
+private:
+  Ledger* ledger_;
+  std::size_t batch_;
+  bool unfolds_;
+};
+
+void enterConvNet(Ledger& ledger, const ConvNetShape& shape, std::size_t batch) {
+  ImageLedger images(ledger, batch, true);
+  ledger.startLayer();
+  const Extents pixels = images.convolve("stem", shape.stem(), shape.channels);
+  images.rectify(pixels);
+  for (std::size_t block = 0; block < shape.blocks; ++block) {
+    const std::string name = "blocks." + std::to_string(block);
+    images.startBlock(name + ".first", pixels);
+    for (const char* unit : {".first", ".second"}) {
+      images.rectify(images.convolve(name + unit, shape.inner(), shape.channels));
+    }
+  }
+  images.classify(shape.channels, shape.classes);
+}
+
+void enterResnet50(Ledger& ledger, std::size_t batch) {
+  constexpr std::array<std::size_t, 4> kBlocksByStage{3, 4, 6, 3};
+
+  ImageLedger images(ledger, batch, false);
+  ledger.startLayer();
+  const Extents pooled = images.convolve("stem", {224, 224, 3, 7, 2}, 64);
+  std::size_t side = 56;
+  std::size_t channels = 64;
+  // As in PyTorch, max pooling saves its input, and a 64-bit index per output.
+  ledger.save(ledger.values(pooled, ledger.savedSize()) +
+              ledger.values(images.pixelsOf(side, side, channels), sizeof(std::int64_t)));
+
+  for (std::size_t stage = 0; stage < kBlocksByStage.size(); ++stage) {
+    const std::size_t narrow = std::size_t{64} << stage;
+    for (std::size_t block = 0; block < kBlocksByStage.at(stage); ++block) {
+      const std::string name = fmt::format("layer{}.{}", stage + 1, block);
+      const std::size_t stride = stage > 0 && block == 0 ? 2 : 1;
+      images.startBlock(name + ".first", images.pixelsOf(side, side, channels));
+      if (block == 0) {
+        images.convolve(name + ".downsample", {side, side, channels, 1, stride}, 4 * narrow, true);
+      }
+      images.rectify(images.convolve(name + ".first", {side, side, channels, 1}, narrow));
+      images.rectify(images.convolve(name + ".second", {side, side, narrow, 3, stride}, narrow));
+      side /= stride;
+      channels = 4 * narrow;
+      images.rectify(images.convolve(name + ".third", {side, side, narrow, 1}, channels));
+    }
+  }
+  images.classify(channels, 1000);
+}
+
+}  // namespace
+
+ModelOutline convNetOutline(const ConvNetShape& shape) {
+  return {
+      .enter = [shape](Ledger& ledger, std::size_t batch) { enterConvNet(ledger, shape, batch); }};
+}
+
+ModelOutline resnet50Outline() {
+  return {"ResNet-50 on 224×224 images", enterResnet50};
+}
+
+}  // namespace taper

@@ -1,0 +1,89 @@
+#include "engine/memory/footprint.h"
+
+#include <fmt/core.h>
+
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+/// The share of a sum's bytes that each of so many devices sends to have its own part of it.
+double ringShare(std::size_t devices) {
+  return 1 - 1 / static_cast<double>(devices);
+}
+
+Footprint stageFootprint(std::span<const LayerCosts> layers, std::size_t stage,
+                         const Placement& placement) {
+  Footprint result;
+  double peak = 0;
+  double scaleHistory = 0;
+  double largestWeights = 0;
+  double toShards = 0;
+  for (const LayerCosts& layer : layers) {
+    result.weights += layer.weights;
+    result.master += layer.master;
+    result.gradients += layer.gradients;
+    result.activations += layer.saved;
+    result.weightGradientsSent += layer.gradientsToReplicas;
+    toShards += layer.gradientsToShards;
+    scaleHistory += layer.scaleHistory;
+    peak = std::max(peak, result.activations + layer.working);
+    largestWeights = std::max(largestWeights, layer.weights);
+  }
+  result.working = peak - result.activations;
+  // A stage holds one batch for each stage from itself to the last.
+  result.activations *= static_cast<double>(placement.stages - stage);
+  result.optimizer = result.gradients * static_cast<double>(placement.optimizerStates);
+
+  const auto from = [&](std::size_t zero) {
+    return placement.zero >= zero ? static_cast<double>(placement.replicas) : 1;
+  };
+  result.optimizer = result.optimizer / from(1) + scaleHistory;
+  result.master /= from(1);
+  result.gradients /= from(2);
+  result.weights /= from(3);
+  result.working += largestWeights - largestWeights / from(3);
+
+  // Without ZeRO, each replica needs the whole sum, which takes a second round.
+  result.weightGradientsSent *= ringShare(placement.replicas) * (placement.zero == 0 ? 2 : 1);
+  result.activationGradientsSent = 2 * ringShare(placement.shards) * toShards;
+  return result;
+}
+
+}  // namespace
+
+Footprint footprintOf(const ModelOutline& model, const Recipe& recipe, std::size_t batch,
+                      const Placement& placement) {
+  if (model.splittable % placement.shards != 0) {
+    throw InputError(model.splittable == 1
+                         ? "tensor parallelism cannot split " + model.title
+                         : fmt::format("tensor-parallel must divide the {} key heads of {}",
+                                       model.splittable, model.title));
+  }
+  Ledger ledger(recipe, placement.shards);
+  model.enter(ledger, batch);
+  const std::span<const LayerCosts> layers = ledger.layers();
+  const std::size_t inner = std::max<std::size_t>(layers.size(), 3) - 2;
+  if (placement.stages > inner) {
+    throw InputError(fmt::format("pipeline cannot have more stages than the {} layers of {}", inner,
+                                 model.title));
+  }
+
+  Footprint fullest;
+  double toStage = 0;
+  for (std::size_t stage = 0; stage < placement.stages; ++stage) {
+    const std::size_t begin = stage == 0 ? 0 : 1 + inner * stage / placement.stages;
+    const std::size_t end =
+        stage + 1 == placement.stages ? layers.size() : 1 + inner * (stage + 1) / placement.stages;
+    const Footprint own = stageFootprint(layers.subspan(begin, end - begin), stage, placement);
+    fullest = own.total() > fullest.total() ? own : fullest;
+    toStage = std::max(toStage, layers[begin].gradientToStage);
+  }
+  fullest.activationGradientsSent += toStage;
+  for (const LayerCosts& layer : layers) {
+    fullest.parameters += layer.parameters;
+  }
+  return fullest;
+}
+
+}  // namespace taper

@@ -1,0 +1,66 @@
+#include "engine/memory/ledger.h"
+
+namespace taper {
+
+void Ledger::parameters(std::size_t count, Split split) {
+  LayerCosts& layer = layers_.back();
+  const double bytes = share(count * kFloatSize, split);
+  layer.parameters += static_cast<double>(count);
+  layer.weights += bytes;
+  layer.gradients += bytes;
+  layer.gradientsToReplicas += bytes;
+}
+
+void Ledger::weights(const std::string& layer, const Extents& extents, SiteKind kind, bool tied) {
+  LayerCosts& costs = layers_.back();
+  const SiteId site = SiteId::of(layer, Role::Weight, kind);
+  const double narrow = copies(site, extents, kFloatSize, Split::Yes);
+  costs.weights += narrow;
+  remember(planOf(site), extents, Split::Yes);
+  if (tied) {
+    return;
+  }
+  const double wide = values(extents, kFloatSize, Split::Yes);
+  (narrow > 0 ? costs.master : costs.weights) += wide;
+  costs.parameters += static_cast<double>(extents.count());
+  costs.gradients += wide;
+  const SitePlan sent = planOf(SiteId::of(layer, Role::WeightGradient));
+  costs.gradientsToReplicas += share(sent.bytes(extents, Summed::Columns), Split::Yes);
+}
+
+double Ledger::values(const Extents& extents, std::size_t elementSize, Split split) const {
+  return share(extents.count() * elementSize, split);
+}
+
+double Ledger::operand(const SiteId& site, const Extents& extents, Split split) {
+  const SitePlan plan = planOf(site);
+  remember(plan, extents, split);
+  return share(plan.bytes(extents, Summed::Rows), split);
+}
+
+double Ledger::copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
+                      Split split) const {
+  const SitePlan plan = planOf(site);
+  if (plan.isPlain(sourceSize)) {
+    return 0;
+  }
+  const std::size_t second = plan.servesBothWays(extents) ? 0 : plan.bytes(extents, Summed::Rows);
+  return share(plan.bytes(extents, Summed::Columns) + second, split);
+}
+
+void Ledger::remember(const SitePlan& plan, const Extents& extents, Split split) {
+  std::size_t tiles = plan.gridOf(extents, Summed::Columns).tileCount();
+  tiles += plan.servesBothWays(extents) ? 0 : plan.gridOf(extents, Summed::Rows).tileCount();
+  layers_.back().scaleHistory += share(tiles * plan.policy.timing.memorySize() * kFloatSize, split);
+}
+
+void Ledger::sendToShards(const SiteId& site, const Extents& extents) {
+  layers_.back().gradientsToShards +=
+      share(planOf(site).bytes(extents, Summed::Columns), Split::No);
+}
+
+void Ledger::sendToStage(const SiteId& site, const Extents& extents) {
+  layers_.back().gradientToStage = share(planOf(site).bytes(extents, Summed::Columns), Split::No);
+}
+
+}  // namespace taper

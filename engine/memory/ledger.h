@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "engine/network/site_plan.h"
+
+namespace taper {
+
+/// What one layer of a model takes on one device, in bytes but for the count.
+struct LayerCosts {
+  double parameters = 0;  ///< Of the whole layer, on all devices.
+  double weights = 0;     ///< What the forward and backward passes read.
+  double master = 0;      ///< FP32 originals of those that they read as narrow copies.
+  double gradients = 0;
+  double scaleHistory = 0;
+  double saved = 0;    ///< For the backward pass.
+  double working = 0;  ///< The most that it needs beyond that at any moment.
+
+  double gradientsToReplicas = 0;  ///< Weight gradients, as they are sent.
+  double gradientsToShards = 0;    ///< Input gradients that tensor parallelism adds up.
+  double gradientToStage = 0;      ///< That of its input, if a pipeline stage starts with it.
+};
+
+/// Whether tensor parallelism gives each device just its share of something.
+enum class Split : std::uint8_t { No, Yes };
+
+/// Adds up a model's layers as the trainer would hold them under a recipe. It allocates nothing.
+class Ledger {
+public:
+  /// `recipe` must outlive it.
+  Ledger(const Recipe& recipe, std::size_t shards)
+      : recipe_(&recipe), shards_(static_cast<double>(shards)), savedSize_(savedSizeOf(recipe)) {}
+
+  void startLayer() { layers_.emplace_back(); }
+  const std::vector<LayerCosts>& layers() const { return layers_; }
+
+  SitePlan planOf(const SiteId& site) const { return planSite(*recipe_, site); }
+  std::size_t savedSize() const { return savedSize_; }
+
+  /// Those that go into no product.
+  void parameters(std::size_t count, Split split = Split::No);
+  /// A linear layer's matrix, which is always split. A `tied` one is another's parameter.
+  void weights(const std::string& layer, const Extents& extents, SiteKind kind = SiteKind::Ordinary,
+               bool tied = false);
+
+  /// These give bytes on one device: of plain values, and of a site's tensor for one product.
+  double values(const Extents& extents, std::size_t elementSize, Split split = Split::No) const;
+  double operand(const SiteId& site, const Extents& extents, Split split = Split::No);
+  /// What quantizing adds to a tensor of `sourceSize`, for both of its products.
+  double copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
+                Split split = Split::No) const;
+
+  void save(double bytes) { layers_.back().saved += bytes; }
+  void work(double bytes) { layers_.back().working = std::max(layers_.back().working, bytes); }
+  /// A gradient of these extents, in the site's format, is added up across the shards; or goes to
+  /// the stage before.
+  void sendToShards(const SiteId& site, const Extents& extents);
+  void sendToStage(const SiteId& site, const Extents& extents);
+
+private:
+  double share(std::size_t bytes, Split split) const {
+    return static_cast<double>(bytes) / (split == Split::Yes ? shards_ : 1);
+  }
+  void remember(const SitePlan& plan, const Extents& extents, Split split);
+
+  const Recipe* recipe_;
+  double shards_;
+  std::size_t savedSize_;
+  std::vector<LayerCosts> layers_;
+};
+
+/// A model, as far as its memory goes.
+struct ModelOutline {
+  std::string title;
+  /// Enters the layers in order. A pipeline keeps the first and the last with their neighbours.
+  std::function<void(Ledger&, std::size_t batch)> enter;
+  /// Tensor parallelism must divide this. 1 for a model that cannot be split so.
+  std::size_t splittable = 1;
+};
+
+}  // namespace taper

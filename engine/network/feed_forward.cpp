@@ -1,0 +1,100 @@
+#include "engine/network/feed_forward.h"
+
+namespace taper {
+namespace {
+
+std::optional<Linear> gateOf(Parts& parts, const std::string& name, const FeedForwardShape& shape) {
+  if (!shape.kind.gated) {
+    return std::nullopt;
+  }
+  return Linear(parts, name + ".gate",
+                {shape.width, shape.hidden, shape.sigma, shape.biased, SiteKind::Ordinary, true});
+}
+
+op::Combine productOf(const Array& first, const Array& second, const Array& out) {
+  return {
+      .first = first.values(), .second = second.values(), .out = out.values(), .multiplies = true};
+}
+
+}  // namespace
+
+FeedForward::FeedForward(Parts& parts, const std::string& name, const FeedForwardShape& shape)
+    : parts_(&parts),
+      activation_(shape.kind.activation),
+      mode_(shape.mode),
+      gate_(gateOf(parts, name, shape)),
+      up_(parts, name + ".up", {shape.width, shape.hidden, shape.sigma, shape.biased}),
+      down_(parts, name + ".down",
+            {shape.hidden, shape.outputs, shape.sigma, shape.biased, SiteKind::Hidden}) {}
+
+Feed FeedForward::project(const Operand& input) {
+  const Destination saved{.elementSize = parts_->sites().savedSize()};
+  Feed projected{up_.apply(input, saved), activation_};
+  if (gate_) {
+    projected.gate = gate_->apply(input, saved);
+  }
+  return projected;
+}
+
+Array FeedForward::activateUnfused(Saved& saved) {
+  const Feed& projected = saved.projected;
+  const std::size_t size = projected.values.elementSize;
+  if (!gate_) {
+    return parts_->write(projected, size);
+  }
+  saved.activatedGate = parts_->write({projected.gate, activation_}, size);
+  const Array hidden = parts_->compute().array(projected.values.extents, size);
+  parts_->compute().run(productOf(saved.activatedGate, projected.values, hidden), {hidden.count()});
+  return hidden;
+}
+
+Array FeedForward::forward(Array input, const Destination& destination) {
+  Sites& sites = parts_->sites();
+  const bool recomputes = mode_ == FfnMode::Recompute;
+  Saved saved;
+  saved.input = sites.quantize(up_.inputSite(), {std::move(input)});
+  saved.projected = project(saved.input.byColumns);
+  const Operands hidden = sites.quantize(
+      down_.inputSite(), mode_ == FfnMode::Unfused ? Feed{activateUnfused(saved)} : saved.projected,
+      recomputes);
+  saved.hidden = hidden.byRows;
+  if (recomputes) {
+    saved.projected = {};
+  } else {
+    saved.input.byColumns = {};
+  }
+  saved_ = parts_->saves() ? std::move(saved) : Saved();
+  return down_.apply(hidden.byColumns, destination);
+}
+
+Array FeedForward::activateBack(const Array& gradient, const Feed& projected,
+                                const Array& activatedGate) {
+  Compute& compute = parts_->compute();
+  const Rows rows{gradient.count()};
+  const Array ofGate = gate_ ? compute.array(gradient.extents) : Array();
+  if (activatedGate) {
+    compute.run(productOf(gradient, projected.values, ofGate), rows);
+    compute.run(productOf(gradient, activatedGate, gradient), rows);
+    compute.run(op::ActivateBack{Feed{projected.gate, activation_}.source(), ofGate.floats()},
+                rows);
+  } else {
+    compute.run(op::ActivateBack{projected.source(), gradient.floats(), ofGate.floats()}, rows);
+  }
+  return ofGate;
+}
+
+Array FeedForward::backward(Array gradient) {
+  Saved saved = std::exchange(saved_, {});
+  if (mode_ == FfnMode::Recompute) {
+    saved.projected = project(saved.input.byColumns);
+    saved.hidden = parts_->sites().complete(down_.inputSite(), saved.projected, saved.hidden);
+  }
+  Array ofUp = down_.inputGradient(down_.learn(std::move(gradient), std::move(saved.hidden)));
+  Array ofGate = activateBack(ofUp, std::exchange(saved.projected, {}),
+                              std::exchange(saved.activatedGate, {}));
+  const Operand& input = saved.input.byRows;
+  const Array ofInput = up_.inputGradient(up_.learn(std::move(ofUp), input));
+  return gate_ ? gate_->inputGradient(gate_->learn(std::move(ofGate), input), {ofInput}) : ofInput;
+}
+
+}  // namespace taper

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/network/linear.h"
+#include "engine/network/shapes.h"
+
+namespace taper {
+
+class FeedForward {
+public:
+  FeedForward(Parts& parts, const std::string& name, const FeedForwardShape& shape);
+
+  /// Not between a forward pass and its backward pass.
+  void setMode(FfnMode mode) { mode_ = mode; }
+
+  Array forward(Array input, const Destination& destination = {});
+  Array backward(Array gradient);
+
+private:
+  struct Saved {
+    Operands input;
+    Feed projected;
+    Array activatedGate;  ///< Only if unfused.
+    Operand hidden;
+  };
+
+  Feed project(const Operand& input);
+  Array activateUnfused(Saved& saved);
+  /// Turns the hidden values' gradient into the up product's, and returns the gate's.
+  Array activateBack(const Array& gradient, const Feed& projected, const Array& activatedGate);
+
+  Parts* parts_;
+  Activation activation_;
+  FfnMode mode_;
+  std::optional<Linear> gate_;
+  Linear up_;
+  Linear down_;
+  Saved saved_;
+};
+
+}  // namespace taper

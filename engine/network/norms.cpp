@@ -1,0 +1,92 @@
+#include "engine/network/norms.h"
+
+namespace taper {
+
+Array LayerNorm::forward(const Array& input) {
+  Compute& compute = parts_->compute();
+  if (parts_->saves()) {
+    normalized_ = compute.array(input.extents, parts_->sites().savedSize());
+    inverseDeviations_ = compute.array({1, input.extents.rows});
+  }
+  const Array out = compute.array(input.extents);
+  compute.run(op::Normalize{input.floats(), gain_->values.floats(), out.floats(),
+                            normalized_.values(), inverseDeviations_.floats()},
+              Rows::of(input));
+  return out;
+}
+
+void LayerNorm::backward(const Array& gradient, const Array& total) {
+  const Array normalized = std::exchange(normalized_, {});
+  const Array inverseDeviations = std::exchange(inverseDeviations_, {});
+  parts_->sumInto(*gain_, gradient, normalized);
+  parts_->compute().run(
+      op::NormalizeBack{gradient.floats(), gain_->values.floats(), normalized.values(),
+                        inverseDeviations.floats(), total.floats()},
+      Rows::of(gradient));
+}
+
+BatchNorm::BatchNorm(Parts& parts, const std::string& name, std::size_t channels, float momentum)
+    : parts_(&parts),
+      momentum_(momentum),
+      gain_(&parts.addConstant(name + ".weight", channels, 1)),
+      bias_(&parts.addConstant(name + ".bias", channels, 0)),
+      runningMeans_(&parts.addConstant(name + ".running_mean", channels, 0, false)),
+      runningVariances_(&parts.addConstant(name + ".running_var", channels, 1, false)) {}
+
+void BatchNorm::forward(const Array& values) {
+  Compute& compute = parts_->compute();
+  Array means = runningMeans_->values;
+  Array variances = runningVariances_->values;
+  if (parts_->saves()) {
+    const auto count = static_cast<float>(values.extents.rows);
+    means = compute.array(means.extents);
+    variances = variances_ = compute.array(means.extents);
+    normalized_ = compute.array(values.extents, parts_->sites().savedSize());
+    parts_->sumRows({values.values(), {}, {}, false, means.count(), 0, 1 / count, means.floats()});
+    parts_->sumRows({values.values(),
+                     {},
+                     means.floats(),
+                     true,
+                     means.count(),
+                     0,
+                     1 / count,
+                     variances.floats()});
+    follow(*runningMeans_, means, 1);
+    follow(*runningVariances_, variances, count / std::max(count - 1, 1.0F));
+  }
+  compute.run(
+      op::NormalizeChannels{values.floats(), means.floats(), variances.floats(),
+                            gain_->values.floats(), bias_->values.floats(), normalized_.values()},
+      Rows::of(values));
+}
+
+void BatchNorm::follow(const Parameter& running, const Array& batch, float factor) {
+  if (parts_->sites().pass().kind == Pass::Kind::Training) {
+    const Values own = running.values.values();
+    parts_->compute().run(op::Combine{own, batch.values(), own, 1 - momentum_, momentum_ * factor},
+                          Rows::of(batch));
+  }
+}
+
+void BatchNorm::backward(const Array& gradient) {
+  Compute& compute = parts_->compute();
+  const Array normalized = std::exchange(normalized_, {});
+  const Array variances = std::exchange(variances_, {});
+  const auto sumsTimes = [&](const Array& factors, Parameter& parameter) {
+    const Array sums = compute.array(variances.extents);
+    parts_->sumRows({.values = gradient.values(),
+                     .factors = factors.values(),
+                     .columns = sums.count(),
+                     .sums = sums.floats()});
+    parts_->sumInto(parameter, sums);
+    return sums;
+  };
+  const Array sums = sumsTimes({}, *bias_);
+  const Array weightedSums = sumsTimes(normalized, *gain_);
+  compute.run(
+      op::NormalizeChannelsBack{gradient.floats(), normalized.values(), variances.floats(),
+                                gain_->values.floats(), sums.floats(), weightedSums.floats()},
+      Rows::of(gradient));
+}
+
+}  // namespace taper

@@ -1,0 +1,191 @@
+#include "engine/network/sites.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace taper {
+
+std::size_t Sites::add(SiteId id) {
+  ids_.push_back(std::move(id));
+  states_.emplace_back();
+  return ids_.size() - 1;
+}
+
+void Sites::setRecipe(const Recipe& recipe) {
+  std::vector<SitePlan> plans(ids_.size());
+  std::ranges::transform(ids_, plans.begin(),
+                         [&](const SiteId& id) { return planSite(recipe, id); });
+  for (std::size_t site = 0; site < plans.size(); ++site) {
+    if (std::exchange(states_[site].plan, plans[site]) != plans[site]) {
+      states_[site].memory = {};
+    }
+  }
+  savedSize_ = savedSizeOf(recipe);
+}
+
+void Sites::setProtected(const std::string& layer, bool isProtected) {
+  for (std::size_t site = 0; site < ids_.size(); ++site) {
+    State& state = states_[site];
+    if (ids_[site].layer == layer && std::exchange(state.isProtected, isProtected) != isProtected) {
+      state.memory = {};
+    }
+  }
+}
+
+SitePlan Sites::planOf(std::size_t site) const {
+  const State& state = states_[site];
+  if (pass_.kind == Pass::Kind::Validation) {
+    return SitePlan::plain(kFloatSize);
+  }
+  const bool spared = state.isProtected && state.plan.elementSize < kFloatSize;
+  return spared ? SitePlan::plain(kBf16Size) : state.plan;
+}
+
+std::size_t Sites::savedSize() const {
+  return pass_.kind == Pass::Kind::Validation ? kFloatSize : savedSize_;
+}
+
+Operands Sites::quantize(std::size_t site, const Feed& feed, bool postpones) {
+  if (order_.size() < ids_.size() && std::ranges::count(order_, site) == 0) {
+    order_.push_back(site);
+  }
+  Operands result;
+  if (const SitePlan plan = planOf(site); plan.format == nullptr) {
+    result.byColumns.elements = plainValues(site, feed);
+    result.byRows = result.byColumns;
+    // Protection watches the gradients of a layer that it has switched to BF16 too.
+    if (pass_.readsAll || (states_[site].isProtected && pass_.kind != Pass::Kind::Validation)) {
+      compute_->findMaxima({result.byColumns.elements.values()}, {}, readingOf(site));
+    }
+  } else {
+    std::vector<Operand> targets = scaledTargets(site, feed);
+    const std::span<Operand> now = std::span(targets).first(postpones ? 1 : targets.size());
+    for (Operand& target : now) {
+      target.elements = roomFor(site, feed.values.extents, plan.elementSize);
+    }
+    encode(site, feed, now);
+    result = {targets.front(), targets.back()};
+  }
+  result.byRows.summed = Summed::Rows;
+  if (postpones) {
+    result.byRows.elements = {};
+  }
+  report(site, feed, result.byColumns);
+  return result;
+}
+
+Operand Sites::complete(std::size_t site, const Feed& feed, Operand postponed) {
+  if (postponed.format == nullptr) {
+    postponed.elements = plainValues(site, feed);
+  } else {
+    postponed.elements = roomFor(site, feed.values.extents, planOf(site).elementSize);
+    encode(site, feed, {&postponed, 1});
+  }
+  return postponed;
+}
+
+Array Sites::roomFor(std::size_t site, const Extents& extents, std::size_t elementSize) {
+  const Use use = ids_[site].role == Role::Weight ? Use::NarrowCopies : Use::Passing;
+  return compute_->array(extents, elementSize, use);
+}
+
+Array Sites::plainValues(std::size_t site, const Feed& feed) {
+  const std::size_t size = planOf(site).elementSize;
+  if (!feed.activation && feed.values.elementSize == size) {
+    return feed.values;
+  }
+  const Array values = roomFor(site, feed.values.extents, size);
+  compute_->run(op::Write{feed.source(), values.values()}, {values.count()});
+  return values;
+}
+
+std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
+  const SitePlan plan = planOf(site);
+  const Extents& extents = feed.values.extents;
+  std::vector<Operand> targets(plan.servesBothWays(extents) ? 1 : 2);
+  for (Operand& target : targets) {
+    target.summed = &target == targets.data() ? Summed::Columns : Summed::Rows;
+    target.format = plan.format;
+    target.table = compute_->tableOf(*plan.format);
+    target.grid = plan.gridOf(extents, target.summed);
+    if (plan.isScaled()) {
+      target.scales = roomFor(site, {1, target.grid.tileCount()}, kFloatSize);
+    }
+  }
+  compute_->findMaxima(feed.source(), targets, readingOf(site));
+  if (plan.isScaled()) {
+    for (const Operand& target : targets) {
+      chooseScales(site, target);
+    }
+    states_[site].memory.seen += pass_.kind == Pass::Kind::Training ? 1 : 0;
+  }
+  return targets;
+}
+
+void Sites::chooseScales(std::size_t site, const Operand& target) {
+  const ScalePolicy& policy = states_[site].plan.policy;
+  Memory& memory = states_[site].memory;
+  Array& kept = memory.ofScales.at(static_cast<std::size_t>(target.summed));
+  const Extents wanted{target.scales.count(), policy.timing.memorySize()};
+  if (kept.count() != wanted.count()) {
+    kept = compute_->array(wanted, kFloatSize, Use::Scaling);
+    compute_->clear(kept);
+    memory.seen = 0;
+  }
+  Array used = kept;
+  if (kept && pass_.kind == Pass::Kind::Trial) {
+    used = compute_->array(wanted);
+    compute_->run(op::Write{{kept.values()}, used.values()}, {used.count()});
+  }
+  compute_->run(
+      op::ChooseScales{target.scales.floats(), policy, {pass_.step, memory.seen}, used.floats()},
+      {target.scales.count(), 256});
+}
+
+void Sites::encode(std::size_t site, const Feed& feed, std::span<const Operand> targets) {
+  const SitePlan& plan = states_[site].plan;
+  RoundingRule rule = plan.rounding;
+  if (rule.mode == Rounding::Stochastic) {
+    rule.seed = mixBits(mixBits(rule.seed + pass_.seed) + static_cast<std::uint32_t>(site));
+  }
+  compute_->encode(feed.source(), targets, Codec(*plan.format, rule), readingOf(site));
+}
+
+void Sites::report(std::size_t site, const Feed& feed, const Operand& operand) {
+  const Extents& extents = feed.values.extents;
+  if (pass_.onTensor) {
+    const Array values = compute_->array(extents);
+    compute_->run(op::Write{feed.source(), values.values()}, {values.count()});
+    pass_.onTensor(site, extents, compute_->read(values));
+  }
+  const bool isRounded =
+      !operand.isPlain(kFloatSize) && operand.elements.memory != feed.values.memory;
+  if (pass_.onErrors && isRounded) {
+    // An odd stride does not keep to the same few columns.
+    constexpr std::size_t kSamples = 4096;
+    const std::size_t stride = extents.count() / kSamples | 1;
+    const Array errors = compute_->array({1, extents.count() / stride});
+    compute_->run(op::Decode{operand.view(), feed.source(), stride, errors.floats()},
+                  {errors.count()});
+    pass_.onErrors(site, compute_->read(errors));
+  }
+}
+
+std::span<Reading> Sites::readingOf(std::size_t site) {
+  if (!readings_) {
+    readings_ =
+        compute_->arrayOf(std::vector<Reading>(ids_.size()), {1, ids_.size()}, Use::Scaling);
+  }
+  return readings_.as<Reading>().subspan(site, 1);
+}
+
+std::vector<Reading> Sites::takeReadings() {
+  if (!readings_) {
+    return std::vector<Reading>(ids_.size());
+  }
+  std::vector<Reading> readings = compute_->read<Reading>(readings_);
+  compute_->clear(readings_);
+  return readings;
+}
+
+}  // namespace taper

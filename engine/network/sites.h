@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "engine/network/site_plan.h"
+#include "kernels/network/compute.h"
+
+namespace taper {
+
+/// A tensor on its way to a site. It keeps alive what its `Source` reads.
+struct Feed {
+  Array values;
+  std::optional<Activation> activation;
+  Array gate;
+
+  Source source() const {
+    return {values.values(), activation.has_value(), activation.value_or(Activation::Relu),
+            gate.values()};
+  }
+};
+
+/// A tensor ready for products, by the index that they sum over. Often both share their elements.
+struct Operands {
+  Operand byColumns;
+  Operand byRows;
+};
+
+/// One trip through a network.
+struct Pass {
+  enum class Kind : std::uint8_t {
+    Training,
+    Trial,       ///< The same, but it leaves no trace in scales or running statistics.
+    Validation,  ///< Forward only, all in FP32.
+  };
+
+  Kind kind = Kind::Training;
+  std::uint32_t step = 0;
+  std::uint32_t seed = 0;  ///< For stochastic rounding.
+  /// Whether plain tensors get readings too, which costs a pass over each.
+  bool readsAll = false;
+  /// If set, these get each site's whole tensor, and the errors of a sample of its values.
+  std::function<void(std::size_t site, const Extents&, std::vector<float>)> onTensor;
+  std::function<void(std::size_t site, std::span<const float>)> onErrors;
+};
+
+/// Quantizes a network's tensors as a recipe says, and keeps what their scales remember.
+class Sites {
+public:
+  /// What a checkpoint keeps of one.
+  struct Memory {
+    std::uint32_t seen = 0;
+    std::array<Array, 2> ofScales;  ///< By `Summed`.
+  };
+
+  explicit Sites(Compute& compute) : compute_(&compute) {}
+
+  /// It is plain FP32 until there is a recipe.
+  std::size_t add(SiteId id);
+  const std::vector<SiteId>& ids() const { return ids_; }
+
+  /// A site whose plan changes forgets its history. If this throws InputError, none has changed.
+  void setRecipe(const Recipe& recipe);
+  /// Runs a layer's quantized sites in BF16, or lets them start afresh.
+  void setProtected(const std::string& layer, bool isProtected);
+  Memory& memoryOf(std::size_t site) { return states_[site].memory; }
+
+  void begin(Pass pass) { pass_ = std::move(pass); }
+  const Pass& pass() const { return pass_; }
+  /// For the pass under way.
+  SitePlan planOf(std::size_t site) const;
+  /// Under the recipe, protected or not.
+  bool isQuantized(std::size_t site) const { return states_[site].plan.format != nullptr; }
+  std::size_t savedSize() const;
+
+  /// With `postpones`, `byRows` gets its scales alone, for `complete`.
+  Operands quantize(std::size_t site, const Feed& feed, bool postpones = false);
+  /// From the same values again, in the same pass.
+  Operand complete(std::size_t site, const Feed& feed, Operand postponed);
+
+  /// By site, since the last call. It waits for the device.
+  std::vector<Reading> takeReadings();
+  /// The sites in the order in which their tensors were first made.
+  const std::vector<std::size_t>& order() const { return order_; }
+
+private:
+  struct State {
+    SitePlan plan;
+    bool isProtected = false;
+    Memory memory;
+  };
+
+  Array roomFor(std::size_t site, const Extents& extents, std::size_t elementSize);
+  Array plainValues(std::size_t site, const Feed& feed);
+  std::vector<Operand> scaledTargets(std::size_t site, const Feed& feed);
+  void chooseScales(std::size_t site, const Operand& target);
+  void encode(std::size_t site, const Feed& feed, std::span<const Operand> targets);
+  void report(std::size_t site, const Feed& feed, const Operand& operand);
+  std::span<Reading> readingOf(std::size_t site);
+
+  Compute* compute_;
+  std::vector<SiteId> ids_;
+  std::vector<State> states_;
+  std::vector<std::size_t> order_;
+  std::size_t savedSize_ = kFloatSize;
+  Pass pass_;
+  Array readings_;
+};
+
+}  // namespace taper

@@ -1,0 +1,134 @@
+#include "engine/scaling/recipe_choices.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "engine/scaling/presets.h"
+#include "engine/scaling/recipe_edit.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+Settings oneSetting(const std::string& name, const std::string& text) {
+  Settings settings;
+  settingNamed(name).set(settings, text);
+  return settings;
+}
+
+void addChanges(std::vector<std::string>& changes, const std::string& scope, const Settings& before,
+                const Settings& after) {
+  for (const SettingField& field : settingFields()) {
+    if (field.get(before) != field.get(after)) {
+      changes.push_back(scope + field.name + " " + field.get(after).value_or("default"));
+    }
+  }
+}
+
+/// Each role's and each pattern's own settings.
+std::map<std::string, Settings> layersOf(const Recipe& recipe) {
+  std::map<std::string, Settings> layers{{"", recipe.all}};
+  for (const auto& [role, settings] : recipe.roles) {
+    layers[roleName(role) + " "] = settings;
+  }
+  for (const Override& entry : recipe.overrides) {
+    layers[entry.pattern + " "].overlay(entry.settings);
+  }
+  return layers;
+}
+
+}  // namespace
+
+const std::vector<FieldInfo>& recipeShortcuts() {
+  static const std::vector<FieldInfo> kShortcuts{
+      {.name = "gradient-format", .help = "The format of output gradients", .values = "a format"},
+      {.name = "gradient-rounding",
+       .help = "How output gradients round",
+       .values = "such as hybrid or stochastic"},
+      {.name = "weight-gradients",
+       .help = "Round weight gradients to this format, as for sending them; by default FP32",
+       .values = "a format"},
+      {.name = "layer",
+       .help = "The format of the tensors whose names match",
+       .values = "GLOB:FORMAT, such as 'blocks.0.*:bf16'"}};
+  return kShortcuts;
+}
+
+Recipe withChoice(Recipe recipe, const std::string& name, const std::string& text) {
+  const std::string title = recipe.name;
+  if (trainingRuleFields().textsOf({}).contains(name)) {
+    recipe.training = trainingRuleFields().with(recipe.training, {{name, text}});
+  } else if (name == "gradient-format" || name == "gradient-rounding") {
+    recipe.roles[Role::OutputGradient].overlay(oneSetting(name.substr(name.find('-') + 1), text));
+  } else if (name == "weight-gradients") {
+    recipe.roles[Role::WeightGradient] = oneSetting("format", text);
+  } else if (name == "layer") {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string::npos) {
+      recipeShortcuts().back().refuse(text);
+    }
+    recipe.overrides.push_back(
+        {text.substr(0, colon), oneSetting("format", text.substr(colon + 1))});
+  } else {
+    recipe = overruled(recipe, oneSetting(name, text), {});
+  }
+  recipe.name = title;
+  return recipe;
+}
+
+Recipe withChoices(Recipe recipe, std::string_view choices) {
+  for (const std::string& choice : splitList(choices, ",")) {
+    const std::size_t equals = choice.find('=');
+    if (equals == std::string::npos) {
+      throw InputError("'" + choice +
+                       "' is no change to a recipe: write NAME=VALUE, such as "
+                       "timing=delayed or loss-scale=dynamic");
+    }
+    recipe = withChoice(std::move(recipe), choice.substr(0, equals), choice.substr(equals + 1));
+    recipe.name += "," + choice;
+  }
+  return recipe;
+}
+
+Recipe recipeWithChoices(const std::string& text) {
+  std::error_code ignored;
+  const std::size_t comma = text.rfind(',', text.find('='));
+  if (text.find('=') == std::string::npos || comma == std::string::npos ||
+      std::filesystem::exists(text, ignored)) {
+    return recipeNamed(text);
+  }
+  return withChoices(recipeNamed(text.substr(0, comma)), text.substr(comma + 1));
+}
+
+std::string changeText(const Recipe& before, const Recipe& after) {
+  if (const auto preset = std::ranges::find(presets(), after, &Preset::recipe);
+      preset != presets().end()) {
+    return after.name;
+  }
+  std::vector<std::string> changes;
+  std::map<std::string, Settings> earlier = layersOf(before);
+  std::map<std::string, Settings> later = layersOf(after);
+  for (const auto& [scope, settings] : earlier) {
+    later.try_emplace(scope);
+  }
+  for (const auto& [scope, settings] : later) {
+    addChanges(changes, scope, earlier[scope], settings);
+  }
+  for (const Field<TrainingRules>& field : trainingRuleFields().all) {
+    if (field.get(before.training) != field.get(after.training)) {
+      changes.push_back(field.info.name + " " + field.get(after.training));
+    }
+  }
+  return fmt::to_string(fmt::join(changes, ", "));
+}
+
+bool isFp32(const Recipe& recipe) {
+  const Format* fp32 = &formatNamed("fp32");
+  return recipe.all.format == fp32 && std::ranges::all_of(layersOf(recipe), [&](const auto& layer) {
+           return layer.second.format.value_or(fp32) == fp32;
+         });
+}
+
+}  // namespace taper

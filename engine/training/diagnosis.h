@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/training/run_record.h"
+
+namespace taper {
+
+/// What is wrong with a run, as far as its record shows. Each part is whole sentences.
+struct Diagnosis {
+  enum class Symptom : std::uint8_t { Stopped, Skipping, Diverged, Stalled };
+
+  Symptom symptom = Symptom::Stalled;
+  std::string finding;
+  std::string evidence;  ///< Empty if no tensor shows anything.
+  std::string advice;
+
+  std::string word() const;  ///< "stalled".
+  std::string text() const;
+};
+
+/// Nothing for a run that is doing well.
+std::optional<Diagnosis> diagnose(const TrainingRecord& training, const RunRecord& run);
+
+/// For each recipe, that of its first seed that has one, after the recipe's name.
+std::vector<std::string> diagnosisTexts(const TrainingRecord& training);
+
+}  // namespace taper

@@ -1,0 +1,29 @@
+#pragma once
+
+// A training recipe as a form shows it: the settings of one scope, then the rules of the run.
+
+#include <set>
+
+#include "engine/network/site_plan.h"
+#include "engine/scaling/recipe_edit.h"
+
+namespace taper {
+
+const std::vector<FieldInfo>& recipeFormFields();
+
+struct RecipeForm {
+  FieldTexts values;           ///< Those in effect.
+  std::set<std::string> idle;  ///< The fields that would change nothing.
+};
+
+/// `sites` may be empty while the network is not known.
+RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites);
+
+/// Throws InputError for text that the field does not accept, or a recipe that cannot train.
+Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::string& name,
+                      const std::string& text, std::span<const SiteId> sites);
+
+/// A pattern for each layer and each group of layers, in order: "blocks.0.*", "blocks.0.ffn.*".
+std::vector<std::string> layerPatterns(std::span<const SiteId> sites);
+
+}  // namespace taper

@@ -1,0 +1,309 @@
+#include "engine/training/run.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "engine/scaling/recipe_choices.h"
+#include "engine/text.h"
+#include "kernels/stopwatch.h"
+
+namespace taper {
+namespace {
+
+constexpr std::size_t kSiteRecordCount = 1000;
+/// Plain tensors are read, and errors sampled, so seldom that the median step has neither.
+constexpr std::size_t kReadAllEvery = 10;
+constexpr std::size_t kSampleEvery = 50;
+constexpr std::size_t kPeriodicBatches = 16;
+constexpr std::size_t kFinalBatches = 512;
+
+}  // namespace
+
+Run::Run(const Task& task, const TrainSettings& settings, Device& device, const Recipe& recipe,
+         RunRecord record)
+    : task_(&task),
+      settings_(&settings),
+      recipe_(recipe),
+      parts_(device.compute(), record.seed),
+      network_(task.network(parts_)),
+      optimizer_(parts_, settings),
+      state_{.lossScaler = LossScaler::start(recipe.training.lossScaling)},
+      record_(std::move(record)) {
+  parts_.sites().setRecipe(recipe);
+}
+
+void Run::mark(Mark::Kind kind, std::string text) {
+  record_.marks.push_back({stepsTaken(), kind, std::move(text)});
+}
+
+void Run::change(const Recipe& recipe) {
+  const std::string text = changeText(recipe_, recipe);
+  parts_.sites().setRecipe(recipe);
+  if (recipe.training.lossScaling != recipe_.training.lossScaling) {
+    state_.lossScaler = LossScaler::start(recipe.training.lossScaling);
+  }
+  if (recipe != recipe_ && !text.empty() && !record_.isOver()) {
+    mark(Mark::Kind::Change, text);
+    record_.errors.reset();
+  }
+  recipe_ = recipe;
+}
+
+void Run::runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score) {
+  Compute& compute = parts_.compute();
+  Batch batch = task_->batchOf(examples, !parts_.saves(), compute);
+  Array outputs = network_->forward(std::move(batch.input));
+  if (parts_.sites().pass().kind == Pass::Kind::Training) {
+    auto& byUse = record_.memory.byUse;
+    for (std::size_t use = 0; use < kUseCount; ++use) {
+      byUse.at(use) = compute.memory().inUse(static_cast<Use>(use));
+    }
+    byUse.back() -= outputs.bytes() + batch.labels.bytes() + batch.targets.bytes();
+  }
+
+  const std::size_t rows = outputs.extents.rows;
+  const float factor = gradientFactor / static_cast<float>(rows) / task_->lossUnit;
+  const Array results = compute.array({2, rows});
+  const std::span<float> losses = results.floats().first(rows);
+  compute.clear(results);
+  if (batch.labels) {
+    compute.run(op::CrossEntropy{outputs.floats(), batch.labels.as<std::uint32_t>(), factor, losses,
+                                 results.floats().last(rows)},
+                Rows::of(outputs));
+  } else {
+    compute.run(op::SquaredError{outputs.floats(), batch.targets.floats(), factor, losses},
+                Rows::of(outputs));
+  }
+  if (parts_.saves()) {
+    network_->backward(std::move(outputs));
+  }
+  const std::vector<float> figures = compute.read(results);
+  const float* hits = figures.data() + rows;
+  score.loss += std::accumulate(figures.data(), hits, 0.0) / task_->lossUnit;
+  score.hits += std::accumulate(hits, hits + rows, 0.0);
+  score.rows += static_cast<double>(rows);
+}
+
+float Run::runStep(Pass pass, float gradientFactor, std::size_t batches) {
+  const TrainSettings& settings = *settings_;
+  const std::uint32_t stepKey =
+      mixBits(mixBits(~record_.seed) + static_cast<std::uint32_t>(stepsTaken()));
+
+  pass.step = static_cast<std::uint32_t>(stepsTaken());
+  Score score;
+  std::vector<std::size_t> examples(settings.batch);
+  std::uint32_t draw = stepKey;
+  for (std::size_t batch = 0; batch < batches; ++batch) {
+    pass.seed = mixBits(~draw);
+    parts_.sites().begin(pass);
+    for (std::size_t& example : examples) {
+      example = std::size_t{mixBits(++draw)} * task_->trainingExamples >> 32;
+    }
+    runBatch(examples, gradientFactor / static_cast<float>(batches), score);
+  }
+  parts_.roundGradients();
+  parts_.endStep();
+  parts_.sites().begin({});
+  return static_cast<float>(score.loss / score.rows);
+}
+
+void Run::step(float spike) {
+  const Stopwatch stopwatch;
+  const TrainSettings& settings = *settings_;
+  const std::size_t step = stepsTaken();
+  const std::size_t stride = divideRoundingUp(settings.steps, kSiteRecordCount);
+  const bool isLast = step + 1 == settings.steps;
+  const float lossScale = state_.lossScaler.scale;
+  if (spike != 1) {
+    mark(Mark::Kind::Spike, "gradient spike ×" + numberText(spike));
+  }
+
+  Pass pass{.readsAll = step % (kReadAllEvery * stride) == 0 || isLast || spike != 1};
+  if (step % kSampleEvery == 0 || isLast || !record_.errors) {
+    const auto errors = std::make_shared<SampledErrors>(step);
+    record_.errors = errors;
+    pass.onErrors = [this, errors, lossScale](std::size_t site, std::span<const float> sample) {
+      MagnitudeHistogram& histogram = errors->bySite[site];
+      for (const float error : sample) {
+        histogram.add(isGradient(sites()[site].role) ? error / lossScale : error, 1);
+      }
+    };
+  }
+  compute().memory().resetPeak();
+  const float loss = runStep(pass, lossScale * spike, settings.accumulate);
+  const std::vector<double> norms = optimizer_.gradientNorms(1 / lossScale);
+  const std::vector<Reading> readings = parts_.sites().takeReadings();
+  const double norm = std::sqrt(std::inner_product(norms.begin(), norms.end(), norms.begin(), 0.0));
+  record_.memory.peak = compute().memory().peak();
+
+  const LossScaling& lossScaling = recipe_.training.lossScaling;
+  const bool skips =
+      lossScaling.kind != LossScaling::Kind::None && (!std::isfinite(norm) || overflowed(readings));
+  if (!std::isfinite(loss) || (!std::isfinite(norm) && !skips)) {
+    const std::string cause = firstNonfinite(readings, lossScale * spike);
+    recordSites(readings);
+    mark(Mark::Kind::Stopped, fmt::format("the {} is not finite. {}",
+                                          std::isfinite(loss) ? "gradients' norm" : "loss", cause));
+    return;
+  }
+  if (skips) {
+    mark(Mark::Kind::Skipped, "overflow at loss scale " + numberText(lossScale));
+  } else {
+    const bool clips = settings.clipNorm > 0 && norm > settings.clipNorm;
+    optimizer_.update(settings.rateAt(step),
+                      static_cast<float>((clips ? settings.clipNorm / norm : 1) / lossScale),
+                      ++state_.updates);
+  }
+  guardLayers(readings, norms);
+  if (step % stride == 0 || isLast ||
+      (!record_.marks.empty() && record_.marks.back().step == step)) {
+    recordSites(readings);
+  }
+  state_.lossScaler.afterStep(lossScaling, skips);
+  compute().wait();
+  record_.steps.push_back(
+      {loss, static_cast<float>(norm), lossScale, static_cast<float>(stopwatch.milliseconds())});
+}
+
+// Saturation hides overflow from the gradients themselves, so it goes by the counts.
+bool Run::overflowed(const std::vector<Reading>& readings) const {
+  for (std::size_t site = 0; site < readings.size(); ++site) {
+    const bool curable =
+        isGradient(sites()[site].role) && !parts_.sites().planOf(site).followsAmax();
+    if (curable && readings[site].overflow > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Run::guardLayers(const std::vector<Reading>& readings, const std::vector<double>& norms) {
+  struct Sizes {
+    float amax = 0;
+    float norm = 0;
+  };
+  // Only layers with quantized gradients have anything to be protected from.
+  std::map<std::string, Sizes> layers;
+  for (std::size_t site = 0; site < readings.size(); ++site) {
+    if (sites()[site].role == Role::OutputGradient && parts_.sites().isQuantized(site)) {
+      float& amax = layers[sites()[site].layer].amax;
+      amax = std::max(amax, readings[site].amax / state_.lossScaler.scale);
+    }
+  }
+  for (std::size_t index = 0; index < norms.size(); ++index) {
+    const std::optional<std::size_t>& site = parts_.parameters()[index].gradientSite;
+    if (site && layers.contains(sites()[*site].layer) && std::isfinite(norms[index])) {
+      layers[sites()[*site].layer].norm = static_cast<float>(norms[index]);
+    }
+  }
+  for (auto& [layer, guard] : state_.guards) {
+    guard = layers.contains(layer) ? guard : LayerGuard();
+  }
+
+  std::vector<std::pair<float, std::string>> jumps;
+  for (const auto& [layer, sizes] : layers) {
+    if (const float jump = state_.guards[layer].afterStep(recipe_.training, sizes.amax, sizes.norm);
+        jump > 0) {
+      jumps.emplace_back(jump, layer);
+    }
+  }
+  followGuards();
+  if (!jumps.empty()) {
+    const auto [jump, layer] = std::ranges::max(jumps);
+    mark(Mark::Kind::Protection,
+         fmt::format("the gradient of {} jumped {}×; {} in BF16 for {}", layer,
+                     significantText(jump), countText(jumps.size(), "layer"),
+                     countText(recipe_.training.protectedSteps, "step")));
+  }
+}
+
+void Run::followGuards() {
+  for (const auto& [layer, guard] : state_.guards) {
+    parts_.sites().setProtected(layer, guard.stepsLeft > 0);
+  }
+}
+
+void Run::recordSites(const std::vector<Reading>& readings) {
+  const auto records = std::make_shared<SiteRecords>(stepsTaken());
+  for (std::size_t site = 0; site < readings.size(); ++site) {
+    const Reading& reading = readings[site];
+    const float unit = isGradient(sites()[site].role) ? state_.lossScaler.scale : 1;
+    const bool encoded = reading.encoded > 0;
+    records->bySite.push_back(
+        {reading.amax > 0 || encoded ? reading.amax / unit : kNan,
+         encoded ? 1 / reading.greatestFactor : kNan, static_cast<float>(reading.encoded),
+         static_cast<float>(reading.underflow), static_cast<float>(reading.overflow)});
+  }
+  record_.sites.push_back(records);
+}
+
+std::string Run::firstNonfinite(const std::vector<Reading>& readings, float gradientFactor) {
+  for (const Parameter& parameter : parts_.parameters()) {
+    if (!std::ranges::all_of(compute().read(parameter.values), isFinite<float>)) {
+      return "The first tensor with NaN or Inf is " + parameter.name;
+    }
+  }
+  // Plain tensors have not been read, but the weights are as they were, so the step can be
+  // repeated.
+  runStep({.kind = Pass::Kind::Trial, .readsAll = true}, gradientFactor, settings_->accumulate);
+  const std::vector<Reading> repeated = parts_.sites().takeReadings();
+  for (const std::size_t site : parts_.sites().order()) {
+    const SitePlan plan = parts_.sites().planOf(site);
+    const Reading& reading = plan.format != nullptr ? readings[site] : repeated[site];
+    if (reading.nonfinite > 0) {
+      return "The first tensor with NaN or Inf is " + sites()[site].name;
+    }
+    if (reading.overflow > 0 && plan.rounding.overflow == Overflow::Ieee) {
+      return fmt::format("The first tensor with NaN or Inf is {}, where {} overflowed {}",
+                         sites()[site].name, countText(reading.overflow, "value"),
+                         plan.format->label);
+    }
+  }
+  return "Every tensor is finite, but too large for FP32 to sum";
+}
+
+Validation Run::validateOn(std::size_t mostBatches, const Job& job) {
+  const std::size_t all = task_->heldOutExamples;
+  std::vector<std::size_t> examples(std::min(all, mostBatches * settings_->batch));
+  for (std::size_t index = 0; index < examples.size(); ++index) {
+    examples[index] = index * all / examples.size();
+  }
+  Score score;
+  parts_.sites().begin({.kind = Pass::Kind::Validation});
+  optimizer_.swapAverages();
+  // The weights must be back in place before a cancellation leaves.
+  for (std::size_t first = 0; first < examples.size() && !job.stop.stop_requested();
+       first += settings_->batch) {
+    runBatch(
+        std::span(examples).subspan(first, std::min(settings_->batch, examples.size() - first)), 1,
+        score);
+  }
+  optimizer_.swapAverages();
+  parts_.endStep();
+  parts_.sites().begin({});
+  job.check();
+  return {static_cast<float>(stepsTaken()), static_cast<float>(score.loss / score.rows),
+          task_->facts.hasAccuracy ? static_cast<float>(score.hits / score.rows) : kNan};
+}
+
+void Run::validate(const Job& job) {
+  const std::size_t step = stepsTaken();
+  const std::size_t every = settings_->validateEvery;
+  const bool atEnd = step == settings_->steps;
+  const bool done =
+      !record_.validations.empty() && record_.validations.back().step == static_cast<float>(step);
+  if (record_.isOver() || step == 0) {
+    return;
+  }
+  if (!done && (atEnd || (every > 0 && step % every == 0))) {
+    record_.validations.push_back(validateOn(kPeriodicBatches, job));
+  }
+  if (atEnd) {
+    record_.result = validateOn(kFinalBatches, job);
+  }
+}
+
+}  // namespace taper

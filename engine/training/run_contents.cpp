@@ -1,0 +1,96 @@
+// What a run holds, for dumps and checkpoints. run.cpp has what it does.
+
+#include <algorithm>
+
+#include "engine/training/run.h"
+
+namespace taper {
+namespace {
+
+Tensor dumpedTensor(const std::string& name, Role role, const Extents& extents,
+                    std::vector<float> values, std::size_t step) {
+  Shape shape{extents.matrices, extents.rows, extents.columns};
+  shape.erase(shape.begin(), shape.begin() + (extents.matrices > 1 ? 0 : 1));
+  if (shape.front() == 1 && role != Role::Activation && role != Role::OutputGradient) {
+    shape = {extents.columns};
+  }
+  Tensor tensor = tensorOfFloats(name, shape, std::move(values));
+  tensor.role = role;
+  tensor.step = step;
+  return tensor;
+}
+
+}  // namespace
+
+std::string Run::plan() {
+  const Sites& all = parts_.sites();
+  const auto site = std::ranges::find(all.ids(), Role::Weight, &SiteId::role) - all.ids().begin();
+  const SitePlan plan = all.planOf(site);
+  const Operand operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
+  return compute().planFor(operand, operand);
+}
+
+Dataset Run::dump() {
+  const float lossScale = state_.lossScaler.scale;
+  Dataset dataset;
+  const auto add = [&](const std::string& name, Role role, const Extents& extents,
+                       std::vector<float> values) {
+    for (float& value : values) {
+      value /= isGradient(role) ? lossScale : 1;
+    }
+    dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values), stepsTaken()));
+  };
+  for (const Parameter& parameter : parts_.parameters()) {
+    add(parameter.name, Role::Weight, parameter.values.extents, compute().read(parameter.values));
+  }
+  Pass pass{.kind = Pass::Kind::Trial};
+  pass.onTensor = [&](std::size_t site, const Extents& extents, std::vector<float> values) {
+    const SiteId& id = sites()[site];
+    if (id.role == Role::Activation || id.role == Role::OutputGradient) {
+      add(id.name, id.role, extents, std::move(values));
+    }
+  };
+  runStep(pass, lossScale, 1);
+  parts_.sites().takeReadings();
+  for (const Parameter& parameter : parts_.parameters()) {
+    if (parameter.gradient) {
+      add(parameter.name + ".grad", Role::WeightGradient, parameter.gradient.extents,
+          compute().read(parameter.gradient));
+    }
+  }
+  return dataset;
+}
+
+std::vector<NamedArray> Run::arrays() {
+  std::vector<NamedArray> result;
+  for (Parameter& parameter : parts_.parameters()) {
+    result.push_back({parameter.name, &parameter.values});
+  }
+  std::ranges::move(optimizer_.arrays(), std::back_inserter(result));
+  for (std::size_t site = 0; site < sites().size(); ++site) {
+    auto& [forward, backward] = parts_.sites().memoryOf(site).ofScales;
+    result.push_back({sites()[site].name + ".history", &forward});
+    result.push_back({sites()[site].name + ".row_history", &backward});
+  }
+  return result;
+}
+
+RunState Run::state() {
+  RunState result = state_;
+  result.seen.clear();
+  for (std::size_t site = 0; site < sites().size(); ++site) {
+    result.seen.push_back(parts_.sites().memoryOf(site).seen);
+  }
+  return result;
+}
+
+void Run::restore(RunState state, RunRecord record) {
+  state_ = std::move(state);
+  record_ = std::move(record);
+  followGuards();
+  for (std::size_t site = 0; site < sites().size(); ++site) {
+    parts_.sites().memoryOf(site).seen = state_.seen.at(site);
+  }
+}
+
+}  // namespace taper

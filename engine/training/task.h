@@ -1,0 +1,48 @@
+#pragma once
+
+#include "engine/memory/ledger.h"
+#include "engine/network/parts.h"
+#include "engine/training/train_settings.h"
+#include "kernels/device.h"
+
+namespace taper {
+
+/// It has either labels or targets.
+struct Batch {
+  Array input;
+  Array labels;
+  Array targets;
+};
+
+/// What is said of a task.
+struct TaskFacts {
+  std::string data;   ///< "tinyshakespeare.txt". It says so if it is synthetic.
+  std::string split;  ///< "1,003,855 characters to train on and 111,539 held out".
+  std::string model;  ///< "4-layer transformer of width 128".
+  std::string loss;   ///< As an axis has it.
+  bool hasAccuracy = false;
+};
+
+/// Data, and the network that learns it. Several runs share one.
+class Task {
+public:
+  virtual ~Task() = default;
+
+  virtual std::unique_ptr<Network> network(Parts& parts) const = 0;
+  /// Examples are numbered from 0 in the training data, and again in what is held out.
+  virtual Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
+                        Compute& compute) const = 0;
+
+  TaskFacts facts;
+  ModelOutline outline;
+  std::size_t trainingExamples = 0;
+  std::size_t heldOutExamples = 0;
+  float lossUnit = 1;             ///< What the loss is divided by.
+  std::uint32_t fingerprint = 0;  ///< Tells other data from this.
+};
+
+/// Without a file, the data is generated. Throws InputError with the place and the cause.
+std::unique_ptr<Task> makeTask(const Path& data, const TrainSettings& settings, Device& device,
+                               const Job& job);
+
+}  // namespace taper

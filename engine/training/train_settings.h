@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+
+#include "datasets/training/labelled_images.h"
+#include "engine/fields.h"
+#include "engine/network/shapes.h"
+
+namespace taper {
+
+enum class ModelKind : std::uint8_t { Transformer, ConvNet, Ffn };
+enum class OptimizerKind : std::uint8_t { AdamW, Sgd };
+enum class Schedule : std::uint8_t { Cosine, Linear, Constant };
+
+/// FP32 values per parameter.
+constexpr std::size_t stateCountOf(OptimizerKind optimizer) {
+  return optimizer == OptimizerKind::AdamW ? 2 : 1;
+}
+
+/// Everything about a run but its data, recipe and seed. The defaults are the transformer's.
+struct TrainSettings {
+  ModelKind model = ModelKind::Transformer;
+  std::size_t layers = 4;
+  std::size_t width = 128;
+  std::size_t heads = 4;
+  std::size_t context = 64;
+  BlockKind activation{Activation::Gelu, false};
+  FfnMode ffn = FfnMode::Fused;
+  LabelColumn label = LabelColumn::Guess;
+  std::string block;  ///< The FFN to fit: one of the data's, or without data a synthetic shape.
+  std::string input;  ///< Its activations: see BlockInput.
+
+  std::size_t steps = 1000;
+  std::size_t batch = 16;
+  std::size_t accumulate = 1;
+  OptimizerKind optimizer = OptimizerKind::AdamW;
+  float rate = 2e-3F;
+  Schedule schedule = Schedule::Cosine;
+  std::size_t warmup = 50;
+  float finalRate = 0.1F;  ///< As a share of the peak.
+  float decay = 0.01F;
+  float momentum = 0.9F;
+  float squareMomentum = 0.999F;
+  float clipNorm = 1;  ///< 0 is for none, as are the next and the last.
+  float ema = 0;
+  float normMomentum = 0.1F;
+  std::size_t validateEvery = 100;
+
+  /// The learning rate of a step, counted from 0.
+  float rateAt(std::size_t step) const;
+  TransformerShape transformer(std::size_t vocabulary) const;
+
+  bool operator==(const TrainSettings&) const = default;
+};
+
+const Fields<TrainSettings>& trainFields();
+FieldInfo optimizerInfo();
+FieldInfo ffnModeInfo();
+
+/// The choices over the defaults. Unless they name a model, the data's kind of file picks it.
+/// Throws InputError.
+TrainSettings trainSettingsFor(const Path& data, const FieldTexts& choices);
+
+/// The names of the fields that would change nothing in such a run.
+std::set<std::string> idleFields(const TrainSettings& settings);
+
+}  // namespace taper

@@ -1,0 +1,231 @@
+#include "engine/training/training.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "datasets/tensor_data.h"
+#include "datasets/tensor_note.h"
+#include "datasets/writers/write_tensors.h"
+#include "engine/memory/footprint.h"
+#include "engine/scaling/presets.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/text.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/host.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+Footprint footprintFor(const Task& task, const TrainSettings& settings, const Recipe& recipe) {
+  const std::size_t states = stateCountOf(settings.optimizer) + (settings.ema > 0 ? 1 : 0);
+  return footprintOf(task.outline, recipe, settings.batch, {.optimizerStates = states});
+}
+
+/// Also throws for a recipe or a planned change that cannot train.
+void requireRoom(const Task& task, const TrainRequest& request, const Device& device) {
+  // Freed blocks wait for their next use, and validation has blocks of its own.
+  constexpr double kSlack = 1.5;
+  double bytes = 0;
+  for (Recipe recipe : request.recipes) {
+    double most = footprintFor(task, request.settings, recipe).total();
+    for (const PlannedChange& change : request.changes) {
+      recipe = withChoices(recipe, change.choices);
+      most = std::max(most, footprintFor(task, request.settings, recipe).total());
+    }
+    bytes += kSlack * most * static_cast<double>(request.seeds.size());
+  }
+  if (const std::size_t room = availableMemory();
+      &device == &cpuDevice() && bytes > static_cast<double>(room)) {
+    throw InputError(fmt::format(
+        "{} of this size need about {}, and {} is free; choose a smaller model or batch, or fewer "
+        "runs",
+        countText(request.recipes.size() * request.seeds.size(), "run"),
+        bytesText(static_cast<std::uint64_t>(std::min(bytes, 0x1p63))), bytesText(room)));
+  }
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> parseSeeds(std::string_view text) {
+  const FieldInfo info{.name = "seed", .values = "whole numbers below 2^32, such as 0,1,2"};
+  std::vector<std::uint32_t> seeds;
+  for (const std::string& part : splitList(text)) {
+    const std::optional<std::uint32_t> seed = parseNumber<std::uint32_t>(part);
+    if (!seed) {
+      info.refuse(part);
+    }
+    if (std::ranges::count(seeds, *seed) == 0) {
+      seeds.push_back(*seed);
+    }
+  }
+  if (seeds.empty()) {
+    info.refuse(text);
+  }
+  return seeds;
+}
+
+PlannedChange parseChange(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
+  if (!step || colon == std::string_view::npos) {
+    FieldInfo{.name = "change", .values = "STEP:NAME=VALUE, such as 300:scaling=tensor"}.refuse(
+        text);
+  }
+  return {*step, std::string(text.substr(colon + 1))};
+}
+
+Spike parseSpike(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
+  const float factor = colon == std::string_view::npos
+                           ? Spike::kUsualFactor
+                           : parseNumber<float>(text.substr(colon + 1)).value_or(0);
+  if (!step || !(factor > 0)) {
+    FieldInfo{.name = "spike", .values = "STEP or STEP:FACTOR, such as 300:1e6"}.refuse(text);
+  }
+  return {*step, factor};
+}
+
+Training::Training(TrainRequest request, Device& device, const Job& job)
+    : request_(std::move(request)), task_(makeTask(request_.data, request_.settings, device, job)) {
+  if (request_.recipes.empty()) {
+    throw InputError("choose at least one recipe to train with");
+  }
+  requireRoom(*task_, request_, device);
+  summary_.task = task_->facts;
+  summary_.settings = request_.settings;
+  for (const Recipe& recipe : request_.recipes) {
+    const std::size_t index = summary_.recipes.size();
+    for (const std::uint32_t seed : request_.seeds) {
+      job.check();
+      runs_.emplace_back(*task_, request_.settings, device, recipe, RunRecord{index, seed});
+    }
+    const std::string stem = recipe.name.empty() ? "custom" : recipe.name;
+    std::string name = stem;
+    for (int copy = 2; std::ranges::count(summary_.recipes, name, &RecipeRecord::name) > 0;
+         ++copy) {
+      name = fmt::format("{} ({})", stem, copy);
+    }
+    summary_.recipes.push_back({name, &recipe.all.formatOrDefault()});
+    describeRecipe(index);
+  }
+  summary_.device = device.description();
+  summary_.warnings = device.warnings();
+  summary_.sites = runs_.front().sites();
+  summary_.parameters = static_cast<std::size_t>(
+      footprintFor(*task_, request_.settings, request_.recipes.front()).parameters);
+}
+
+void Training::describeRecipe(std::size_t recipe) {
+  RecipeRecord& entry = summary_.recipes[recipe];
+  entry.recipe = request_.recipes[recipe];
+  entry.plan = runs_[recipe * request_.seeds.size()].plan();
+  entry.predictedPeak = footprintFor(*task_, request_.settings, entry.recipe).total();
+}
+
+void Training::relabel(std::size_t recipe, const std::string& name, const Format* format) {
+  summary_.recipes.at(recipe).name = name;
+  summary_.recipes.at(recipe).format = format;
+}
+
+TrainingRecord Training::record() const {
+  TrainingRecord result = summary_;
+  for (const Run& run : runs_) {
+    result.runs.push_back(run.record());
+  }
+  return result;
+}
+
+std::size_t Training::step() const {
+  std::size_t least = request_.settings.steps;
+  for (const Run& run : runs_) {
+    least = run.record().isOver() ? least : std::min(least, run.stepsTaken());
+  }
+  return least;
+}
+
+bool Training::isOver() const {
+  return std::ranges::all_of(runs_, [](const Run& run) { return run.record().isOver(); });
+}
+
+void Training::change(std::size_t recipe, const Recipe& changed) {
+  for (Run& run : runs_) {
+    if (run.record().recipe == recipe) {
+      run.change(changed);
+    }
+  }
+  request_.recipes.at(recipe) = changed;
+  describeRecipe(recipe);
+}
+
+void Training::applyPlannedChanges(std::size_t step) {
+  for (const PlannedChange& planned : request_.changes) {
+    for (std::size_t index = 0; planned.step == step && index < request_.recipes.size(); ++index) {
+      if (!isFp32(request_.recipes[index])) {
+        change(index, withChoices(request_.recipes[index], planned.choices));
+      }
+    }
+  }
+  std::erase_if(request_.changes, [step](const auto& planned) { return planned.step == step; });
+}
+
+void Training::addSpike(float factor) {
+  std::size_t next = step();
+  for (const Run& run : runs_) {
+    next = std::max(next, run.stepsTaken());
+  }
+  request_.spikes.push_back({next, factor});
+}
+
+void Training::advance(const Job& job) {
+  const std::size_t now = step();
+  applyPlannedChanges(now);
+  const auto spike = std::ranges::find(request_.spikes, now, &Spike::step);
+  for (Run& run : runs_) {
+    job.check();
+    run.validate(job);
+    if (!run.record().isOver() && run.stepsTaken() == now) {
+      run.step(spike != request_.spikes.end() ? spike->factor : 1);
+      run.validate(job);
+    }
+  }
+}
+
+Dataset Training::dump(std::size_t run) {
+  Run& chosen = runs_.at(run);
+  Dataset dataset = chosen.dump();
+  dataset.title = fmt::format("Step {} of {} on {}", chosen.stepsTaken(),
+                              summary_.recipes[chosen.record().recipe].name, task_->facts.data);
+  return dataset;
+}
+
+Dataset sampleDump(const Job& job) {
+  constexpr std::size_t kSampleSteps = 100;
+  const TrainSettings settings{
+      .layers = 2, .width = 64, .context = 32, .batch = 8, .warmup = 10, .validateEvery = 0};
+  Training training({.settings = settings, .recipes = {recipeNamed("bf16")}}, cpuDevice(), job);
+  while (training.step() < kSampleSteps) {
+    training.advance(job);
+  }
+  Dataset dataset = training.dump(0);
+  dataset.title = "Sample: a training step on synthetic text";
+  return dataset;
+}
+
+void saveDump(const Dataset& dump, const Path& path) {
+  std::vector<OutputTensor> outputs;
+  outputs.reserve(dump.tensors.size());
+  for (const Tensor& tensor : dump.tensors) {
+    const auto produce = [&tensor](const ByteSink& sink) {
+      std::vector<std::byte> scratch;
+      sink(openTensor(tensor, {}).read({0, tensor.count()}, scratch));
+    };
+    const TensorNote note{.role = tensor.role, .axes = tensor.axes, .step = tensor.step};
+    outputs.push_back({tensor.name, tensor.shape, tensor.type, noteText(note), produce});
+  }
+  writeTensors(path, outputs);
+}
+
+}  // namespace taper

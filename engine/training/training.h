@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/training/run.h"
+
+namespace taper {
+
+/// At its step, every recipe but FP32 takes these choices: see `withChoices`.
+struct PlannedChange {
+  std::size_t step = 0;
+  std::string choices;
+
+  bool operator==(const PlannedChange&) const = default;
+};
+
+/// At its step, the gradient of every run's loss is this many times as large.
+struct Spike {
+  static constexpr float kUsualFactor = 1e9F;
+
+  std::size_t step = 0;
+  float factor = kUsualFactor;
+
+  bool operator==(const Spike&) const = default;
+};
+
+struct TrainRequest {
+  Path data;  ///< Empty for the generated task.
+  TrainSettings settings;
+  std::vector<Recipe> recipes;
+  std::vector<std::uint32_t> seeds{0};
+  std::vector<PlannedChange> changes;
+  std::vector<Spike> spikes;
+};
+
+/// These throw InputError: "0, 1 2", "300:scaling=tensor", and "300" or "300:1e6".
+std::vector<std::uint32_t> parseSeeds(std::string_view text);
+PlannedChange parseChange(std::string_view text);
+Spike parseSpike(std::string_view text);
+
+/// Runs each recipe with each seed, side by side. For one thread at a time.
+class Training {
+public:
+  /// Throws InputError for data or a recipe that cannot be used, and before allocating if the runs
+  /// would not fit in the processor's memory. It does not refer to the device afterwards.
+  Training(TrainRequest request, Device& device, const Job& job);
+  Training(const Training&) = delete;
+  Training& operator=(const Training&) = delete;
+
+  /// With the recipes as they are now, and the spikes that were added.
+  const TrainRequest& request() const { return request_; }
+  const Task& task() const { return *task_; }
+  std::deque<Run>& runs() { return runs_; }
+  TrainingRecord record() const;
+  /// That of the runs that are furthest behind.
+  std::size_t step() const;
+  bool isOver() const;
+
+  /// Takes that step in each of them, and validates where that is due. Cancelling loses nothing.
+  void advance(const Job& job);
+  /// From the next step on. If it throws InputError, nothing has changed.
+  void change(std::size_t recipe, const Recipe& changed);
+  /// At the next step that no run has taken.
+  void addSpike(float factor);
+  /// The tensors of a run's next step.
+  Dataset dump(std::size_t run);
+
+  /// For a checkpoint's recipes, which keep the names and colours that they started with.
+  void relabel(std::size_t recipe, const std::string& name, const Format* format);
+
+private:
+  void describeRecipe(std::size_t recipe);
+  void applyPlannedChanges(std::size_t step);
+
+  TrainRequest request_;
+  std::unique_ptr<Task> task_;
+  TrainingRecord summary_;  ///< Without the runs.
+  std::deque<Run> runs_;
+};
+
+/// A real dump of a small run on the generated task, for people without files of their own.
+Dataset sampleDump(const Job& job);
+
+/// Writes tensors with their roles and steps, as safetensors, .npz or HDF5.
+void saveDump(const Dataset& dump, const Path& path);
+
+}  // namespace taper

@@ -1,0 +1,137 @@
+import json
+from pathlib import Path
+
+import pytest
+
+
+def result(taper, model, *flags, recipe="hif8", batch=1):
+    (only,) = taper.json("memory", model, "--recipe", recipe, "--batch", batch, *flags)["results"]
+    return only
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [
+        ("resnet50", 25_557_032),
+        ("llama-7b", 6_738_415_616),
+        ("Llama13B", 13_015_864_320),
+        ("llama-70b", 68_976_648_192),
+    ],
+)
+def test_known_models_have_their_published_parameter_counts(taper, model, parameters):
+    fp32, hif8 = (result(taper, model, recipe=recipe) for recipe in ("fp32", "hif8"))
+    assert fp32["parameters"] == parameters
+    assert fp32["weight_bytes"] == hif8["gradient_bytes"] == 4 * parameters
+    assert fp32["optimizer_bytes"] == hif8["optimizer_bytes"] == 8 * parameters
+    assert hif8["weight_bytes"] / parameters == pytest.approx(1.05, abs=0.05)
+    assert hif8["weight_bytes"] + hif8["master_bytes"] > fp32["weight_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("config", "parameters"),
+    [
+        (
+            dict(
+                model_type="gpt2",
+                n_embd=768,
+                n_layer=12,
+                n_head=12,
+                n_positions=1024,
+                vocab_size=50257,
+                n_inner=None,
+            ),
+            124_439_808,
+        ),
+        (
+            dict(
+                model_type="llama",
+                hidden_size=576,
+                intermediate_size=1536,
+                num_hidden_layers=30,
+                num_attention_heads=9,
+                num_key_value_heads=3,
+                vocab_size=49152,
+                tie_word_embeddings=True,
+            ),
+            134_515_008,
+        ),
+    ],
+)
+def test_a_config_gives_the_count_that_transformers_has(taper, config, parameters):
+    Path("config.json").write_text(json.dumps(config))
+    assert (
+        result(taper, "config.json")["parameters"] == result(taper, ".")["parameters"] == parameters
+    )
+    Path("config.json").write_text(json.dumps(config | {"vocab_size": -1}))
+    taper.refuses("memory", ".", cause="vocab_size must be a whole number")
+    Path("config.json").write_text(json.dumps(config | {"model_type": "mamba"}))
+    taper.refuses("memory", ".", cause="'mamba' are not known")
+
+
+def test_resnet50_saves_what_pytorch_does(taper):
+    # As tests/bench/train.py measures it, with torchvision.
+    saved = result(taper, "resnet50", recipe="fp32", batch=8)["activation_bytes"]
+    assert saved == pytest.approx(687_488_512, rel=0.05)
+
+
+def test_the_default_transformer_is_as_the_trainer_measures_it(taper):
+    Path("text.txt").write_text("".join(map(chr, range(48, 48 + 65))) * 20)
+    for run in taper.json("train", "--data", "text.txt", "--stop-after", 1)["runs"]:
+        computed = result(taper, "trainer", recipe=run["recipe"], batch=16)
+        assert computed["activation_bytes"] == run["activation_bytes"]
+        assert computed["total_bytes"] == pytest.approx(run["peak_bytes"], rel=0.05)
+
+
+def test_the_largest_batch_is_the_last_that_fits(taper):
+    largest = result(taper, "resnet50", "--capacity", 16)["largest_batch"]
+    last, beyond = (result(taper, "resnet50", "--capacity", 16, batch=largest + i) for i in (0, 1))
+    assert (last["fits"], beyond["fits"]) == (True, False)
+    assert last["total_bytes"] <= 16e9 < beyond["total_bytes"]
+
+
+def test_sharding_divides_what_each_scheme_divides(taper):
+    whole = result(taper, "llama-7b")
+    kinds = (
+        "optimizer_bytes",
+        "master_bytes",
+        "gradient_bytes",
+        "weight_bytes",
+        "activation_bytes",
+    )
+
+    def divisors(*flags):
+        own = result(taper, "llama-7b", *flags)
+        return [whole[kind] / own[kind] for kind in kinds]
+
+    assert divisors("--zero", 1) == pytest.approx([8, 8, 1, 1, 1])
+    assert divisors("--zero", 2) == pytest.approx([8, 8, 8, 1, 1])
+    assert divisors("--zero", 3, "--replicas", 4) == pytest.approx([4, 4, 4, 4, 1])
+    # A pipeline's first stage has a batch in flight for each stage.
+    assert divisors("--pipeline", 4) == pytest.approx([4, 4, 4, 4, 1], rel=0.2)
+    *weights, activations = divisors("--tensor-parallel", 4)
+    assert weights == pytest.approx([4] * 4, rel=0.01)
+    assert 2 < activations < 4
+    taper.refuses("memory", "llama-70b", "--tensor-parallel", 16, cause="8 key heads")
+    taper.refuses("memory", "llama-7b", "--pipeline", 33, cause="32 layers")
+
+
+def test_gradients_sent_follow_their_formats(taper):
+    ring = 2 * 7 / 8
+    usual = result(taper, "llama-7b", "--tensor-parallel", 8)
+    assert usual["activation_gradient_sent_bytes"] == pytest.approx(ring * 32 * 2 * 4096 * 4096)
+    wide, narrow = (
+        result(taper, "llama-7b", *flags) for flags in ((), ("--weight-gradients", "hif8"))
+    )
+    assert wide["weight_gradient_sent_bytes"] == pytest.approx(ring * 4 * wide["parameters"])
+    assert narrow["weight_gradient_sent_bytes"] / wide[
+        "weight_gradient_sent_bytes"
+    ] == pytest.approx(0.26, abs=0.01)
+
+
+def test_fusing_and_recomputing_save_the_hidden_tensors(taper):
+    by_mode = {
+        mode: own["activation_bytes"] for mode, own in result(taper, "llama-7b")["ffn"].items()
+    }
+    hidden = 32 * 4096 * 11008
+    assert by_mode["unfused"] - by_mode["fused"] == 2 * hidden
+    assert by_mode["fused"] - by_mode["recompute"] == pytest.approx(5 * hidden)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <QSplitter>
+#include <map>
+
+#include "engine/charts/chart.h"
+
+class QTabWidget;
+class QToolButton;
+
+namespace taper {
+
+class ChartView;
+
+/// A page's charts and tables, in two sets of tabs, one above the other.
+class ChartDeck : public QSplitter {
+  Q_OBJECT
+
+public:
+  enum class Half : std::uint8_t { Upper, Lower };
+
+  /// `kindNames` are by chart kind. A file is named by `stem` and one of them.
+  ChartDeck(QString stem, std::span<const std::string_view> kindNames, const QString& upperName,
+            const QString& lowerName);
+
+  template <class Kind>
+  void addChart(Half half, Kind kind, const QString& name) {
+    addView(half, static_cast<std::size_t>(kind), name);
+  }
+  void addTab(Half half, QWidget* widget, const QString& name);
+  QTabWidget& tabs(Half half) const { return *halves_.at(static_cast<std::size_t>(half)); }
+  /// It offers every chart for export.
+  QToolButton* makeExportButton();
+
+  /// `make` is called for each kind only once its chart is visible.
+  void setCharts(const std::function<Chart(std::size_t kind)>& make);
+  /// Asks to export the visible chart that was used last.
+  void exportCurrentChart();
+
+signals:
+  void exportRequested(const taper::Chart& chart, const QString& name);
+
+private:
+  void addView(Half half, std::size_t kind, const QString& name);
+  void exportChart(std::size_t kind);
+
+  QString stem_;
+  std::span<const std::string_view> kindNames_;
+  std::array<QTabWidget*, 2> halves_;
+  std::map<std::size_t, ChartView*> views_;
+  Half usedLast_ = Half::Upper;
+};
+
+}  // namespace taper
