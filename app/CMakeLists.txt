@@ -6,6 +6,7 @@ add_library(taper_cli STATIC
   cli/cast_command.cpp
   cli/command_line.cpp
   cli/doctor_command.cpp
+  cli/dump_writer.cpp
   cli/ffn_command.cpp
   cli/formats_command.cpp
   cli/list_command.cpp

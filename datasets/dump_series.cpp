@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -86,11 +86,15 @@ std::vector<SeriesEntry> seriesOf(const Dataset& dataset, std::size_t tensor) {
 }
 
 std::size_t stepSpacing(const std::vector<SeriesEntry>& series) {
-  std::size_t spacing = 0;
-  for (const SeriesEntry& entry : series) {
-    spacing = std::gcd(spacing, entry.step - series.front().step);
+  // The commonest gap, since a first or a last dump is often out of step.
+  std::map<std::size_t, std::size_t> gaps;
+  for (std::size_t index = 1; index < series.size(); ++index) {
+    ++gaps[series[index].step - series[index - 1].step];
   }
-  return std::max<std::size_t>(spacing, 1);
+  gaps.erase(0);
+  const auto commonest =
+      std::ranges::max_element(gaps, {}, [](const auto& gap) { return gap.second; });
+  return commonest != gaps.end() ? commonest->first : 1;
 }
 
 std::string missingSteps(const std::vector<SeriesEntry>& series) {
@@ -100,7 +104,7 @@ std::string missingSteps(const std::vector<SeriesEntry>& series) {
   std::size_t gaps = 0;
   for (std::size_t index = 1; index < series.size(); ++index) {
     const std::size_t first = series[index - 1].step + spacing;
-    if (first < series[index].step && ++gaps <= kMostNamed) {
+    if (first + spacing <= series[index].step && ++gaps <= kMostNamed) {
       const std::size_t last = series[index].step - spacing;
       text += fmt::format("{}{}{}", gaps > 1 ? ", " : "", first,
                           last > first ? fmt::format("–{}", last) : "");

@@ -68,6 +68,7 @@ add_library(taper_engine STATIC
   text.cpp
   training/checkpoint.cpp
   training/diagnosis.cpp
+  training/dumps.cpp
   training/optimizer.cpp
   training/recipe_form.cpp
   training/run.cpp

@@ -45,39 +45,39 @@ DeviceReport reportOn(const GpuInfo& gpu, const Job& job) {
 
 }  // namespace
 
-bool Diagnosis::passed() const {
+bool Checkup::passed() const {
   return std::ranges::all_of(devices, [](const DeviceReport& device) {
     return std::ranges::all_of(device.checks, &std::string::empty, &KernelVerdict::failure);
   });
 }
 
-Diagnosis diagnose(std::string_view deviceName, const Job& job) {
-  Diagnosis diagnosis{.features = processorFeatures(), .cuda = surveyGpus()};
+Checkup runCheckup(std::string_view deviceName, const Job& job) {
+  Checkup checkup{.features = processorFeatures(), .cuda = surveyGpus()};
   for (const Kernels& set : availableKernels()) {
-    diagnosis.codePaths.emplace_back(set.name);
+    checkup.codePaths.emplace_back(set.name);
   }
   try {
-    diagnosis.cublas = cublasVersion();
+    checkup.cublas = cublasVersion();
   } catch (const DeviceError& error) {
-    diagnosis.whyNoCublas = error.what();
+    checkup.whyNoCublas = error.what();
   }
 
   if (deviceName != "auto" && deviceName != "cpu") {
-    diagnosis.devices.push_back(reportOn(gpuNamed(diagnosis.cuda, deviceName), job));
-    return diagnosis;
+    checkup.devices.push_back(reportOn(gpuNamed(checkup.cuda, deviceName), job));
+    return checkup;
   }
-  diagnosis.devices.push_back(reportOnCpu(job));
+  checkup.devices.push_back(reportOnCpu(job));
   if (deviceName == "auto") {
-    for (const GpuInfo& gpu : diagnosis.cuda.gpus) {
+    for (const GpuInfo& gpu : checkup.cuda.gpus) {
       try {
-        diagnosis.devices.push_back(reportOn(gpuNamed(diagnosis.cuda, gpu.id()), job));
+        checkup.devices.push_back(reportOn(gpuNamed(checkup.cuda, gpu.id()), job));
       } catch (const DeviceError& error) {
-        diagnosis.devices.push_back(
+        checkup.devices.push_back(
             {.name = gpu.id(), .hardware = gpu.name, .whyUnusable = error.what()});
       }
     }
   }
-  return diagnosis;
+  return checkup;
 }
 
 }  // namespace taper

@@ -18,7 +18,7 @@ struct DeviceReport {
   std::vector<KernelVerdict> checks;
 };
 
-struct Diagnosis {
+struct Checkup {
   std::vector<std::string> features;   ///< Of the processor, as far as Taper uses them.
   std::vector<std::string> codePaths;  ///< Those that it can run, the fastest first.
   GpuSurvey cuda;
@@ -31,6 +31,6 @@ struct Diagnosis {
 
 /// Checks the devices that a name from `isDeviceName` covers, which for "auto" is all of them.
 /// Throws DeviceError if it asks for a GPU and there is no usable one.
-Diagnosis diagnose(std::string_view deviceName, const Job& job);
+Checkup runCheckup(std::string_view deviceName, const Job& job);
 
 }  // namespace taper

@@ -10,7 +10,7 @@
 #include "datasets/io/json_file.h"
 #include "datasets/readers/file_kind.h"
 #include "engine/study_json.h"
-#include "engine/training/training.h"
+#include "engine/training/dumps.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 

@@ -86,3 +86,5 @@ target_link_libraries(taper_kernels
   PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY}
 )
 target_compile_options(taper_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
+# Each of these sets up an instruction set for all that follows it.
+set_source_files_properties(cpu/simd.cpp cpu/product/bf16.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -34,7 +34,7 @@ FfnPage::FfnPage(QWidget* parent)
   deck_->addTab(Lower, all_, "All figures");
   deck_->addTab(Lower, backward_, "Training figures");
   outdated_->setText("The settings have changed since these figures. Run again to measure them.");
-  outdated_->setStyleSheet("font-weight: bold");
+  makeBold(outdated_);
   outdated_->hide();
 
   auto* layout = new QVBoxLayout(this);

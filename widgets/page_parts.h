@@ -5,6 +5,7 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QLabel>
+#include <QPainter>
 #include <QPushButton>
 #include <QToolButton>
 
@@ -12,9 +13,17 @@
 
 namespace taper {
 
-/// One line of plain text, which is cut off before it widens its page.
+/// One line of plain text, which ends in an ellipsis before it widens its page.
 inline QLabel* caption(const QString& name) {
-  auto* label = new QLabel;
+  class Caption : public QLabel {
+  protected:
+    void paintEvent(QPaintEvent* /*event*/) override {
+      QPainter(this).drawText(
+          contentsRect(), Qt::AlignVCenter,
+          fontMetrics().elidedText(text(), Qt::ElideRight, contentsRect().width()));
+    }
+  };
+  auto* label = new Caption;
   label->setObjectName(name);
   label->setTextFormat(Qt::PlainText);
   label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
@@ -32,6 +41,13 @@ inline QLabel* wrappedLabel(const QString& name) {
   label->setAlignment(Qt::AlignTop);
   label->setMinimumWidth(1);
   return label;
+}
+
+/// A style sheet would also fix its colours.
+inline void makeBold(QWidget* widget) {
+  QFont font;
+  font.setBold(true);
+  widget->setFont(font);
 }
 
 inline QPushButton* pushButton(const QString& label, const QString& help) {

@@ -24,17 +24,22 @@ constexpr int kFixedScopes = 5;
 
 }  // namespace
 
-RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked)
+RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
+                               const std::vector<FieldInfo>& fields)
     : heading_(wrappedLabel(name + " heading")),
       list_(new QListWidget),
       scope_(narrowCombo(name + " scope")),
-      form_(new FieldForm(name, recipeFormFields(), FieldForm::Idle::Disabled)),
+      form_(new FieldForm(name, fields, FieldForm::Idle::Disabled)),
       changes_(wrappedLabel(name + " changes")) {
   for (const Preset& preset : presets()) {
     entries_.push_back({preset.recipe, preset.recipe, ticked.contains(qtText(preset.recipe.name))});
   }
-  std::ranges::rotate(entries_, entries_.end() - 1);  // FP32 leads.
-  heading_->setStyleSheet("font-weight: bold");
+  // The baselines lead, as in the commands.
+  for (const char* baseline : {"bf16", "fp32"}) {
+    std::ranges::stable_partition(
+        entries_, [=](const Entry& entry) { return entry.recipe.name == baseline; });
+  }
+  makeBold(heading_);
   list_->setObjectName(name + " recipes");
   list_->setAccessibleName("Recipes");
   list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
@@ -42,7 +47,7 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked)
   scope_->addItems(
       {"All tensors", "Weights", "Activations", "Output gradients", "Weight gradients"});
   scope_->setToolTip(
-      "The tensors that the settings down to Overflow are for. Layers are listed once a training "
+      "The tensors whose format and scaling are shown. Layers are listed once a training "
       "has started.");
   form_->rows().insertRow(0, "<b>Settings of</b>", scope_);
 
@@ -59,7 +64,7 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked)
   });
   connect(scope_, &QComboBox::activated, this, &RecipeSetPanel::showForm);
   connect(form_, &FieldForm::edited, this, &RecipeSetPanel::edit);
-  showList(1);
+  showList(2);
 }
 
 QWidget* RecipeSetPanel::buttons(const QString& name) {

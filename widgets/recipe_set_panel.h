@@ -19,7 +19,8 @@ class RecipeSetPanel : public QWidget {
 
 public:
   /// Its widgets' names start with `name`.
-  RecipeSetPanel(const QString& name, const QStringList& ticked);
+  RecipeSetPanel(const QString& name, const QStringList& ticked,
+                 const std::vector<FieldInfo>& fields);
 
   std::vector<Recipe> tickedRecipes() const;
   /// Adds one, and ticks it. Says so instead if it cannot train.

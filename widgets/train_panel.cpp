@@ -35,7 +35,7 @@ TrainPanel::TrainPanel(QWidget* parent)
   seeds_->setToolTip(
       "Each recipe runs once per seed, as in 0, 1, 2. Charts show their mean and range.");
   form_->rows().insertRow(0, "Data", dataRow());
-  form_->rows().insertRow(1, "Seeds", seeds_);
+  form_->rows().insertRow(1, "Seed list", seeds_);
   connect(form_, &FieldForm::edited, this, &TrainPanel::edit);
 
   auto* layout = new QVBoxLayout(this);
@@ -120,7 +120,14 @@ TrainRequest TrainPanel::request() const {
 void TrainPanel::setRequest(const TrainRequest& request) {
   setData(request.data);
   seeds_->setText(qtText(fmt::to_string(fmt::join(request.seeds, ", "))));
+  // Only what was chosen, so that the defaults of other data still apply.
   choices_ = trainFields().textsOf(request.settings);
+  const FieldTexts usual = trainFields().textsOf(trainSettingsFor(
+      request.data, {{"model", choices_["model"]}, {"optimizer", choices_["optimizer"]}}));
+  std::erase_if(choices_, [&usual](const auto& choice) {
+    return choice.first != "model" && choice.first != "optimizer" &&
+           usual.at(choice.first) == choice.second;
+  });
   showSettings();
 }
 

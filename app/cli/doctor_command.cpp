@@ -16,9 +16,9 @@ Json textOrNull(const std::string& text) {
   return text.empty() ? Json() : Json(text);
 }
 
-Json diagnosisJson(const Diagnosis& diagnosis) {
+Json checkupJson(const Checkup& checkup) {
   Json devices = Json::array();
-  for (const DeviceReport& device : diagnosis.devices) {
+  for (const DeviceReport& device : checkup.devices) {
     Json checks = Json::array();
     for (const auto& [kernel, failure] : device.checks) {
       checks.push_back(
@@ -30,15 +30,15 @@ Json diagnosisJson(const Diagnosis& diagnosis) {
                        {"problem", textOrNull(device.whyUnusable)},
                        {"checks", checks}});
   }
-  return {{"pass", diagnosis.passed()},
+  return {{"pass", checkup.passed()},
           {"version", TAPER_VERSION},
-          {"features", diagnosis.features},
-          {"code_paths", diagnosis.codePaths},
+          {"features", checkup.features},
+          {"code_paths", checkup.codePaths},
           {"cuda",
-           {{"runtime", textOrNull(diagnosis.cuda.runtime)},
-            {"driver", textOrNull(diagnosis.cuda.driver)},
-            {"cublas", textOrNull(diagnosis.cublas)},
-            {"problem", textOrNull(diagnosis.cuda.whyNone)}}},
+           {{"runtime", textOrNull(checkup.cuda.runtime)},
+            {"driver", textOrNull(checkup.cuda.driver)},
+            {"cublas", textOrNull(checkup.cublas)},
+            {"problem", textOrNull(checkup.cuda.whyNone)}}},
           {"devices", devices}};
 }
 
@@ -46,22 +46,22 @@ void printFact(std::string_view name, std::string_view text) {
   printLine(fmt::format("{:<12}{}", name, text));
 }
 
-void printDiagnosis(const Diagnosis& diagnosis) {
-  const GpuSurvey& cuda = diagnosis.cuda;
+void printCheckup(const Checkup& checkup) {
+  const GpuSurvey& cuda = checkup.cuda;
   printFact("Taper",
             TAPER_VERSION + (cuda.runtime.empty() ? "" : ", built with CUDA " + cuda.runtime));
-  printFact("Processor", fmt::to_string(fmt::join(diagnosis.features, " ")));
-  printFact("Code paths", fmt::to_string(fmt::join(diagnosis.codePaths, " ")));
+  printFact("Processor", fmt::to_string(fmt::join(checkup.features, " ")));
+  printFact("Code paths", fmt::to_string(fmt::join(checkup.codePaths, " ")));
   if (!cuda.driver.empty()) {
     printFact("Driver", "for CUDA up to " + cuda.driver);
   }
   if (!cuda.runtime.empty()) {
-    printFact("cuBLAS", diagnosis.cublas + diagnosis.whyNoCublas);
+    printFact("cuBLAS", checkup.cublas + checkup.whyNoCublas);
   }
   if (!cuda.whyNone.empty()) {
     printFact("GPUs", "none: " + cuda.whyNone);
   }
-  for (const DeviceReport& device : diagnosis.devices) {
+  for (const DeviceReport& device : checkup.devices) {
     printLine();
     printFact(device.name, device.hardware);
     printFact(device.paths.empty() ? "Unusable" : "Runs as", device.paths + device.whyUnusable);
@@ -75,9 +75,9 @@ void printDiagnosis(const Diagnosis& diagnosis) {
 }  // namespace
 
 void runDoctor(const Options& options, const CommandContext& context) {
-  const Diagnosis diagnosis = diagnose(options.device, context.job);
-  options.json ? printJson(diagnosisJson(diagnosis)) : printDiagnosis(diagnosis);
-  if (!diagnosis.passed()) {
+  const Checkup checkup = runCheckup(options.device, context.job);
+  options.json ? printJson(checkupJson(checkup)) : printCheckup(checkup);
+  if (!checkup.passed()) {
     throw std::runtime_error("some kernels failed their checks");
   }
 }

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "app/cli/commands.h"
+#include "app/cli/dump_writer.h"
 #include "app/cli/terminal.h"
 #include "datasets/io/atomic_file.h"
 #include "datasets/writers/write_tensors.h"
@@ -71,12 +71,33 @@ TrainRequest trainRequestOf(const Options& options) {
     }
   }
   std::ranges::transform(train.spikes, std::back_inserter(request.spikes), parseSpike);
+  const auto requireInRun = [&request](const char* flag, std::size_t step) {
+    if (step >= request.settings.steps) {
+      FieldInfo{.name = flag, .values = "a step before " + std::to_string(request.settings.steps)}
+          .refuse(std::to_string(step));
+    }
+  };
+  for (const std::string& text : train.changes) {
+    requireInRun("change", parseChange(text).step);
+  }
+  for (const std::string& text : train.spikes) {
+    requireInRun("spike", parseSpike(text).step);
+  }
   for (const std::string& name : idleFields(request.settings)) {
     if (options.fields.contains(name)) {
       printNotice("--" + name + " has no effect on this run");
     }
   }
   return request;
+}
+
+/// Neither need exist yet.
+bool isSameFile(const Path& one, const Path& other) {
+  namespace fs = std::filesystem;
+  std::error_code missing;
+  return !one.empty() && !other.empty() &&
+         (fs::equivalent(one, other, missing) ||
+          fs::absolute(one).lexically_normal() == fs::absolute(other).lexically_normal());
 }
 
 /// Now, rather than after the training.
@@ -91,73 +112,15 @@ void checkOutputs(const Options& options, const TrainRequest& request) {
   }
   outputs.push_back(options.train.dump);
   for (const std::string& output : outputs) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(output, request.data, missing)) {
+    if (isSameFile(output, request.data)) {
       refuse(output, "is the data that is being read; choose another name");
     }
   }
+  if (isSameFile(options.train.dump, options.train.checkpoint) ||
+      isSameFile(options.train.dump, options.train.resume)) {
+    refuse(options.train.dump, "is the checkpoint; choose another name for the dump");
+  }
 }
-
-class DumpWriter {
-public:
-  DumpWriter(const TrainOptions& options, std::size_t lastStep)
-      : path_(options.dump), every_(options.dumpEvery) {
-    for (const std::string& part : splitList(joined(options.dumpSteps))) {
-      const std::optional<std::size_t> step = parseNumber<std::size_t>(part);
-      if (!step || *step > lastStep) {
-        FieldInfo{.name = "dump-at", .values = rangeText(true, 0, static_cast<double>(lastStep))}
-            .refuse(part);
-      }
-      steps_.insert(*step);
-    }
-    if (steps_.empty() && every_ == 0) {
-      steps_.insert(lastStep);
-    }
-    if (isOneFile() && (steps_.size() > 1 || every_ > 0)) {
-      refuse(path_, "holds one step; for several, name a folder");
-    }
-    if (isOneFile()) {
-      checkTensorSuffix(path_);
-    }
-  }
-
-  /// A file gets the last recipe's first run, and a folder gets all.
-  void writeIfDue(Training& training) {
-    const std::size_t step = training.step();
-    const bool due = steps_.contains(step) || (every_ > 0 && step % every_ == 0);
-    if (path_.empty() || !due || std::exchange(written_, step) == step) {
-      return;
-    }
-    const TrainingRecord record = training.record();
-    if (isOneFile()) {
-      saveDump(training.dump(record.runs.size() - record.seedCount()), path_);
-      return;
-    }
-    for (std::size_t index = 0; index < record.runs.size(); ++index) {
-      const RunRecord& run = record.runs[index];
-      std::string name = record.recipes[run.recipe].name;
-      std::ranges::replace(name, '/', '_');
-      name.insert(0, name.starts_with('.') ? "_" : "");
-      const Path folder =
-          path_ / (record.seedCount() > 1 ? fmt::format("{}-seed{}", name, run.seed) : name);
-      std::error_code ignored;
-      std::filesystem::create_directories(folder, ignored);
-      saveDump(training.dump(index),
-               folder / fmt::format("step-{:06}.safetensors", run.steps.size()));
-    }
-  }
-
-private:
-  bool isOneFile() const {
-    std::error_code missing;
-    return path_.has_extension() && !std::filesystem::is_directory(path_, missing);
-  }
-
-  Path path_;
-  std::size_t every_;
-  std::set<std::size_t> steps_;
-  std::optional<std::size_t> written_;
-};
 
 Json trainedRunJson(const TrainingRecord& training, const RunRecord& run) {
   const RecipeRecord& recipe = training.recipes[run.recipe];
@@ -269,23 +232,28 @@ void runTrain(const Options& options, const CommandContext& context) {
   if (sitesNamed(training->runs().front().sites(), tensors).empty()) {
     throw InputError("'" + tensors + "' is no role, and matches none of the network's tensors");
   }
-  for (const Recipe& recipe : request.recipes) {
-    for (const Override& entry : recipe.overrides) {
-      if (sitesNamed(training->runs().front().sites(), entry.pattern).empty()) {
-        printNotice("'" + entry.pattern + "' matches none of the network's tensors");
-      }
-    }
-  }
+  std::ranges::for_each(idlePatternNotes(request.recipes, training->runs().front().sites()),
+                        printNotice);
 
+  // The checkpoint comes first, as a closed pipe ends the program.
   const auto finish = [&] {
-    printTraining(training->record(), options);
-    if (!train.checkpoint.empty()) {
-      saveCheckpoint(*training, train.checkpoint);
+    try {
+      if (!train.checkpoint.empty()) {
+        saveCheckpoint(*training, train.checkpoint);
+      }
+    } catch (const InputError&) {
+      printTraining(training->record(), options);
+      throw;
     }
+    printTraining(training->record(), options);
   };
   try {
     trainUntil(*training, end, train, dumps, context.job);
   } catch (const Cancelled&) {
+    finish();
+    throw;
+  } catch (const InputError&) {
+    // A dump could not be written, which leaves the runs whole.
     finish();
     throw;
   }

@@ -65,10 +65,10 @@ MainWindow::MainWindow(const std::string& device)
       recipePanel_(new RecipePanel),
       trainPanel_(new TrainPanel),
       trainPage_(new TrainPage),
-      trainRecipes_(new RecipeSetPanel("Run", {"fp32", "hif8", "e4m3-cast"})),
+      trainRecipes_(new RecipeSetPanel("Run", {"fp32", "hif8", "e4m3-cast"}, recipeFormFields())),
       memoryPanel_(new MemoryPanel),
       memoryPage_(new MemoryPage),
-      memoryRecipes_(new RecipeSetPanel("Plan", {"fp32", "bf16", "hif8"})),
+      memoryRecipes_(new RecipeSetPanel("Plan", {"fp32", "bf16", "hif8"}, memoryRecipeFields())),
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
@@ -392,7 +392,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-  event->setAccepted(files_.confirmClose());
+  event->setAccepted(train_.confirmClose() && files_.confirmClose());
   QSettings settings;
   settings.setValue("geometry", saveGeometry());
   settings.setValue("splitter", splitter_->saveState());

@@ -1,9 +1,11 @@
 #include "app/gui/train_runner.h"
 
 #include <QFileDialog>
+#include <QMessageBox>
 
 #include "app/gui/file_actions.h"
 #include "engine/training/checkpoint.h"
+#include "engine/training/dumps.h"
 #include "engine/training/train_tables.h"
 #include "kernels/input_error.h"
 #include "kernels/stopwatch.h"
@@ -113,16 +115,20 @@ void TrainRunner::openCheckpoint() {
 void TrainRunner::prepare(const std::function<std::unique_ptr<Training>(Device&, const Job&)>& make,
                           bool runs) {
   emit failed("");
+  pause();
+  phaseIfRefused_ = phase_ == Phase::Preparing ? phaseIfRefused_ : phase_;
   setPhase(Phase::Preparing);
-  lane_.start(
-      [=, this, device = &explorer_->device()](const Job& job, const JobLane::Deliver& deliver) {
-        const auto shared = std::make_shared<Shared>();
-        shared->training = make(*device, job.quiet());
-        deliver([=, this, request = shared->training->request(),
-                 record = std::make_shared<const TrainingRecord>(shared->training->record())] {
-          adopt(shared, request, record, runs);
-        });
-      });
+  lane_.start([=, this, last = shared_, device = &explorer_->device()](
+                  const Job& job, const JobLane::Deliver& deliver) {
+    while (last && runErrand(*last, deliver)) {
+    }
+    const auto shared = std::make_shared<Shared>();
+    shared->training = make(*device, job.quiet());
+    deliver([=, this, request = shared->training->request(),
+             record = std::make_shared<const TrainingRecord>(shared->training->record())] {
+      adopt(shared, request, record, runs);
+    });
+  });
 }
 
 void TrainRunner::adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
@@ -168,9 +174,30 @@ void TrainRunner::cancel() {
 void TrainRunner::stop() {
   if (phase_ == Phase::Preparing) {
     lane_.cancel();
+    goBack();
+  } else {
+    pause();
+    setPhase(Phase::Over);
   }
-  pause();
-  setPhase(shared_ ? Phase::Over : Phase::None);
+}
+
+void TrainRunner::goBack() {
+  setPhase(phaseIfRefused_);
+  if (shared_) {
+    wake();
+  }
+}
+
+bool TrainRunner::confirmClose() {
+  const bool goesOn = phase_ == Phase::Running || phase_ == Phase::Paused;
+  if (!goesOn && (phase_ != Phase::Over || !isBusy())) {
+    return true;
+  }
+  return QMessageBox::question(panel_, "Taper",
+                               goesOn ? "A training is under way, and Files can save a checkpoint "
+                                        "of it. Quit without one?"
+                                      : "A file is still being written. Quit without it?") ==
+         QMessageBox::Yes;
 }
 
 void TrainRunner::send(Errand errand) {
@@ -190,6 +217,22 @@ void TrainRunner::wake() {
   }
 }
 
+bool TrainRunner::runErrand(Shared& shared, const JobLane::Deliver& deliver) {
+  std::unique_lock lock(shared.mutex);
+  if (shared.errands.empty()) {
+    return false;
+  }
+  const Errand errand = std::move(shared.errands.front());
+  shared.errands.pop_front();
+  lock.unlock();
+  try {
+    errand(*shared.training, deliver);
+  } catch (const InputError& error) {
+    deliver([this, message = qtText(error.what())] { emit failed(message); });
+  }
+  return true;
+}
+
 void TrainRunner::work(Shared& shared, const Job& job, const JobLane::Deliver& deliver) {
   Training& training = *shared.training;
   const auto show = [&] {
@@ -200,26 +243,12 @@ void TrainRunner::work(Shared& shared, const Job& job, const JobLane::Deliver& d
       emit activityChanged();
     });
   };
-  const auto nextErrand = [&shared] {
-    const std::scoped_lock lock(shared.mutex);
-    Errand errand;
-    if (!shared.errands.empty()) {
-      errand = std::move(shared.errands.front());
-      shared.errands.pop_front();
-    }
-    return errand;
-  };
   for (Stopwatch sinceShown;;) {
-    if (const Errand errand = nextErrand()) {
-      try {
-        errand(training, deliver);
-      } catch (const InputError& error) {
-        deliver([this, message = qtText(error.what())] { emit failed(message); });
+    if (!runErrand(shared, deliver)) {
+      if (training.isOver() || training.step() >= shared.until) {
+        break;
       }
-    } else if (!training.isOver() && training.step() < shared.until) {
       training.advance(job.quiet());
-    } else {
-      break;
     }
     if (sinceShown.milliseconds() > kMillisecondsBetweenDrawings) {
       show();
@@ -231,9 +260,13 @@ void TrainRunner::work(Shared& shared, const Job& job, const JobLane::Deliver& d
 
 void TrainRunner::settle() {
   if (std::exchange(hasFailed_, false)) {
-    // A step that failed half way has left the runs in no state to go on from.
-    shared_ = phase_ == Phase::Preparing ? shared_ : nullptr;
-    setPhase(shared_ ? Phase::Over : Phase::None);
+    if (phase_ == Phase::Preparing) {
+      goBack();
+    } else {
+      // A step that failed half way has left the runs in no state to go on from.
+      shared_ = nullptr;
+      setPhase(Phase::None);
+    }
     return;
   }
   if (record_->isOver()) {
@@ -248,12 +281,8 @@ void TrainRunner::settle() {
 }
 
 void TrainRunner::setPhase(Phase phase) {
-  const bool wasLive = phase_ == Phase::Running || phase_ == Phase::Paused;
   phase_ = phase;
-  if (phase != Phase::Running && phase != Phase::Paused && wasLive) {
-    if (shared_) {
-      shared_->until = 0;
-    }
+  if (phase == Phase::None || phase == Phase::Over) {
     recipes_->setRunning({});
   }
   panel_->setPhase(phase);
@@ -262,16 +291,19 @@ void TrainRunner::setPhase(Phase phase) {
 
 // Through a file, so that all that works on files works on it.
 void TrainRunner::explore() {
-  if (!dumps_) {
+  if (!dumps_ || !dumps_->isValid()) {
     dumps_.emplace();
+  }
+  if (!dumps_->isValid()) {
+    emit failed("There is no temporary folder for the dump: " + dumps_->errorString());
+    return;
   }
   pause();
   send([this, recipe = dumpedRecipe(), folder = pathOf(dumps_->path())](
            Training& training, const JobLane::Deliver& deliver) {
     const Dataset dump = training.dump(recipe * training.request().seeds.size());
-    std::string name = dump.title.substr(0, 120);
-    std::ranges::replace(name, '/', '_');
-    const Path path = folder / (name + ".safetensors");
+    const Path path =
+        folder / pathOf(qtText(dump.title).left(60).replace('/', '_') + ".safetensors");
     taper::saveDump(dump, path);
     deliver([this, path] {
       files_->openPassing(path);

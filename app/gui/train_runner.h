@@ -27,6 +27,8 @@ public:
   void pause();
   /// Pauses, or gives up one that is still being prepared.
   void cancel();
+  /// Asks first if a training or its files would be lost.
+  bool confirmClose();
 
   bool isBusy() const { return lane_.isBusy(); }
   /// Empty while there is none.
@@ -62,8 +64,11 @@ private:
   void runUntil(std::size_t step);
   void resume();
   void stop();
+  void goBack();
   void send(Errand errand);
   void wake();
+  /// False if there is none.
+  bool runErrand(Shared& shared, const JobLane::Deliver& deliver);
   void work(Shared& shared, const Job& job, const JobLane::Deliver& deliver);
   void settle();
   void setPhase(Phase phase);
@@ -79,6 +84,7 @@ private:
   RecipeSetPanel* recipes_;
   TrainPage* page_;
   Phase phase_ = Phase::None;
+  Phase phaseIfRefused_ = Phase::None;
   bool hasFailed_ = false;
 
   std::shared_ptr<Shared> shared_;

@@ -12,7 +12,7 @@
 namespace taper {
 namespace {
 
-constexpr std::size_t kMaxHeaderBytes = 1U << 20;
+constexpr std::size_t kMaxNpyHeaderBytes = 1U << 20;
 
 /// What follows `key` and its colon in the header, which is a Python dict.
 std::string_view fieldOf(std::string_view header, const std::string& key) {
@@ -100,7 +100,7 @@ void addNpyArray(const NpyArray& array, Dataset& dataset) {
     refuse(array.file, fmt::format("is truncated: '{}' ends in its header", array.name));
   }
 
-  const std::string header = array.head(std::min(offset, kMaxHeaderBytes));
+  const std::string header = array.head(std::min(offset, kMaxNpyHeaderBytes));
   const std::string_view descr = fieldOf(header, "descr");
   if (descr.starts_with('[')) {
     dataset.skipped.push_back({array.name, "is a structured array; save its fields separately"});

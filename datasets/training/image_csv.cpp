@@ -22,7 +22,8 @@ bool namesLabels(std::string_view title) {
   return std::ranges::count(kNames, name) > 0;
 }
 
-/// A row of data has a name for its label at most. pandas numbers the columns that have no title.
+/// A row of data has a name for its label at most, which may be the letter y. pandas numbers the
+/// columns that have no title.
 bool isTitleRow(const Cells& cells) {
   std::size_t names = 0;
   std::size_t counted = 0;
@@ -31,7 +32,8 @@ bool isTitleRow(const Cells& cells) {
     counted += cell == std::to_string(counted) ? 1 : 0;
   }
   return 2 * names > cells.size() || (counted + names == cells.size() && counted > 4) ||
-         std::ranges::any_of(cells, namesLabels);
+         std::ranges::any_of(
+             cells, [](std::string_view cell) { return cell.size() > 1 && namesLabels(cell); });
 }
 
 /// How the rows are laid out.

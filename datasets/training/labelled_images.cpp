@@ -51,7 +51,7 @@ void takeLabels(LabelledImages& images, const std::vector<std::string>& labels, 
     if (labels[image].empty()) {
       refuse(path, placeOf(image) + " has no label");
     }
-    if (!(key.first >= 0 && key.first < 0x1p32 && key.first == std::floor(key.first))) {
+    if (key.first < 0 || key.first >= 0x1p32 || key.first != std::floor(key.first)) {
       fault(image, "is not a whole number of 0 or more, as a class must be");
     }
     ++classes.try_emplace(key, Class{image}).first->second.count;

@@ -46,7 +46,7 @@ std::string gapsIn(const std::vector<SeriesEntry>& series) {
   if (spacing > 1) {
     text += fmt::format("{}Dumps are {} steps apart", text.empty() ? "" : ". ", spacing);
   }
-  return text.empty() ? text : text + ", so histories count dumps";
+  return text.empty() ? text : text + ", so histories see only these";
 }
 
 std::vector<ScalePolicy> policiesFor(Settings settings, const Quantization& quantization) {
@@ -102,11 +102,11 @@ Replay replayOf(Workspace& workspace, std::size_t tensor, const Recipe& recipe, 
   replay.tensor.erase(0, own.name.rfind('/') + 1);
   replay.gaps = gapsIn(series);
   std::vector<std::vector<float>> memories(policies.size());
+  const std::size_t spacing = stepSpacing(series);
   for (ScalePolicy& policy : policies) {
     replay.policies.push_back({timingText(policy.timing)});
-    // No history or period can be longer than the series.
-    policy.timing.length =
-        std::min(policy.timing.length, static_cast<std::uint32_t>(series.size()));
+    // Histories and periods go by dumps, and none can be longer than the series.
+    policy.timing.length = std::min(divideRoundingUp(policy.timing.length, spacing), series.size());
   }
 
   const Codec codec(*quantization.format, quantization.rule);
@@ -138,8 +138,7 @@ Replay replayOf(Workspace& workspace, std::size_t tensor, const Recipe& recipe, 
 }
 
 Chart replayScalesChart(const Replay& replay) {
-  return replayChart(replay, "Scale",
-                     {.title = "Scale (the least, if by blocks)", .scale = Axis::Scale::Log2},
+  return replayChart(replay, "Scale", {.title = "Least scale", .scale = Axis::Scale::Log2},
                      [](const Replay::Policy& policy, std::size_t dump) {
                        return Point{.y = policy.scales[dump]};
                      });

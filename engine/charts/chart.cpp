@@ -26,6 +26,20 @@ std::string coordinate(const Axis& axis, double value) {
   return std::isnan(value) ? "" : fmt::format("{}", value);
 }
 
+std::string yFields(const Chart& chart, const Series& series, const Point& point) {
+  std::string y = coordinate(chart.y, point.y);
+  if (chart.secondY) {
+    y.insert(series.onSecondAxis ? 0 : y.size(), ",");
+  }
+  if (!chart.whiskerTitle.empty()) {
+    y += "," + (point.whisker ? coordinate(chart.y, *point.whisker) : "");
+  }
+  if (!chart.bandTitle.empty()) {
+    y += point.band ? fmt::format(",{},{}", point.band->from, point.band->to) : ",,";
+  }
+  return y;
+}
+
 std::string cellsCsv(const Chart& chart, const CellGrid& grid) {
   std::string csv =
       fmt::format("{},{},{}\n", field(chart.y.title), field(chart.x.title), field(grid.title));
@@ -62,18 +76,8 @@ std::string chartCsv(const Chart& chart) {
   }
   for (const Series& series : chart.series) {
     for (const Point& point : series.points) {
-      std::string y = coordinate(chart.y, point.y);
-      if (chart.secondY) {
-        y.insert(series.onSecondAxis ? 0 : y.size(), ",");
-      }
-      if (!chart.whiskerTitle.empty()) {
-        y += "," + (point.whisker ? coordinate(chart.y, *point.whisker) : "");
-      }
-      if (!chart.bandTitle.empty()) {
-        y += point.band ? fmt::format(",{},{}", point.band->from, point.band->to) : ",,";
-      }
-      csv += fmt::format("{},{},{},{}\n", field(series.name), coordinate(chart.x, point.x), y,
-                         field(point.note));
+      csv += fmt::format("{},{},{},{}\n", field(series.name), coordinate(chart.x, point.x),
+                         yFields(chart, series, point), field(point.note));
     }
   }
   return csv;

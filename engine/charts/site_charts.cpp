@@ -175,7 +175,7 @@ std::vector<std::size_t> sitesNamed(std::span<const SiteId> sites, const std::st
 
 Chart siteChart(const TrainingRecord& training, TrainChartKind kind, const std::string& tensors) {
   const SiteCharts charts(training, tensors);
-  const Axis scale{.title = "Scale (the least, if by blocks)", .scale = Axis::Scale::Log2};
+  const Axis scale{.title = "Least scale", .scale = Axis::Scale::Log2};
   const Axis amax{.title = "Amax", .scale = Axis::Scale::Log2};
   const Axis share{.title = "% of values", .fromZero = true};
   switch (kind) {

@@ -59,6 +59,8 @@ Chart overSteps(const TrainingRecord& training, std::string title, Axis y, std::
       }
       addMean(series, static_cast<double>(steps.begin + steps.end - 1) / 2, values);
     });
+    // A line needs two points.
+    series.style = series.points.size() == 1 ? Style::Curve : Style::Line;
   }
   return chart;
 }
@@ -71,6 +73,15 @@ double medianOf(const RunRecord& run, IndexRange steps, float StepRecord::* figu
     }
   }
   return values.empty() ? kNan : quantile(values, 0.5);
+}
+
+/// A median would hide a spike.
+double greatestNormOf(const RunRecord& run, IndexRange steps) {
+  double greatest = kNan;
+  for (const StepRecord& step : std::span(run.steps).subspan(steps.begin, steps.size())) {
+    greatest = std::isfinite(step.gradientNorm) ? std::fmax(greatest, step.gradientNorm) : greatest;
+  }
+  return greatest;
 }
 
 /// Puts each recipe's marks on its curve.
@@ -191,6 +202,7 @@ Chart runChart(const TrainingRecord& training, TrainChartKind kind) {
     return
         [figure](const RunRecord& run, IndexRange steps) { return medianOf(run, steps, figure); };
   };
+  const std::size_t stride = stepsPerPoint(training);
   const std::size_t fine = divideRoundingUp(training.settings.steps, 1000);
   switch (kind) {
     case TrainChartKind::Loss:
@@ -198,10 +210,16 @@ Chart runChart(const TrainingRecord& training, TrainChartKind kind) {
     case TrainChartKind::Validation:
       return validationChart(training);
     case TrainChartKind::GradientNorm:
-      return withMarks(overSteps(training, "Norm of all gradients, before clipping",
-                                 {.title = "Norm", .scale = Axis::Scale::Log2},
-                                 stepsPerPoint(training), median(&StepRecord::gradientNorm)),
-                       training);
+      return withMarks(
+          overSteps(
+              training,
+              stride > 1
+                  ? fmt::format(
+                        "Norm of all gradients before clipping, the greatest of each {} steps",
+                        stride)
+                  : "Norm of all gradients before clipping",
+              {.title = "Norm", .scale = Axis::Scale::Log2}, stride, greatestNormOf),
+          training);
     case TrainChartKind::LossScale:
       return withMarks(
           overSteps(training, "Loss scale", {.title = "Scale", .scale = Axis::Scale::Log2}, fine,
@@ -209,7 +227,7 @@ Chart runChart(const TrainingRecord& training, TrainChartKind kind) {
           training);
     case TrainChartKind::Time:
       return overSteps(training, "Median time of a step", {.title = "Time (ms)", .fromZero = true},
-                       2 * stepsPerPoint(training), median(&StepRecord::milliseconds));
+                       2 * stride, median(&StepRecord::milliseconds));
     case TrainChartKind::Speedup:
       return speedupChart(training);
     default:

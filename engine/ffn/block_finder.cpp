@@ -20,7 +20,7 @@ struct Naming {
   Activation usual;
 };
 
-constexpr std::array<Naming, 13> kNamings{{
+constexpr std::array<Naming, 15> kNamings{{
     {"gate_proj", "up_proj", "down_proj", Activation::Silu},       // Llama, Qwen2, Mistral, Gemma
     {"", "gate_up_proj", "down_proj", Activation::Silu},           // Phi-3, GLM-4
     {"w1", "w3", "w2", Activation::Silu},                          // Meta's Llama, Mixtral
@@ -34,6 +34,8 @@ constexpr std::array<Naming, 13> kNamings{{
     {"", "linear1", "linear2", Activation::Relu},                  // PyTorch's own transformer
     {"wi_0", "wi_1", "wo", Activation::GeluTanh},                  // T5 1.1
     {"", "wi", "wo", Activation::Relu},                            // T5
+    {"gate", "up", "down", Activation::Silu},                      // Taper's trainer
+    {"", "up", "down", Activation::Gelu},
 }};
 
 using TensorsByName = std::map<std::string_view, const Tensor*>;
@@ -144,7 +146,8 @@ BlockChoice blockNamed(const Dataset& dataset, const std::string& name) {
   const std::vector<BlockChoice> blocks = findBlocks(dataset);
   if (blocks.empty()) {
     refuse(dataset.title,
-           "no feed-forward block is known by these names; pick its tensors with --up and --down");
+           "no feed-forward block is known by these names; `taper ffn` can pick its tensors with "
+           "--up and --down");
   }
   for (std::size_t index = 0; index < blocks.size(); ++index) {
     if (name == blocks[index].name || name == std::to_string(index)) {
@@ -152,9 +155,9 @@ BlockChoice blockNamed(const Dataset& dataset, const std::string& name) {
     }
   }
   refuse(dataset.title,
-         fmt::format(
-             "has no block '{}'; its blocks run from '{}' (0) to '{}' ({}), and --list shows them",
-             name, blocks.front().name, blocks.back().name, blocks.size() - 1));
+         fmt::format("has no block '{}'; its blocks run from '{}' (0) to '{}' ({}), and `taper ffn "
+                     "--list` shows them",
+                     name, blocks.front().name, blocks.back().name, blocks.size() - 1));
 }
 
 BlockChoice pickedBlock(const Dataset& dataset, const LayerNames& gate, const LayerNames& up,

@@ -6,8 +6,6 @@
 namespace taper {
 namespace {
 
-using Kind = Scaling::Kind;
-
 Tensor activationTensor(std::string name, std::size_t tokens, std::size_t width) {
   return {.name = std::move(name),
           .shape = {tokens, width},
@@ -22,7 +20,7 @@ std::string inputNameOf(const LayerSource& source) {
 }
 
 bool hasFixedScale(const Quantization& quantization) {
-  return quantization.scale || quantization.scaling.kind == Kind::None;
+  return quantization.scale || quantization.scaling.kind == Scaling::Kind::None;
 }
 
 /// Nothing if the scales need more than a running amax along a token.
@@ -44,8 +42,8 @@ std::optional<ActivationRule> ruleOf(const Quantization& quantization) {
   if (!plainScales || quantization.clip.kind != Clip::Kind::Amax) {
     return std::nullopt;
   }
-  if (scaling.kind == Kind::Tensor || scaling.kind == Kind::Channel) {
-    rule.scope = scaling.kind == Kind::Tensor ? Scope::Tensor : Scope::Token;
+  if (scaling.kind == Scaling::Kind::Tensor || scaling.kind == Scaling::Kind::Channel) {
+    rule.scope = scaling.kind == Scaling::Kind::Tensor ? Scope::Tensor : Scope::Token;
     return rule;
   }
   rule.scope = Scope::Block;
@@ -81,14 +79,14 @@ BlockRecipe::BlockRecipe(const Block& block, Recipe recipe, bool weightsOnly,
   // An axis and a tile are meant for weights. As in block FP8, each token has scales of its own.
   input_.axes = hidden_.axes = {1, 1};
   for (Quantization* quantization : {&input_, &hidden_}) {
-    if (quantization->scaling.kind == Kind::Tile) {
-      quantization->scaling = {Kind::Block, 1, quantization->scaling.length};
+    if (quantization->scaling.kind == Scaling::Kind::Tile) {
+      quantization->scaling = {Scaling::Kind::Block, 1, quantization->scaling.length};
     }
   }
   const bool byBlocks =
-      hidden_.scaling.kind == Kind::Block && hidden_.scaling.length <= kTokenBlock;
+      hidden_.scaling.kind == Scaling::Kind::Block && hidden_.scaling.length <= kTokenBlock;
   if (!hasFixedScale(hidden_) && !byBlocks) {
-    hidden_.scaling = {Kind::Block, 1, kTokenBlock};
+    hidden_.scaling = {Scaling::Kind::Block, 1, kTokenBlock};
   }
 }
 

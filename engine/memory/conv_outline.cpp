@@ -38,6 +38,13 @@ public:
     ledger_->work(ledger_->values(output, kFloatSize) + ledger_->values(input, kFloatSize) +
                   ofOutput + (unfolds_ ? ledger_->values(patches, kFloatSize) : 0) -
                   ledger_->values(output, ledger_->savedSize()));
+    if (unfolds_ && !plan.hasOneScale()) {
+      // On the way forward, the windows are quantized from FP32, beside the skip connection.
+      ledger_->work(ledger_->values(patches, kFloatSize) +
+                    static_cast<double>(plan.bytes(patches, Summed::Columns)) +
+                    2 * ledger_->values(input, kFloatSize) -
+                    ledger_->values(output, ledger_->savedSize()));
+    }
     return output;
   }
 

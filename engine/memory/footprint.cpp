@@ -16,7 +16,7 @@ Footprint stageFootprint(std::span<const LayerCosts> layers, std::size_t stage,
                          const Placement& placement) {
   Footprint result;
   double peak = 0;
-  double scaleHistory = 0;
+
   double largestWeights = 0;
   double toShards = 0;
   for (const LayerCosts& layer : layers) {
@@ -26,7 +26,7 @@ Footprint stageFootprint(std::span<const LayerCosts> layers, std::size_t stage,
     result.activations += layer.saved;
     result.weightGradientsSent += layer.gradientsToReplicas;
     toShards += layer.gradientsToShards;
-    scaleHistory += layer.scaleHistory;
+    result.scaleHistories += layer.scaleHistory;
     peak = std::max(peak, result.activations + layer.working);
     largestWeights = std::max(largestWeights, layer.weights);
   }
@@ -38,7 +38,7 @@ Footprint stageFootprint(std::span<const LayerCosts> layers, std::size_t stage,
   const auto from = [&](std::size_t zero) {
     return placement.zero >= zero ? static_cast<double>(placement.replicas) : 1;
   };
-  result.optimizer = result.optimizer / from(1) + scaleHistory;
+  result.optimizer = result.optimizer / from(1) + result.scaleHistories;
   result.master /= from(1);
   result.gradients /= from(2);
   result.weights /= from(3);
@@ -57,8 +57,8 @@ Footprint footprintOf(const ModelOutline& model, const Recipe& recipe, std::size
   if (model.splittable % placement.shards != 0) {
     throw InputError(model.splittable == 1
                          ? "tensor parallelism cannot split " + model.title
-                         : fmt::format("tensor-parallel must divide the {} key heads of {}",
-                                       model.splittable, model.title));
+                         : fmt::format("{} tensor shards do not divide the {} key heads of {}",
+                                       placement.shards, model.splittable, model.title));
   }
   Ledger ledger(recipe, placement.shards);
   model.enter(ledger, batch);

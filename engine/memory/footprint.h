@@ -25,6 +25,8 @@ struct Footprint {
   double activations = 0;  ///< Saved for the backward pass.
   double working = 0;      ///< What passes through besides, at the peak.
 
+  double scaleHistories = 0;  ///< Their part of `optimizer`.
+
   /// What that device sends for each batch, round a ring.
   double weightGradientsSent = 0;
   double activationGradientsSent = 0;

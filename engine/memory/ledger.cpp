@@ -2,6 +2,13 @@
 
 namespace taper {
 
+SitePlan Ledger::planOf(const SiteId& site) const {
+  if (listed_ != nullptr) {
+    listed_->push_back(site);
+  }
+  return planSite(*recipe_, site);
+}
+
 void Ledger::parameters(std::size_t count, Split split) {
   LayerCosts& layer = layers_.back();
   const double bytes = share(count * kFloatSize, split);

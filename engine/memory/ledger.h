@@ -35,7 +35,9 @@ public:
   void startLayer() { layers_.emplace_back(); }
   const std::vector<LayerCosts>& layers() const { return layers_; }
 
-  SitePlan planOf(const SiteId& site) const { return planSite(*recipe_, site); }
+  SitePlan planOf(const SiteId& site) const;
+  /// From now on, adds each site that is planned to `sites`.
+  void listSitesIn(std::vector<SiteId>& sites) { listed_ = &sites; }
   std::size_t savedSize() const { return savedSize_; }
 
   /// Those that go into no product.
@@ -68,6 +70,7 @@ private:
   double shards_;
   std::size_t savedSize_;
   std::vector<LayerCosts> layers_;
+  std::vector<SiteId>* listed_ = nullptr;
 };
 
 /// A model, as far as its memory goes.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/cells.h"
 #include "engine/memory/model_catalog.h"
 #include "engine/text.h"
 #include "kernels/input_error.h"
@@ -114,6 +115,15 @@ std::vector<std::string> memoryNotes(const MemoryPlan& plan, const Outlines& out
         "Nothing fits at any batch size. Spread the model over more devices, by ZeRO, "
         "tensor parallelism or a pipeline.");
   }
+  for (const RecipeFootprints& recipe : plan.recipes) {
+    const auto& [batch, own, byFfnMode] = recipe.atBatches.back();
+    if (own.scaleHistories > own.total() / 20) {
+      notes.push_back(
+          fmt::format("Under {}, the histories of scales take {} at a batch of {}, which counts as "
+                      "Optimizer. Larger blocks or a shorter history take less.",
+                      recipe.name, bytesCell(own.scaleHistories).text, batch));
+    }
+  }
   if (!outlines.byFfnMode.empty()) {
     notes.emplace_back(outlines.flash
                            ? "Attention saves no probabilities, as with FlashAttention."
@@ -197,7 +207,7 @@ MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
   MemoryPlan plan{outlines.chosen.title, placementText(request.settings), planner.capacity(),
                   request.batches};
   if (plan.batches.empty()) {
-    plan.batches = parseBatches(outlines.byFfnMode.empty() ? "32 256" : "1 16");
+    plan.batches = parseBatches(outlines.byFfnMode.empty() ? "32 256" : "1 4");
   }
   std::size_t reach = plan.batches.back();
   for (const Recipe& recipe : request.recipes) {
@@ -224,6 +234,13 @@ MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
     }
   }
   plan.notes = memoryNotes(plan, outlines);
+  std::vector<SiteId> sites;
+  Ledger ledger(request.recipes.front(), 1);
+  ledger.listSitesIn(sites);
+  outlines.chosen.enter(ledger, 1);
+  for (const std::string& note : idlePatternNotes(request.recipes, sites)) {
+    plan.notes.insert(plan.notes.begin(), note + ".");
+  }
   return plan;
 }
 

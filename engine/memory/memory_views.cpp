@@ -136,7 +136,8 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
                {"Gradients", "In FP32"},
                {"Optimizer", "Its FP32 state, and the histories of scales"},
                {"Activations", "Saved for the backward pass"},
-               {"Total", "With what passes through at the peak"},
+               {"Passing", "What one layer needs besides, at the peak"},
+               {"Total"},
                {"Fits", "", false}}};
   for (const std::size_t size : plan.batches) {
     for (const RecipeFootprints& recipe : plan.recipes) {
@@ -149,6 +150,7 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
                                bytesCell(own.gradients),
                                bytesCell(own.optimizer),
                                bytesCell(own.activations),
+                               bytesCell(own.working),
                                bytesCell(own.total()),
                                {plan.fits(own) ? "yes" : "no"}},
                               recipe.format});
@@ -165,8 +167,9 @@ Table limitsTable(const MemoryPlan& plan, std::size_t batch) {
                 "By each device in each step. Weight gradients are FP32 unless the recipe gives "
                 "them a format"}}};
   for (std::size_t mode = 0; mode < plan.recipes.front().largestByFfnMode.size(); ++mode) {
-    table.columns.push_back({fmt::format("FFN {}", kFfnModeLabels.at(mode)),
-                             "The saved activations, and in brackets the largest batch"});
+    table.columns.push_back(
+        {fmt::format("Saved if {} (fits)", kFfnModeLabels.at(mode)),
+         "The saved activations with the FFN so, and in brackets the largest batch"});
   }
   for (const RecipeFootprints& recipe : plan.recipes) {
     const auto& [size, own, byFfnMode] = atBatch(recipe, batch);

@@ -103,6 +103,23 @@ void requireTrainable(const Recipe& recipe, std::span<const SiteId> sites) {
   }
 }
 
+std::vector<std::string> idlePatternNotes(std::span<const Recipe> recipes,
+                                          std::span<const SiteId> sites) {
+  std::vector<std::string> notes;
+  for (const Recipe& recipe : recipes) {
+    for (const Override& entry : recipe.overrides) {
+      const std::string note = "'" + entry.pattern + "' matches none of the network's tensors";
+      const auto matches = [&](const SiteId& site) {
+        return matchesPattern(entry.pattern, site.name);
+      };
+      if (std::ranges::none_of(sites, matches) && std::ranges::count(notes, note) == 0) {
+        notes.push_back(note);
+      }
+    }
+  }
+  return notes;
+}
+
 std::size_t savedSizeOf(const Recipe& recipe) {
   const Tensor any{.role = Role::Activation};
   return recipe.quantizationFor(any).format->bits > 16 ? kFloatSize : kBf16Size;

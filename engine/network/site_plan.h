@@ -60,6 +60,9 @@ struct SitePlan {
 SitePlan planSite(const Recipe& recipe, const SiteId& site);
 /// Throws the same, for any role or any of these sites.
 void requireTrainable(const Recipe& recipe, std::span<const SiteId> sites = {});
+/// A sentence for each pattern of these recipes that matches no site.
+std::vector<std::string> idlePatternNotes(std::span<const Recipe> recipes,
+                                          std::span<const SiteId> sites);
 
 /// The element size of the other tensors that are saved for the backward pass: BF16, unless the
 /// recipe's activations are wider.

@@ -18,6 +18,14 @@ Settings oneSetting(const std::string& name, const std::string& text) {
   return settings;
 }
 
+[[noreturn]] void refuseChoice(const std::string& name) {
+  std::vector<std::string> names;
+  std::ranges::transform(settingFields(), std::back_inserter(names), &SettingField::name);
+  std::ranges::transform(trainingRuleFields().infos(), std::back_inserter(names), &FieldInfo::name);
+  std::ranges::transform(recipeShortcuts(), std::back_inserter(names), &FieldInfo::name);
+  throw InputError(fmt::format("there is no setting '{}': use {}", name, fmt::join(names, ", ")));
+}
+
 void addChanges(std::vector<std::string>& changes, const std::string& scope, const Settings& before,
                 const Settings& after) {
   for (const SettingField& field : settingFields()) {
@@ -71,8 +79,10 @@ Recipe withChoice(Recipe recipe, const std::string& name, const std::string& tex
     }
     recipe.overrides.push_back(
         {text.substr(0, colon), oneSetting("format", text.substr(colon + 1))});
-  } else {
+  } else if (std::ranges::count(settingFields(), name, &SettingField::name) > 0) {
     recipe = overruled(recipe, oneSetting(name, text), {});
+  } else {
+    refuseChoice(name);
   }
   recipe.name = title;
   return recipe;

@@ -65,6 +65,9 @@ nlohmann::json descriptionOf(Training& training, const Path& path) {
   // As in a study, the data is found from the file's own folder.
   json["data"] =
       request.data.empty() ? Path() : fs::proximate(request.data, fs::absolute(path).parent_path());
+  if (std::error_code missing; fs::exists(request.settings.input, missing)) {
+    json["input"] = fs::proximate(request.settings.input, fs::absolute(path).parent_path());
+  }
   for (const Spike& spike : request.spikes) {
     json["spikes"].push_back(fmt::format("{}:{}", spike.step, spike.factor));
   }
@@ -239,10 +242,17 @@ void saveCheckpoint(Training& training, const Path& path) {
 TrainRequest checkpointRequest(const Path& path) {
   return CheckpointFile(path).with([&path](const nlohmann::json& json) {
     TrainRequest request;
+    const auto located = [&path](const std::string& name) {
+      return (std::filesystem::absolute(path).parent_path() / name).lexically_normal();
+    };
     if (const auto data = json.at("data").get<std::string>(); !data.empty()) {
-      request.data = (std::filesystem::absolute(path).parent_path() / data).lexically_normal();
+      request.data = located(data);
     }
     request.settings = trainSettingsFor(request.data, json.at("settings").get<FieldTexts>());
+    if (std::error_code missing;
+        json.contains("input") && !std::filesystem::exists(request.settings.input, missing)) {
+      request.settings.input = located(json["input"]);
+    }
     json.at("seeds").get_to(request.seeds);
     json.at("changes").get_to(request.changes);
     for (const nlohmann::json& spike : json.at("spikes")) {

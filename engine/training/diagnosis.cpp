@@ -17,21 +17,29 @@ constexpr std::size_t kLossWindow = 25;
 constexpr double kDivergence = 0.1;
 constexpr double kLag = 0.02;
 
+/// A loss scale that starts high takes its first steps to come down.
+bool isComingDown(const RunRecord& run) {
+  return run.steps.size() < 2 * kLossWindow &&
+         run.steps.back().lossScale < run.steps.front().lossScale;
+}
+
 std::optional<Diagnosis> symptomOf(const TrainingRecord& training, const RunRecord& run) {
   const std::size_t end = run.steps.size();
   if (run.hasStopped()) {
     return Diagnosis{Symptom::Stopped,
                      fmt::format("stopped at step {}: {}.", end, run.marks.back().text)};
   }
-  if (end < 2 * kLossWindow) {
-    return std::nullopt;
-  }
   const auto skipped = std::ranges::count_if(run.marks, [end](const Mark& mark) {
     return mark.kind == Mark::Kind::Skipped && mark.step + kLossWindow >= end;
   });
-  if (2 * static_cast<std::size_t>(skipped) > kLossWindow) {
+
+  if (end >= kLossWindow && 2 * static_cast<std::size_t>(skipped) > kLossWindow &&
+      !isComingDown(run)) {
     return Diagnosis{Symptom::Skipping,
                      fmt::format("skipped {} of its last {} steps.", skipped, kLossWindow)};
+  }
+  if (end < 2 * kLossWindow) {
+    return std::nullopt;
   }
   const double first = run.steps.front().loss;
   const double now = run.meanLoss(end, kLossWindow);
@@ -129,20 +137,33 @@ void explainOverflow(Diagnosis& diagnosis, const TrainingRecord& training, const
   diagnosis.evidence = lossText(training, loss, "overflow");
   if (plan.rounding.overflow == Overflow::Ieee) {
     diagnosis.advice = "Try overflow=saturate, or a margin.";
+  } else if (plan.isScaled() && plan.policy.timing.kind != ScaleTiming::Kind::Current) {
+    diagnosis.evidence += " Its scale comes from earlier steps.";
+    diagnosis.advice = "Try a larger margin, or timing=current.";
   } else if (diagnosis.symptom == Symptom::Skipping) {
     diagnosis.advice = "Try loss-scale=dynamic, or a lower static one.";
-  } else if (!plan.isScaled()) {
-    diagnosis.advice = "Try scaling=tensor.";
   } else {
-    diagnosis.advice =
-        plan.followsAmax() ? "Try a lower target." : "Try margin=1, or timing=current.";
+    diagnosis.advice = plan.followsAmax() ? "Try a lower target." : "Try scaling=tensor.";
   }
+}
+
+/// The step of the last change, unless the loss has had time to fall since and has not.
+std::optional<std::size_t> helpfulChange(const RunRecord& run) {
+  const auto change =
+      std::ranges::find(run.marks.rbegin(), run.marks.rend(), Mark::Kind::Change, &Mark::kind);
+  if (change == run.marks.rend()) {
+    return std::nullopt;
+  }
+  const std::size_t end = run.steps.size();
+  const double gain = run.meanLoss(change->step, kLossWindow) - run.meanLoss(end, kLossWindow);
+  const bool helps = end < change->step + 2 * kLossWindow || gain > kLag * run.steps.front().loss;
+  return helps ? std::optional(change->step) : std::nullopt;
 }
 
 }  // namespace
 
 std::string Diagnosis::word() const {
-  constexpr std::array kWords{"stopped", "skipping", "diverged", "stalled"};
+  constexpr std::array kWords{"stopped", "skipping", "diverged", "stalled", "recovering"};
   return kWords.at(static_cast<std::size_t>(symptom));
 }
 
@@ -177,6 +198,11 @@ std::optional<Diagnosis> diagnose(const TrainingRecord& training, const RunRecor
     explainOverflow(*diagnosis, training, run, *overflow);
   } else if (underflow) {
     explainUnderflow(*diagnosis, training, run, *underflow);
+  } else if (const std::optional<std::size_t> step = helpfulChange(run);
+             step && !anyOverflowCounts) {
+    diagnosis->symptom = Symptom::Recovering;
+    diagnosis->evidence = fmt::format("Few values are lost since the change at step {}.", *step);
+    diagnosis->advice = run.isOver() ? "Train again with it from the start." : "Give it time.";
   } else {
     diagnosis->advice =
         "Few values underflow or overflow now. Try 0.8 of the learning rate, more accumulated "

@@ -6,7 +6,7 @@ namespace taper {
 
 /// What is wrong with a run, as far as its record shows. Each part is whole sentences.
 struct Diagnosis {
-  enum class Symptom : std::uint8_t { Stopped, Skipping, Diverged, Stalled };
+  enum class Symptom : std::uint8_t { Stopped, Skipping, Diverged, Stalled, Recovering };
 
   Symptom symptom = Symptom::Stalled;
   std::string finding;

@@ -53,6 +53,14 @@ const std::vector<FieldInfo>& recipeFormFields() {
   return kFields;
 }
 
+std::vector<FieldInfo> memoryRecipeFields() {
+  std::vector<FieldInfo> fields = recipeFormFields();
+  std::erase_if(fields, [](const FieldInfo& field) {
+    return !std::set<std::string>{"format", "scaling", "timing", "mode"}.contains(field.name);
+  });
+  return fields;
+}
+
 RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites) {
   const ScopeView view = viewOf(recipe, scope, datasetOfSites(sites));
   const std::optional<SitePlan> plain = overrulingPlan(recipe, scope, sites);

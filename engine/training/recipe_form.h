@@ -10,6 +10,8 @@
 namespace taper {
 
 const std::vector<FieldInfo>& recipeFormFields();
+/// Those of them that change how much memory a recipe takes.
+std::vector<FieldInfo> memoryRecipeFields();
 
 struct RecipeForm {
   FieldTexts values;           ///< Those in effect.

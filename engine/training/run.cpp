@@ -44,6 +44,18 @@ void Run::change(const Recipe& recipe) {
   parts_.sites().setRecipe(recipe);
   if (recipe.training.lossScaling != recipe_.training.lossScaling) {
     state_.lossScaler = LossScaler::start(recipe.training.lossScaling);
+    // What the gradients' scales remember was under the old loss scale.
+    for (std::size_t site = 0; site < sites().size(); ++site) {
+      if (isGradient(sites()[site].role)) {
+        parts_.sites().memoryOf(site) = {};
+      }
+    }
+  }
+  if (recipe.training.protectedSteps == 0) {
+    for (auto& [layer, guard] : state_.guards) {
+      guard.stepsLeft = 0;
+    }
+    followGuards();
   }
   if (recipe != recipe_ && !text.empty() && !record_.isOver()) {
     mark(Mark::Kind::Change, text);
@@ -110,27 +122,38 @@ float Run::runStep(Pass pass, float gradientFactor, std::size_t batches) {
   return static_cast<float>(score.loss / score.rows);
 }
 
+void Run::sampleErrorsOf(Pass& pass) {
+  const auto errors = std::make_shared<SampledErrors>(stepsTaken());
+  record_.errors = errors;
+  pass.onErrors = [this, errors](std::size_t site, std::span<const float> sample) {
+    MagnitudeHistogram& histogram = errors->bySite[site];
+    const float unit = unitOf(site);
+    for (const float error : sample) {
+      histogram.add(error / unit, 1);
+    }
+  };
+}
+
+float Run::unitOf(std::size_t site) const {
+  return isGradient(sites()[site].role) ? state_.lossScaler.scale : 1;
+}
+
 void Run::step(float spike) {
   const Stopwatch stopwatch;
   const TrainSettings& settings = *settings_;
   const std::size_t step = stepsTaken();
   const std::size_t stride = divideRoundingUp(settings.steps, kSiteRecordCount);
-  const bool isLast = step + 1 == settings.steps;
+  const auto isDue = [&](std::size_t every) {
+    return step % every == 0 || step + 1 == settings.steps;
+  };
   const float lossScale = state_.lossScaler.scale;
   if (spike != 1) {
     mark(Mark::Kind::Spike, "gradient spike ×" + numberText(spike));
   }
 
-  Pass pass{.readsAll = step % (kReadAllEvery * stride) == 0 || isLast || spike != 1};
-  if (step % kSampleEvery == 0 || isLast || !record_.errors) {
-    const auto errors = std::make_shared<SampledErrors>(step);
-    record_.errors = errors;
-    pass.onErrors = [this, errors, lossScale](std::size_t site, std::span<const float> sample) {
-      MagnitudeHistogram& histogram = errors->bySite[site];
-      for (const float error : sample) {
-        histogram.add(isGradient(sites()[site].role) ? error / lossScale : error, 1);
-      }
-    };
+  Pass pass{.readsAll = isDue(kReadAllEvery * stride) || spike != 1};
+  if (isDue(kSampleEvery) || !record_.errors) {
+    sampleErrorsOf(pass);
   }
   compute().memory().resetPeak();
   const float loss = runStep(pass, lossScale * spike, settings.accumulate);
@@ -140,13 +163,15 @@ void Run::step(float spike) {
   record_.memory.peak = compute().memory().peak();
 
   const LossScaling& lossScaling = recipe_.training.lossScaling;
+  const bool forwardFails = !std::isfinite(loss) || hadNonfinite(readings, false);
+  const bool backwardFails = !std::isfinite(norm) || hadNonfinite(readings, true);
   const bool skips =
-      lossScaling.kind != LossScaling::Kind::None && (!std::isfinite(norm) || overflowed(readings));
-  if (!std::isfinite(loss) || (!std::isfinite(norm) && !skips)) {
+      lossScaling.kind != LossScaling::Kind::None && (backwardFails || overflowed(readings));
+  if (forwardFails || (backwardFails && !skips)) {
     const std::string cause = firstNonfinite(readings, lossScale * spike);
     recordSites(readings);
-    mark(Mark::Kind::Stopped, fmt::format("the {} is not finite. {}",
-                                          std::isfinite(loss) ? "gradients' norm" : "loss", cause));
+    mark(Mark::Kind::Stopped, fmt::format("the {} pass has values that are not finite. {}",
+                                          forwardFails ? "forward" : "backward", cause));
     return;
   }
   if (skips) {
@@ -158,14 +183,23 @@ void Run::step(float spike) {
                       ++state_.updates);
   }
   guardLayers(readings, norms);
-  if (step % stride == 0 || isLast ||
-      (!record_.marks.empty() && record_.marks.back().step == step)) {
+  if (isDue(stride) || (!record_.marks.empty() && record_.marks.back().step == step)) {
     recordSites(readings);
   }
   state_.lossScaler.afterStep(lossScaling, skips);
   compute().wait();
   record_.steps.push_back(
       {loss, static_cast<float>(norm), lossScale, static_cast<float>(stopwatch.milliseconds())});
+}
+
+// A format without NaN would turn one into a number, which the loss and the norm do not show.
+bool Run::hadNonfinite(const std::vector<Reading>& readings, bool inGradients) const {
+  for (std::size_t site = 0; site < readings.size(); ++site) {
+    if (isGradient(sites()[site].role) == inGradients && readings[site].nonfinite > 0) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // Saturation hides overflow from the gradients themselves, so it goes by the counts.
@@ -230,7 +264,7 @@ void Run::recordSites(const std::vector<Reading>& readings) {
   const auto records = std::make_shared<SiteRecords>(stepsTaken());
   for (std::size_t site = 0; site < readings.size(); ++site) {
     const Reading& reading = readings[site];
-    const float unit = isGradient(sites()[site].role) ? state_.lossScaler.scale : 1;
+    const float unit = unitOf(site);
     const bool encoded = reading.encoded > 0;
     records->bySite.push_back(
         {reading.amax > 0 || encoded ? reading.amax / unit : kNan,

@@ -58,6 +58,10 @@ private:
   void runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score);
   float runStep(Pass pass, float gradientFactor, std::size_t batches);
   Validation validateOn(std::size_t mostBatches, const Job& job);
+  void sampleErrorsOf(Pass& pass);
+  /// What its values are multiplied by: the loss scale, or 1.
+  float unitOf(std::size_t site) const;
+  bool hadNonfinite(const std::vector<Reading>& readings, bool inGradients) const;
   bool overflowed(const std::vector<Reading>& readings) const;
   void guardLayers(const std::vector<Reading>& readings, const std::vector<double>& norms);
   void followGuards();

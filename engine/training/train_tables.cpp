@@ -1,6 +1,7 @@
 #include "engine/training/train_tables.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/cells.h"
 #include "engine/training/diagnosis.h"
@@ -73,12 +74,14 @@ Table trainingTable(const TrainingRecord& training) {
     const double accuracy =
         mean([](const RunRecord& run) { return run.latestValidation().accuracy; });
     const double excess = recipe == reference ? kNan : mean(validationLoss) / expected - 1;
+    const std::string excessText =
+        std::fabs(excess) < 5e-5 ? "0.00%" : fmt::format("{:+.2f}%", 100 * excess);
     table.rows.push_back(
         {{{training.recipes[recipe].name},
           lossCell({loss}),
           lossCell(overSeeds(runs, validationLoss)),
           training.task.hasAccuracy ? figureCell(accuracy, fmt::format("{:.2f}%", 100 * accuracy))
-                                    : figureCell(excess, fmt::format("{:+.2f}%", 100 * excess)),
+                                    : figureCell(excess, excessText),
           timeCell(mean(&RunRecord::medianMs)),
           ratioCell(mean([&](const RunRecord& run) { return training.speedupOf(run); })),
           bytesCell(runs.front().memory.savedActivations()),

@@ -4,11 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "datasets/tensor_data.h"
-#include "datasets/tensor_note.h"
-#include "datasets/writers/write_tensors.h"
 #include "engine/memory/footprint.h"
-#include "engine/scaling/presets.h"
 #include "engine/scaling/recipe_choices.h"
 #include "engine/text.h"
 #include "kernels/cpu/cpu_device.h"
@@ -93,6 +89,7 @@ Training::Training(TrainRequest request, Device& device, const Job& job)
   if (request_.recipes.empty()) {
     throw InputError("choose at least one recipe to train with");
   }
+  std::ranges::stable_sort(request_.changes, {}, &PlannedChange::step);
   requireRoom(*task_, request_, device);
   summary_.task = task_->facts;
   summary_.settings = request_.settings;
@@ -163,7 +160,8 @@ void Training::change(std::size_t recipe, const Recipe& changed) {
 void Training::applyPlannedChanges(std::size_t step) {
   for (const PlannedChange& planned : request_.changes) {
     for (std::size_t index = 0; planned.step == step && index < request_.recipes.size(); ++index) {
-      if (!isFp32(request_.recipes[index])) {
+      // One that has been changed to FP32 is no reference, and can be changed back.
+      if (summary_.recipes[index].format->name != "fp32" || !isFp32(request_.recipes[index])) {
         change(index, withChoices(request_.recipes[index], planned.choices));
       }
     }
@@ -182,12 +180,15 @@ void Training::addSpike(float factor) {
 void Training::advance(const Job& job) {
   const std::size_t now = step();
   applyPlannedChanges(now);
-  const auto spike = std::ranges::find(request_.spikes, now, &Spike::step);
+  float factor = 1;
+  for (const Spike& spike : request_.spikes) {
+    factor = spike.step == now ? spike.factor : factor;
+  }
   for (Run& run : runs_) {
     job.check();
     run.validate(job);
     if (!run.record().isOver() && run.stepsTaken() == now) {
-      run.step(spike != request_.spikes.end() ? spike->factor : 1);
+      run.step(factor);
       run.validate(job);
     }
   }
@@ -196,36 +197,10 @@ void Training::advance(const Job& job) {
 Dataset Training::dump(std::size_t run) {
   Run& chosen = runs_.at(run);
   Dataset dataset = chosen.dump();
-  dataset.title = fmt::format("Step {} of {} on {}", chosen.stepsTaken(),
-                              summary_.recipes[chosen.record().recipe].name, task_->facts.data);
+  dataset.title = fmt::format("Step {} of {}{}", chosen.stepsTaken(),
+                              summary_.recipes[chosen.record().recipe].name,
+                              request_.data.empty() ? " on synthetic data" : "");
   return dataset;
-}
-
-Dataset sampleDump(const Job& job) {
-  constexpr std::size_t kSampleSteps = 100;
-  const TrainSettings settings{
-      .layers = 2, .width = 64, .context = 32, .batch = 8, .warmup = 10, .validateEvery = 0};
-  Training training({.settings = settings, .recipes = {recipeNamed("bf16")}}, cpuDevice(), job);
-  while (training.step() < kSampleSteps) {
-    training.advance(job);
-  }
-  Dataset dataset = training.dump(0);
-  dataset.title = "Sample: a training step on synthetic text";
-  return dataset;
-}
-
-void saveDump(const Dataset& dump, const Path& path) {
-  std::vector<OutputTensor> outputs;
-  outputs.reserve(dump.tensors.size());
-  for (const Tensor& tensor : dump.tensors) {
-    const auto produce = [&tensor](const ByteSink& sink) {
-      std::vector<std::byte> scratch;
-      sink(openTensor(tensor, {}).read({0, tensor.count()}, scratch));
-    };
-    const TensorNote note{.role = tensor.role, .axes = tensor.axes, .step = tensor.step};
-    outputs.push_back({tensor.name, tensor.shape, tensor.type, noteText(note), produce});
-  }
-  writeTensors(path, outputs);
 }
 
 }  // namespace taper

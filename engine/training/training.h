@@ -78,10 +78,4 @@ private:
   std::deque<Run> runs_;
 };
 
-/// A real dump of a small run on the generated task, for people without files of their own.
-Dataset sampleDump(const Job& job);
-
-/// Writes tensors with their roles and steps, as safetensors, .npz or HDF5.
-void saveDump(const Dataset& dump, const Path& path);
-
 }  // namespace taper

@@ -23,7 +23,7 @@ constexpr double kSteepest = 1.13;
 /// BF16 dot products flush whatever is smaller to zero.
 constexpr double kTiniest = std::numeric_limits<float>::min();
 
-using Row = std::vector<Expected>;
+using ExpectedRow = std::vector<Expected>;
 
 Expected within(const ValueRange& range) {
   return {(range.min + range.max) / 2, (range.max - range.min) / 2};
@@ -72,7 +72,7 @@ Expected roundedAt(const ActivationRule& rule, const Expected& entry, std::size_
 }
 
 /// `amax` serves the scopes wider than a block.
-Row quantized(const ActivationRule& rule, Row row, std::size_t token, float amax) {
+ExpectedRow quantized(const ActivationRule& rule, ExpectedRow row, std::size_t token, float amax) {
   IndexRange{0, row.size()}.forEachPiece(rule.blockLength, [&](IndexRange block) {
     const std::span<const Expected> values(&row[block.begin], block.size());
     const bool own = rule.scope == ActivationRule::Scope::Block;
@@ -85,19 +85,20 @@ Row quantized(const ActivationRule& rule, Row row, std::size_t token, float amax
   return row;
 }
 
-Row quantizedInput(const ActivationRule& rule, std::span<const float> input, std::size_t width,
-                   std::size_t token) {
+ExpectedRow quantizedInput(const ActivationRule& rule, std::span<const float> input,
+                           std::size_t width, std::size_t token) {
   const std::span<const float> own = input.subspan(token * width, width);
   float amax = 0;
   for (const float value : rule.scope == ActivationRule::Scope::Tensor ? input : own) {
     amax = std::isfinite(value) ? std::max(amax, std::fabs(value)) : amax;
   }
-  Row row(width);
+  ExpectedRow row(width);
   std::ranges::transform(own, row.begin(), [](float value) { return Expected{value}; });
   return quantized(rule, std::move(row), token, amax);
 }
 
-Row product(const Layer<CodedMatrix>& layer, const Row& inputs, std::size_t truncatedTerms) {
+ExpectedRow product(const Layer<CodedMatrix>& layer, const ExpectedRow& inputs,
+                    std::size_t truncatedTerms) {
   const CodedMatrix& matrix = layer.weights;
   const double sumError =
       kSumError + kTruncationError * static_cast<double>(std::min(truncatedTerms, matrix.inputs));
@@ -105,12 +106,12 @@ Row product(const Layer<CodedMatrix>& layer, const Row& inputs, std::size_t trun
   for (const float value : decodeTable(*matrix.format)) {
     table.push_back(std::isfinite(value) ? value : kNan);
   }
-  Row operands = inputs;
+  ExpectedRow operands = inputs;
   for (Expected& operand : operands) {
     operand.tolerance += sumError * std::fabs(operand.value) + kTiniest;
   }
 
-  Row outputs(matrix.outputs);
+  ExpectedRow outputs(matrix.outputs);
   for (std::size_t output = 0; output < matrix.outputs; ++output) {
     const double bias = layer.bias.empty() ? 0 : layer.bias[output];
     Expected& total = outputs[output] = {bias, kSumError * std::fabs(bias) + kTiniest};
@@ -178,9 +179,9 @@ std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& meth
                                   std::span<const float> input, std::size_t token,
                                   std::size_t truncatedTerms) {
   const FfnLayers<CodedMatrix>& layers = block.layers;
-  const Row x = quantizedInput(block.input, input, layers.up.weights.inputs, token);
-  Row hidden = product(layers.up, x, truncatedTerms);
-  const Row gate = layers.gate ? product(*layers.gate, x, truncatedTerms) : Row();
+  const ExpectedRow x = quantizedInput(block.input, input, layers.up.weights.inputs, token);
+  ExpectedRow hidden = product(layers.up, x, truncatedTerms);
+  const ExpectedRow gate = layers.gate ? product(*layers.gate, x, truncatedTerms) : ExpectedRow();
   bool overflows =
       std::ranges::any_of(hidden, mayOverflow) || std::ranges::any_of(gate, mayOverflow);
   for (std::size_t i = 0; i < hidden.size(); ++i) {
@@ -192,7 +193,7 @@ std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& meth
     }
   }
   if (overflows) {
-    Row outputs(layers.down.weights.outputs, {0, kInfinity, true});
+    ExpectedRow outputs(layers.down.weights.outputs, {0, kInfinity, true});
     return outputs;
   }
   return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0), truncatedTerms);

@@ -65,9 +65,9 @@ struct OperandView {
   /// Takes whichever of the two it stores.
   constexpr void setElement(std::size_t index, float value, std::uint32_t code) const {
     if (!bytes.empty()) {
-      bytes[index] = static_cast<std::uint8_t>(code);
+      bytes[index] = static_cast<std::uint8_t>(code & 0xFF);
     } else if (!wide.halves.empty()) {
-      wide.halves[index] = static_cast<std::uint16_t>(code);
+      wide.halves[index] = static_cast<std::uint16_t>(code & 0xFFFF);
     } else {
       wide.floats[index] = value;
     }

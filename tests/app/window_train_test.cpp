@@ -52,6 +52,8 @@ TEST_F(TrainWindow, AStalledRunIsExplainedAndRecoversWhenItsScalingChanges) {
   settle();
   EXPECT_THAT(label("Train caption"), HasSubstr("Step 151 of 400"));
   EXPECT_EQ(shown("Loss").series.back().points.at(0).note, "e4m3-cast: scaling tensor");
+  trainUntil(160);
+  EXPECT_EQ(cell("Train figures", "e4m3-cast", "State"), "recovering");
   trainUntil(0);
   EXPECT_LT(lossOf("e4m3-cast") - lossOf("fp32"), lag / 2);
   EXPECT_EQ(find<QAbstractButton>("Train")->text(), "Train");
@@ -78,6 +80,30 @@ TEST_F(TrainWindow, AStepOpensInTheExplorerAndACheckpointResumes) {
   EXPECT_THAT(label("Train caption"), HasSubstr("Step 20 of 400"));
   trainUntil(30);
   EXPECT_EQ(lossOf("hif8"), expected);
+}
+
+TEST_F(TrainWindow, ARefusedCheckpointLeavesTheTrainingToGoOn) {
+  trainUntil(5);
+  willPick(model);
+  trigger("Resume from a checkpoint…");
+  settle();
+  EXPECT_THAT(message(), HasSubstr("is not a checkpoint"));
+  trainUntil(8);
+  EXPECT_THAT(label("Train caption"), HasSubstr("Step 8 of 400"));
+  EXPECT_EQ(find<QListWidget>("Run recipes")->count(), 3);
+}
+
+TEST_F(TrainWindow, ACheckpointIsSavedThoughAnotherTrainingStartsAtOnce) {
+  trainUntil(5);
+  for (int step = 0; step < 20; ++step) {
+    find<QAbstractButton>("Step")->click();
+  }
+  willPick(folder / "runs.safetensors");
+  trigger("Save a checkpoint…");
+  find<QAbstractButton>("Train")->click();
+  find<QAbstractButton>("Train")->click();
+  settle();
+  EXPECT_TRUE(std::filesystem::exists(folder / "runs.safetensors"));
 }
 
 TEST_F(TrainWindow, RefusedDataLeavesTheLastResultsAndClosingInMidRunIsSafe) {
@@ -108,13 +134,14 @@ TEST_F(WindowTest, TheMemoryPageFollowsItsChoices) {
   EXPECT_EQ(cell("Memory figures", "hif8", "Fits"), "no");
   type("Memory Tensor shards", "5");
   settle();
-  EXPECT_THAT(find<QLabel>("Memory notes")->text().toStdString(), HasSubstr("must divide"));
+  EXPECT_THAT(find<QLabel>("Memory notes")->text().toStdString(),
+              HasSubstr("5 tensor shards do not divide"));
   EXPECT_TRUE(find<ChartView>("By kind")->chart().series.empty());
 }
 
 TEST_F(WindowTest, AFolderOfDumpsIsReplayedAndItsGapsAreNamed) {
   std::filesystem::create_directory(folder / "dumps");
-  for (const int step : {10, 20, 40}) {
+  for (const int step : {10, 20, 40, 50, 53}) {
     writeFile(folder / "dumps" / fmt::format("step{}.npz", step),
               {floatTensor("x", {2}, {1, static_cast<float>(step)})});
   }
@@ -124,9 +151,11 @@ TEST_F(WindowTest, AFolderOfDumpsIsReplayedAndItsGapsAreNamed) {
   find<QTabWidget>("Tensor charts")->setCurrentIndex(4);
   settle();
   const Chart chart = find<ChartView>("Replay")->chart();
-  EXPECT_THAT(chart.subtitle, HasSubstr("Missing steps: 30"));
+  EXPECT_THAT(chart.subtitle, HasSubstr("Missing steps: 30. Dumps are 10 steps apart"));
   EXPECT_EQ(chart.series.at(0).points.at(2).y, 15.0 / 40);
   EXPECT_EQ(chart.series.at(1).points.at(2).y, 15.0 / 20);
+  // A period of ten steps is one dump.
+  EXPECT_EQ(chart.series.at(3).points.at(2).y, 15.0 / 40);
 }
 
 }  // namespace

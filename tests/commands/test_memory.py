@@ -135,3 +135,13 @@ def test_fusing_and_recomputing_save_the_hidden_tensors(taper):
     hidden = 32 * 4096 * 11008
     assert by_mode["unfused"] - by_mode["fused"] == 2 * hidden
     assert by_mode["fused"] - by_mode["recompute"] == pytest.approx(5 * hidden)
+
+
+def test_idle_patterns_and_large_histories_are_noted(taper):
+    def notes(*flags):
+        return " ".join(taper.json("memory", "llama-7b", *flags)["notes"])
+
+    assert "'layers.0.*' matches none" in notes("--layer", "layers.0.*:bf16")
+    assert "matches none" not in notes("--layer", "blocks.31.*:bf16", "--layer", "head.*:hif8")
+    assert "histories of scales" in notes("--recipe", "hif8-delayed,scaling=block:32")
+    assert "histories of scales" not in notes("--recipe", "hif8-delayed")

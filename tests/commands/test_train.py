@@ -207,6 +207,34 @@ def test_other_bad_data_and_flags_are_refused(taper, images):
     taper.refuses("train", "--change", "5:colour=red", cause="no setting 'colour'")
     taper.refuses("train", "--width", 16384, "--layers", 256, cause="is free")
     taper.refuses("train", "--checkpoint", "no/such.npz", cause="no/such.npz")
+    taper.refuses("train", "--dump", "no/such.npz", cause="no/such.npz")
+    taper.refuses("train", "--dump", "text.txt/dumps", cause="cannot be a folder of dumps")
+    taper.refuses("train", "--dump", "a.npz", "--checkpoint", "./a.npz", cause="is the checkpoint")
+    taper.refuses("train", "--spike", 1000, cause="a step before 1000")
+    taper.refuses("train", "--change", "5:protect=on", cause="protection")
+
+
+def test_a_first_image_of_the_letter_y_is_no_title_row(taper, images):
+    write_table([["yz"[label % 2], *row] for row, label in zip(*images, strict=True)])
+    output = taper("train", "--data", "images.csv", "--steps", 1).stdout
+    assert "32 images to train on and 8 held out" in output
+
+
+@pytest.mark.parametrize(("activation", "gated"), [("gelu", False), ("swiglu", True)])
+def test_a_dumps_block_is_fitted_and_its_checkpoint_resumes_elsewhere(
+    taper, rng, activation, gated
+):
+    taper("train", *SMALL, "--activation", activation, "--steps", 1, "--dump", "dump.npz")
+    assert ("blocks.0.ffn.gate.weight" in np.load("dump.npz")) == gated
+    np.save("tokens.npy", rng.normal(size=(50, 32)))
+    flags = ("train", "--data", "dump.npz", "--model", "ffn", "--input", "tokens.npy", "--steps", 4)
+    expected = taper.json(*flags)
+    assert expected["parameters"] == 32 * 128 * (3 if gated else 2)
+    taper(*flags, "--stop-after", 2, "--checkpoint", "run.npz")
+    Path("moved").mkdir()
+    for name in ("dump.npz", "tokens.npy", "run.npz"):
+        Path(name).rename(Path("moved") / name)
+    assert losses(taper.json("train", "--resume", "moved/run.npz")) == losses(expected)
 
 
 def test_an_ffn_learns_a_loaded_blocks_outputs(taper, rng):

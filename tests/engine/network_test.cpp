@@ -48,14 +48,18 @@ public:
           continue;
         }
         const double length = std::sqrt(dot(direction, direction));
+        const double middle = loss();
         move(parameter, direction, step / length);
         const double above = loss();
         move(parameter, direction, -2 * step / length);
         const double below = loss();
         move(parameter, direction, step / length);
-        EXPECT_NEAR((above - below) / (2 * step), dot(gradient, direction) / length,
-                    tolerance * std::sqrt(dot(gradient, gradient)))
-            << parameter.name;
+        // ReLU's corner may lie within a step, but hardly on both sides.
+        const double expected = dot(gradient, direction) / length * step;
+        const double error =
+            std::min({std::fabs((above - below) / 2 - expected),
+                      std::fabs(above - middle - expected), std::fabs(middle - below - expected)});
+        EXPECT_LT(error, tolerance * step * std::sqrt(dot(gradient, gradient))) << parameter.name;
       }
     }
   }
@@ -88,10 +92,10 @@ private:
   Array input_;
 };
 
-const std::vector<std::uint32_t> kTokens{3, 1, 4, 1, 5, 0, 2, 6, 5, 3};
+const std::vector<std::uint32_t> kTokenIds{3, 1, 4, 1, 5, 0, 2, 6, 5, 3};
 
 TEST(Networks, ATransformersGradientsMatchFiniteDifferences) {
-  Probe(makeTransformer, TransformerShape{7, 5, 2, 2, {6, 19, 6}}, kTokens, {2, 5})
+  Probe(makeTransformer, TransformerShape{7, 5, 2, 2, {6, 19, 6}}, kTokenIds, {2, 5})
       .expectFiniteDifferences(3e-3, 3e-3);
 }
 
@@ -107,11 +111,11 @@ TEST(Networks, EveryKindOfBlocksGradientsMatchFiniteDifferences) {
 }
 
 TEST(Networks, AConvNetsGradientsMatchFiniteDifferences) {
-  // The second strides. ReLU's corners make the differences coarser.
+  // The second strides.
   for (const std::size_t height : {4, 17}) {
     Probe(makeConvNet, ConvNetShape{height, 3, 2, 3, 1, 5}, normalValues(3 * height * 6, 1, 3),
           {3 * height * 3, 2})
-        .expectFiniteDifferences(1e-3, 2e-2);
+        .expectFiniteDifferences(5e-4, 1e-2);
   }
 }
 

@@ -14,8 +14,8 @@ protected:
   /// Everything that a later step depends on, or that a chart shows, but for times.
   static void expectSame(Training& found, Training& expected) {
     for (std::size_t index = 0; index < expected.runs().size(); ++index) {
-      Run& one = found.runs()[index];
-      Run& other = expected.runs()[index];
+      auto& one = found.runs()[index];
+      auto& other = expected.runs()[index];
       EXPECT_EQ(lossesOf(one.record()), lossesOf(other.record()));
       EXPECT_EQ(one.record().result->loss, other.record().result->loss);
       EXPECT_EQ(one.record().marks.size(), other.record().marks.size());
@@ -64,7 +64,7 @@ TEST_F(Trainer, AResumedRunEqualsAnUnbrokenOne) {
     SCOPED_TRACE(model);
     Training unbroken(eventful(model), cpuDevice(), {});
     advanceTo(unbroken, 30);
-    auto broken = std::make_unique<Training>(eventful(model), cpuDevice(), {});
+    auto broken = std::make_unique<Training>(eventful(model), cpuDevice(), Job());
     // Before any step, just before a change, under protection, as it ends, and after the last step.
     for (const std::size_t step : {0, 7, 13, 16, 30}) {
       advanceTo(*broken, step);
@@ -128,16 +128,56 @@ TEST_F(Trainer, ANanStopsItsRunAloneAndNamesTheFirstTensor) {
       kFloatMax);
   training.advance({});
   EXPECT_TRUE(training.isOver());
-  EXPECT_THAT(
-      diagnosisTexts(training.record()),
-      ElementsAre(HasSubstr(
-          "the loss is not finite. The first tensor with NaN or Inf is blocks.0.ffn.up.input.")));
+  EXPECT_THAT(diagnosisTexts(training.record()),
+              ElementsAre(HasSubstr("the forward pass has values that are not finite. The first "
+                                    "tensor with NaN or Inf is blocks.0.ffn.up.input.")));
+}
+
+TEST_F(Trainer, ANanStopsARunWhoseFormatWouldHideIt) {
+  TrainRequest wanted =
+      request({"hif8,format=int8,mode=pure", "hif8,format=int8,loss-scale=static:1e9"});
+  wanted.spikes = {{6, kInfinity}};
+  const TrainingRecord record = recordOf(wanted);
+  EXPECT_TRUE(record.runs[0].hasStopped());
+  EXPECT_EQ(record.runs[1].count(Mark::Kind::Skipped), 1);
+}
+
+TEST_F(Trainer, ANewLossScaleDoesNotMeetScalesFromUnderTheOld) {
+  TrainRequest wanted = request({"hif8-delayed,protection=off,loss-scale=static:1e15"});
+  wanted.changes = {{5, "loss-scale=none"}};
+  const TrainingRecord changed = recordOf(wanted);
+  EXPECT_NEAR(changed.runs[0].result->loss, recordOf(request({"hif8"})).runs[0].result->loss, 0.01);
+}
+
+TEST_F(Trainer, ProtectionEndsAtTheStepAtWhichItIsTurnedOff) {
+  TrainRequest wanted = request({"hif8-delayed"});
+  wanted.spikes = {{12}};
+  wanted.changes = {{15, "protection=off"}};
+  const TrainingRecord record = recordOf(wanted);
+  const std::size_t site = sitesNamed(record.sites, "blocks.0.ffn.up.weight").at(0);
+  EXPECT_EQ(record.runs[0].sites[14]->bySite[site].encoded, 0);
+  EXPECT_GT(record.runs[0].sites[15]->bySite[site].encoded, 0);
+}
+
+TEST_F(Trainer, SkippingUnderRememberedScalesCallsForAMarginAndNotALossScale) {
+  EXPECT_THAT(diagnosisTexts(recordOf(request({"fp8,timing=delayed:1,loss-scale=static:8"}))),
+              ElementsAre(AllOf(HasSubstr("skipped"), HasSubstr("a larger margin"))));
+}
+
+TEST_F(Trainer, TheChartOfNormsShowsASingleSpike) {
+  TrainRequest wanted = request({"fp32"}, {{"steps", "500"}});
+  wanted.spikes = {{7, 1e6F}};
+  Training training(wanted, cpuDevice(), {});
+  advanceTo(training, 10);
+  const TrainingRecord record = training.record();
+  EXPECT_EQ(trainChart(record, TrainChartKind::GradientNorm, "").series[0].points.at(1).y,
+            record.runs[0].steps[7].gradientNorm);
 }
 
 TEST_F(Trainer, ASkippedStepChangesNoWeightAndSaturationCounts) {
   Training training(request({"e4m3-cast,loss-scale=static:1e9", "mxfp8,loss-scale=static:1e9"}),
                     cpuDevice(), {});
-  Run& run = training.runs()[0];
+  auto& run = training.runs()[0];
   const std::vector<float> before = run.compute().read(*run.arrays()[0].array);
   advanceTo(training, 3);
   EXPECT_EQ(run.record().count(Mark::Kind::Skipped), 3);

@@ -9,6 +9,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming): cuBLAS's header names it.
 struct cublasContext {
   cudaStream_t stream = nullptr;
+  cublasMath_t mode = CUBLAS_DEFAULT_MATH;
 };
 
 namespace taper::gpu {
@@ -78,8 +79,10 @@ cublasStatus_t gemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOpe
   const int card = harness::currentCard();
   const bool takesBf16 = harness::machine().cards.at(card).capability >= 80;
   const bool typesFit = aType == bType && (aType == CUDA_R_32F ? cType == CUDA_R_32F : takesBf16);
-  if (!typesFit || computeType != CUBLAS_COMPUTE_32F || *static_cast<const float*>(alpha) != 1 ||
-      handle->stream->card != card) {
+  const bool sumsInFp32 =
+      cType == CUDA_R_32F || handle->mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+  if (!typesFit || !sumsInFp32 || computeType != CUBLAS_COMPUTE_32F ||
+      *static_cast<const float*>(alpha) != 1 || handle->stream->card != card) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
   handle->stream->waiting.emplace_back(
@@ -110,6 +113,11 @@ const CublasLibrary& cublasLibrary() {
       .setStream =
           [](cublasHandle_t handle, cudaStream_t stream) {
             handle->stream = stream;
+            return CUBLAS_STATUS_SUCCESS;
+          },
+      .setMathMode =
+          [](cublasHandle_t handle, cublasMath_t mode) {
+            handle->mode = mode;
             return CUBLAS_STATUS_SUCCESS;
           },
       .gemmEx = gemmEx};

@@ -6,7 +6,7 @@
 
 constexpr std::size_t kSteps = BlockRoom::kSteps;
 constexpr std::size_t kPanelWidth = 2 * kLanes;
-constexpr std::size_t kTermsPerStep = sizeof(float) / sizeof(Operand);
+constexpr std::size_t kTermsPerStep = std::is_same_v<Operand, float> ? 1 : 2;
 
 /// Asks for a row some way ahead, as rows lie too far apart for the hardware to foresee.
 class RowPrefetcher {

@@ -63,7 +63,7 @@ private:
 /// give every thread some.
 Extents blockExtents(const Extents& whole) {
   constexpr std::size_t kSmallest = 64;
-  const auto wanted = static_cast<std::size_t>(2 * threadCount());
+  const auto wanted = 2 * static_cast<std::size_t>(threadCount());
   const auto evenly = [](std::size_t extent, std::size_t most) {
     return roundUp(divideRoundingUp(extent, divideRoundingUp(extent, most)), kWidestPanel);
   };

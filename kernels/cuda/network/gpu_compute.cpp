@@ -51,7 +51,7 @@ public:
     stream().fill(target.memory.get(), target.bytes(), 0);
   }
 
-  void run(const Operation& operation, const Rows& rows) override {
+  void run(const Operation& operation, const taper::Rows& rows) override {
     const auto launch = [&]<class Arguments>(const Arguments& arguments) {
       stream().launchOver(RunRows<Arguments>{{}, arguments, rows}, rows.count() * kLanes);
     };

@@ -27,6 +27,9 @@ Blas::Blas(Stream& stream) : stream_(&stream) {
   checkBlas(cublasLibrary().create(&handle), "start");
   handle_.reset(handle);
   checkBlas(cublasLibrary().setStream(handle, stream.handle()), "start");
+  // Or else it may add up the parts of a long sum in BF16, where the result is stored so.
+  checkBlas(cublasLibrary().setMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+            "start");
 }
 
 void Blas::Destroy::operator()(cublasContext* handle) const {

@@ -33,6 +33,7 @@ CublasLibrary load() {
   find(functions.create, "cublasCreate_v2");
   find(functions.destroy, "cublasDestroy_v2");
   find(functions.setStream, "cublasSetStream_v2");
+  find(functions.setMathMode, "cublasSetMathMode");
   find(functions.gemmEx, "cublasGemmEx");
   return functions;
 }

@@ -11,6 +11,7 @@ struct CublasLibrary {
   decltype(&cublasCreate_v2) create = nullptr;
   decltype(&cublasDestroy_v2) destroy = nullptr;
   decltype(&cublasSetStream_v2) setStream = nullptr;
+  decltype(&cublasSetMathMode) setMathMode = nullptr;
   /// The header overloads this name for C++; the cast picks the exported one, and checks its type.
   decltype(static_cast<cublasStatus_t (*)(
                cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,

@@ -1,0 +1,39 @@
+#include "engine/training/dumps.h"
+
+#include "datasets/tensor_data.h"
+#include "datasets/tensor_note.h"
+#include "datasets/writers/write_tensors.h"
+#include "engine/scaling/presets.h"
+#include "engine/training/training.h"
+#include "kernels/cpu/cpu_device.h"
+
+namespace taper {
+
+Dataset sampleDump(const Job& job) {
+  constexpr std::size_t kSampleSteps = 100;
+  const TrainSettings settings{
+      .layers = 2, .width = 64, .context = 32, .batch = 8, .warmup = 10, .validateEvery = 0};
+  Training training({.settings = settings, .recipes = {recipeNamed("bf16")}}, cpuDevice(), job);
+  while (training.step() < kSampleSteps) {
+    training.advance(job);
+  }
+  Dataset dataset = training.dump(0);
+  dataset.title = "Sample: a training step on synthetic text";
+  return dataset;
+}
+
+void saveDump(const Dataset& dump, const Path& path) {
+  std::vector<OutputTensor> outputs;
+  outputs.reserve(dump.tensors.size());
+  for (const Tensor& tensor : dump.tensors) {
+    const auto produce = [&tensor](const ByteSink& sink) {
+      std::vector<std::byte> scratch;
+      sink(openTensor(tensor, {}).read({0, tensor.count()}, scratch));
+    };
+    const TensorNote note{.role = tensor.role, .axes = tensor.axes, .step = tensor.step};
+    outputs.push_back({tensor.name, tensor.shape, tensor.type, noteText(note), produce});
+  }
+  writeTensors(path, outputs);
+}
+
+}  // namespace taper

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "datasets/tensor.h"
+#include "kernels/job.h"
+
+namespace taper {
+
+/// A real dump of a small run on the generated task, for people without files of their own.
+Dataset sampleDump(const Job& job);
+
+/// Writes tensors with their roles and steps, as safetensors, .npz or HDF5.
+void saveDump(const Dataset& dump, const Path& path);
+
+}  // namespace taper
