@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <vector>
 
 #include <omp.h>
 
@@ -10,6 +11,37 @@ namespace taper {
 namespace {
 
 std::atomic<int> chosenThreads = 0;
+
+/// What has been claimed of one worker's items, on a cache line of its own.
+struct alignas(64) Share {
+  std::atomic<std::size_t> claimed = 0;
+  std::atomic<std::size_t> claimedFromEnd = 0;
+};
+
+/// Runs `work(worker, failed)` on each worker, and throws the first exception again.
+template <class Work>
+void onWorkers(std::size_t workers, const Work& work) {
+  std::atomic_flag failed;
+  std::exception_ptr failure;
+  const auto guarded = [&](std::size_t worker) {
+    try {
+      work(worker, failed);
+    } catch (...) {
+      if (!failed.test_and_set()) {
+        failure = std::current_exception();
+      }
+    }
+  };
+  if (workers == 1) {
+    guarded(0);
+  } else {
+#pragma omp parallel num_threads(static_cast<int>(workers))
+    guarded(omp_get_thread_num());
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
 
 }  // namespace
 
@@ -28,34 +60,33 @@ std::size_t workerCount(std::size_t count) {
 void parallelFor(std::size_t count, const Job& job,
                  const std::function<void(std::size_t, std::size_t)>& body) {
   std::atomic<std::size_t> next = 0;
-  std::atomic_flag failed;
-  std::exception_ptr failure;
-  const auto work = [&](std::size_t worker) {
-    try {
-      for (std::size_t item = next++; item < count && !failed.test(); item = next++) {
-        job.check();
-        body(item, worker);
-        if (worker == 0) {
-          job.report(static_cast<double>(item + 1) / static_cast<double>(count));
-        }
-      }
-    } catch (...) {
-      if (!failed.test_and_set()) {
-        failure = std::current_exception();
+  onWorkers(workerCount(count), [&](std::size_t worker, const std::atomic_flag& failed) {
+    for (std::size_t item = next++; item < count && !failed.test(); item = next++) {
+      job.check();
+      body(item, worker);
+      if (worker == 0) {
+        job.report(static_cast<double>(item + 1) / static_cast<double>(count));
       }
     }
-  };
+  });
+}
 
-  const auto workers = static_cast<int>(workerCount(count));
-  if (workers == 1) {
-    work(0);
-  } else {
-#pragma omp parallel num_threads(workers)
-    work(omp_get_thread_num());
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
+void parallelForInShares(std::size_t count,
+                         const std::function<void(std::size_t, std::size_t)>& body) {
+  const std::size_t workers = workerCount(count);
+  std::vector<Share> shares(workers);
+  onWorkers(workers, [&](std::size_t worker, const std::atomic_flag& failed) {
+    for (std::size_t turn = 0; turn < workers; ++turn) {
+      const std::size_t owner = (worker + turn) % workers;
+      Share& share = shares[owner];
+      std::size_t next = count * owner / workers;
+      const std::size_t end = count * (owner + 1) / workers;
+      const std::size_t size = end - next;
+      while (share.claimed < size && share.claimed++ < size && !failed.test()) {
+        body(owner == worker ? next++ : end - ++share.claimedFromEnd, worker);
+      }
+    }
+  });
 }
 
 }  // namespace taper

@@ -17,6 +17,11 @@ int threadCount();
 void parallelFor(std::size_t count, const Job& job,
                  const std::function<void(std::size_t item, std::size_t worker)>& body);
 
+/// The same, but each worker starts on a share of its own, and only then helps the others from
+/// their ends. Short loops over the same rows then find them in their own core's cache.
+void parallelForInShares(std::size_t count,
+                         const std::function<void(std::size_t item, std::size_t worker)>& body);
+
 /// The most workers that a loop over `count` items uses when started from this thread.
 std::size_t workerCount(std::size_t count);
 

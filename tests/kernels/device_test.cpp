@@ -8,7 +8,7 @@ namespace {
 
 TEST(CpuDevice, PassesEveryCheck) {
   const std::vector<KernelVerdict> verdicts = checkDevice(cpuDevice(), {});
-  EXPECT_EQ(verdicts.size(), 8);
+  EXPECT_EQ(verdicts.size(), 9);
   for (const auto& [kernel, failure] : verdicts) {
     EXPECT_EQ(failure, "") << kernel;
   }

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "kernels/float_bits.h"
 #include "kernels/parallel.h"
 #include "kernels/scaling/scale_rules.h"
@@ -66,6 +68,19 @@ TEST(TileGrid, BandsHoldWholeTilesOfAnyGrid) {
     ASSERT_EQ(last.values.end, grid.valueCount());
     ASSERT_EQ(last.tiles.end, grid.tileCount());
   }
+}
+
+TEST(ParallelFor, InSharesVisitsEachItemOnceThoughOneWorkerIsSlow) {
+  setThreadCount(5);
+  for (const std::size_t count : {0, 1, 4, 5, 13, 200}) {
+    std::vector<int> visits(count);
+    parallelForInShares(count, [&](std::size_t item, std::size_t worker) {
+      std::this_thread::sleep_for(std::chrono::microseconds(worker == 1 ? 2000 : 1));
+      ++visits.at(item);
+    });
+    EXPECT_THAT(visits, testing::Each(1));
+  }
+  setThreadCount(0);
 }
 
 TEST(ParallelFor, PassesOnFailureAndCancellation) {

@@ -44,7 +44,7 @@ public:
   void run(const Operation& operation, const Rows& rows) override {
     const IndexRange all{0, rows.count()};
     const std::size_t perTask = divideRoundingUp(kValuesPerTask, rows.width * reachOf(operation));
-    parallelFor(all.pieceCount(perTask), {}, [&](std::size_t task, std::size_t) {
+    parallelForInShares(all.pieceCount(perTask), [&](std::size_t task, std::size_t) {
       kernels().runRows(operation, rows, all.piece(task, perTask));
     });
   }

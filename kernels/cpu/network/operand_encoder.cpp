@@ -21,7 +21,7 @@ using Piece = std::array<float, kOperandPiece>;
 template <class Visit>
 void forEachSourcePiece(const Source& source, const Visit& visit) {
   const IndexRange all{0, source.values.size()};
-  parallelFor(all.pieceCount(kOperandTask), {}, [&](std::size_t task, std::size_t worker) {
+  parallelForInShares(all.pieceCount(kOperandTask), [&](std::size_t task, std::size_t worker) {
     alignas(64) Piece room;
     all.piece(task, kOperandTask).forEachPiece(kOperandPiece, [&](IndexRange range) {
       const Source part = source.part(range);

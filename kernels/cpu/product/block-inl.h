@@ -112,7 +112,9 @@ void multiplyTiles(const BlockProduct& block, const float* panel, std::size_t co
   constexpr std::size_t kNextStep = kLanesAreRows ? 1 : kBlockRows;
   const float* end = panel + divideRoundingUp(block.depth, kTermsPerStep) * kPanelWidth;
   const bool starts = block.starts;
-  for (std::size_t row = 0; row < block.first.lanes; row += kBlockRows) {
+  const std::size_t rows = block.first.lanes;
+  const std::size_t sumStride = block.sumStride;
+  for (std::size_t row = 0; row < rows; row += kBlockRows) {
     std::array<Pair, kBlockRows> sums;
 #pragma GCC unroll 16
     for (Pair& pair : sums) {
@@ -132,9 +134,12 @@ void multiplyTiles(const BlockProduct& block, const float* panel, std::size_t co
     }
     const float* factors = block.second.factors + column;
     const Pair columnFactors{load(factors), load(factors + kLanes)};
-    float* totals = &room.sums[row * BlockRoom::kSumStride + column];
+    float* totals = block.sums + row * sumStride + column;
 #pragma GCC unroll 16
-    for (std::size_t lane = 0; lane < kBlockRows; ++lane, totals += BlockRoom::kSumStride) {
+    for (std::size_t lane = 0; lane < kBlockRows; ++lane, totals += sumStride) {
+      if (row + lane == rows) {
+        break;
+      }
       const Floats factor = broadcast(block.first.factors[row + lane]);
 #pragma GCC unroll 2
       for (std::size_t half = 0; half < 2; ++half) {

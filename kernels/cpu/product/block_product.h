@@ -33,6 +33,9 @@ struct BlockProduct {
   BlockSide second;
   std::size_t depth = 0;
   bool starts = false;  ///< Whether the sums count as zero before.
+  /// Each row starts on a cache line, and has room for whole panels.
+  float* sums = nullptr;
+  std::size_t sumStride = 0;
 };
 
 /// One thread's buffers, which stay in its second-level cache. Lanes past a block's last hold what
@@ -47,7 +50,7 @@ struct alignas(64) BlockRoom {
 
   std::array<float, kPaddedLanes * kSteps> firstWords;
   std::array<float, kLanes * kSteps> secondWords;
-  std::array<float, kPaddedLanes * kSumStride> sums;
+  std::array<float, kLanes * kSumStride> sums;  ///< Where the result cannot take them itself.
   std::array<float, kPaddedLanes> firstFactors;
   std::array<float, kPaddedLanes> secondFactors;
 };

@@ -103,7 +103,9 @@ void multiplyOperands(const Operand& first, const Operand& second, const Array& 
   const std::size_t perMatrix = allRows.pieceCount(block.rows) * across;
   const std::size_t mostTerms = BlockRoom::kSteps * (loops.takesBf16 ? 2 : 1);
 
-  parallelFor(out.extents.matrices * perMatrix, {}, [&](std::size_t task, std::size_t) {
+  const bool inPlace = out.elementSize == kFloatSize && allColumns.size() % kWidestPanel == 0;
+
+  parallelForInShares(out.extents.matrices * perMatrix, [&](std::size_t task, std::size_t) {
     const std::size_t matrix = task / perMatrix;
     const IndexRange rows = allRows.piece(task % perMatrix / across, block.rows);
     const IndexRange columns = allColumns.piece(task % across, block.columns);
@@ -116,11 +118,13 @@ void multiplyOperands(const Operand& first, const Operand& second, const Array& 
       loops.multiplyBlock({.first = left.block(matrix, rows, term, room.firstFactors.data()),
                            .second = right.block(matrix, columns, term, room.secondFactors.data()),
                            .depth = end - term,
-                           .starts = term == 0},
+                           .starts = term == 0 && (!inPlace || !adds),
+                           .sums = inPlace ? &out.floats()[corner] : room.sums.data(),
+                           .sumStride = inPlace ? allColumns.size() : BlockRoom::kSumStride},
                           room);
       term = end;
     }
-    for (std::size_t row = 0; row < rows.size(); ++row) {
+    for (std::size_t row = 0; !inPlace && row < rows.size(); ++row) {
       const std::span<float> sums(&room.sums[row * BlockRoom::kSumStride], columns.size());
       const std::size_t start = corner + row * allColumns.size();
       if (out.elementSize == kBf16Size) {
