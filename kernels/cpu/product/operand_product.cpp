@@ -79,6 +79,12 @@ Extents blockExtents(const Extents& whole) {
   return block;
 }
 
+/// See `BlockProduct::sums`.
+bool canHoldSums(const Array& out) {
+  return out.elementSize == kFloatSize && out.extents.columns % kWidestPanel == 0 &&
+         reinterpret_cast<std::uintptr_t>(out.floats().data()) % alignof(BlockRoom) == 0;
+}
+
 BlockRoom& roomOfThisThread() {
   thread_local const auto kRoom = std::make_unique<BlockRoom>();
   return *kRoom;
@@ -102,8 +108,7 @@ void multiplyOperands(const Operand& first, const Operand& second, const Array& 
   const std::size_t across = allColumns.pieceCount(block.columns);
   const std::size_t perMatrix = allRows.pieceCount(block.rows) * across;
   const std::size_t mostTerms = BlockRoom::kSteps * (loops.takesBf16 ? 2 : 1);
-
-  const bool inPlace = out.elementSize == kFloatSize && allColumns.size() % kWidestPanel == 0;
+  const bool inPlace = canHoldSums(out);
 
   parallelForInShares(out.extents.matrices * perMatrix, [&](std::size_t task, std::size_t) {
     const std::size_t matrix = task / perMatrix;
