@@ -81,6 +81,16 @@ void Optimizer::update(float rate, float gradientFactor, std::size_t count) {
   }
 }
 
+void Optimizer::restart() {
+  for (const State& state : states_) {
+    for (const Array& array : {state.velocities, state.squares}) {
+      if (array) {
+        parts_->compute().clear(array);
+      }
+    }
+  }
+}
+
 void Optimizer::swapAverages() {
   for (State& state : states_) {
     if (state.average) {

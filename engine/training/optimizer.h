@@ -21,6 +21,8 @@ public:
   std::vector<double> gradientNorms(float factor);
   /// `count` is of the updates so far, this one included.
   void update(float rate, float gradientFactor, std::size_t count);
+  /// Forgets the gradients so far. The next update is then the first.
+  void restart();
   /// Puts the averages in the parameters' place, or back.
   void swapAverages();
 

@@ -73,6 +73,15 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
       form.idle.insert(name);
     }
   }
+  if (scope == Scope() && !form.idle.contains("target")) {
+    // Gradients have a target of their own, unless one is chosen.
+    const SettingField& target = settingNamed("target");
+    const ScopeView gradients = viewOf(recipe, Role::OutputGradient, datasetOfSites(sites));
+    const std::string text = target.get(gradients.inEffect).value_or("");
+    if (target.get(gradients.adjustable) && text != form.values["target"]) {
+      form.values["target"] += ", gradients " + text;
+    }
+  }
   if (form.values["format"].empty()) {
     form.values["format"] = plain && plain->isPlain(kBf16Size) ? "bf16" : "fp32";
   }

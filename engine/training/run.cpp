@@ -60,6 +60,10 @@ void Run::change(const Recipe& recipe) {
   if (recipe != recipe_ && !text.empty() && !record_.isOver()) {
     mark(Mark::Kind::Change, text);
     record_.errors.reset();
+    if (settings_->afterChange == AfterChange::Restart) {
+      optimizer_.restart();
+      state_.updates = 0;
+    }
   }
   recipe_ = recipe;
 }
@@ -177,10 +181,7 @@ void Run::step(float spike) {
   if (skips) {
     mark(Mark::Kind::Skipped, "overflow at loss scale " + numberText(lossScale));
   } else {
-    const bool clips = settings.clipNorm > 0 && norm > settings.clipNorm;
-    optimizer_.update(settings.rateAt(step),
-                      static_cast<float>((clips ? settings.clipNorm / norm : 1) / lossScale),
-                      ++state_.updates);
+    update(norm);
   }
   guardLayers(readings, norms);
   if (isDue(stride) || (!record_.marks.empty() && record_.marks.back().step == step)) {
@@ -190,6 +191,19 @@ void Run::step(float spike) {
   compute().wait();
   record_.steps.push_back(
       {loss, static_cast<float>(norm), lossScale, static_cast<float>(stopwatch.milliseconds())});
+}
+
+void Run::update(double gradientNorm) {
+  const TrainSettings& settings = *settings_;
+  const std::size_t count = ++state_.updates;
+  float rate = settings.rateAt(stepsTaken());
+  if (settings.afterChange == AfterChange::Restart && count < settings.warmup &&
+      record_.count(Mark::Kind::Change) > 0) {
+    rate = std::min(rate, settings.rateAt(count - 1));
+  }
+  const bool clips = settings.clipNorm > 0 && gradientNorm > settings.clipNorm;
+  const double factor = (clips ? settings.clipNorm / gradientNorm : 1) / state_.lossScaler.scale;
+  optimizer_.update(rate, static_cast<float>(factor), count);
 }
 
 // A format without NaN would turn one into a number, which the loss and the norm do not show.

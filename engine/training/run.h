@@ -8,7 +8,7 @@ namespace taper {
 
 /// What a run needs to go on, besides its arrays and its record.
 struct RunState {
-  std::size_t updates = 0;  ///< Steps that were not skipped.
+  std::size_t updates = 0;  ///< Steps that were not skipped, since the optimizer started.
   LossScaler lossScaler;
   std::map<std::string, LayerGuard> guards;  ///< By layer.
   std::vector<std::uint32_t> seen;           ///< By site: see `Sites::Memory`.
@@ -58,6 +58,7 @@ private:
   void runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score);
   float runStep(Pass pass, float gradientFactor, std::size_t batches);
   Validation validateOn(std::size_t mostBatches, const Job& job);
+  void update(double gradientNorm);
   void sampleErrorsOf(Pass& pass);
   /// What its values are multiplied by: the loss scale, or 1.
   float unitOf(std::size_t site) const;

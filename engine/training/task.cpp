@@ -59,7 +59,7 @@ public:
     facts = {data.empty() ? "generated sums (synthetic)" : data.filename().string(),
              splitText(split_, size - split_, "character"),
              fmt::format("{}-layer transformer of width {}", shape_.layers, shape_.width()),
-             "Cross-entropy (nats per character)"};
+             "Loss (nats per character)"};
     const Path name = data.empty() ? Path(facts.data) : data;
     if (size - split_ <= shape_.context) {
       refuse(name, fmt::format("has {}, too few: with a tenth held out, a context of {} needs {}",
@@ -125,7 +125,7 @@ public:
                     splitText(trainingExamples, heldOutExamples, "image"), images_.height,
                     images_.width, images_.channels, images_.classes),
         fmt::format("{}-block residual network of {} channels", shape_.blocks, shape_.channels),
-        "Cross-entropy (nats per image)", true};
+        "Loss (nats per image)", true};
     outline = convNetOutline(shape_);
   }
 

@@ -113,6 +113,11 @@ std::vector<Field<Own>> descentFields() {
                    "Validate every",
                    "Steps between validations in FP32; 0 for the end alone",
                    {"0", "50", "100"}}),
+      choiceField(&Own::afterChange, {"after-change",
+                                      "After a change",
+                                      "When its recipe changes, a run's optimizer goes on, or "
+                                      "forgets its past and warms up again",
+                                      {"continue", "restart"}}),
   };
 }
 

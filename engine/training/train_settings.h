@@ -11,6 +11,7 @@ namespace taper {
 enum class ModelKind : std::uint8_t { Transformer, ConvNet, Ffn };
 enum class OptimizerKind : std::uint8_t { AdamW, Sgd };
 enum class Schedule : std::uint8_t { Cosine, Linear, Constant };
+enum class AfterChange : std::uint8_t { Continue, Restart };
 
 /// FP32 values per parameter.
 constexpr std::size_t stateCountOf(OptimizerKind optimizer) {
@@ -45,6 +46,7 @@ struct TrainSettings {
   float ema = 0;
   float normMomentum = 0.1F;
   std::size_t validateEvery = 100;
+  AfterChange afterChange = AfterChange::Continue;
 
   /// The learning rate of a step, counted from 0.
   float rateAt(std::size_t step) const;

@@ -1,3 +1,4 @@
+#include <QComboBox>
 #include <QListWidget>
 #include <QSpinBox>
 #include <QTabWidget>
@@ -58,6 +59,13 @@ TEST_F(TrainWindow, AStalledRunIsExplainedAndRecoversWhenItsScalingChanges) {
   EXPECT_LT(lossOf("e4m3-cast") - lossOf("fp32"), lag / 2);
   EXPECT_EQ(find<QAbstractButton>("Train")->text(), "Train");
   EXPECT_LT(shown("Underflow").series.back().points.back().y, 1);
+}
+
+TEST_F(TrainWindow, TheTargetOfAllTensorsNamesThatOfGradientsWhereItDiffers) {
+  find<QListWidget>("Run recipes")->setCurrentRow(2);
+  EXPECT_EQ(find<QComboBox>("Run Target")->currentText(), "15, gradients 224");
+  type("Run Target", "100");
+  EXPECT_EQ(find<QComboBox>("Run Target")->currentText(), "100");
 }
 
 TEST_F(TrainWindow, AStepOpensInTheExplorerAndACheckpointResumes) {

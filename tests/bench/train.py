@@ -149,6 +149,12 @@ def learning(taper: Path, data: Path) -> None:
     for recipe, loss in means("validation_loss", *text, "--spike", 200, *spiked).items():
         report(recipe, f"{loss:.4f}")
 
+    print("Unscaled E4M3 that is given scales at step 300, one seed")
+    cured = (*text, "--recipe", "e4m3-cast", "--change", "300:scaling=tensor")
+    for choice in ("continue", "restart"):
+        (loss,) = means("validation_loss", *cured, "--after-change", choice).values()
+        report(f"--after-change {choice}", f"{loss:.4f}")
+
     print("Accuracy on digits.csv, the mean of three seeds")
     shares = means("validation_accuracy", "--data", data / "digits.csv", "--seeds", 3)
     for recipe, share in shares.items():

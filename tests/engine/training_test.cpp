@@ -33,11 +33,14 @@ protected:
   }
 
   /// With all that has a state.
-  TrainRequest eventful(const char* model) const {
+  TrainRequest eventful(const std::string& model) const {
     TrainRequest result =
         request({"fp32", "hif8-delayed,protection=4", "hif8-paper", "fp16,loss-scale=dynamic:3",
                  "fp8,timing=momentum,scaling=block:8,rounding=stochastic"},
-                {{"model", model}, {"ema", "0.9"}, {"accumulate", "2"}});
+                {{"model", model},
+                 {"ema", "0.9"},
+                 {"accumulate", "2"},
+                 {"after-change", model == "ffn" ? "continue" : "restart"}});
     result.seeds = {4, 5};
     result.spikes = {{11}};
     result.changes = {{7, "margin=1"}, {20, "mode=pure"}};
@@ -147,6 +150,27 @@ TEST_F(Trainer, ANewLossScaleDoesNotMeetScalesFromUnderTheOld) {
   wanted.changes = {{5, "loss-scale=none"}};
   const TrainingRecord changed = recordOf(wanted);
   EXPECT_NEAR(changed.runs[0].result->loss, recordOf(request({"hif8"})).runs[0].result->loss, 0.01);
+}
+
+// AdamW's first update moves a weight by the learning rate, whatever its gradient.
+TEST_F(Trainer, AfterAChangeTheOptimizerCanStartAfreshWithAWarmUp) {
+  const auto greatestMove = [this](const std::string& afterChange) {
+    TrainRequest wanted = request({"hif8"}, {{"after-change", afterChange}, {"weight-decay", "0"}});
+    wanted.changes = {{8, "scaling=channel"}};
+    Training training(wanted, cpuDevice(), {});
+    advanceTo(training, 8);
+    auto& run = training.runs()[0];
+    const std::vector<float> before = run.compute().read(*run.arrays()[0].array);
+    advanceTo(training, 9);
+    const std::vector<float> after = run.compute().read(*run.arrays()[0].array);
+    float greatest = 0;
+    for (std::size_t index = 0; index < after.size(); ++index) {
+      greatest = std::max(greatest, std::abs(after[index] - before[index]));
+    }
+    return greatest;
+  };
+  EXPECT_NEAR(greatestMove("restart"), 2e-3 / 5, 1e-7);
+  EXPECT_GT(greatestMove("continue"), 1e-3);
 }
 
 TEST_F(Trainer, ProtectionEndsAtTheStepAtWhichItIsTurnedOff) {
