@@ -68,12 +68,11 @@ def conv_net(w: Weights, images: Any) -> Any:
     def unit(values: Any, name: str, stride: int = 1) -> Any:
         side = 2 * stride + 1
         kernel = w[f"{name}.conv.weight"].unflatten(1, (side, side, -1)).permute(0, 3, 1, 2)
-        parts = (
+        mean, variance, weight, bias = (
             w[f"{name}.norm.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
         )
-        return functional.batch_norm(
-            functional.conv2d(values, kernel, None, stride, stride), *parts, training=True
-        )
+        convolved = functional.conv2d(values, kernel, None, stride, stride)
+        return functional.batch_norm(convolved, mean, variance, weight, bias, training=True)
 
     values = unit(images, "stem", -(-max(images.shape[2:]) // 16)).relu()
     for block in range(sum(name.endswith("first.conv.weight") for name in w)):

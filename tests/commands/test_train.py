@@ -82,7 +82,7 @@ def test_all_three_products_take_operands_rounded_along_their_own_sums(
 
 
 def test_validation_is_the_fp32_loss_of_the_held_out_tenth(taper):
-    # Nothing can be learnt of random letters, whose entropy is known; what is never held out is easy.
+    # Random letters, whose entropy is known, cannot be learnt; what is never held out is easy.
     letters = np.random.default_rng(1).choice(list("abcd"), 2000)
     Path("text.txt").write_text("ab" * 9000 + "".join(letters))
     (run,) = taper.json("train", "--data", "text.txt", *SMALL, "--recipe", "hif8", "--steps", 100)[
