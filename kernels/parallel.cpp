@@ -82,7 +82,7 @@ void parallelForInShares(std::size_t count,
       std::size_t next = count * owner / workers;
       const std::size_t end = count * (owner + 1) / workers;
       const std::size_t size = end - next;
-      while (share.claimed < size && share.claimed++ < size && !failed.test()) {
+      while (share.claimed < size && share.claimed.fetch_add(1) < size && !failed.test()) {
         body(owner == worker ? next++ : end - ++share.claimedFromEnd, worker);
       }
     }
