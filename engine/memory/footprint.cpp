@@ -16,7 +16,6 @@ Footprint stageFootprint(std::span<const LayerCosts> layers, std::size_t stage,
                          const Placement& placement) {
   Footprint result;
   double peak = 0;
-
   double largestWeights = 0;
   double toShards = 0;
   for (const LayerCosts& layer : layers) {

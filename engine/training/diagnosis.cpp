@@ -32,7 +32,6 @@ std::optional<Diagnosis> symptomOf(const TrainingRecord& training, const RunReco
   const auto skipped = std::ranges::count_if(run.marks, [end](const Mark& mark) {
     return mark.kind == Mark::Kind::Skipped && mark.step + kLossWindow >= end;
   });
-
   if (end >= kLossWindow && 2 * static_cast<std::size_t>(skipped) > kLossWindow &&
       !isComingDown(run)) {
     return Diagnosis{Symptom::Skipping,

@@ -34,8 +34,10 @@ public:
     return all;
   }
 
+  enum class Curve : std::uint8_t { Smooth, WithCorners };
+
   /// Along each parameter's own gradient, and along that with random factors.
-  void expectFiniteDifferences(double step, double tolerance) {
+  void expectFiniteDifferences(double step, double tolerance, Curve curve = Curve::Smooth) {
     const std::vector<std::vector<float>> all = gradients();
     for (std::size_t index = 0; index < all.size(); ++index) {
       const Parameter& parameter = parts_.parameters()[index];
@@ -54,11 +56,13 @@ public:
         move(parameter, direction, -2 * step / length);
         const double below = loss();
         move(parameter, direction, step / length);
-        // ReLU's corner may lie within a step, but hardly on both sides.
         const double expected = dot(gradient, direction) / length * step;
-        const double error =
-            std::min({std::fabs((above - below) / 2 - expected),
-                      std::fabs(above - middle - expected), std::fabs(middle - below - expected)});
+        double error = std::fabs((above - below) / 2 - expected);
+        if (curve == Curve::WithCorners) {
+          // ReLU's corner may lie within a step, but hardly on both sides.
+          error = std::min(
+              {error, std::fabs(above - middle - expected), std::fabs(middle - below - expected)});
+        }
         EXPECT_LT(error, tolerance * step * std::sqrt(dot(gradient, gradient))) << parameter.name;
       }
     }
@@ -115,7 +119,7 @@ TEST(Networks, AConvNetsGradientsMatchFiniteDifferences) {
   for (const std::size_t height : {4, 17}) {
     Probe(makeConvNet, ConvNetShape{height, 3, 2, 3, 1, 5}, normalValues(3 * height * 6, 1, 3),
           {3 * height * 3, 2})
-        .expectFiniteDifferences(5e-4, 1e-2);
+        .expectFiniteDifferences(5e-4, 1e-2, Probe::Curve::WithCorners);
   }
 }
 
