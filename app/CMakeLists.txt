@@ -11,7 +11,9 @@ add_library(taper_cli STATIC
   cli/formats_command.cpp
   cli/list_command.cpp
   cli/memory_command.cpp
+  cli/model_commands.cpp
   cli/options.cpp
+  cli/report_printing.cpp
   cli/terminal.cpp
   cli/train_command.cpp
 )

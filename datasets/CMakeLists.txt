@@ -4,6 +4,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(liblzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
 
 add_library(taper_datasets STATIC
@@ -13,6 +15,7 @@ add_library(taper_datasets STATIC
   io/atomic_file.cpp
   io/box_copy.cpp
   io/byte_source.cpp
+  io/config_file.cpp
   io/file.cpp
   io/hdf5.cpp
   io/json_file.cpp
@@ -32,11 +35,16 @@ add_library(taper_datasets STATIC
   tensor.cpp
   tensor_data.cpp
   tensor_note.cpp
+  text/byte_pairs.cpp
+  text/text_splitter.cpp
+  text/token_file.cpp
+  text/tokenizer.cpp
   training/csv_cells.cpp
   training/image_arrays.cpp
   training/image_csv.cpp
   training/labelled_images.cpp
   training/text_corpus.cpp
+  training/time_series.cpp
   writers/hdf5_writer.cpp
   writers/npz_writer.cpp
   writers/safetensors_writer.cpp
@@ -44,4 +52,4 @@ add_library(taper_datasets STATIC
 )
 target_link_libraries(taper_datasets
   PUBLIC taper_kernels fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hdf5
-  PRIVATE PkgConfig::libzip PkgConfig::liblzf)
+  PRIVATE PkgConfig::libzip PkgConfig::liblzf PkgConfig::pcre2 PkgConfig::utf8proc)

@@ -74,7 +74,7 @@ Dataset readByKind(const File& file, FileKind kind) {
     case FileKind::Pickle:
       refuse(file.path(), "is a pickle, which is not read; save it as safetensors or .npz");
     case FileKind::LfsPointer:
-      refuse(file.path(), "is a Git LFS pointer, not the data; run 'git lfs pull'");
+      refuse(file.path(), kLfsPointerCause);
     default:
       refuse(file.path(), file.stamp().size == 0
                               ? "is empty: it has no bytes"

@@ -13,6 +13,7 @@ add_library(taper_engine STATIC
   charts/ffn_charts.cpp
   charts/model_charts.cpp
   charts/precision_charts.cpp
+  charts/quality_charts.cpp
   charts/site_charts.cpp
   charts/tensor_charts.cpp
   charts/train_charts.cpp
@@ -42,11 +43,26 @@ add_library(taper_engine STATIC
   network/conv_net.cpp
   network/feed_forward.cpp
   network/linear.cpp
+  network/mixer.cpp
   network/norms.cpp
   network/parts.cpp
   network/site_plan.cpp
   network/sites.cpp
   network/transformer.cpp
+  pretrained/evaluation.cpp
+  pretrained/language_config.cpp
+  pretrained/layer_recipes.cpp
+  pretrained/loaded_model.cpp
+  pretrained/mixer_config.cpp
+  pretrained/model_data.cpp
+  pretrained/model_settings.cpp
+  pretrained/pretrained_model.cpp
+  pretrained/quality.cpp
+  pretrained/recording.cpp
+  pretrained/report_tables.cpp
+  pretrained/saved_model.cpp
+  pretrained/sensitivity.cpp
+  pretrained/weight_file.cpp
   sampling.cpp
   scaling/clipping.cpp
   scaling/presets.cpp
@@ -69,6 +85,7 @@ add_library(taper_engine STATIC
   training/checkpoint.cpp
   training/diagnosis.cpp
   training/dumps.cpp
+  training/fine_tuning.cpp
   training/optimizer.cpp
   training/recipe_form.cpp
   training/run.cpp
@@ -79,6 +96,11 @@ add_library(taper_engine STATIC
   training/train_settings.cpp
   training/train_tables.cpp
   training/training.cpp
+  tuning/calibration.cpp
+  tuning/layer_table.cpp
+  tuning/precision_search.cpp
+  tuning/smoothing.cpp
+  tuning/tuning.cpp
   workspace.cpp
 )
 target_link_libraries(taper_engine PUBLIC taper_datasets)

@@ -70,6 +70,18 @@ Field<Owner> numberField(Number Owner::* member, double least, double most, Fiel
   return {std::move(info), get, parse};
 }
 
+/// For a count whose default depends on other things. It is then 0, and its text is empty.
+template <class Owner>
+Field<Owner> countField(std::size_t Owner::* member, double least, double most, FieldInfo info) {
+  const Field<Owner> number = numberField(member, least, most, std::move(info));
+  const auto get = [=](const Owner& owner) { return owner.*member == 0 ? "" : number.get(owner); };
+  const auto parse = [=](Owner& owner, std::string_view text) {
+    owner.*member = text.empty() ? 0 : owner.*member;
+    return text.empty() || number.parse(owner, text);
+  };
+  return {number.info, get, parse};
+}
+
 /// For an enumeration or a bool, whose values are in the order of the choices.
 template <class Owner, class Choice>
 Field<Owner> choiceField(Choice Owner::* member, const FieldInfo& info) {

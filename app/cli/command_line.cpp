@@ -7,6 +7,7 @@
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/charts/ffn_charts.h"
+#include "engine/charts/quality_charts.h"
 #include "engine/charts/train_charts.h"
 #include "engine/memory/memory_views.h"
 #include "engine/scaling/recipe_choices.h"
@@ -113,24 +114,35 @@ void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo
   }
 }
 
-/// For the commands that compare several training recipes.
-void addRecipes(CLI::App& command, Options& options, const std::string& usual) {
+enum class RecipeUse : std::uint8_t { Training, Inference };
+
+/// For the commands that compare several recipes in a network.
+void addRecipes(CLI::App& command, Options& options, const std::string& usual,
+                RecipeUse use = RecipeUse::Training) {
   addRepeated(
       command, "--recipe", options.recipes, "FILE|NAME",
-      "A recipe file or a preset, which changes may follow: hif8,timing=delayed. By default " +
+      "A recipe file or a preset, which changes may follow: hif8,scaling=channel. By default " +
           usual + ". The flags below go over all but FP32")
       ->group("Quantization");
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try in place of HiF8")
       ->group("Quantization");
-  for (const char* name : {"scaling", "target", "scale", "pow2", "timing", "margin", "mx-rule",
-                           "rounding", "overflow", "nan-to-zero"}) {
+  for (const char* name :
+       {"scaling", "target", "scale", "pow2", "mx-rule", "rounding", "overflow", "nan-to-zero"}) {
     addSetting(command, options, settingNamed(name));
   }
-  addFields(command, options.settings, trainingRuleFields().infos(), {}, "Quantization");
   std::vector<FieldInfo> shortcuts = recipeShortcuts();
   addRepeated(command, "--layer", options.layers, "GLOB:FORMAT", shortcuts.back().help)
       ->group("Quantization");
   shortcuts.pop_back();
+  if (use == RecipeUse::Inference) {
+    addSetting(command, options, settingNamed("clip"));
+    addFields(command, options.settings, {trainingRuleFields().infos().front()}, {},
+              "Quantization");
+    return;
+  }
+  addSetting(command, options, settingNamed("timing"));
+  addSetting(command, options, settingNamed("margin"));
+  addFields(command, options.settings, trainingRuleFields().infos(), {}, "Quantization");
   addFields(command, options.settings, shortcuts, {}, "Quantization");
 }
 
@@ -240,7 +252,8 @@ void addTrain(CLI::App& app, Options& options) {
   TrainOptions& train = options.train;
   command
       .add_option("--data", train.data,
-                  "A text; labelled images as .csv or .npz; or a checkpoint with an FFN. By "
+                  "A text; labelled images as .csv or .npz; a checkpoint with an FFN; or what eval "
+                  "takes, for --pretrained. By "
                   "default generated sums")
       ->type_name("FILE");
   addRepeated(command, "--seed", train.seeds, "N",
@@ -284,6 +297,10 @@ void addTrain(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 10'000'000))
       ->needs("--dump");
 
+  add("--save-model", train.saveModel,
+      "Write the last recipe's fine-tuned model to this folder, in FP32")
+      ->type_name("FOLDER");
+
   addFields(command, options.fields, trainFields().infos(), trainFields().textsOf({}),
             "Model and optimizer, with a transformer's defaults");
   addRecipes(command, options, "fp32 and hif8");
@@ -307,6 +324,63 @@ void addMemory(CLI::App& app, Options& options) {
   addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}),
             "Training");
   addRecipes(command, options, "fp32, bf16 and hif8");
+}
+
+void addModelAndData(CLI::App& command, Options& options, const std::string& dataHelp) {
+  command.add_option("MODEL", options.paths, "A Hugging Face model folder")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  command.add_option("--data", options.model.data, dataHelp)->type_name("FILE")->required();
+}
+
+/// What `eval` and `tune` share. Their files are of `which` recipe.
+void addModelRun(CLI::App& command, Options& options, const Fields<ModelSettings>& fields,
+                 const std::string& which) {
+  addModelAndData(command, options, "A text, token ids as .npy, or a time series as CSV");
+  addChart(command, options);
+  addChartKind(command, options, kQualityChartNames, "The last two are of each layer");
+  command
+      .add_option("--table", options.model.table,
+                  "Write each layer's formats and scales under " + which + ", as CSV")
+      ->type_name("FILE")
+      ->group("Files");
+  command
+      .add_option("--save-model", options.model.saveModel,
+                  "Write the model quantized under " + which)
+      ->type_name("FOLDER")
+      ->group("Files");
+  addFields(command, options.fields, fields.infos(), fields.textsOf({}), "Run");
+  addRecipes(command, options, "hif8", RecipeUse::Inference);
+  addDevice(command, options);
+}
+
+void addModelCommands(CLI::App& app, Options& options) {
+  ModelOptions& model = options.model;
+  CLI::App& eval =
+      addCommand(app, options, "eval", "Measure what recipes cost a pretrained model", runEval);
+  addModelRun(eval, options, evaluationFields(), "the first recipe");
+  eval.add_flag("--sensitivity", model.sensitivity,
+                "Also try each layer of the first recipe: quantized alone, and left out alone");
+  eval.add_option("--dump", model.dump, "Write what --record names: .safetensors, .npz or .h5")
+      ->type_name("FILE")
+      ->group("Files");
+  addRepeated(eval, "--record", model.recorded, "GLOB",
+              "Layers whose weights, inputs and gradients to record on the first window, in FP32; "
+              "or 'outputs'")
+      ->group("Files")
+      ->needs("--dump");
+  eval.get_option("--dump")->needs("--record");
+
+  CLI::App& tune =
+      addCommand(app, options, "tune", "Find the smallest recipe within a quality budget", runTune);
+  tune.add_option("--out", options.saveRecipe, "Write the recipe that is found")
+      ->type_name("RECIPE")
+      ->group("Files");
+  addModelRun(tune, options, tuningFields(), "that recipe");
+
+  addModelAndData(addCommand(app, options, "tokenize", "Print a text's token ids", runTokenize),
+                  options, "A text");
 }
 
 void addOthers(CLI::App& app, Options& options) {
@@ -357,6 +431,7 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   addFfn(app, options);
   addTrain(app, options);
   addMemory(app, options);
+  addModelCommands(app, options);
   addOthers(app, options);
 
   try {

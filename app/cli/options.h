@@ -50,6 +50,17 @@ struct TrainOptions {
   std::string dump;
   std::vector<std::string> dumpSteps;
   std::size_t dumpEvery = 0;
+  std::string saveModel;
+};
+
+/// The flags of `taper eval` and `taper tune` that are not settings.
+struct ModelOptions {
+  std::string data;
+  bool sensitivity = false;
+  std::string dump;
+  std::vector<std::string> recorded;
+  std::string table;
+  std::string saveModel;
 };
 
 /// The command line, as typed.
@@ -83,6 +94,7 @@ struct Options {
   BenchmarkRequest benchmark;
   FfnOptions ffn;
   TrainOptions train;
+  ModelOptions model;
   std::vector<std::string> recipes;  ///< For the commands that take several.
   std::vector<std::string> layers;
   std::vector<std::string> batches;

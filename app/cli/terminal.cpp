@@ -20,6 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 bool progressShown = false;
+std::string stepUnderWay;
 
 void put(std::FILE* stream, const std::string& text) {
   if (std::exchange(progressShown, false)) {
@@ -59,12 +60,16 @@ Job terminalJob() {
     job.onProgress = [last = Clock::now()](double share) mutable {
       if (Clock::now() - last > std::chrono::milliseconds(200)) {
         last = Clock::now();
-        put(stderr, fmt::format("{:3.0f}%", 100 * share));
+        put(stderr, fmt::format("{:3.0f}% {}", 100 * share, stepUnderWay));
         progressShown = true;
       }
     };
   }
   return job;
+}
+
+void showStep(const std::string& step) {
+  stepUnderWay = printableText(step);
 }
 
 void printNotice(std::string_view text) {
@@ -99,6 +104,15 @@ void printTable(const Table& table) {
   }
 }
 
+void printFirstRows(Table table, std::size_t most) {
+  const std::size_t count = table.rows.size();
+  table.rows.resize(std::min(count, most));
+  printTable(table);
+  if (count > most) {
+    printLine(fmt::format("and {} more, which --json lists", count - most));
+  }
+}
+
 void printJson(const nlohmann::ordered_json& json) {
   put(stdout, jsonText(json, 2) + "\n");
 }
@@ -111,13 +125,17 @@ nlohmann::ordered_json skippedJson(const std::vector<Skipped>& skipped) {
   return list;
 }
 
+void printWritten(const std::string& what, const Path& path, const Options& options) {
+  if (!options.json) {
+    printLine("Wrote " + what + " to " + std::filesystem::absolute(path).string());
+  }
+}
+
 void writeCharts(const Chart& chart, const Options& options, const CommandContext& context) {
   for (const std::string& path : options.charts) {
     context.job.check();
     context.writeChart(chart, path);
-    if (!options.json) {
-      printLine("Wrote the chart to " + std::filesystem::absolute(path).string());
-    }
+    printWritten("the chart", path, options);
   }
 }
 

@@ -14,14 +14,22 @@ namespace taper {
 /// Call it once, before any other thread starts.
 Job terminalJob();
 
+/// Puts a few words after that progress.
+void showStep(const std::string& step);
+
 /// One line on standard error.
 void printNotice(std::string_view text);
 
 void printLine(std::string_view text = "");
 void printTable(const Table& table);
+/// And how many more there are.
+void printFirstRows(Table table, std::size_t most);
 void printJson(const nlohmann::ordered_json& json);
 
 nlohmann::ordered_json skippedJson(const std::vector<Skipped>& skipped);
+
+/// "Wrote the recipe to …", unless the output is JSON.
+void printWritten(const std::string& what, const Path& path, const Options& options);
 
 /// Writes a chart to each `--chart`, and says where.
 void writeCharts(const Chart& chart, const Options& options, const CommandContext& context);

@@ -9,6 +9,7 @@
 #include "datasets/io/atomic_file.h"
 #include "datasets/writers/write_tensors.h"
 #include "engine/charts/train_charts.h"
+#include "engine/pretrained/saved_model.h"
 #include "engine/text.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/diagnosis.h"
@@ -37,7 +38,7 @@ TrainRequest resumedRequest(const Options& options) {
   request.settings.steps = wanted.steps;
   const FieldTexts saved = trainFields().textsOf(request.settings);
   for (const auto& [name, text] : trainFields().textsOf(wanted)) {
-    if (text != saved.at(name)) {
+    if (text != saved.at(name) && (name != "pretrained" || !isSameFile(text, saved.at(name)))) {
       refuse(train.resume,
              fmt::format("was trained with --{} {}, which cannot change", name, saved.at(name)));
     }
@@ -91,15 +92,6 @@ TrainRequest trainRequestOf(const Options& options) {
   return request;
 }
 
-/// Neither need exist yet.
-bool isSameFile(const Path& one, const Path& other) {
-  namespace fs = std::filesystem;
-  std::error_code missing;
-  return !one.empty() && !other.empty() &&
-         (fs::equivalent(one, other, missing) ||
-          fs::absolute(one).lexically_normal() == fs::absolute(other).lexically_normal());
-}
-
 /// Now, rather than after the training.
 void checkOutputs(const Options& options, const TrainRequest& request) {
   std::vector<std::string> outputs = options.charts;
@@ -115,6 +107,12 @@ void checkOutputs(const Options& options, const TrainRequest& request) {
     if (isSameFile(output, request.data)) {
       refuse(output, "is the data that is being read; choose another name");
     }
+  }
+  if (const std::string& folder = options.train.saveModel; !folder.empty()) {
+    if (request.settings.model != ModelKind::Pretrained) {
+      throw InputError("--save-model needs --pretrained; --checkpoint saves any run");
+    }
+    checkModelOutput(folder, request.settings.pretrained);
   }
   if (isSameFile(options.train.dump, options.train.checkpoint) ||
       isSameFile(options.train.dump, options.train.resume)) {
@@ -178,15 +176,9 @@ void printTraining(const TrainingRecord& training, const Options& options) {
       training.seedCount() > 1 ? fmt::format(", over {} seeds", training.seedCount()) : ""));
   printLine();
   printTable(trainingTable(training));
-  constexpr std::size_t kMostMarks = 12;
-  if (Table marks = marksTable(training); !marks.rows.empty()) {
-    const std::size_t count = marks.rows.size();
-    marks.rows.resize(std::min(count, kMostMarks));
+  if (const Table marks = marksTable(training); !marks.rows.empty()) {
     printLine();
-    printTable(marks);
-    if (count > kMostMarks) {
-      printLine(fmt::format("and {} more, which --json lists", count - kMostMarks));
-    }
+    printFirstRows(marks, 12);
   }
   for (const std::vector<std::string>& lines :
        {diagnosisTexts(training), trainingNotes(training)}) {
@@ -258,6 +250,12 @@ void runTrain(const Options& options, const CommandContext& context) {
     throw;
   }
   finish();
+  if (!train.saveModel.empty()) {
+    training->runs()
+        .at(training->runs().size() - request.seeds.size())
+        .saveModel(train.saveModel, context.job);
+    printWritten("the model", train.saveModel, options);
+  }
   writeCharts(trainChart(training->record(),
                          chartKindOf(options, kTrainChartNames, TrainChartKind::Loss), tensors),
               options, context);

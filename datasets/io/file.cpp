@@ -22,6 +22,14 @@ std::string lastSystemError() {
   return std::generic_category().message(errno);
 }
 
+bool isSameFile(const Path& one, const Path& other) {
+  namespace fs = std::filesystem;
+  std::error_code missing;
+  return !one.empty() && !other.empty() &&
+         (fs::equivalent(one, other, missing) ||
+          fs::absolute(one).lexically_normal() == fs::absolute(other).lexically_normal());
+}
+
 std::string suffixOf(const Path& path) {
   std::string suffix = path.extension().string();
   std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });

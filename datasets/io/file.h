@@ -57,6 +57,9 @@ private:
 /// The system's words for the last failed call.
 std::string lastSystemError();
 
+/// Neither need exist yet.
+bool isSameFile(const Path& one, const Path& other);
+
 /// A path's suffix in lower case, with its dot.
 std::string suffixOf(const Path& path);
 

@@ -8,6 +8,8 @@
 
 namespace taper {
 
+constexpr const char* kLfsPointerCause = "is a Git LFS pointer, not the data; run 'git lfs pull'";
+
 enum class FileKind : std::uint8_t {
   Safetensors,
   Npy,

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -62,6 +63,18 @@ std::vector<BlockKind> blockKinds() {
   std::vector<BlockKind> kinds(kKinds.size());
   std::ranges::transform(kKinds, kinds.begin(), &NamedKind::kind);
   return kinds;
+}
+
+std::optional<Activation> configuredActivation(const std::string& name) {
+  static const std::map<std::string, Activation> kNames{
+      {"relu", Activation::Relu},           {"gelu", Activation::Gelu},
+      {"gelu_python", Activation::Gelu},    {"gelu_new", Activation::GeluTanh},
+      {"gelu_fast", Activation::GeluTanh},  {"gelu_pytorch_tanh", Activation::GeluTanh},
+      {"gated-gelu", Activation::GeluTanh}, {"quick_gelu", Activation::GeluSigmoid},
+      {"silu", Activation::Silu},           {"swish", Activation::Silu},
+      {"swiglu", Activation::Silu}};
+  const auto known = kNames.find(name);
+  return known != kNames.end() ? std::optional(known->second) : std::nullopt;
 }
 
 BlockKind blockKindNamed(std::string_view name) {

@@ -26,6 +26,8 @@ struct BlockKind {
 std::vector<BlockKind> blockKinds();
 /// Throws InputError if there is no such kind.
 BlockKind blockKindNamed(std::string_view name);
+/// By the names that Hugging Face's configs use.
+std::optional<Activation> configuredActivation(const std::string& name);
 
 /// The names of a layer's tensors. Either may be empty.
 struct LayerNames {

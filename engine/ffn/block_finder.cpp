@@ -63,23 +63,12 @@ struct Configured {
   std::string whyNone;
 };
 
-/// By the names that Hugging Face's configs use.
-Configured configuredActivation(const Path& folder) {
-  static const std::map<std::string, Activation> kNames{{"relu", Activation::Relu},
-                                                        {"gelu", Activation::Gelu},
-                                                        {"gelu_new", Activation::GeluTanh},
-                                                        {"gelu_fast", Activation::GeluTanh},
-                                                        {"gelu_pytorch_tanh", Activation::GeluTanh},
-                                                        {"gated-gelu", Activation::GeluTanh},
-                                                        {"quick_gelu", Activation::GeluSigmoid},
-                                                        {"silu", Activation::Silu},
-                                                        {"swish", Activation::Silu},
-                                                        {"swiglu", Activation::Silu}};
+Configured activationBeside(const Path& folder) {
   for (const char* key : {"hidden_activation", "hidden_act", "activation_function", "activation",
                           "dense_act_fn", "feed_forward_proj"}) {
     const std::string name = configText(folder, key);
-    if (const auto known = kNames.find(name); known != kNames.end()) {
-      return {known->second};
+    if (const std::optional<Activation> known = configuredActivation(name)) {
+      return {known};
     }
     if (!name.empty()) {
       return {.whyNone = "config.json names '" + name + "', which Taper does not have"};
@@ -129,7 +118,7 @@ std::vector<BlockChoice> findBlocks(const Dataset& dataset) {
       if (std::optional<BlockChoice> block = blockAround(tensor, naming, tensors)) {
         const Path folder = tensor.file.parent_path();
         if (!configured.contains(folder)) {
-          configured[folder] = configuredActivation(folder);
+          configured[folder] = activationBeside(folder);
         }
         block->kind.activation = configured[folder].activation.value_or(block->kind.activation);
         block->whyGuessed = configured[folder].whyNone;

@@ -10,12 +10,16 @@ SitePlan Ledger::planOf(const SiteId& site) const {
 }
 
 void Ledger::parameters(std::size_t count, Split split) {
+  addValues(count, split, rank_ == 0);
+}
+
+void Ledger::addValues(std::size_t count, Split split, bool learns) {
   LayerCosts& layer = layers_.back();
   const double bytes = share(count * kFloatSize, split);
   layer.parameters += static_cast<double>(count);
   layer.weights += bytes;
-  layer.gradients += bytes;
-  layer.gradientsToReplicas += bytes;
+  layer.gradients += learns ? bytes : 0;
+  layer.gradientsToReplicas += learns ? bytes : 0;
 }
 
 void Ledger::weights(const std::string& layer, const Extents& extents, SiteKind kind, bool tied) {
@@ -28,8 +32,13 @@ void Ledger::weights(const std::string& layer, const Extents& extents, SiteKind 
     return;
   }
   const double wide = values(extents, kFloatSize, Split::Yes);
-  (narrow > 0 ? costs.master : costs.weights) += wide;
+  const bool adapted = rank_ > 0 && kind != SiteKind::Spared;
+  (narrow > 0 ? costs.master : costs.weights) += adapted && narrow > 0 ? 0 : wide;
   costs.parameters += static_cast<double>(extents.count());
+  if (rank_ > 0) {
+    addValues(adapted ? rank_ * (extents.rows + extents.columns) : 0, Split::Yes, true);
+    return;
+  }
   costs.gradients += wide;
   const SitePlan sent = planOf(SiteId::of(layer, Role::WeightGradient));
   costs.gradientsToReplicas += share(sent.bytes(extents, Summed::Columns), Split::Yes);
@@ -43,6 +52,11 @@ double Ledger::operand(const SiteId& site, const Extents& extents, Split split) 
   const SitePlan plan = planOf(site);
   remember(plan, extents, split);
   return share(plan.bytes(extents, Summed::Rows), split);
+}
+
+void Ledger::saveInput(const SiteId& site, const Extents& extents, bool isHeldAlready) {
+  const double bytes = operand(site, extents);
+  save(isHeldAlready && planOf(site).isPlain(kFloatSize) ? 0 : bytes);
 }
 
 double Ledger::copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,

@@ -40,6 +40,9 @@ public:
   void listSitesIn(std::vector<SiteId>& sites) { listed_ = &sites; }
   std::size_t savedSize() const { return savedSize_; }
 
+  /// From now on, only adapters of this rank learn: see `Pretraining::Learning::Adapters`.
+  void adaptOnly(std::size_t rank) { rank_ = rank; }
+
   /// Those that go into no product.
   void parameters(std::size_t count, Split split = Split::No);
   /// A linear layer's matrix, which is always split. A `tied` one is another's parameter.
@@ -54,6 +57,8 @@ public:
                 Split split = Split::No) const;
 
   void save(double bytes) { layers_.back().saved += bytes; }
+  /// A linear layer's. One that `isHeldAlready` in FP32 adds only what quantizing makes.
+  void saveInput(const SiteId& site, const Extents& extents, bool isHeldAlready = false);
   void work(double bytes) { layers_.back().working = std::max(layers_.back().working, bytes); }
   /// A gradient of these extents, in the site's format, is added up across the shards; or goes to
   /// the stage before.
@@ -64,11 +69,13 @@ private:
   double share(std::size_t bytes, Split split) const {
     return static_cast<double>(bytes) / (split == Split::Yes ? shards_ : 1);
   }
+  void addValues(std::size_t count, Split split, bool learns);
   void remember(const SitePlan& plan, const Extents& extents, Split split);
 
   const Recipe* recipe_;
   double shards_;
   std::size_t savedSize_;
+  std::size_t rank_ = 0;
   std::vector<LayerCosts> layers_;
   std::vector<SiteId>* listed_ = nullptr;
 };

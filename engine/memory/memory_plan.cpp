@@ -25,22 +25,22 @@ struct Outlines {
 
 Outlines outlinesOf(const MemoryRequest& request) {
   const MemorySettings& settings = request.settings;
-  auto [title, shape] = namedModel(request.model);
+  auto [title, shape, flash] = namedModel(request.model);
   if (!shape) {
     return {resnet50Outline()};
   }
-  TransformerShape& transformer = shape->transformer;
+  TransformerShape& transformer = *shape;
   transformer.context = settings.context > 0 ? settings.context : transformer.context;
   if (shape->positions > 0) {
     shape->positions = std::max(shape->positions, transformer.context);
   }
   if (settings.attention != MemorySettings::Attention::Usual) {
-    shape->flash = settings.attention == MemorySettings::Attention::Flash;
+    flash = settings.attention == MemorySettings::Attention::Flash;
   }
-  Outlines outlines{.flash = shape->flash};
+  Outlines outlines{.flash = flash};
   for (const FfnMode mode : {FfnMode::Fused, FfnMode::Unfused, FfnMode::Recompute}) {
     transformer.ffn.mode = mode;
-    outlines.byFfnMode.push_back(languageModelOutline(*shape));
+    outlines.byFfnMode.push_back(languageModelOutline(*shape, flash));
     outlines.byFfnMode.back().title =
         title + ", " + countText(transformer.context) + "-token sequences";
   }

@@ -13,7 +13,8 @@ std::vector<std::string> modelNames();
 /// language model. The context is the model's usual one, and 4096 at most. Throws InputError.
 struct NamedModel {
   std::string title;
-  std::optional<LanguageModelShape> shape;
+  std::optional<TransformerShape> shape;
+  bool flash = false;  ///< Whether it usually trains with FlashAttention.
 };
 
 NamedModel namedModel(const std::string& nameOrPath);

@@ -24,26 +24,29 @@ void enterFeedForward(Ledger& ledger, const std::string& name, const FeedForward
   const Extents output{tokens, shape.outputs};
   const std::size_t projections = shape.kind.gated ? 2 : 1;
   if (shape.kind.gated) {
-    ledger.weights(name + ".gate", {shape.hidden, shape.width});
+    ledger.weights(name + shape.names.gate, {shape.hidden, shape.width});
   }
-  ledger.weights(name + ".up", {shape.hidden, shape.width});
-  ledger.weights(name + ".down", {shape.outputs, shape.hidden});
+  ledger.weights(name + shape.names.up, {shape.hidden, shape.width});
+  ledger.weights(name + shape.names.down, {shape.outputs, shape.hidden});
   if (shape.biased) {
     ledger.parameters(projections * shape.hidden, kSplit);
     ledger.parameters(shape.outputs);
   }
-  ledger.sendToShards(gradientOf(name + ".down"), input);
+  ledger.sendToShards(gradientOf(name + shape.names.down), input);
 
-  const SiteId hiddenSite = inputOf(name + ".down", SiteKind::Hidden);
+  const SiteId hiddenSite = inputOf(name + shape.names.down, SiteKind::Hidden);
   const double one = ledger.values(hidden, ledger.savedSize(), kSplit);
   const double codes = ledger.operand(hiddenSite, hidden, kSplit);
   const bool unfused = shape.mode == FfnMode::Unfused;
   const double projected =
       one * static_cast<double>(projections + (unfused && shape.kind.gated ? 1 : 0));
-  ledger.save(ledger.operand(inputOf(name + ".up"), input));
+  ledger.saveInput(inputOf(name + shape.names.up), input);
+  if (shape.kind.gated && !shape.sharesInput) {
+    ledger.saveInput(inputOf(name + shape.names.gate), input, true);
+  }
   double passing = 0;
   if (shape.mode == FfnMode::Recompute) {
-    const SitePlan plan = ledger.planOf(inputOf(name + ".up"));
+    const SitePlan plan = ledger.planOf(inputOf(name + shape.names.up));
     ledger.save(plan.servesBothWays(input) ? 0 : ledger.values(input, plan.elementSize));
     passing = projected + codes;
   } else {
@@ -53,44 +56,48 @@ void enterFeedForward(Ledger& ledger, const std::string& name, const FeedForward
   // On the way back the hidden values make room for their FP32 gradient, and the gate's.
   const double gradients =
       static_cast<double>(projections) * ledger.values(hidden, kFloatSize, kSplit);
-  const double ofOutput = ledger.copies(gradientOf(name + ".down"), output, kFloatSize);
-  const double ofUp = ledger.copies(gradientOf(name + ".up"), hidden, kFloatSize, kSplit);
-  ledger.operand(gradientOf(name + ".up"), hidden, kSplit);
-  ledger.operand(gradientOf(name + ".down"), output);
+  const double ofOutput = ledger.copies(gradientOf(name + shape.names.down), output, kFloatSize);
+  const double ofUp = ledger.copies(gradientOf(name + shape.names.up), hidden, kFloatSize, kSplit);
+  ledger.operand(gradientOf(name + shape.names.up), hidden, kSplit);
+  ledger.operand(gradientOf(name + shape.names.down), output);
   ledger.work(held + passing + ofOutput);
   ledger.work(held + passing - codes + gradients + std::max(0.0, ofUp - projected));
 }
 
-void enterNorm(Ledger& ledger, const LanguageModelShape& model, const Extents& stream) {
-  ledger.parameters(stream.columns * (model.biasedNorms ? 2 : 1));
+void enterNorm(Ledger& ledger, const NormShape& shape, const Extents& stream) {
+  ledger.parameters(stream.columns * (shape.biased ? 2 : 1));
   ledger.save(ledger.values(stream, ledger.savedSize()) + ledger.values({stream.rows}, kFloatSize));
 }
 
 /// Returns what its backward pass needs.
-double enterAttention(Ledger& ledger, const std::string& name, const LanguageModelShape& model,
-                      std::size_t batch) {
-  const TransformerShape& shape = model.transformer;
+double enterAttention(Ledger& ledger, const std::string& name, const TransformerShape& shape,
+                      bool flash, std::size_t batch) {
   const Extents stream{batch * shape.context, shape.width()};
-  const Extents queries{shape.context, model.headSize, batch * shape.heads};
-  const Extents keys{shape.context, model.headSize, batch * model.keyHeads};
+  const Extents queries{shape.context, shape.headSize, batch * shape.heads};
+  // Without FlashAttention, each key head is copied for all that it serves.
+  const Extents keys{shape.context, shape.headSize, batch * (flash ? shape.keyHeads : shape.heads)};
   const Extents scores{shape.context, shape.context, batch * shape.heads};
-  const std::size_t inner = shape.heads * model.headSize;
-  const std::size_t projected = inner + 2 * model.keyHeads * model.headSize;
-  ledger.weights(name + ".qkv", {projected, shape.width()});
-  ledger.weights(name + ".out", {shape.width(), inner});
-  ledger.parameters(model.biasedQkv ? projected : 0, kSplit);
-  ledger.parameters(model.biasedOutput ? shape.width() : 0);
-  ledger.sendToShards(gradientOf(name + ".out"), stream);
+  const std::size_t inner = shape.heads * shape.headSize;
+  const std::size_t projected = inner + 2 * shape.keyHeads * shape.headSize;
+  const std::vector<std::size_t> widths = shape.projectionWidths();
+  for (std::size_t index = 0; index < widths.size(); ++index) {
+    const std::string layer = name + shape.names.projections[index];
+    ledger.weights(layer, {widths[index], shape.width()});
+    ledger.operand(gradientOf(layer), {stream.rows, widths[index]}, kSplit);
+    ledger.saveInput(inputOf(layer), stream, index > 0);
+  }
+  ledger.weights(name + shape.names.out, {shape.width(), inner});
+  ledger.parameters(shape.biasedProjections ? projected : 0, kSplit);
+  ledger.parameters(shape.biasedOutput ? shape.width() : 0);
+  ledger.sendToShards(gradientOf(name + shape.names.out), stream);
 
   const auto [query, key, value, softmax, ofOutput, ofScores] = attentionSites(name);
-  ledger.save(ledger.operand(inputOf(name + ".qkv"), stream) +
-              ledger.operand(query, queries, kSplit) + ledger.operand(key, keys, kSplit) +
+  ledger.save(ledger.operand(query, queries, kSplit) + ledger.operand(key, keys, kSplit) +
               ledger.operand(value, keys, kSplit) +
-              ledger.operand(inputOf(name + ".out"), {stream.rows, inner}, kSplit));
-  ledger.operand(gradientOf(name + ".qkv"), {stream.rows, projected}, kSplit);
-  ledger.operand(gradientOf(name + ".out"), stream);
+              ledger.operand(inputOf(name + shape.names.out), {stream.rows, inner}, kSplit));
+  ledger.operand(gradientOf(name + shape.names.out), stream);
   const double ofProjected = ledger.values({stream.rows, projected}, kFloatSize, kSplit);
-  if (model.flash) {
+  if (flash) {
     ledger.save(ledger.values({scores.allRows()}, kFloatSize, kSplit));
     return ofProjected;
   }
@@ -104,43 +111,95 @@ double enterAttention(Ledger& ledger, const std::string& name, const LanguageMod
          std::max(ledger.values(scores, kFloatSize, kSplit), ofProjected);
 }
 
-void enterLanguageModel(Ledger& ledger, const LanguageModelShape& model, std::size_t batch) {
-  const TransformerShape& shape = model.transformer;
+void enterLanguageModel(Ledger& ledger, const TransformerShape& shape, bool flash,
+                        std::size_t batch) {
+  const TransformerNames& names = shape.names;
   const Extents stream{batch * shape.context, shape.width()};
   const double held = ledger.values(stream, kFloatSize);
   ledger.startLayer();
   ledger.parameters(shape.vocabulary * shape.width(), kSplit);
-  ledger.parameters(model.positions * shape.width());
+  ledger.parameters(shape.positions * shape.width());
   ledger.save(ledger.values({stream.rows}, sizeof(std::uint32_t)));
 
   for (std::size_t index = 0; index < shape.layers; ++index) {
-    const std::string name = "blocks." + std::to_string(index);
+    const std::string name = names.layer(index);
     ledger.startLayer();
-    ledger.sendToStage(gradientOf(name + ".ffn.down"), stream);
-    enterNorm(ledger, model, stream);
-    const double attention = enterAttention(ledger, name + ".attention", model, batch);
+    ledger.sendToStage(gradientOf(name + names.ffn + shape.ffn.names.down), stream);
+    enterNorm(ledger, shape.norm, stream);
+    const double attention = enterAttention(ledger, name + names.attention, shape, flash, batch);
     const double before = ledger.layers().back().saved;
-    enterNorm(ledger, model, stream);
-    enterFeedForward(ledger, name + ".ffn", shape.ffn, stream.rows, held);
+    enterNorm(ledger, shape.norm, stream);
+    enterFeedForward(ledger, name + names.ffn, shape.ffn, stream.rows, held);
     // By then, what the FFN saved is free.
     ledger.work(held + attention - (ledger.layers().back().saved - before));
   }
 
   ledger.startLayer();
   const Extents logits{stream.rows, shape.vocabulary};
-  enterNorm(ledger, model, stream);
-  ledger.weights("head", {shape.vocabulary, shape.width()}, SiteKind::Spared, model.tiedHead);
-  ledger.save(ledger.operand(inputOf("head", SiteKind::Spared), stream));
+  enterNorm(ledger, shape.norm, stream);
+  ledger.weights(names.head, {shape.vocabulary, shape.width()}, SiteKind::Spared, shape.tiedHead);
+  ledger.save(ledger.operand(inputOf(names.head, SiteKind::Spared), stream));
   ledger.work(ledger.values(logits, kFloatSize, kSplit) +
-              ledger.copies(gradientOf("head", SiteKind::Spared), logits, kFloatSize, kSplit));
+              ledger.copies(gradientOf(names.head, SiteKind::Spared), logits, kFloatSize, kSplit));
+}
+
+void enterLinear(Ledger& ledger, const std::string& name, std::size_t rows, const Extents& weights,
+                 SiteKind kind = SiteKind::Ordinary) {
+  ledger.weights(name, weights, kind);
+  ledger.parameters(weights.rows);
+  ledger.saveInput(inputOf(name, kind), {rows, weights.columns});
+}
+
+void enterMixerLayer(Ledger& ledger, const MixerShape& shape, const MixerLayerShape& layer,
+                     std::size_t batch) {
+  const Extents stream{batch * layer.patches, layer.width};
+  const double held = ledger.values(stream, kFloatSize);
+  for (const auto& [ending, size] :
+       {std::pair(".patch_mixer", layer.patches), {".feature_mixer", layer.width}}) {
+    const std::size_t rows = stream.count() / size;
+    ledger.startLayer();
+    enterNorm(ledger, {.biased = true}, stream);
+    enterFeedForward(ledger, layer.name + ending + ".mlp", shape.mlp(size), rows, held);
+    if (shape.gated) {
+      const std::string gate = layer.name + ending + ".gating_block.attn_layer";
+      ledger.weights(gate, {size, size});
+      ledger.parameters(size);
+      ledger.save(2 * held);
+      ledger.saveInput(inputOf(gate), {rows, size}, true);
+      ledger.work(4 * held);
+    }
+  }
+}
+
+void enterMixer(Ledger& ledger, const MixerShape& shape, std::size_t batch) {
+  const std::size_t rows = batch * shape.patches();
+  ledger.startLayer();
+  enterLinear(ledger, "backbone.encoder.patcher", rows, {shape.width, shape.patchLength});
+  for (const MixerLayerShape& layer : shape.encoder) {
+    enterMixerLayer(ledger, shape, layer, batch);
+  }
+  if (shape.decoderWidth != shape.width) {
+    enterLinear(ledger, "decoder.adapter", rows, {shape.decoderWidth, shape.width});
+  }
+  for (const MixerLayerShape& layer : shape.decoder) {
+    enterMixerLayer(ledger, shape, layer, batch);
+  }
+  enterLinear(ledger, "head.base_forecast_block", batch,
+              {shape.horizon, shape.patches() * shape.decoderWidth}, SiteKind::Spared);
 }
 
 }  // namespace
 
-ModelOutline languageModelOutline(const LanguageModelShape& shape) {
-  return {.enter = [shape](Ledger& ledger,
-                           std::size_t batch) { enterLanguageModel(ledger, shape, batch); },
-          .splittable = std::gcd(shape.transformer.heads, shape.keyHeads)};
+ModelOutline mixerOutline(const MixerShape& shape) {
+  return {
+      .enter = [shape](Ledger& ledger, std::size_t batch) { enterMixer(ledger, shape, batch); }};
+}
+
+ModelOutline languageModelOutline(const TransformerShape& shape, bool flash) {
+  return {.enter = [shape, flash](
+                       Ledger& ledger,
+                       std::size_t batch) { enterLanguageModel(ledger, shape, flash, batch); },
+          .splittable = std::gcd(shape.heads, shape.keyHeads)};
 }
 
 ModelOutline blockOutline(const FeedForwardShape& shape) {

@@ -6,6 +6,9 @@
 namespace taper {
 namespace {
 
+/// Fewer in a band would not pay for decoding its keys again.
+constexpr std::size_t kBandQueries = 256;
+
 std::array<std::size_t, 6> addAttentionSites(Sites& sites, const std::string& name) {
   std::array<std::size_t, 6> indices{};
   std::ranges::transform(attentionSites(name), indices.begin(),
@@ -13,15 +16,49 @@ std::array<std::size_t, 6> addAttentionSites(Sites& sites, const std::string& na
   return indices;
 }
 
+std::vector<Linear> projectionsOf(Parts& parts, const std::string& name,
+                                  const TransformerShape& shape) {
+  std::vector<Linear> layers;
+  for (const std::size_t outputs : shape.projectionWidths()) {
+    layers.emplace_back(
+        parts, name + shape.names.projections[layers.size()],
+        LinearShape{
+            .inputs = shape.width(), .outputs = outputs, .biased = shape.biasedProjections});
+  }
+  return layers;
+}
+
 }  // namespace
+
+Sequences Sequences::of(std::size_t length, std::span<const float> frequencies, Compute& compute) {
+  if (frequencies.empty()) {
+    return {length};
+  }
+  std::vector<float> cosines;
+  std::vector<float> sines;
+  for (std::size_t position = 0; position < length; ++position) {
+    for (const float frequency : frequencies) {
+      // Models were trained with the angle rounded to FP32.
+      const float angle = static_cast<float>(position) * frequency;
+      cosines.push_back(std::cos(angle));
+      sines.push_back(std::sin(angle));
+    }
+  }
+  Sequences sequences{length};
+  sequences.cosines = compute.arrayOf(cosines, {length, frequencies.size()});
+  sequences.sines = compute.arrayOf(sines, {length, frequencies.size()});
+  return sequences;
+}
 
 std::array<SiteId, 6> attentionSites(const std::string& name) {
   const auto site = [&name](const char* ending, Role role = Role::Activation) {
     return SiteId{name, name + "." + ending, role, SiteKind::Spared};
   };
+  SiteId value = site("value");
+  value.forward = Summed::Rows;
   return {site("query"),
           site("key"),
-          site("value"),
+          value,
           site("softmax"),
           site("grad_output", Role::OutputGradient),
           site("grad_scores", Role::OutputGradient)};
@@ -29,23 +66,38 @@ std::array<SiteId, 6> attentionSites(const std::string& name) {
 
 Attention::Attention(Parts& parts, const std::string& name, const TransformerShape& shape)
     : parts_(&parts),
-      width_(shape.width()),
       heads_(shape.heads),
-      context_(shape.context),
-      qkv_(parts, name + ".qkv", {width_, 3 * width_}),
+      keyHeads_(shape.keyHeads),
+      headSize_(shape.headSize),
+      projectionWidths_(shape.projectionWidths()),
+      projections_(projectionsOf(parts, name, shape)),
       sites_(addAttentionSites(parts.sites(), name)),
-      out_(parts, name + ".out", {width_, width_}) {}
+      out_(parts, name + shape.names.out,
+           {.inputs = heads_ * headSize_, .outputs = shape.width(), .biased = shape.biasedOutput}) {
+}
 
-Array Attention::forward(Array input, const Destination& destination) {
-  return out_.forward({attend(qkv_.forward({std::move(input)}))}, destination);
+Array Attention::forward(Array input, const Sequences& sequences, const Destination& destination) {
+  sequences_ = sequences;
+  std::vector<Array> projected;
+  projected.reserve(projections_.size());
+  for (Linear& projection : projections_) {
+    projected.push_back(projection.forward({input}));
+  }
+  input = {};
+  return out_.forward({attend(std::move(projected))}, destination);
 }
 
 Array Attention::backward(Array gradient) {
-  return qkv_.backward(attendBack(out_.backward(std::move(gradient))));
+  std::vector<Array> ofProjected = attendBack(out_.backward(std::move(gradient)));
+  Array ofInput;
+  for (std::size_t index = 0; index < projections_.size(); ++index) {
+    ofInput = projections_[index].backward(std::move(ofProjected[index]), {ofInput});
+  }
+  return ofInput;
 }
 
 float Attention::scoreFactor() const {
-  return std::sqrt(static_cast<float>(heads_) / static_cast<float>(width_));
+  return std::sqrt(1 / static_cast<float>(headSize_));
 }
 
 Array Attention::roomFor(Operator tensor, const Extents& extents) {
@@ -59,45 +111,123 @@ Operands Attention::quantize(Operator tensor, const Array& values) {
   return parts_->sites().quantize(sites_.at(tensor), {values});
 }
 
-void Attention::moveHeads(const Array& tokens, std::size_t part, const Array& heads, bool toHeads) {
-  parts_->compute().run(op::MoveHeads{tokens.values(), part * width_, tokens.extents.columns,
-                                      heads.values(), heads_, context_, toHeads},
-                        {heads.count(), width_});
+Attention::HeadColumns Attention::columnsOf(Operator tensor,
+                                            const std::vector<Array>& projected) const {
+  const std::size_t heads = tensor == Query ? heads_ : keyHeads_;
+  if (projected.size() > 1) {
+    return {projected[tensor], 0, heads};
+  }
+  const std::array<std::size_t, 3> headsBefore{0, heads_, heads_ + keyHeads_};
+  return {projected.front(), headsBefore.at(tensor) * headSize_, heads};
 }
 
-Operands Attention::splitHeads(Operator tensor, const Array& tokens, std::size_t part) {
+// A key head is copied for each query head that it serves, so that products pair them one to one.
+void Attention::moveHeads(const HeadColumns& columns, const Array& heads, bool toHeads) {
+  const Extents& tokens = columns.tokens.extents;
+  const std::size_t width = columns.heads * headSize_;
+  parts_->compute().run(
+      op::MoveHeads{columns.tokens.values(), columns.first, tokens.columns, heads.values(),
+                    columns.heads, sequences_.length, toHeads, heads_ / columns.heads},
+      {tokens.rows * width, width});
+}
+
+Operands Attention::splitHeads(Operator tensor, const HeadColumns& columns) {
+  const std::size_t length = sequences_.length;
   const Array heads =
-      roomFor(tensor, {context_, width_ / heads_, tokens.extents.rows / context_ * heads_});
-  moveHeads(tokens, part, heads, true);
+      roomFor(tensor, {length, headSize_, columns.tokens.extents.rows / length * heads_});
+  moveHeads(columns, heads, true);
   return quantize(tensor, heads);
 }
 
-Array Attention::attend(Array projected) {
-  Compute& compute = parts_->compute();
-  const Extents tokens{projected.extents.rows, width_};
-  const Operands query = splitHeads(Query, projected, Query);
-  const Operands key = splitHeads(Key, projected, Key);
-  const Operands value = splitHeads(Value, std::exchange(projected, {}), Value);
+void Attention::rotate(const std::vector<Array>& projected, float direction) {
+  if (!sequences_.cosines) {
+    return;
+  }
+  for (const Operator tensor : {Query, Key}) {
+    const Array& tokens = projected.at(tensor);
+    parts_->compute().run(op::Rotate{tokens.floats(), headSize_, sequences_.cosines.floats(),
+                                     sequences_.sines.floats(), direction},
+                          Rows::of(tokens));
+  }
+}
 
-  Array scores = multiply(compute, query.byColumns, key.byColumns);
+Array Attention::softmax(const Array& scores) {
   const Array probabilities = roomFor(Softmax, scores.extents);
-  compute.run(op::CausalSoftmax{scores.floats(), scoreFactor(), probabilities.values()},
-              Rows::of(scores));
-  scores = {};
-  const Operands weights = quantize(Softmax, probabilities);
-  if (parts_->saves()) {
-    saved_ = {query.byRows, key.byRows, value.byColumns, weights.byRows, probabilities};
+  parts_->compute().run(
+      op::Softmax{scores.floats(), scores.extents.rows, scoreFactor(), probabilities.values()},
+      Rows::of(scores));
+  return probabilities;
+}
+
+// Scales and the backward pass need all the probabilities at once.
+bool Attention::goesInBands(const Extents& queries) const {
+  const auto isPlain = [this](Operator tensor) {
+    const SitePlan plan = parts_->sites().planOf(sites_.at(tensor));
+    return plan == SitePlan::plain(plan.elementSize);
+  };
+  return !parts_->saves() && std::ranges::all_of(std::array{Query, Key, Value, Softmax}, isPlain) &&
+         queries.rows > kBandQueries &&
+         queries.allRows() * queries.rows > parts_->compute().bandSize();
+}
+
+// A band of one head's queries needs no later key. That saves up to half of the work, and its
+// scores stay in the cache.
+Array Attention::attendInBands(const Array& queries, const Array& keys, const Array& values) {
+  Compute& compute = parts_->compute();
+  const std::size_t length = sequences_.length;
+  const std::size_t bandRows = std::max(kBandQueries, compute.bandSize() / length);
+  const Array mixed = compute.array(queries.extents);
+  // All bands share this room, as the pool would keep a block for each size.
+  const Extents largest{std::min(bandRows, length), length};
+  const Array scoreRoom = compute.array(largest);
+  const Array probabilityRoom = roomFor(Softmax, largest);
+  for (std::size_t head = 0; head < queries.extents.matrices; ++head) {
+    IndexRange{0, length}.forEachPiece(bandRows, [&](IndexRange band) {
+      const auto rowsOf = [&](const Array& stack, IndexRange rows) {
+        return stack.part((head * length + rows.begin) * headSize_, {rows.size(), headSize_});
+      };
+      const Array scores = scoreRoom.part(0, {band.size(), band.end});
+      const Array probabilities = probabilityRoom.part(0, scores.extents);
+      compute.multiply({rowsOf(queries, band)}, {rowsOf(keys, {0, band.end})}, scores, false);
+      compute.run(op::Softmax{scores.floats(), band.size(), scoreFactor(), probabilities.values()},
+                  Rows::of(scores));
+      compute.multiply({probabilities}, byRows(rowsOf(values, {0, band.end})), rowsOf(mixed, band),
+                       false);
+    });
+  }
+  return mixed;
+}
+
+Array Attention::attend(std::vector<Array> projected) {
+  Compute& compute = parts_->compute();
+  const Extents tokens{projected.front().extents.rows, heads_ * headSize_};
+  rotate(projected, 1);
+  const Operands query = splitHeads(Query, columnsOf(Query, projected));
+  const Operands key = splitHeads(Key, columnsOf(Key, projected));
+  const Operands value = splitHeads(Value, columnsOf(Value, projected));
+  projected.clear();
+
+  Array mixed;
+  if (goesInBands(query.byColumns.elements.extents)) {
+    mixed = attendInBands(query.byColumns.elements, key.byColumns.elements, value.byRows.elements);
+  } else {
+    const Array probabilities = softmax(multiply(compute, query.byColumns, key.byColumns));
+    const Operands weights = quantize(Softmax, probabilities);
+    if (parts_->saves()) {
+      saved_ = {query.byRows, key.byRows, value.byColumns, weights.byRows, probabilities};
+    }
+    mixed = multiply(compute, weights.byColumns, value.byRows);
   }
   const Array merged = compute.array(tokens);
-  moveHeads(merged, 0, multiply(compute, weights.byColumns, value.byRows), false);
+  moveHeads({merged, 0, heads_}, mixed, false);
   return merged;
 }
 
-Array Attention::attendBack(Array gradient) {
+std::vector<Array> Attention::attendBack(Array gradient) {
   Compute& compute = parts_->compute();
   const Saved saved = std::exchange(saved_, {});
-  const Extents tokens{gradient.extents.rows, 3 * width_};
-  const Operands ofOutput = splitHeads(OutputGradient, std::exchange(gradient, {}), 0);
+  const std::size_t tokens = gradient.extents.rows;
+  const Operands ofOutput = splitHeads(OutputGradient, {std::exchange(gradient, {}), 0, heads_});
 
   Array ofWeights = multiply(compute, ofOutput.byColumns, saved.value);
   Array scoreGradient = roomFor(ScoreGradient, ofWeights.extents);
@@ -107,10 +237,18 @@ Array Attention::attendBack(Array gradient) {
   ofWeights = {};
   const Operands ofScores = quantize(ScoreGradient, std::exchange(scoreGradient, {}));
 
-  const Array ofProjected = compute.array(tokens);
-  moveHeads(ofProjected, Query, multiply(compute, ofScores.byColumns, saved.key), false);
-  moveHeads(ofProjected, Key, multiply(compute, ofScores.byRows, saved.query), false);
-  moveHeads(ofProjected, Value, multiply(compute, saved.weights, ofOutput.byRows), false);
+  std::vector<Array> ofProjected;
+  ofProjected.reserve(projectionWidths_.size());
+  for (const std::size_t width : projectionWidths_) {
+    ofProjected.push_back(compute.array({tokens, width}));
+  }
+  const auto merge = [&](Operator tensor, const Operand& first, const Operand& second) {
+    moveHeads(columnsOf(tensor, ofProjected), multiply(compute, first, second), false);
+  };
+  merge(Query, ofScores.byColumns, saved.key);
+  merge(Key, ofScores.byRows, saved.query);
+  merge(Value, saved.weights, ofOutput.byRows);
+  rotate(ofProjected, -1);
   return ofProjected;
 }
 

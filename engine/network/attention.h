@@ -5,17 +5,34 @@
 
 namespace taper {
 
+/// How the rows of a pass make up sequences.
+struct Sequences {
+  std::size_t length = 0;
+  // With rotary positions: see op::Rotate.
+  Array cosines;
+  Array sines;
+
+  static Sequences of(std::size_t length, std::span<const float> frequencies, Compute& compute);
+};
+
 /// Causal self-attention over whole sequences. It saves its probabilities.
 class Attention {
 public:
   Attention(Parts& parts, const std::string& name, const TransformerShape& shape);
 
-  Array forward(Array input, const Destination& destination);
+  Array forward(Array input, const Sequences& sequences, const Destination& destination);
   Array backward(Array gradient);
 
 private:
   /// The first three are in the order of their columns.
   enum Operator : std::uint8_t { Query, Key, Value, Softmax, OutputGradient, ScoreGradient };
+
+  /// Where the heads of a tensor lie in a matrix with a row per token.
+  struct HeadColumns {
+    Array tokens;
+    std::size_t first = 0;
+    std::size_t heads = 0;
+  };
 
   struct Saved {
     Operand query;
@@ -28,19 +45,26 @@ private:
   /// Room for what goes to a site, in which a plain site can take it as it is.
   Array roomFor(Operator tensor, const Extents& extents);
   Operands quantize(Operator tensor, const Array& values);
-  Operands splitHeads(Operator tensor, const Array& tokens, std::size_t part);
-  void moveHeads(const Array& tokens, std::size_t part, const Array& heads, bool toHeads);
-  Array attend(Array projected);
-  Array attendBack(Array gradient);
+  HeadColumns columnsOf(Operator tensor, const std::vector<Array>& projected) const;
+  Operands splitHeads(Operator tensor, const HeadColumns& columns);
+  void moveHeads(const HeadColumns& columns, const Array& heads, bool toHeads);
+  void rotate(const std::vector<Array>& projected, float direction);
+  Array softmax(const Array& scores);
+  bool goesInBands(const Extents& queries) const;
+  Array attendInBands(const Array& queries, const Array& keys, const Array& values);
+  Array attend(std::vector<Array> projected);
+  std::vector<Array> attendBack(Array gradient);
   float scoreFactor() const;
 
   Parts* parts_;
-  std::size_t width_;
   std::size_t heads_;
-  std::size_t context_;
-  Linear qkv_;
+  std::size_t keyHeads_;
+  std::size_t headSize_;
+  std::vector<std::size_t> projectionWidths_;
+  std::vector<Linear> projections_;
   std::array<std::size_t, 6> sites_;
   Linear out_;
+  Sequences sequences_;
   Saved saved_;
 };
 

@@ -7,8 +7,9 @@ std::optional<Linear> gateOf(Parts& parts, const std::string& name, const FeedFo
   if (!shape.kind.gated) {
     return std::nullopt;
   }
-  return Linear(parts, name + ".gate",
-                {shape.width, shape.hidden, shape.sigma, shape.biased, SiteKind::Ordinary, true});
+  return Linear(parts, name + shape.names.gate,
+                {shape.width, shape.hidden, shape.sigma, shape.biased, SiteKind::Ordinary,
+                 shape.sharesInput});
 }
 
 op::Combine productOf(const Array& first, const Array& second, const Array& out) {
@@ -22,16 +23,17 @@ FeedForward::FeedForward(Parts& parts, const std::string& name, const FeedForwar
     : parts_(&parts),
       activation_(shape.kind.activation),
       mode_(shape.mode),
+      sharesInput_(shape.sharesInput || !shape.kind.gated),
       gate_(gateOf(parts, name, shape)),
-      up_(parts, name + ".up", {shape.width, shape.hidden, shape.sigma, shape.biased}),
-      down_(parts, name + ".down",
+      up_(parts, name + shape.names.up, {shape.width, shape.hidden, shape.sigma, shape.biased}),
+      down_(parts, name + shape.names.down,
             {shape.hidden, shape.outputs, shape.sigma, shape.biased, SiteKind::Hidden}) {}
 
-Feed FeedForward::project(const Operand& input) {
-  const Destination saved{.elementSize = parts_->sites().savedSize()};
-  Feed projected{up_.apply(input, saved), activation_};
+Feed FeedForward::project(const Saved& saved) {
+  const Destination kept{.elementSize = parts_->sites().savedSize()};
+  Feed projected{up_.apply(saved.input.byColumns, kept), activation_};
   if (gate_) {
-    projected.gate = gate_->apply(input, saved);
+    projected.gate = gate_->apply(saved.gateInput.byColumns, kept);
   }
   return projected;
 }
@@ -52,8 +54,10 @@ Array FeedForward::forward(Array input, const Destination& destination) {
   Sites& sites = parts_->sites();
   const bool recomputes = mode_ == FfnMode::Recompute;
   Saved saved;
-  saved.input = sites.quantize(up_.inputSite(), {std::move(input)});
-  saved.projected = project(saved.input.byColumns);
+  saved.input = sites.quantize(up_.inputSite(), {input});
+  saved.gateInput = sharesInput_ ? saved.input : sites.quantize(gate_->inputSite(), {input});
+  input = {};
+  saved.projected = project(saved);
   const Operands hidden = sites.quantize(
       down_.inputSite(), mode_ == FfnMode::Unfused ? Feed{activateUnfused(saved)} : saved.projected,
       recomputes);
@@ -61,7 +65,7 @@ Array FeedForward::forward(Array input, const Destination& destination) {
   if (recomputes) {
     saved.projected = {};
   } else {
-    saved.input.byColumns = {};
+    saved.input.byColumns = saved.gateInput.byColumns = {};
   }
   saved_ = parts_->saves() ? std::move(saved) : Saved();
   return down_.apply(hidden.byColumns, destination);
@@ -86,15 +90,16 @@ Array FeedForward::activateBack(const Array& gradient, const Feed& projected,
 Array FeedForward::backward(Array gradient) {
   Saved saved = std::exchange(saved_, {});
   if (mode_ == FfnMode::Recompute) {
-    saved.projected = project(saved.input.byColumns);
+    saved.projected = project(saved);
     saved.hidden = parts_->sites().complete(down_.inputSite(), saved.projected, saved.hidden);
   }
   Array ofUp = down_.inputGradient(down_.learn(std::move(gradient), std::move(saved.hidden)));
   Array ofGate = activateBack(ofUp, std::exchange(saved.projected, {}),
                               std::exchange(saved.activatedGate, {}));
-  const Operand& input = saved.input.byRows;
-  const Array ofInput = up_.inputGradient(up_.learn(std::move(ofUp), input));
-  return gate_ ? gate_->inputGradient(gate_->learn(std::move(ofGate), input), {ofInput}) : ofInput;
+  const Array ofInput = up_.inputGradient(up_.learn(std::move(ofUp), saved.input.byRows));
+  return gate_ ? gate_->inputGradient(gate_->learn(std::move(ofGate), saved.gateInput.byRows),
+                                      {ofInput})
+               : ofInput;
 }
 
 }  // namespace taper

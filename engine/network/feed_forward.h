@@ -18,12 +18,13 @@ public:
 private:
   struct Saved {
     Operands input;
+    Operands gateInput;
     Feed projected;
     Array activatedGate;  ///< Only if unfused.
     Operand hidden;
   };
 
-  Feed project(const Operand& input);
+  Feed project(const Saved& saved);
   Array activateUnfused(Saved& saved);
   /// Turns the hidden values' gradient into the up product's, and returns the gate's.
   Array activateBack(const Array& gradient, const Feed& projected, const Array& activatedGate);
@@ -31,6 +32,7 @@ private:
   Parts* parts_;
   Activation activation_;
   FfnMode mode_;
+  bool sharesInput_;
   std::optional<Linear> gate_;
   Linear up_;
   Linear down_;

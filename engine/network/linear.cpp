@@ -14,55 +14,81 @@ Array multiply(Compute& compute, const Operand& first, const Operand& second,
 }
 
 Linear::Linear(Parts& parts, const std::string& name, const LinearShape& shape)
-    : parts_(&parts),
-      weightSite_(parts.sites().add(SiteId::of(name, Role::Weight, shape.kind))),
-      gradientSite_(parts.sites().add(SiteId::of(name, Role::OutputGradient, shape.kind))),
-      weight_(&parts.addNormal(name + ".weight", {shape.outputs, shape.inputs}, shape.sigma)) {
-  if (!shape.sharesInput) {
-    inputSite_ = parts.sites().add(SiteId::of(name, Role::Activation, shape.kind));
+    : parts_(&parts), entry_{name, shape.kind, shape.tied, shape.tied != nullptr} {
+  Sites& sites = parts.sites();
+  entry_.weightSite = sites.add(SiteId::of(name, Role::Weight, shape.kind));
+  entry_.gradientSite = sites.add(SiteId::of(name, Role::OutputGradient, shape.kind));
+  if (!entry_.tied) {
+    parts.addWeights(entry_, {shape.outputs, shape.inputs}, shape.sigma);
   }
-  weight_->gradientSite = parts.sites().add(SiteId::of(name, Role::WeightGradient));
+  if (!shape.sharesInput) {
+    entry_.inputSite = sites.add(SiteId::of(name, Role::Activation, shape.kind));
+  }
+  entry_.weight->gradientSite = sites.add(SiteId::of(name, Role::WeightGradient));
   if (shape.biased) {
     bias_ = &parts.addConstant(name + ".bias", shape.outputs, 0);
   }
+  parts.layers().push_back(entry_);
 }
 
 Array Linear::forward(Feed input, const Destination& destination) {
-  const Operands operands = parts_->sites().quantize(inputSite_, std::exchange(input, {}));
+  const Operands operands = parts_->sites().quantize(inputSite(), std::exchange(input, {}));
   if (parts_->saves()) {
     input_ = operands.byRows;
   }
   return apply(operands.byColumns, destination);
 }
 
-Array Linear::backward(Array gradient) {
+Array Linear::backward(Array gradient, const Destination& destination) {
   const Operand ofOutput = learn(std::move(gradient), std::exchange(input_, {}));
-  return inputGradient(ofOutput);
+  return inputGradient(ofOutput, destination);
 }
 
 Array Linear::apply(const Operand& input, const Destination& destination) {
-  if (!weight_->operands.byColumns.elements) {
-    weight_->operands = parts_->sites().quantize(weightSite_, {weight_->values});
+  Compute& compute = parts_->compute();
+  const bool adapted = entry_.narrowing != nullptr;
+  // Only FP32 can be added to.
+  const Array out = multiply(compute, input, parts_->operandsOf(entry_).byColumns,
+                             adapted ? Destination{destination.total} : destination);
+  if (adapted) {
+    const Array narrowed = multiply(compute, input, {entry_.narrowing->values});
+    multiply(compute, {narrowed}, {entry_.widening->values}, {out});
+    narrowed_ = parts_->saves() ? narrowed : Array();
   }
-  const Array out = multiply(parts_->compute(), input, weight_->operands.byColumns, destination);
   if (bias_ != nullptr) {
     parts_->add(out, bias_->values);
   }
-  return out;
+  const bool narrows = !destination.total && out.elementSize != destination.elementSize;
+  return narrows ? parts_->write({out}, destination.elementSize) : out;
 }
 
 Operand Linear::learn(Array gradient, Operand input) {
+  Compute& compute = parts_->compute();
+  const auto giveGradient = [&](Parameter& parameter, const Operand& first, const Operand& second) {
+    if (parameter.gradient) {
+      compute.multiply(first, second, parameter.gradient, parameter.addsGradient());
+    }
+  };
   if (bias_ != nullptr) {
     parts_->sumInto(*bias_, gradient);
   }
-  const Operands operands = parts_->sites().quantize(gradientSite_, {std::move(gradient)});
-  parts_->compute().multiply(operands.byRows, std::exchange(input, {}), weight_->gradient,
-                             weight_->addsGradient());
-  return operands.byColumns;
+  const Operands ofOutput = parts_->sites().quantize(entry_.gradientSite, {std::move(gradient)});
+  if (entry_.narrowing != nullptr) {
+    giveGradient(*entry_.widening, ofOutput.byRows, byRows(narrowed_));
+    narrowed_ = multiply(compute, ofOutput.byColumns, byRows(entry_.widening->values));
+    giveGradient(*entry_.narrowing, byRows(narrowed_), input);
+  }
+  giveGradient(*entry_.weight, ofOutput.byRows, std::exchange(input, {}));
+  return ofOutput.byColumns;
 }
 
 Array Linear::inputGradient(const Operand& gradient, const Destination& destination) {
-  return multiply(parts_->compute(), gradient, weight_->operands.byRows, destination);
+  Compute& compute = parts_->compute();
+  const Array out = multiply(compute, gradient, entry_.weight->operands.byRows, destination);
+  if (entry_.narrowing != nullptr) {
+    multiply(compute, {std::exchange(narrowed_, {})}, byRows(entry_.narrowing->values), {out});
+  }
+  return out;
 }
 
 }  // namespace taper

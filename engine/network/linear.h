@@ -10,7 +10,8 @@ struct LinearShape {
   double sigma = 0.02;  ///< Of the first weights.
   bool biased = false;
   SiteKind kind = SiteKind::Ordinary;
-  bool sharesInput = false;  ///< Another layer quantizes the input for it.
+  bool sharesInput = false;   ///< Another layer quantizes the input for it.
+  Parameter* tied = nullptr;  ///< If set, these are its weights.
 };
 
 /// Where a product's result goes.
@@ -26,11 +27,11 @@ public:
 
   /// These two save the input's codes in between.
   Array forward(Feed input, const Destination& destination = {});
-  Array backward(Array gradient);
+  Array backward(Array gradient, const Destination& destination = {});
 
   // The steps of those, for layers that save something else.
 
-  std::size_t inputSite() const { return inputSite_; }
+  std::size_t inputSite() const { return entry_.inputSite; }
   Array apply(const Operand& input, const Destination& destination = {});
   /// Gives the parameters their gradients, and returns the output's, for `inputGradient`.
   Operand learn(Array gradient, Operand input);
@@ -38,13 +39,17 @@ public:
 
 private:
   Parts* parts_;
-  std::size_t inputSite_ = 0;
-  std::size_t weightSite_;
-  std::size_t gradientSite_;
-  Parameter* weight_;
+  LayerEntry entry_;
   Parameter* bias_ = nullptr;
   Operand input_;
+  /// What lies between an adapter's two products: on the way forward, and then its gradient.
+  Array narrowed_;
 };
+
+/// Plain values that a product sums over their rows.
+inline Operand byRows(Array values) {
+  return {.elements = std::move(values), .summed = Summed::Rows};
+}
 
 /// Of two stacks of matrices.
 Array multiply(Compute& compute, const Operand& first, const Operand& second,

@@ -2,6 +2,13 @@
 
 namespace taper {
 
+LayerNorm::LayerNorm(Parts& parts, const std::string& name, std::size_t width,
+                     const NormShape& shape)
+    : parts_(&parts),
+      shape_(shape),
+      gain_(&parts.addConstant(name + ".weight", width, 1)),
+      bias_(shape.biased ? &parts.addConstant(name + ".bias", width, 0) : nullptr) {}
+
 Array LayerNorm::forward(const Array& input) {
   Compute& compute = parts_->compute();
   if (parts_->saves()) {
@@ -9,8 +16,9 @@ Array LayerNorm::forward(const Array& input) {
     inverseDeviations_ = compute.array({1, input.extents.rows});
   }
   const Array out = compute.array(input.extents);
-  compute.run(op::Normalize{input.floats(), gain_->values.floats(), out.floats(),
-                            normalized_.values(), inverseDeviations_.floats()},
+  compute.run(op::Normalize{input.floats(), shape_.epsilon, shape_.centres, gain_->values.floats(),
+                            bias_ != nullptr ? bias_->values.floats() : std::span<float>(),
+                            out.floats(), normalized_.values(), inverseDeviations_.floats()},
               Rows::of(input));
   return out;
 }
@@ -19,9 +27,12 @@ void LayerNorm::backward(const Array& gradient, const Array& total) {
   const Array normalized = std::exchange(normalized_, {});
   const Array inverseDeviations = std::exchange(inverseDeviations_, {});
   parts_->sumInto(*gain_, gradient, normalized);
+  if (bias_ != nullptr) {
+    parts_->sumInto(*bias_, gradient);
+  }
   parts_->compute().run(
       op::NormalizeBack{gradient.floats(), gain_->values.floats(), normalized.values(),
-                        inverseDeviations.floats(), total.floats()},
+                        inverseDeviations.floats(), total.floats(), shape_.centres},
       Rows::of(gradient));
 }
 

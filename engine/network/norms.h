@@ -1,14 +1,14 @@
 #pragma once
 
 #include "engine/network/parts.h"
+#include "engine/network/shapes.h"
 
 namespace taper {
 
-/// With a gain, and no bias.
+/// Of each row.
 class LayerNorm {
 public:
-  LayerNorm(Parts& parts, const std::string& name, std::size_t width)
-      : parts_(&parts), gain_(&parts.addConstant(name + ".weight", width, 1)) {}
+  LayerNorm(Parts& parts, const std::string& name, std::size_t width, const NormShape& shape);
 
   Array forward(const Array& input);
   /// Adds the input's gradient to `total`.
@@ -16,7 +16,9 @@ public:
 
 private:
   Parts* parts_;
+  NormShape shape_;
   Parameter* gain_;
+  Parameter* bias_;
   Array normalized_;
   Array inverseDeviations_;
 };

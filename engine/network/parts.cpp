@@ -1,5 +1,6 @@
 #include "engine/network/parts.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "datasets/synthetic.h"
@@ -8,7 +9,7 @@ namespace taper {
 
 Parameter& Parts::add(std::string name, const Extents& extents, const std::vector<float>& values,
                       bool trained) {
-  Parameter& parameter = parameters_.emplace_back(Parameter{std::move(name)});
+  Parameter& parameter = parameters_.emplace_back(Parameter{std::move(name), extents});
   parameter.values = compute_->arrayOf(values, extents, Use::Parameters);
   if (trained) {
     parameter.gradient = compute_->array(extents, kFloatSize, Use::Gradients);
@@ -16,20 +17,72 @@ Parameter& Parts::add(std::string name, const Extents& extents, const std::vecto
   return parameter;
 }
 
-Parameter& Parts::addNormal(std::string name, const Extents& extents, double sigma) {
+std::vector<float> Parts::nextNormalValues(const Extents& extents, double sigma) const {
   const std::uint32_t seed = mixBits(seed_) + static_cast<std::uint32_t>(parameters_.size());
   const std::size_t count = extents.count();
-  return add(std::move(name), extents,
-             sigma > 0 ? normalValues(count, sigma, seed) : std::vector<float>(count), true);
+  return sigma > 0 ? normalValues(count, sigma, seed) : std::vector<float>(count);
 }
 
-Parameter& Parts::addConstant(std::string name, std::size_t count, float value, bool trained) {
-  return add(std::move(name), {1, count}, std::vector(count, value), trained);
+Parameter& Parts::addLoaded(const std::string& name, const Extents& extents) {
+  const bool trained = pretraining_->learning == Pretraining::Learning::All;
+  Parameter& parameter = add(name, extents, pretraining_->load(name, extents), trained);
+  parameter.frozen = !trained;
+  return parameter;
+}
+
+Parameter& Parts::addNormal(const std::string& name, const Extents& extents, double sigma) {
+  return pretraining_ ? addLoaded(name, extents)
+                      : add(name, extents, nextNormalValues(extents, sigma), true);
+}
+
+Parameter& Parts::addConstant(const std::string& name, std::size_t count, float value,
+                              bool trained) {
+  return pretraining_ ? addLoaded(name, {1, count})
+                      : add(name, {1, count}, std::vector(count, value), trained);
+}
+
+void Parts::addWeights(LayerEntry& layer, const Extents& extents, double sigma) {
+  layer.weight = &addNormal(layer.name + ".weight", extents, sigma);
+  const bool adapts = pretraining_ && pretraining_->learning == Pretraining::Learning::Adapters;
+  if (!adapts || layer.kind == SiteKind::Spared) {
+    return;
+  }
+  layer.weight->values = {};
+  sites_.fix(layer.weightSite);
+  // PEFT's names, and the variance of its first values.
+  const Extents narrowing{pretraining_->rank, extents.columns};
+  const Extents widening{extents.rows, pretraining_->rank};
+  const double spread = 1 / std::sqrt(3 * static_cast<double>(extents.columns));
+  layer.narrowing =
+      &add(layer.name + ".lora_A.weight", narrowing, nextNormalValues(narrowing, spread), true);
+  layer.widening =
+      &add(layer.name + ".lora_B.weight", widening, nextNormalValues(widening, 0), true);
+}
+
+Array Parts::valuesOf(const Parameter& parameter) const {
+  return parameter.values ? parameter.values
+                          : compute_->arrayOf(pretraining_->load(parameter.name, parameter.extents),
+                                              parameter.extents, Use::Parameters);
+}
+
+Operands Parts::operandsOf(const LayerEntry& layer) {
+  Parameter& weight = *layer.weight;
+  // A pass in FP32 leaves the recipe's copy in place for the next.
+  if (sites_.pass().kind == Pass::Kind::Validation && weight.values) {
+    return sites_.quantize(layer.weightSite, {weight.values});
+  }
+  const SitePlan plan = sites_.planOf(layer.weightSite);
+  if (!weight.operands.byColumns.elements || weight.plan != plan) {
+    weight.operands = {};
+    weight.operands = sites_.quantize(layer.weightSite, {valuesOf(weight)});
+    weight.plan = plan;
+  }
+  return weight.operands;
 }
 
 void Parts::roundGradients() {
   for (const Parameter& parameter : parameters_) {
-    if (!parameter.gradientSite) {
+    if (!parameter.gradientSite || !parameter.gradient) {
       continue;
     }
     const Array& gradient = parameter.gradient;
@@ -43,7 +96,9 @@ void Parts::roundGradients() {
 
 void Parts::endStep() {
   for (Parameter& parameter : parameters_) {
-    parameter.operands = {};
+    if (!parameter.frozen) {
+      parameter.operands = {};
+    }
     parameter.hasGradient = false;
   }
 }
@@ -77,6 +132,9 @@ void Parts::sumRows(op::SumColumns terms) const {
 }
 
 void Parts::sumInto(Parameter& parameter, const Array& gradient, const Array& factors) const {
+  if (!parameter.gradient) {
+    return;
+  }
   sumRows({.values = gradient.values(),
            .factors = factors.values(),
            .columns = parameter.values.count(),

@@ -7,19 +7,50 @@
 
 namespace taper {
 
-/// FP32 values that training changes.
+/// FP32 values that training may change.
 struct Parameter {
   std::string name;
-  Array values;
-  Array gradient;  ///< Absent for running statistics, which no optimizer moves.
+  Extents extents;
+  Array values;    ///< Absent for weights under an adapter: see `Parts::valuesOf`.
+  Array gradient;  ///< Absent if it is frozen, and for running statistics.
   std::optional<std::size_t> gradientSite;  ///< For a product's weights.
+  bool frozen = false;
 
-  // These last for one step.
+  // These last for one step; or if it is frozen, until its plan changes.
   Operands operands;
+  SitePlan plan;
   bool hasGradient = false;
 
   /// Call it before writing a gradient: true if that must be added to one that is there.
   bool addsGradient() { return std::exchange(hasGradient, true); }
+};
+
+/// Where a pretrained network's parameters come from, and which of them learn.
+struct Pretraining {
+  enum class Learning : std::uint8_t {
+    None,
+    All,
+    Adapters,  ///< LoRA. The weights under an adapter are held as their recipe's codes alone.
+  };
+
+  /// Throws InputError if there is no such parameter, or it has other extents.
+  std::function<std::vector<float>(const std::string& name, const Extents&)> load;
+  Learning learning = Learning::None;
+  std::size_t rank = 0;  ///< Of adapters.
+};
+
+/// A linear layer, as it is seen from outside its network.
+struct LayerEntry {
+  std::string name;
+  SiteKind kind = SiteKind::Ordinary;
+  Parameter* weight = nullptr;
+  bool tied = false;  ///< Its weights are the embedding's.
+  std::size_t inputSite = 0;
+  std::size_t weightSite = 0;
+  std::size_t gradientSite = 0;
+  /// If it has an adapter, `widening · narrowing` is added to its weights.
+  Parameter* narrowing = nullptr;
+  Parameter* widening = nullptr;
 };
 
 /// What a network's layers share: the device, the parameters and the sites. It must outlive them.
@@ -33,12 +64,27 @@ public:
   const Sites& sites() const { return sites_; }
   std::deque<Parameter>& parameters() { return parameters_; }
 
+  /// In the order of their making.
+  std::vector<LayerEntry>& layers() { return layers_; }
+  const std::vector<LayerEntry>& layers() const { return layers_; }
+
+  /// Parameters that are added from now on get their values from there.
+  void startFrom(Pretraining pretraining) { pretraining_ = std::move(pretraining); }
+
   /// Normal values, which depend on the seed and on how many parameters came before.
-  Parameter& addNormal(std::string name, const Extents& extents, double sigma);
-  Parameter& addConstant(std::string name, std::size_t count, float value, bool trained = true);
+  Parameter& addNormal(const std::string& name, const Extents& extents, double sigma);
+  Parameter& addConstant(const std::string& name, std::size_t count, float value,
+                         bool trained = true);
+  /// Gives a layer its weights, and an adapter if those are what learns.
+  void addWeights(LayerEntry& layer, const Extents& extents, double sigma);
+
+  /// Loads them again if they are not held.
+  Array valuesOf(const Parameter& parameter) const;
+  /// A layer's weights, as the pass under way takes them.
+  Operands operandsOf(const LayerEntry& layer);
 
   /// Whether a backward pass will follow the forward one under way.
-  bool saves() const { return sites_.pass().kind != Pass::Kind::Validation; }
+  bool saves() const { return sites_.pass().goesBack(); }
   /// Rounds the weights' gradients, if the recipe says so.
   void roundGradients();
   /// Drops the step's copies of the weights, and lets the next gradients replace these.
@@ -52,16 +98,28 @@ public:
   /// Sums all the rows of `terms.values`, whose `columns` and `sums` are set.
   void sumRows(op::SumColumns terms) const;
   /// Makes a parameter's gradient the sum of `gradient`'s rows, times `factors` if there are any.
+  /// Does nothing for a frozen one.
   void sumInto(Parameter& parameter, const Array& gradient, const Array& factors = {}) const;
 
 private:
+  std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
+  Parameter& addLoaded(const std::string& name, const Extents& extents);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);
 
   std::unique_ptr<Compute> compute_;
   Sites sites_;
   std::uint32_t seed_;
+  std::optional<Pretraining> pretraining_;
   std::deque<Parameter> parameters_;
+  std::vector<LayerEntry> layers_;
+};
+
+/// It has either labels or targets.
+struct Batch {
+  Array input;
+  Array labels;
+  Array targets;
 };
 
 /// Layers that turn a batch into one row of outputs per example or token.
@@ -72,6 +130,22 @@ public:
   virtual Array forward(Array input) = 0;
   /// Gives every parameter its gradient, and frees what the forward pass saved.
   virtual void backward(Array gradient) = 0;
+};
+
+/// A network whose forward pass can start again from the middle.
+class StagedNetwork : public Network {
+public:
+  virtual std::size_t stageCount() const = 0;
+  /// `stream` is what the stage before gave, and may be changed in place.
+  virtual Array runStage(std::size_t stage, const Array& input, Array stream) = 0;
+
+  Array forward(Array input) final {
+    Array stream;
+    for (std::size_t stage = 0; stage < stageCount(); ++stage) {
+      stream = runStage(stage, input, std::move(stream));
+    }
+    return stream;
+  }
 };
 
 }  // namespace taper

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "engine/ffn/block_choice.h"
 #include "kernels/network/operations.h"
@@ -19,6 +21,13 @@ enum class FfnMode : std::uint8_t {
   Recompute,  ///< Fused, but only the input is saved, and the backward pass starts from it again.
 };
 
+/// What follows a block's name in those of its layers.
+struct FeedForwardNames {
+  std::string gate = ".gate";
+  std::string up = ".up";
+  std::string down = ".down";
+};
+
 struct FeedForwardShape {
   std::size_t width = 0;
   std::size_t hidden = 0;
@@ -26,18 +35,100 @@ struct FeedForwardShape {
   BlockKind kind{Activation::Gelu, false};
   bool biased = false;
   FfnMode mode = FfnMode::Fused;
-  double sigma = 0.02;  ///< Of the first weights.
+  double sigma = 0.02;      ///< Of the first weights.
+  bool sharesInput = true;  ///< Whether the gate takes the same codes as the up product.
+  FeedForwardNames names;
 };
 
-/// Pre-norm layers, learned positions and an untied head.
+struct NormShape {
+  bool centres = true;  ///< Else it is RMSNorm.
+  bool biased = false;
+  float epsilon = op::kNormEpsilon;
+};
+
+/// Those with a dot first follow the name of what holds them.
+struct TransformerNames {
+  std::string tokens = "tokens";
+  std::string positions = "positions";
+  std::string layers = "blocks";
+  std::string norm = "norm";
+  std::string head = "head";
+
+  std::string attentionNorm = ".attention_norm";
+  std::string attention = ".attention";
+  std::string ffnNorm = ".ffn_norm";
+  std::string ffn = ".ffn";
+  /// One for queries, keys and values together, or one for each.
+  std::vector<std::string> projections{".qkv"};
+  std::string out = ".out";
+
+  std::string layer(std::size_t index) const { return layers + "." + std::to_string(index); }
+};
+
+/// A causal language model of pre-norm layers.
 struct TransformerShape {
   std::size_t vocabulary = 0;
-  std::size_t context = 0;
+  std::size_t context = 0;  ///< The usual length of a sequence. A pass goes by its own input.
   std::size_t layers = 0;
   std::size_t heads = 0;
   FeedForwardShape ffn;
+  std::size_t keyHeads = 0;  ///< Each serves an equal share of the heads.
+  std::size_t headSize = 0;
+  std::size_t positions = 0;  ///< Learned ones.
+  /// Rotary ones: radians per position, for each pair of a head's values. They need a projection
+  /// for each of queries, keys and values.
+  std::vector<float> frequencies;
+  NormShape norm;
+  bool biasedProjections = false;
+  bool biasedOutput = false;
+  bool tiedHead = false;
+  TransformerNames names;
+
+  /// With learned positions, an untied head and no biases, as the trainer starts from nothing.
+  static TransformerShape plain(std::size_t vocabulary, std::size_t context, std::size_t layers,
+                                std::size_t heads, const FeedForwardShape& ffn) {
+    return {vocabulary, context, layers, heads, ffn, heads, ffn.width / heads, context};
+  }
 
   std::size_t width() const { return ffn.width; }
+  /// The outputs of each of `names.projections`.
+  std::vector<std::size_t> projectionWidths() const {
+    const std::size_t queries = heads * headSize;
+    const std::size_t keys = keyHeads * headSize;
+    return names.projections.size() == 1 ? std::vector{queries + 2 * keys}
+                                         : std::vector{queries, keys, keys};
+  }
+};
+
+/// One of TinyTimeMixer's layers, which sees a series as so many patches of this width.
+struct MixerLayerShape {
+  std::string name;
+  std::size_t patches = 0;
+  std::size_t width = 0;
+};
+
+/// TinyTimeMixer, which forecasts each series from its own past alone.
+struct MixerShape {
+  std::size_t context = 0;
+  std::size_t horizon = 0;
+  std::size_t patchLength = 0;
+  std::size_t width = 0;
+  std::size_t decoderWidth = 0;
+  std::vector<MixerLayerShape> encoder;
+  std::vector<MixerLayerShape> decoder;
+  std::size_t expansion = 2;
+  bool gated = true;
+  Activation activation = Activation::Gelu;
+  FfnMode mode = FfnMode::Fused;
+  float normEpsilon = op::kNormEpsilon;
+  float varianceFloor = 1e-5F;  ///< Added to that of a series.
+
+  std::size_t patches() const { return context / patchLength; }
+  FeedForwardShape mlp(std::size_t size) const {
+    FeedForwardShape shape{size, expansion * size, size, {activation, false}, true, mode};
+    shape.names = {"", ".fc1", ".fc2"};
+    return shape;
+  }
 };
 
 /// A stem, residual blocks of two 3×3 convolutions, an average over the pixels, and a head.

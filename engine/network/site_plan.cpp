@@ -21,17 +21,58 @@ Settings weightGradientSettings(const Recipe& recipe) {
   return own != recipe.roles.end() && own->second.format ? own->second : Settings{.keep = true};
 }
 
-void requireSimpleScales(const Recipe& recipe, const Quantization& quantization) {
+Settings settingsAt(const Recipe& recipe, const SiteId& site) {
+  if (site.role == Role::WeightGradient) {
+    return weightGradientSettings(recipe);
+  }
+  Settings settings = recipe.settingsFor({.name = site.name, .role = site.role});
+  settings.axes.reset();
+  const bool spared = site.kind == SiteKind::Spared && !recipe.training.pure &&
+                      !settings.keep.value_or(false) && settings.formatOrDefault().bits < 16 &&
+                      !hasOwnFormat(recipe, site.name);
+  return spared ? Settings{.format = &formatNamed("bf16")} : settings;
+}
+
+/// Why products cannot apply its scales. Empty if they can.
+std::string obstacleIn(const Quantization& quantization) {
   const ScaleKind kind = quantization.format->scaleKind;
-  const std::string start = "recipe " + recipe.name + ": ";
   if (kind == ScaleKind::Nv || kind == ScaleKind::Hif4) {
-    throw InputError(start + "training has no scales in two levels, as " +
-                     quantization.format->label + " needs; use an MX format, or blocks of e2m1");
+    return "training has no scales in two levels, as " + quantization.format->label +
+           " needs; use an MX format, or blocks of e2m1";
   }
   if (quantization.clip.kind != Clip::Kind::Amax) {
-    throw InputError(start + "training scales by amax, not by " + quantization.clip.text() +
-                     "; a larger target clips too");
+    return "training scales by amax, not by " + quantization.clip.text() +
+           "; a larger target clips too";
   }
+  return {};
+}
+
+Quantization resolvedAt(const Settings& settings, const SiteId& site) {
+  Quantization quantization = resolve(settings, {.shape = {1, 1}}, site.role);
+  // As in block FP8, tiles are for weights, and each token has scales of its own.
+  if (quantization.scaling.kind == Scaling::Kind::Tile && site.role != Role::Weight) {
+    quantization.scaling = {Scaling::Kind::Block, 1, quantization.scaling.length};
+  }
+  return quantization;
+}
+
+SitePlan planFrom(const Settings& settings, const SiteId& site) {
+  const Quantization quantization = resolvedAt(settings, site);
+  if (!obstacleIn(quantization).empty()) {
+    return {.simulated = quantization};
+  }
+  const Format& format = *quantization.format;
+  SitePlan plan{&format, ElementType::holding(format).size, quantization.rule,
+                quantization.scaling};
+  if (!plan.isScaled()) {
+    const bool narrows = format.name == "bf16" && plan.rounding.mode == Rounding::Even;
+    return narrows || format.name == "fp32" ? SitePlan::plain(plan.elementSize) : plan;
+  }
+  plan.policy = scalePolicyOf(settings, quantization);
+  const bool inBlocks =
+      plan.scaling.kind == Scaling::Kind::Block && plan.scaling.length <= kTokenBlock;
+  plan.blocksForward = site.kind == SiteKind::Hidden && plan.followsAmax() && !inBlocks;
+  return plan;
 }
 
 }  // namespace
@@ -65,33 +106,30 @@ std::size_t SitePlan::bytes(const Extents& extents, Summed summed) const {
 }
 
 SitePlan planSite(const Recipe& recipe, const SiteId& site) {
-  const Tensor tensor{.name = site.name, .role = site.role};
-  const Settings settings = site.role == Role::WeightGradient ? weightGradientSettings(recipe)
-                                                              : recipe.settingsFor(tensor);
-  const Quantization quantization = resolve(settings, tensor, site.role);
-  const Format& format = *quantization.format;
-  const bool spared = site.kind == SiteKind::Spared && site.role != Role::WeightGradient &&
-                      !recipe.training.pure && !hasOwnFormat(recipe, site.name);
-  if (spared && format.bits < 16) {
-    return SitePlan::plain(kBf16Size);
+  SitePlan plan = planFrom(settingsAt(recipe, site), site);
+  if (plan.simulated) {
+    throw InputError("recipe " + recipe.name + ": " + obstacleIn(*plan.simulated));
   }
-  requireSimpleScales(recipe, quantization);
-  SitePlan plan{&format, ElementType::holding(format).size, quantization.rule,
-                quantization.scaling};
-  if (!plan.isScaled()) {
-    const bool narrows = format.name == "bf16" && plan.rounding.mode == Rounding::Even;
-    return narrows || format.name == "fp32" ? SitePlan::plain(plan.elementSize) : plan;
+  if (recipe.smooths()) {
+    throw InputError("recipe " + recipe.name +
+                     ": training takes no smoothing, whose factors suit one set of weights");
   }
-
-  plan.policy = scalePolicyOf(settings, quantization);
-  // As in block FP8, tiles are for weights, and each token has scales of its own.
-  if (plan.scaling.kind == Scaling::Kind::Tile && site.role != Role::Weight) {
-    plan.scaling = {Scaling::Kind::Block, 1, plan.scaling.length};
-  }
-  const bool inBlocks =
-      plan.scaling.kind == Scaling::Kind::Block && plan.scaling.length <= kTokenBlock;
-  plan.blocksForward = site.kind == SiteKind::Hidden && plan.followsAmax() && !inBlocks;
   return plan;
+}
+
+SitePlan planInference(const Recipe& recipe, const SiteId& site) {
+  if (isGradient(site.role)) {
+    return SitePlan::plain(kFloatSize);
+  }
+  Settings settings = settingsAt(recipe, site);
+  settings.timing.reset();
+  SitePlan plan = planFrom(settings, site);
+  plan.smoothing = recipe.smoothingFor(site.name);
+  return plan;
+}
+
+Quantization quantizationAt(const Recipe& recipe, const SiteId& site) {
+  return resolvedAt(settingsAt(recipe, site), site);
 }
 
 void requireTrainable(const Recipe& recipe, std::span<const SiteId> sites) {

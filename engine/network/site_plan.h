@@ -21,6 +21,7 @@ struct SiteId {
   std::string name;   ///< "blocks.0.ffn.up.input".
   Role role = Role::Activation;
   SiteKind kind = SiteKind::Ordinary;
+  Summed forward = Summed::Columns;  ///< What the forward pass sums it over.
 
   /// A linear layer's tensor in this role.
   static SiteId of(const std::string& layer, Role role, SiteKind kind = SiteKind::Ordinary);
@@ -34,6 +35,10 @@ struct SitePlan {
   Scaling scaling{Scaling::Kind::None};
   bool blocksForward = false;  ///< Where the columns are summed, blocks of 128 replace `scaling`.
   ScalePolicy policy;
+  // In inference alone.
+  Smoothing smoothing;
+  /// For scales that no product applies: the processor rounds the values, and they go on as FP32.
+  std::optional<Quantization> simulated;
 
   static SitePlan plain(std::size_t size) { return {.elementSize = size}; }
 
@@ -58,7 +63,11 @@ struct SitePlan {
 
 /// Throws InputError for what training cannot do.
 SitePlan planSite(const Recipe& recipe, const SiteId& site);
-/// Throws the same, for any role or any of these sites.
+/// Takes any recipe. Each tensor is scaled by its own amax, whatever the timing.
+SitePlan planInference(const Recipe& recipe, const SiteId& site);
+/// How a site's tensor is rounded, with its last axis as the one that is summed.
+Quantization quantizationAt(const Recipe& recipe, const SiteId& site);
+/// Throws the same as `planSite`, for any role or any of these sites.
 void requireTrainable(const Recipe& recipe, std::span<const SiteId> sites = {});
 /// A sentence for each pattern of these recipes that matches no site.
 std::vector<std::string> idlePatternNotes(std::span<const Recipe> recipes,

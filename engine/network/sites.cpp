@@ -3,6 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "engine/scaling/quantize_pass.h"
+#include "kernels/input_error.h"
+
 namespace taper {
 
 std::size_t Sites::add(SiteId id) {
@@ -12,12 +17,20 @@ std::size_t Sites::add(SiteId id) {
 }
 
 void Sites::setRecipe(const Recipe& recipe) {
+  setPlans(recipe, planSite);
+}
+
+void Sites::setInferenceRecipe(const Recipe& recipe) {
+  setPlans(recipe, planInference);
+}
+
+void Sites::setPlans(const Recipe& recipe, SitePlan (*plan)(const Recipe&, const SiteId&)) {
   std::vector<SitePlan> plans(ids_.size());
-  std::ranges::transform(ids_, plans.begin(),
-                         [&](const SiteId& id) { return planSite(recipe, id); });
+  std::ranges::transform(ids_, plans.begin(), [&](const SiteId& id) { return plan(recipe, id); });
   for (std::size_t site = 0; site < plans.size(); ++site) {
     if (std::exchange(states_[site].plan, plans[site]) != plans[site]) {
       states_[site].memory = {};
+      states_[site].multipliers = {};
     }
   }
   savedSize_ = savedSizeOf(recipe);
@@ -34,6 +47,9 @@ void Sites::setProtected(const std::string& layer, bool isProtected) {
 
 SitePlan Sites::planOf(std::size_t site) const {
   const State& state = states_[site];
+  if (state.isFixed) {
+    return state.plan;
+  }
   if (pass_.kind == Pass::Kind::Validation) {
     return SitePlan::plain(kFloatSize);
   }
@@ -45,7 +61,50 @@ std::size_t Sites::savedSize() const {
   return pass_.kind == Pass::Kind::Validation ? kFloatSize : savedSize_;
 }
 
-Operands Sites::quantize(std::size_t site, const Feed& feed, bool postpones) {
+Array Sites::inFloats(const Feed& feed) {
+  const Array values = compute_->array(feed.values.extents);
+  compute_->run(op::Write{feed.source(), values.values()}, {values.count()});
+  return values;
+}
+
+Feed Sites::prepared(std::size_t site, const Feed& feed) {
+  const SitePlan plan = planOf(site);
+  if (!plan.smoothing && !plan.simulated) {
+    return feed;
+  }
+  const Array values = inFloats(feed);
+  const Extents& extents = values.extents;
+  if (plan.smoothing) {
+    Array& multipliers = states_[site].multipliers;
+    if (!multipliers) {
+      std::vector factors(plan.smoothing.factors().begin(), plan.smoothing.factors().end());
+      if (factors.size() != extents.columns) {
+        throw InputError(fmt::format("the recipe smooths {} by {} factors, but it has {} channels",
+                                     ids_[site].name, factors.size(), extents.columns));
+      }
+      if (ids_[site].role != Role::Weight) {
+        std::ranges::for_each(factors, [](float& factor) { factor = 1 / factor; });
+      }
+      multipliers = compute_->arrayOf(factors, {1, factors.size()}, Use::Scaling);
+    }
+    compute_->run(op::Combine{values.values(), multipliers.values(), values.values(), 1, 1, true},
+                  Rows::of(values));
+  }
+  if (std::optional<Quantization> quantization = plan.simulated) {
+    const int axis = ids_[site].forward == Summed::Columns ? 2 : 1;
+    quantization->axes = {axis, axis};
+    const std::vector<float> rounded = roundedValues(
+        compute_->read(values), {extents.matrices, extents.rows, extents.columns}, *quantization);
+    compute_->upload(std::as_bytes(std::span(rounded)), values);
+  }
+  return {values};
+}
+
+Operands Sites::quantize(std::size_t site, const Feed& given, bool postpones) {
+  if (pass_.onFeed) {
+    pass_.onFeed(site, given);
+  }
+  const Feed feed = prepared(site, given);
   if (order_.size() < ids_.size() && std::ranges::count(order_, site) == 0) {
     order_.push_back(site);
   }
@@ -102,7 +161,9 @@ Array Sites::plainValues(std::size_t site, const Feed& feed) {
 std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
   const SitePlan plan = planOf(site);
   const Extents& extents = feed.values.extents;
-  std::vector<Operand> targets(plan.servesBothWays(extents) ? 1 : 2);
+  const bool infers = pass_.kind == Pass::Kind::Inference;
+  const bool oneWay = infers && ids_[site].forward == Summed::Columns;
+  std::vector<Operand> targets(oneWay || plan.servesBothWays(extents) ? 1 : 2);
   for (Operand& target : targets) {
     target.summed = &target == targets.data() ? Summed::Columns : Summed::Rows;
     target.format = plan.format;
@@ -112,7 +173,12 @@ std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
       target.scales = roomFor(site, {1, target.grid.tileCount()}, kFloatSize);
     }
   }
-  compute_->findMaxima(feed.source(), targets, readingOf(site));
+  // Training watches the amax even where no scale follows it.
+  if (!infers || plan.followsAmax()) {
+    compute_->findMaxima(feed.source(), targets, readingOf(site));
+  } else if (plan.isScaled()) {
+    compute_->clear(targets.front().scales);
+  }
   if (plan.isScaled()) {
     for (const Operand& target : targets) {
       chooseScales(site, target);
@@ -154,9 +220,7 @@ void Sites::encode(std::size_t site, const Feed& feed, std::span<const Operand> 
 void Sites::report(std::size_t site, const Feed& feed, const Operand& operand) {
   const Extents& extents = feed.values.extents;
   if (pass_.onTensor) {
-    const Array values = compute_->array(extents);
-    compute_->run(op::Write{feed.source(), values.values()}, {values.count()});
-    pass_.onTensor(site, extents, compute_->read(values));
+    pass_.onTensor(site, extents, compute_->read(inFloats(feed)));
   }
   const bool isRounded =
       !operand.isPlain(kFloatSize) && operand.elements.memory != feed.values.memory;

@@ -29,10 +29,13 @@ struct Operands {
 
 /// One trip through a network.
 struct Pass {
+  using OnFeed = std::function<void(std::size_t site, const Feed&)>;
+
   enum class Kind : std::uint8_t {
     Training,
     Trial,       ///< The same, but it leaves no trace in scales or running statistics.
-    Validation,  ///< Forward only, all in FP32.
+    Validation,  ///< Forward only, all in FP32 but for fixed sites.
+    Inference,   ///< Forward only, under the recipe.
   };
 
   Kind kind = Kind::Training;
@@ -43,6 +46,10 @@ struct Pass {
   /// If set, these get each site's whole tensor, and the errors of a sample of its values.
   std::function<void(std::size_t site, const Extents&, std::vector<float>)> onTensor;
   std::function<void(std::size_t site, std::span<const float>)> onErrors;
+  /// Sees each tensor before its site does, and may still change the recipe for it.
+  OnFeed onFeed;
+
+  bool goesBack() const { return kind == Kind::Training || kind == Kind::Trial; }
 };
 
 /// Quantizes a network's tensors as a recipe says, and keeps what their scales remember.
@@ -62,6 +69,10 @@ public:
 
   /// A site whose plan changes forgets its history. If this throws InputError, none has changed.
   void setRecipe(const Recipe& recipe);
+  /// The same, for `Pass::Kind::Inference`.
+  void setInferenceRecipe(const Recipe& recipe);
+  /// Keeps a site to its recipe in validation and under protection too, as a frozen weight is.
+  void fix(std::size_t site) { states_[site].isFixed = true; }
   /// Runs a layer's quantized sites in BF16, or lets them start afresh.
   void setProtected(const std::string& layer, bool isProtected);
   Memory& memoryOf(std::size_t site) { return states_[site].memory; }
@@ -74,8 +85,9 @@ public:
   bool isQuantized(std::size_t site) const { return states_[site].plan.format != nullptr; }
   std::size_t savedSize() const;
 
-  /// With `postpones`, `byRows` gets its scales alone, for `complete`.
-  Operands quantize(std::size_t site, const Feed& feed, bool postpones = false);
+  /// With `postpones`, `byRows` gets its scales alone, for `complete`. In inference, only the one
+  /// that the forward pass takes is of use.
+  Operands quantize(std::size_t site, const Feed& given, bool postpones = false);
   /// From the same values again, in the same pass.
   Operand complete(std::size_t site, const Feed& feed, Operand postponed);
 
@@ -88,9 +100,15 @@ private:
   struct State {
     SitePlan plan;
     bool isProtected = false;
+    bool isFixed = false;
     Memory memory;
+    Array multipliers;  ///< Of its columns, for smoothing. Made when first needed.
   };
 
+  void setPlans(const Recipe& recipe, SitePlan (*plan)(const Recipe&, const SiteId&));
+  Array inFloats(const Feed& feed);
+  /// The feed smoothed and simulated, as far as the plan says so.
+  Feed prepared(std::size_t site, const Feed& feed);
   Array roomFor(std::size_t site, const Extents& extents, std::size_t elementSize);
   Array plainValues(std::size_t site, const Feed& feed);
   std::vector<Operand> scaledTargets(std::size_t site, const Feed& feed);

@@ -12,13 +12,13 @@ namespace {
 class TransformerLayer {
 public:
   TransformerLayer(Parts& parts, const std::string& name, const TransformerShape& shape)
-      : attentionNorm_(parts, name + ".attention_norm", shape.width()),
-        attention_(parts, name + ".attention", shape),
-        ffnNorm_(parts, name + ".ffn_norm", shape.width()),
-        ffn_(parts, name + ".ffn", shape.ffn) {}
+      : attentionNorm_(parts, name + shape.names.attentionNorm, shape.width(), shape.norm),
+        attention_(parts, name + shape.names.attention, shape),
+        ffnNorm_(parts, name + shape.names.ffnNorm, shape.width(), shape.norm),
+        ffn_(parts, name + shape.names.ffn, shape.ffn) {}
 
-  void forward(const Array& stream) {
-    attention_.forward(attentionNorm_.forward(stream), {stream});
+  void forward(const Array& stream, const Sequences& sequences) {
+    attention_.forward(attentionNorm_.forward(stream), sequences, {stream});
     ffn_.forward(ffnNorm_.forward(stream), {stream});
   }
 
@@ -38,31 +38,42 @@ std::vector<TransformerLayer> transformerLayers(Parts& parts, const TransformerS
   std::vector<TransformerLayer> layers;
   layers.reserve(shape.layers);
   for (std::size_t index = 0; index < shape.layers; ++index) {
-    layers.emplace_back(parts, "blocks." + std::to_string(index), shape);
+    layers.emplace_back(parts, shape.names.layer(index), shape);
   }
   return layers;
 }
 
-class Transformer final : public Network {
+/// Its stages are the embedding, each layer, and the head.
+class Transformer final : public StagedNetwork {
 public:
   Transformer(Parts& parts, const TransformerShape& shape)
       : parts_(&parts),
-        table_(&parts.addNormal("tokens.weight", {shape.vocabulary, shape.width()}, 0.02)),
-        positions_(&parts.addNormal("positions.weight", {shape.context, shape.width()}, 0.02)),
+        frequencies_(shape.frequencies),
+        table_(&parts.addNormal(shape.names.tokens + ".weight", {shape.vocabulary, shape.width()},
+                                0.02)),
+        positions_(shape.positions == 0 ? nullptr
+                                        : &parts.addNormal(shape.names.positions + ".weight",
+                                                           {shape.positions, shape.width()}, 0.02)),
         layers_(transformerLayers(parts, shape)),
-        norm_(parts, "norm", shape.width()),
-        head_(parts, "head",
-              {.inputs = shape.width(), .outputs = shape.vocabulary, .kind = SiteKind::Spared}) {}
+        norm_(parts, shape.names.norm, shape.width(), shape.norm),
+        head_(parts, shape.names.head,
+              {.inputs = shape.width(),
+               .outputs = shape.vocabulary,
+               .kind = SiteKind::Spared,
+               .tied = shape.tiedHead ? table_ : nullptr}) {}
 
-  Array forward(Array input) override {
-    Compute& compute = parts_->compute();
-    Array stream = compute.array({input.count(), table_->values.extents.columns});
-    compute.run(op::Embed{table_->values.floats(), input.as<std::uint32_t>(), stream.floats()},
-                Rows::of(stream));
-    tokens_ = parts_->saves() ? std::move(input) : Array();
-    parts_->add(stream, positions_->values);
-    for (TransformerLayer& layer : layers_) {
-      layer.forward(stream);
+  std::size_t stageCount() const override { return layers_.size() + 2; }
+
+  Array runStage(std::size_t stage, const Array& input, Array stream) override {
+    if (sequences_.length != input.extents.columns) {
+      sequences_ = Sequences::of(input.extents.columns, frequencies_, parts_->compute());
+    }
+    if (stage == 0) {
+      return embed(input);
+    }
+    if (stage <= layers_.size()) {
+      layers_[stage - 1].forward(stream, sequences_);
+      return stream;
     }
     stream = norm_.forward(stream);
     return head_.forward({std::move(stream)});
@@ -77,20 +88,55 @@ public:
     for (TransformerLayer& layer : std::views::reverse(layers_)) {
       layer.backward(ofStream);
     }
-    parts_->sumInto(*positions_, ofStream);
-    const Array tokens = std::exchange(tokens_, {});
-    compute.run(op::EmbedBack{ofStream.floats(), tokens.as<std::uint32_t>(),
-                              table_->gradient.floats(), table_->addsGradient()},
-                Rows::of(table_->gradient));
+    embedBack(ofStream);
   }
 
 private:
+  /// The rows of a table of positions that the sequences have.
+  Array usedRowsOf(const Array& table) const {
+    return table.part(0, {sequences_.length, table.extents.columns});
+  }
+
+  Array embed(const Array& tokens) {
+    Compute& compute = parts_->compute();
+    const Array stream = compute.array({tokens.count(), table_->extents.columns});
+    compute.run(op::Embed{table_->values.floats(), tokens.as<std::uint32_t>(), stream.floats()},
+                Rows::of(stream));
+    tokens_ = parts_->saves() ? tokens : Array();
+    if (positions_ != nullptr) {
+      parts_->add(stream, usedRowsOf(positions_->values));
+    }
+    return stream;
+  }
+
+  void embedBack(const Array& gradient) {
+    Compute& compute = parts_->compute();
+    if (positions_ != nullptr && positions_->gradient) {
+      if (!positions_->addsGradient()) {
+        compute.clear(positions_->gradient);
+      }
+      const Array sums = usedRowsOf(positions_->gradient);
+      parts_->sumRows({.values = gradient.values(),
+                       .columns = sums.count(),
+                       .sums = sums.floats(),
+                       .adds = true});
+    }
+    const Array tokens = std::exchange(tokens_, {});
+    if (table_->gradient) {
+      compute.run(op::EmbedBack{gradient.floats(), tokens.as<std::uint32_t>(),
+                                table_->gradient.floats(), table_->addsGradient()},
+                  Rows::of(table_->gradient));
+    }
+  }
+
   Parts* parts_;
+  std::vector<float> frequencies_;
   Parameter* table_;
   Parameter* positions_;
   std::vector<TransformerLayer> layers_;
   LayerNorm norm_;
   Linear head_;
+  Sequences sequences_;
   Array tokens_;
 };
 
@@ -107,7 +153,7 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Network> makeTransformer(Parts& parts, const TransformerShape& shape) {
+std::unique_ptr<StagedNetwork> makeTransformer(Parts& parts, const TransformerShape& shape) {
   return std::make_unique<Transformer>(parts, shape);
 }
 

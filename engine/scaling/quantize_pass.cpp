@@ -26,4 +26,17 @@ PassResult quantizePass(const Subject& subject, const Quantization& quantization
   return total;
 }
 
+std::vector<float> roundedValues(std::vector<float> values, const Shape& shape,
+                                 const Quantization& quantization) {
+  std::vector<float> rounded(values.size());
+  Dataset dataset;
+  dataset.tensors.push_back(tensorOfFloats("", shape, std::move(values)));
+  Workspace workspace(std::move(dataset));
+  const auto keep = [&rounded](IndexRange wave, Bytes yield) {
+    std::ranges::copy(viewAs<float>(yield), &rounded[wave.begin]);
+  };
+  quantizePass(workspace[0], quantization, {Measure::Sums, Yield::Outputs, keep}, {}, {});
+  return rounded;
+}
+
 }  // namespace taper

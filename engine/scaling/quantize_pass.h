@@ -16,4 +16,8 @@ PassResult quantizePass(const Subject& subject, const Quantization& quantization
                         const PassRequest& request, const OnScales& onScales, const Job& job,
                         std::optional<IndexRange> part = std::nullopt);
 
+/// What values in memory come back as, on the processor.
+std::vector<float> roundedValues(std::vector<float> values, const Shape& shape,
+                                 const Quantization& quantization);
+
 }  // namespace taper

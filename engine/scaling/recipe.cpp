@@ -69,6 +69,20 @@ Quantization Recipe::quantizationFor(const Tensor& tensor) const {
   return resolve(settingsFor(tensor), tensor, roleOf(tensor));
 }
 
+Smoothing Recipe::smoothingFor(const std::string& tensorName) const {
+  Smoothing smoothing;
+  for (const Override& entry : overrides) {
+    if (entry.smoothing && matchesPattern(entry.pattern, tensorName)) {
+      smoothing = entry.smoothing;
+    }
+  }
+  return smoothing;
+}
+
+bool Recipe::smooths() const {
+  return std::ranges::any_of(overrides, [](const Override& entry) { return !!entry.smoothing; });
+}
+
 Recipe Recipe::with(const Settings& top) const {
   Recipe recipe = *this;
   recipe.overrides.push_back({"*", top});

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,11 +12,31 @@
 
 namespace taper {
 
+/// SmoothQuant's factors, one per input of a linear layer. Its weights are multiplied by them and
+/// its inputs divided, which leaves the product as it was. Cheap to copy.
+class Smoothing {
+public:
+  Smoothing() = default;
+  explicit Smoothing(std::vector<float> factors)
+      : factors_(std::make_shared<const std::vector<float>>(std::move(factors))) {}
+
+  explicit operator bool() const { return factors_ != nullptr; }
+  std::span<const float> factors() const { return factors_ ? *factors_ : std::span<const float>(); }
+
+  bool operator==(const Smoothing& other) const {
+    return factors_ == other.factors_ || std::ranges::equal(factors(), other.factors());
+  }
+
+private:
+  std::shared_ptr<const std::vector<float>> factors_;
+};
+
 /// Settings for the tensors whose names match a pattern.
 struct Override {
   std::string pattern;
   Settings settings;
   std::optional<Role> role;  ///< Replaces the role that was read or guessed.
+  Smoothing smoothing;
 
   bool operator==(const Override&) const = default;
 };
@@ -31,6 +53,9 @@ struct Recipe {
   Role roleOf(const Tensor& tensor) const;
   Settings settingsFor(const Tensor& tensor) const;
   Quantization quantizationFor(const Tensor& tensor) const;
+  /// That of the last override that matches and has one.
+  Smoothing smoothingFor(const std::string& tensorName) const;
+  bool smooths() const;
 
   /// This recipe with `top` over everything.
   Recipe with(const Settings& top) const;

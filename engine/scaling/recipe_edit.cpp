@@ -90,8 +90,9 @@ void dropTuning(Recipe& recipe, const Scope& scope, bool newFormat, bool newRule
 /// A recipe that was changed is no longer the preset or the file that it was named after.
 Recipe tidied(Recipe recipe) {
   std::erase_if(recipe.roles, [](const auto& entry) { return entry.second == Settings{}; });
-  std::erase_if(recipe.overrides,
-                [](const Override& entry) { return entry.settings == Settings{} && !entry.role; });
+  std::erase_if(recipe.overrides, [](const Override& entry) {
+    return entry.settings == Settings{} && !entry.role && !entry.smoothing;
+  });
   recipe.name.clear();
   return recipe;
 }

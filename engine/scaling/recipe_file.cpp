@@ -1,5 +1,7 @@
 #include "engine/scaling/recipe_file.h"
 
+#include <cmath>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -14,7 +16,7 @@ namespace {
 using nlohmann::json;
 using nlohmann::ordered_json;
 
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 constexpr const char* kVersionKey = "taper_recipe";
 
 const json& expect(const json& value, json::value_t type, const std::string& what) {
@@ -47,6 +49,28 @@ void readSetting(Settings& settings, const std::string& key, const json& value) 
   settings.check();
 }
 
+Smoothing smoothingIn(const json& list) {
+  std::vector<float> factors;
+  for (const json& value : expect(list, json::value_t::array, "smoothing")) {
+    factors.push_back(value.is_number() ? narrowToFloat(value.get<double>()) : 0);
+    if (factors.back() <= 0 || !std::isnormal(factors.back()) ||
+        !std::isnormal(1 / factors.back())) {
+      throw InputError("smoothing must be a list of positive numbers, which " + value.dump() +
+                       " is not");
+    }
+  }
+  return Smoothing(std::move(factors));
+}
+
+/// As doubles they would be written with twice the digits.
+ordered_json shortestNumbers(std::span<const float> values) {
+  ordered_json list = ordered_json::array();
+  for (const float value : values) {
+    list.push_back(*parseNumber<double>(exactText(value)));
+  }
+  return list;
+}
+
 Override overrideFromJson(const json& object) {
   if (!expect(object, json::value_t::object, "an override").contains("tensors")) {
     throw InputError("an override needs 'tensors', a pattern of names");
@@ -57,6 +81,8 @@ Override overrideFromJson(const json& object) {
       entry.pattern = stringIn(value, key);
     } else if (key == "role") {
       entry.role = roleIn(stringIn(value, key));
+    } else if (key == "smoothing") {
+      entry.smoothing = smoothingIn(value);
     } else {
       readSetting(entry.settings, key, value);
     }
@@ -135,6 +161,9 @@ ordered_json recipeToJson(const Recipe& recipe) {
       head["role"] = roleName(*entry.role);
     }
     head.update(settingsToJson(entry.settings));
+    if (entry.smoothing) {
+      head["smoothing"] = shortestNumbers(entry.smoothing.factors());
+    }
     overrides.push_back(head);
   }
   return {{kVersionKey, kVersion},

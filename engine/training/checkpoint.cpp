@@ -68,6 +68,10 @@ nlohmann::json descriptionOf(Training& training, const Path& path) {
   if (std::error_code missing; fs::exists(request.settings.input, missing)) {
     json["input"] = fs::proximate(request.settings.input, fs::absolute(path).parent_path());
   }
+  if (!request.settings.pretrained.empty()) {
+    json["settings"]["pretrained"] =
+        fs::proximate(request.settings.pretrained, fs::absolute(path).parent_path());
+  }
   for (const Spike& spike : request.spikes) {
     json["spikes"].push_back(fmt::format("{}:{}", spike.step, spike.factor));
   }
@@ -253,6 +257,9 @@ TrainRequest checkpointRequest(const Path& path) {
         json.contains("input") && !std::filesystem::exists(request.settings.input, missing)) {
       request.settings.input = located(json["input"]);
     }
+    if (!request.settings.pretrained.empty()) {
+      request.settings.pretrained = located(request.settings.pretrained);
+    }
     json.at("seeds").get_to(request.seeds);
     json.at("changes").get_to(request.changes);
     for (const nlohmann::json& spike : json.at("spikes")) {
@@ -274,7 +281,9 @@ std::unique_ptr<Training> resumeTraining(const Path& path, TrainRequest request,
   auto training = std::make_unique<Training>(std::move(request), device, job);
   file.with([&](const nlohmann::json& json) {
     if (json.at("fingerprint") != training->task().fingerprint) {
-      refuse(training->request().data, "is not the data that " + path.string() + " was trained on");
+      refuse(training->request().data,
+             "is not the data that " + path.string() + " was trained on" +
+                 (training->task().pretrained() != nullptr ? ", or the model has changed" : ""));
     }
     for (std::size_t index = 0; index < training->request().recipes.size(); ++index) {
       const nlohmann::json& recipe = json.at("recipes").at(index);

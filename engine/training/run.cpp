@@ -290,7 +290,8 @@ void Run::recordSites(const std::vector<Reading>& readings) {
 
 std::string Run::firstNonfinite(const std::vector<Reading>& readings, float gradientFactor) {
   for (const Parameter& parameter : parts_.parameters()) {
-    if (!std::ranges::all_of(compute().read(parameter.values), isFinite<float>)) {
+    if (!parameter.frozen &&
+        !std::ranges::all_of(compute().read(parameter.values), isFinite<float>)) {
       return "The first tensor with NaN or Inf is " + parameter.name;
     }
   }
@@ -343,7 +344,8 @@ void Run::validate(const Job& job) {
   const bool atEnd = step == settings_->steps;
   const bool done =
       !record_.validations.empty() && record_.validations.back().step == static_cast<float>(step);
-  if (record_.isOver() || step == 0) {
+  // Only a pretrained model has something to show before its first step.
+  if (record_.isOver() || (step == 0 && task_->pretrained() == nullptr)) {
     return;
   }
   if (!done && (atEnd || (every > 0 && step % every == 0))) {

@@ -39,10 +39,12 @@ public:
 
   /// The weights, activations and gradients of the next step's first batch. Nothing changes.
   Dataset dump();
+  /// Writes a fine-tuned model's folder. Throws InputError for any other model.
+  void saveModel(const Path& folder, const Job& job);
 
   // For checkpoints.
   Compute& compute() const { return parts_.compute(); }
-  /// Those of scales are absent until they are first used.
+  /// Those of scales are absent until they are first used. What is frozen is left out.
   std::vector<NamedArray> arrays();
   RunState state();
   void restore(RunState state, RunRecord record);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/pretrained/saved_model.h"
 #include "engine/training/run.h"
 
 namespace taper {
@@ -41,7 +42,8 @@ Dataset Run::dump() {
     dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values), stepsTaken()));
   };
   for (const Parameter& parameter : parts_.parameters()) {
-    add(parameter.name, Role::Weight, parameter.values.extents, compute().read(parameter.values));
+    add(parameter.name, Role::Weight, parameter.extents,
+        compute().read(parts_.valuesOf(parameter)));
   }
   Pass pass{.kind = Pass::Kind::Trial};
   pass.onTensor = [&](std::size_t site, const Extents& extents, std::vector<float> values) {
@@ -61,10 +63,27 @@ Dataset Run::dump() {
   return dataset;
 }
 
+void Run::saveModel(const Path& folder, const Job& job) {
+  if (task_->pretrained() == nullptr) {
+    refuse(folder, "cannot be written: only a pretrained model is saved as a folder");
+  }
+  // The model that validation saw.
+  optimizer_.swapAverages();
+  try {
+    saveTrainedModel(*task_->pretrained(), parts_, recipe_, folder, job);
+  } catch (...) {
+    optimizer_.swapAverages();
+    throw;
+  }
+  optimizer_.swapAverages();
+}
+
 std::vector<NamedArray> Run::arrays() {
   std::vector<NamedArray> result;
   for (Parameter& parameter : parts_.parameters()) {
-    result.push_back({parameter.name, &parameter.values});
+    if (!parameter.frozen) {
+      result.push_back({parameter.name, &parameter.values});
+    }
   }
   std::ranges::move(optimizer_.arrays(), std::back_inserter(result));
   for (std::size_t site = 0; site < sites().size(); ++site) {

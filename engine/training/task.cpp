@@ -14,18 +14,11 @@
 #include "engine/memory/outlines.h"
 #include "engine/network/networks.h"
 #include "engine/text.h"
+#include "engine/training/fine_tuning.h"
 #include "kernels/input_error.h"
 
 namespace taper {
 namespace {
-
-template <class Word>
-std::uint32_t fingerprintOf(const std::vector<Word>& words, std::uint32_t hash = 1) {
-  for (const Word word : words) {
-    hash = mixBits(hash + std::bit_cast<std::uint32_t>(word)) + 1;
-  }
-  return hash;
-}
 
 /// `size` elements from `first + example * stride` on, for each example.
 template <class Element>
@@ -69,7 +62,7 @@ public:
     if (corpus_.vocabulary < 2) {
       refuse(name, "repeats one character, so there is nothing to learn");
     }
-    outline = languageModelOutline(LanguageModelShape::of(shape_));
+    outline = languageModelOutline(shape_);
     trainingExamples = split_ - shape_.context;
     heldOutExamples = (size - split_ - 1) / shape_.context;
     fingerprint = fingerprintOf(corpus_.tokens);
@@ -251,6 +244,8 @@ std::unique_ptr<Task> makeTask(const Path& data, const TrainSettings& settings, 
       return std::make_unique<ImageTask>(data, settings, job);
     case ModelKind::Ffn:
       return std::make_unique<BlockTask>(data, settings, device, job);
+    case ModelKind::Pretrained:
+      return makeFineTuningTask(data, settings, job);
     case ModelKind::Transformer:
       break;
   }

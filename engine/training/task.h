@@ -7,12 +7,7 @@
 
 namespace taper {
 
-/// It has either labels or targets.
-struct Batch {
-  Array input;
-  Array labels;
-  Array targets;
-};
+struct PretrainedModel;
 
 /// What is said of a task.
 struct TaskFacts {
@@ -21,6 +16,7 @@ struct TaskFacts {
   std::string model;  ///< "4-layer transformer of width 128".
   std::string loss;   ///< As an axis has it.
   bool hasAccuracy = false;
+  std::vector<std::string> notes;
 };
 
 /// Data, and the network that learns it. Several runs share one.
@@ -32,6 +28,8 @@ public:
   /// Examples are numbered from 0 in the training data, and again in what is held out.
   virtual Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
                         Compute& compute) const = 0;
+  /// The model that it fine-tunes, if any.
+  virtual const PretrainedModel* pretrained() const { return nullptr; }
 
   TaskFacts facts;
   ModelOutline outline;
@@ -40,6 +38,15 @@ public:
   float lossUnit = 1;             ///< What the loss is divided by.
   std::uint32_t fingerprint = 0;  ///< Tells other data from this.
 };
+
+/// Adds words of 32 bits to a hash.
+template <class Word>
+std::uint32_t fingerprintOf(const std::vector<Word>& words, std::uint32_t hash = 1) {
+  for (const Word word : words) {
+    hash = mixBits(hash + std::bit_cast<std::uint32_t>(word)) + 1;
+  }
+  return hash;
+}
 
 /// Without a file, the data is generated. Throws InputError with the place and the cause.
 std::unique_ptr<Task> makeTask(const Path& data, const TrainSettings& settings, Device& device,

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "datasets/model_folder.h"
+
 namespace taper {
 namespace {
 
@@ -24,20 +26,35 @@ Field<Own> activationField() {
 
 std::vector<Field<Own>> modelFields() {
   return {
-      choiceField(&Own::model,
-                  {"model",
-                   "Model",
-                   "A language model, a residual network for images, or one FFN block "
-                   "that learns a loaded block's outputs; by default it suits the data",
-                   {"transformer", "conv", "ffn"}}),
+      choiceField(&Own::model, {"model",
+                                "Model",
+                                "A language model, a residual network for images, one FFN block "
+                                "that learns a loaded block's outputs, or a pretrained model; by "
+                                "default it suits the data",
+                                {"transformer", "conv", "ffn", "pretrained"}}),
+      textField(
+          &Own::pretrained,
+          {"pretrained", "Pretrained", "A model to fine-tune", {}, "a Hugging Face model folder"}),
+      numberField(&Own::loraRank, 0, 1024,
+                  {"lora",
+                   "LoRA rank",
+                   "Train adapters of this rank over weights that stay frozen in the recipe's "
+                   "format; 0 trains the whole model",
+                   {"0", "4", "8", "16"}}),
+      textField(&Own::columns, {"columns",
+                                "Columns",
+                                "Those of a time series, by default all with numbers",
+                                {},
+                                "names, with commas between"}),
       numberField(&Own::layers, 1, 256,
                   {"layers", "Layers", "Transformer layers or residual blocks", {"2", "4", "8"}}),
       numberField(
           &Own::width, 2, 16384,
           {"width", "Width", "Values per token, or channels", {"32", "64", "128", "256", "512"}}),
       numberField(&Own::heads, 1, 256, {"heads", "Heads", "Of attention", {"1", "2", "4", "8"}}),
-      numberField(&Own::context, 1, 16384,
-                  {"context", "Context", "Characters in a sequence", {"32", "64", "128", "256"}}),
+      numberField(
+          &Own::context, 1, 16384,
+          {"context", "Context", "Characters or tokens in a sequence", {"32", "64", "128", "256"}}),
       activationField(),
       choiceField(&Own::ffn, ffnModeInfo()),
       choiceField(
@@ -148,7 +165,8 @@ float TrainSettings::rateAt(std::size_t step) const {
 }
 
 TransformerShape TrainSettings::transformer(std::size_t vocabulary) const {
-  return {vocabulary, context, layers, heads, {width, 4 * width, width, activation, false, ffn}};
+  return TransformerShape::plain(vocabulary, context, layers, heads,
+                                 {width, 4 * width, width, activation, false, ffn});
 }
 
 FieldInfo optimizerInfo() {
@@ -174,7 +192,9 @@ const Fields<TrainSettings>& trainFields() {
 }
 
 TrainSettings trainSettingsFor(const Path& data, const FieldTexts& choices) {
-  const TrainSettings chosen = trainFields().with({.model = modelForFile(data)}, choices);
+  const bool namesFolder = choices.contains("pretrained") && !choices.at("pretrained").empty();
+  const TrainSettings chosen = trainFields().with(
+      {.model = namesFolder ? ModelKind::Pretrained : modelForFile(data)}, choices);
   TrainSettings defaults{.model = chosen.model};
   if (chosen.model == ModelKind::ConvNet) {
     defaults.layers = 2;
@@ -182,8 +202,16 @@ TrainSettings trainSettingsFor(const Path& data, const FieldTexts& choices) {
     defaults.batch = 32;
   } else if (chosen.model == ModelKind::Ffn) {
     defaults.batch = 128;
+  } else if (chosen.model == ModelKind::Pretrained) {
+    defaults.context = 128;
+    defaults.steps = 100;
+    defaults.batch = 2;
+    defaults.rate = chosen.loraRank > 0 ? 1e-3F : 5e-5F;
+    defaults.warmup = 10;
+    defaults.validateEvery = 25;
   }
-  defaults.rate = chosen.optimizer == OptimizerKind::Sgd ? 0.1F : defaults.rate;
+  const float sgdRate = chosen.model == ModelKind::Pretrained ? 1e-3F : 0.1F;
+  defaults.rate = chosen.optimizer == OptimizerKind::Sgd ? sgdRate : defaults.rate;
   defaults.decay = chosen.optimizer == OptimizerKind::Sgd ? 5e-4F : defaults.decay;
 
   return trainFields().with(defaults, choices);
@@ -196,10 +224,16 @@ std::set<std::string> idleFields(const TrainSettings& settings) {
       idle.insert(names.begin(), names.end());
     }
   };
-  unless(settings.model == ModelKind::Transformer, {"heads", "context", "activation"});
+  unless(settings.model == ModelKind::Transformer, {"heads", "activation"});
+  const bool fineTunes = settings.model == ModelKind::Pretrained;
+  const bool forecasts =
+      fineTunes && configText(settings.pretrained, "model_type") == "tinytimemixer";
+  unless(settings.model == ModelKind::Transformer || (fineTunes && !forecasts), {"context"});
+  unless(fineTunes, {"pretrained", "lora"});
+  unless(forecasts, {"columns"});
   unless(settings.model == ModelKind::ConvNet, {"label", "bn-momentum"});
   unless(settings.model == ModelKind::Ffn, {"block", "input"});
-  unless(settings.model != ModelKind::Ffn, {"layers", "width"});
+  unless(settings.model != ModelKind::Ffn && !fineTunes, {"layers", "width"});
   unless(settings.model != ModelKind::ConvNet, {"ffn"});
   unless(settings.optimizer == OptimizerKind::AdamW, {"beta2"});
   unless(settings.schedule != Schedule::Constant, {"final-lr"});

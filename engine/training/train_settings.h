@@ -8,7 +8,7 @@
 
 namespace taper {
 
-enum class ModelKind : std::uint8_t { Transformer, ConvNet, Ffn };
+enum class ModelKind : std::uint8_t { Transformer, ConvNet, Ffn, Pretrained };
 enum class OptimizerKind : std::uint8_t { AdamW, Sgd };
 enum class Schedule : std::uint8_t { Cosine, Linear, Constant };
 enum class AfterChange : std::uint8_t { Continue, Restart };
@@ -30,6 +30,9 @@ struct TrainSettings {
   LabelColumn label = LabelColumn::Guess;
   std::string block;  ///< The FFN to fit: one of the data's, or without data a synthetic shape.
   std::string input;  ///< Its activations: see BlockInput.
+  std::string pretrained;    ///< The folder of a model to fine-tune.
+  std::size_t loraRank = 0;  ///< 0 is for training all of it.
+  std::string columns;
 
   std::size_t steps = 1000;
   std::size_t batch = 16;
@@ -59,8 +62,8 @@ const Fields<TrainSettings>& trainFields();
 FieldInfo optimizerInfo();
 FieldInfo ffnModeInfo();
 
-/// The choices over the defaults. Unless they name a model, the data's kind of file picks it.
-/// Throws InputError.
+/// The choices over the defaults. Unless they name a model, or a pretrained one's folder, the
+/// data's kind of file picks it. Throws InputError.
 TrainSettings trainSettingsFor(const Path& data, const FieldTexts& choices);
 
 /// The names of the fields that would change nothing in such a run.

@@ -136,6 +136,7 @@ std::vector<std::string> trainingNotes(const TrainingRecord& training) {
   std::vector<std::string> notes{
       fmt::format("{}. {}.", countText(training.parameters, "parameter"), training.task.split),
       fmt::format("Measured on {}: {}.", training.device, plans)};
+  notes.insert(notes.end(), training.task.notes.begin(), training.task.notes.end());
   notes.insert(notes.end(), training.warnings.begin(), training.warnings.end());
   return notes;
 }

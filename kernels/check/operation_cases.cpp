@@ -132,18 +132,24 @@ private:
     const Array normalized = normal();
     const Array perRow = normal(kPerRow);
     const Rows rows = Rows::of(in);
-    record("layer norm",
-           op::Normalize{in.floats(), gain.floats(), out.floats(), normalized.values(),
-                         perRow.floats()},
-           rows, {out, normalized, perRow});
-    record("layer norm's gradient",
-           op::NormalizeBack{in.floats(), gain.floats(), normalized.values(), perRow.floats(),
-                             out.floats()},
-           rows, {out});
+    const Array bias = normal(kVector);
+    const Array rowMeans = normal(kPerRow);
+    for (const bool centres : {true, false}) {
+      record("layer norm",
+             op::Normalize{in.floats(), 0.01F, centres, gain.floats(),
+                           centres ? bias.floats() : std::span<float>(), out.floats(),
+                           normalized.values(), perRow.floats(), rowMeans.floats()},
+             rows, {out, normalized, perRow, rowMeans});
+      record("layer norm's gradient",
+             op::NormalizeBack{in.floats(), gain.floats(), normalized.values(), perRow.floats(),
+                               out.floats(), centres},
+             rows, {out});
+      record("undoing a norm", op::Denormalize{out.floats(), perRow.floats(), rowMeans.floats()},
+             rows, {out});
+    }
 
     const Array means = normal(kVector);
     const Array variances = positive(kVector);
-    const Array bias = normal(kVector);
     record("batch norm",
            op::NormalizeChannels{in.floats(), means.floats(), variances.floats(), gain.floats(),
                                  bias.floats(), normalized.values()},
@@ -158,8 +164,10 @@ private:
     const Extents squares{35, 35, 2};
     const Array scores = normal(squares);
     const Array probabilities = normal(squares);
-    record("softmax", op::CausalSoftmax{scores.floats(), 1.5F, probabilities.values()},
-           Rows::of(scores), {probabilities});
+    for (const std::size_t queries : {1, 7, 35}) {
+      record("softmax", op::Softmax{scores.floats(), queries, 1.5F, probabilities.values()},
+             Rows::of(scores), {probabilities});
+    }
     const Array gradient = normal(squares);
     const Array out = narrow(squares);
     record("softmax's gradient",
@@ -172,6 +180,12 @@ private:
       const Array labels = indices(kMatrix.rows, classes);
       const Array losses = normal(kPerRow);
       const Array hits = normal(kPerRow);
+      const Array reference = normal(logits.extents);
+      const Array divergences = normal(kPerRow);
+      record("scores of logits",
+             op::ScoreLogits{logits.floats(), labels.as<std::uint32_t>(), losses.floats(),
+                             reference.floats(), divergences.floats(), hits.floats()},
+             Rows::of(logits), {losses, divergences, hits});
       record("cross-entropy",
              op::CrossEntropy{logits.floats(), labels.as<std::uint32_t>(), 8, losses.floats(),
                               hits.floats()},
@@ -192,12 +206,21 @@ private:
     }
 
     for (const bool toHeads : {true, false}) {
-      const Array heads = narrow({4, 17, 6});
+      const Array heads = narrow({4, 17, 12});
       const Array all = normal();
       record("heads",
-             op::MoveHeads{all.values(), 3, kMatrix.columns, heads.values(), 2, 4, toHeads},
-             {heads.count(), 34}, {heads, all});
+             op::MoveHeads{all.values(), 3, kMatrix.columns, heads.values(), 2, 4, toHeads, 2},
+             {kMatrix.rows * 34, 34}, {heads, all});
     }
+    const Array turned = normal({kMatrix.rows, 76});
+    const Array cosines = normal({4, 19});
+    const Array sines = normal({4, 19});
+    record("rotary positions",
+           op::Rotate{turned.floats(), 38, cosines.floats(), sines.floats(), -1}, Rows::of(turned),
+           {turned});
+    const Array transposed = normal({kMatrix.columns, 4, 3});
+    record("transposing", op::Transpose{rows.floats(), kMatrix.columns, transposed.floats()},
+           Rows::of(transposed), {transposed});
 
     for (const op::Windows windows : {op::Windows{3, 4, 9, 3, 1}, op::Windows{5, 4, 9, 5, 2}}) {
       const Array images = normal({2 * windows.height * windows.width, windows.channels});

@@ -37,6 +37,10 @@ struct Array {
   std::span<Element> as() const {
     return {reinterpret_cast<Element*>(memory.get()), bytes() / sizeof(Element)};
   }
+  /// Some of the same elements, or all of them in another shape.
+  Array part(std::size_t first, const Extents& shape) const {
+    return {{memory, memory.get() + first * elementSize}, shape, elementSize};
+  }
   std::span<float> floats() const { return as<float>(); }
   /// Float32 or BF16, by the elements' size.
   Values values() const {

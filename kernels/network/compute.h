@@ -71,6 +71,10 @@ public:
   /// How that runs, for the user: "BF16 dot products".
   virtual std::string planFor(const Operand& first, const Operand& second) = 0;
 
+  /// The most values that should pass between operations at once, where work can be cut up: those
+  /// that stay in the cache, or enough to fill a GPU.
+  virtual std::size_t bandSize() const { return std::size_t{1} << 18; }
+
 protected:
   /// Readies the calling thread to allocate.
   virtual void makeCurrent() {}

@@ -28,18 +28,48 @@ TAPER_ROWWISE void runRow(const op::EmbedBack& op, const Row& row) {
 
 TAPER_ROWWISE void runRow(const op::MoveHeads& op, const Row& row) {
   const std::size_t size = row.size / op.headCount;
-  const std::size_t firstMatrix = row.index / op.context * op.headCount;
-  const std::size_t position = row.index % op.context;
+  const std::size_t firstHead = row.index / op.context * op.headCount;
+  const std::size_t matrixSize = op.context * size;
   for (std::size_t head = 0; head < op.headCount; ++head) {
     const std::size_t inTokens = row.index * op.columns + op.firstColumn + head * size;
-    const std::size_t inHeads = ((firstMatrix + head) * op.context + position) * size;
+    const std::size_t inHeads =
+        (firstHead + head) * op.copies * matrixSize + row.index % op.context * size;
     for (const Place at : Columns(size)) {
       if (op.toHeads) {
-        put(get(op.tokens, inTokens, at), op.heads, inHeads, at);
-      } else {
-        put(get(op.heads, inHeads, at), op.tokens, inTokens, at);
+        for (std::size_t copy = 0; copy < op.copies; ++copy) {
+          put(get(op.tokens, inTokens, at), op.heads, inHeads + copy * matrixSize, at);
+        }
+        continue;
       }
+      Floats sum = get(op.heads, inHeads, at);
+      for (std::size_t copy = 1; copy < op.copies; ++copy) {
+        sum = sum + get(op.heads, inHeads + copy * matrixSize, at);
+      }
+      put(sum, op.tokens, inTokens, at);
     }
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::Rotate& op, const Row& row) {
+  const std::size_t half = op.headSize / 2;
+  const std::size_t angles = row.index * half % op.cosines.size();
+  for (std::size_t first = row.first; first < row.first + row.size; first += op.headSize) {
+    for (const Place at : Columns(half)) {
+      const Floats cosine = get(op.cosines, angles, at);
+      const Floats sine = get(op.sines, angles, at) * all(op.direction);
+      const Floats x = get(op.tokens, first, at);
+      const Floats y = get(op.tokens, first + half, at);
+      put(x * cosine - y * sine, op.tokens, first, at);
+      put(y * cosine + x * sine, op.tokens, first + half, at);
+    }
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::Transpose& op, const Row& row) {
+  const std::size_t column = row.index % op.columns;
+  const std::size_t first = (row.index - column) * row.size + column;
+  for (std::size_t i = memberIndex(); i < row.size; i += kTeamSize) {
+    op.out[row.first + i] = op.in[first + i * op.columns];
   }
 }
 

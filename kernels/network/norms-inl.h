@@ -1,12 +1,12 @@
 // Layer and batch normalization. Part of operations-inl.h.
 
-TAPER_ROWWISE Floats inverseDeviationOf(Floats variance) {
-  return all(1) / squareRoot(variance + all(op::kNormEpsilon));
+TAPER_ROWWISE Floats inverseDeviationOf(Floats variance, float epsilon = op::kNormEpsilon) {
+  return all(1) / squareRoot(variance + all(epsilon));
 }
 
 TAPER_ROWWISE void runRow(const op::Normalize& op, const Row& row) {
   Floats sums = all(0);
-  for (const Place at : Columns(row.size)) {
+  for (const Place at : Columns(op.centres ? row.size : 0)) {
     sums = sums + get(op.in, row.first, at);
   }
   const Floats mean = all(meanOf(sums, row));
@@ -15,12 +15,14 @@ TAPER_ROWWISE void runRow(const op::Normalize& op, const Row& row) {
     const Floats centred = keepFirst(at.left, get(op.in, row.first, at) - mean, all(0));
     squares = squares + centred * centred;
   }
-  const Floats factor = inverseDeviationOf(all(meanOf(squares, row)));
+  const Floats factor = inverseDeviationOf(all(meanOf(squares, row)), op.epsilon);
   for (const Place at : Columns(row.size)) {
     const Floats normalized = (get(op.in, row.first, at) - mean) * factor;
     put(normalized, op.normalized, row.first, at);
-    put(normalized * get(op.gain, 0, at), op.out, row.first, at);
+    const Floats scaled = op.gain.empty() ? normalized : normalized * get(op.gain, 0, at);
+    put(op.bias.empty() ? scaled : scaled + get(op.bias, 0, at), Values{op.out}, row.first, at);
   }
+  putOne(firstOf(mean), op.means, row);
   putOne(firstOf(factor), op.inverseDeviations, row);
 }
 
@@ -32,13 +34,21 @@ TAPER_ROWWISE void runRow(const op::NormalizeBack& op, const Row& row) {
     sums = sums + gradient;
     weightedSums = weightedSums + gradient * get(op.normalized, row.first, at);
   }
-  const Floats mean = all(meanOf(sums, row));
+  const Floats mean = all(op.centres ? meanOf(sums, row) : 0);
   const Floats weightedMean = all(meanOf(weightedSums, row));
   const Floats factor = all(op.inverseDeviations[row.index]);
   for (const Place at : Columns(row.size)) {
     const Floats gradient = get(op.gradient, row.first, at) * get(op.gain, 0, at);
     const Floats own = gradient - mean - get(op.normalized, row.first, at) * weightedMean;
     put(get(op.total, row.first, at) + own * factor, op.total, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::Denormalize& op, const Row& row) {
+  const Floats factor = all(op.inverseDeviations[row.index]);
+  const Floats mean = all(op.means.empty() ? 0 : op.means[row.index]);
+  for (const Place at : Columns(row.size)) {
+    put(get(op.values, row.first, at) / factor + mean, op.values, row.first, at);
   }
 }
 

@@ -96,14 +96,18 @@ struct SumSquares {
 
 constexpr float kNormEpsilon = 1e-5F;
 
-/// Layer normalization of each row.
+/// Layer normalization of each row; or if it does not centre them, RMS normalization.
 struct Normalize {
   std::span<float> in;
+  float epsilon = kNormEpsilon;
+  bool centres = true;
+  // Any of these may be empty.
   std::span<float> gain;
+  std::span<float> bias;
   std::span<float> out;
-  // For the way back; may be empty.
   Values normalized;
   std::span<float> inverseDeviations;
+  std::span<float> means;
 };
 
 /// Adds the gradient of that input to `total`.
@@ -113,6 +117,15 @@ struct NormalizeBack {
   Values normalized;
   std::span<float> inverseDeviations;
   std::span<float> total;
+  bool centres = true;
+};
+
+/// Gives each row, in place, the deviation that `Normalize` took from another; and the mean, if
+/// any.
+struct Denormalize {
+  std::span<float> values;
+  std::span<float> inverseDeviations;
+  std::span<float> means;
 };
 
 /// Batch normalization in place, with a column for each channel.
@@ -134,9 +147,11 @@ struct NormalizeChannelsBack {
   std::span<float> weightedSums;  ///< The same, times the normalized values.
 };
 
-/// Of `scores · factor` in square matrices, where row i sees columns 0 to i. Spoils the scores.
-struct CausalSoftmax {
+/// Of `scores · factor`, which it spoils. In each matrix of `queries` rows, the last sees all
+/// columns, and each one before it sees one fewer.
+struct Softmax {
   std::span<float> scores;
+  std::size_t queries = 1;
   float factor = 1;
   Values out;
 };
@@ -158,7 +173,18 @@ struct CrossEntropy {
   std::span<float> hits;
 };
 
-/// The same for the mean of each row's squared differences.
+/// Gives each row's loss. With `reference` logits, also their KL divergence from the row's in nats,
+/// and 1 as its agreement if one column is the greatest of both.
+struct ScoreLogits {
+  std::span<float> logits;
+  std::span<std::uint32_t> labels;
+  std::span<float> losses;
+  std::span<float> reference;
+  std::span<float> divergences;
+  std::span<float> agreements;
+};
+
+/// As `CrossEntropy`, for the mean of each row's squared differences.
 struct SquaredError {
   std::span<float> outputs;
   std::span<float> targets;
@@ -191,6 +217,26 @@ struct MoveHeads {
   std::size_t headCount = 0;
   std::size_t context = 0;
   bool toHeads = true;
+  /// The stack has each head so many times in a row. On the way back they add up.
+  std::size_t copies = 1;
+};
+
+/// Rotary positions, in place: value i of each head turns with the one half a head further on. The
+/// rows run over the tokens, and are as wide as all heads together.
+struct Rotate {
+  std::span<float> tokens;
+  std::size_t headSize = 0;
+  /// Of the angles, with a row of half a head for each position.
+  std::span<float> cosines;
+  std::span<float> sines;
+  float direction = 1;  ///< -1 turns them back.
+};
+
+/// Of each matrix in a stack, which has `columns` before. The rows run over `out`.
+struct Transpose {
+  std::span<float> in;
+  std::size_t columns = 0;
+  std::span<float> out;
 };
 
 /// A convolution's windows over images that have a row per pixel and a column per channel. The
@@ -266,10 +312,10 @@ struct Decode {
 struct Operation
     : std::variant<op::Write, op::Combine, op::ActivateBack, op::Rectify, op::RectifyBack,
                    op::SumColumns, op::SumSquares, op::Normalize, op::NormalizeBack,
-                   op::NormalizeChannels, op::NormalizeChannelsBack, op::CausalSoftmax,
-                   op::SoftmaxBack, op::CrossEntropy, op::SquaredError, op::Embed, op::EmbedBack,
-                   op::MoveHeads, op::Unfold, op::Fold, op::Sgd, op::AdamW, op::ChooseScales,
-                   op::Decode> {
+                   op::Denormalize, op::NormalizeChannels, op::NormalizeChannelsBack, op::Softmax,
+                   op::SoftmaxBack, op::CrossEntropy, op::ScoreLogits, op::SquaredError, op::Embed,
+                   op::EmbedBack, op::MoveHeads, op::Rotate, op::Transpose, op::Unfold, op::Fold,
+                   op::Sgd, op::AdamW, op::ChooseScales, op::Decode> {
   using variant::variant;
 };
 

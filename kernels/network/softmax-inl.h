@@ -1,4 +1,4 @@
-// Attention's softmax, and the cross-entropy loss. Part of operations-inl.h.
+// The softmax, and the losses of logits. Part of operations-inl.h.
 
 /// `values` in the columns before `limit`, and `others` from there on.
 TAPER_ROWWISE Floats before(std::size_t limit, Place at, Floats values, Floats others) {
@@ -7,7 +7,7 @@ TAPER_ROWWISE Floats before(std::size_t limit, Place at, Floats values, Floats o
 
 TAPER_ROWWISE float greatestBefore(std::size_t limit, std::span<float> values, const Row& row) {
   Floats greatest = all(-kFloatMax);
-  for (const Place at : Columns(row.size)) {
+  for (const Place at : Columns(limit)) {
     greatest = greater(greatest, before(limit, at, get(values, row.first, at), greatest));
   }
   return greatestOf(greatest);
@@ -18,8 +18,8 @@ TAPER_ROWWISE Floats strictDecay(Floats a) {
   return decay(a) + a * all(0);
 }
 
-TAPER_ROWWISE void runRow(const op::CausalSoftmax& op, const Row& row) {
-  const std::size_t seen = row.index % row.size + 1;
+TAPER_ROWWISE void runRow(const op::Softmax& op, const Row& row) {
+  const std::size_t seen = row.size - op.queries + row.index % op.queries + 1;
   const Floats greatest = all(greatestBefore(seen, op.scores, row));
   Floats sums = all(0);
   for (const Place at : Columns(row.size)) {
@@ -76,5 +76,42 @@ TAPER_ROWWISE void runRow(const op::CrossEntropy& op, const Row& row) {
   for (const Place at : Columns(row.size)) {
     const Floats probabilities = get(op.logits, row.first, at) * all(1 / sum);
     put((probabilities - onlyIn(label, at, all(1))) * all(op.factor), op.logits, row.first, at);
+  }
+}
+
+// The divergence is made of differences between the two sides, column by column. Their sums would
+// cancel, and leave more rounding error than one quantized layer's whole effect.
+TAPER_ROWWISE void runRow(const op::ScoreLogits& op, const Row& row) {
+  const bool compares = !op.reference.empty();
+  const float greatest = greatestBefore(row.size, op.logits, row);
+  const Floats otherGreatest = all(compares ? greatestBefore(row.size, op.reference, row) : 0);
+  Floats sums = all(0);
+  Floats otherSums = all(0);
+  Floats excesses = all(0);
+  Floats weightedGaps = all(0);
+  Floats beaten = all(0);
+  for (const Place at : Columns(row.size)) {
+    const Floats gap = keepFirst(at.left, all(greatest) - get(op.logits, row.first, at), all(0));
+    const Floats weights = keepFirst(at.left, strictDecay(gap), all(0));
+    sums = sums + weights;
+    if (compares) {
+      const Floats otherGap =
+          keepFirst(at.left, otherGreatest - get(op.reference, row.first, at), all(0));
+      const Floats otherWeights = keepFirst(at.left, strictDecay(otherGap), all(0));
+      otherSums = otherSums + otherWeights;
+      excesses = excesses + (weights - otherWeights);
+      weightedGaps = weightedGaps + otherWeights * (gap - otherGap);
+      beaten = beaten + wherePositive(gap + otherGap, all(1));
+    }
+  }
+  const float labelGap = greatest - op.logits[row.first + op.labels[row.index]];
+  const float loss = std::log(sumOf(sums)) + labelGap;
+  putOne(loss, op.losses, row);
+  if (compares) {
+    const float otherSum = sumOf(otherSums);
+    const bool agrees = sumOf(beaten) < static_cast<float>(row.size) && taper::isFinite(loss);
+    putOne(sumOf(weightedGaps) / otherSum + std::log1p(sumOf(excesses) / otherSum), op.divergences,
+           row);
+    putOne(agrees ? 1 : 0, op.agreements, row);
   }
 }

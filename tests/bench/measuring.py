@@ -4,7 +4,10 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+from huggingface_hub import snapshot_download
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -16,6 +19,10 @@ def seconds(action: Callable[[], object]) -> float:
 def json_of(*command: object) -> Any:
     done = subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout)
+
+
+def downloaded(model: str) -> Path:
+    return Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
 
 
 def report(what: str, figure: str, target: str = "", met: bool = True) -> None:

@@ -18,6 +18,7 @@ import torch
 from ffn import ffn
 from huggingface_hub import hf_hub_download
 from measuring import json_of, report, seconds
+from models import models, tuning
 from train import learning, train
 
 COUNT = 1 << 26
@@ -168,7 +169,7 @@ def start(build: Path) -> None:
 
 
 def main() -> None:
-    parts = ["kernels", "start", "window", "scale", "ffn", "train", "learning"]
+    parts = ["kernels", "start", "window", "scale", "ffn", "train", "learning", "models", "tuning"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
@@ -176,7 +177,7 @@ def main() -> None:
     )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     parser.add_argument(
-        "--data", type=Path, help="a folder with tinyshakespeare.txt and digits.csv, for 'learning'"
+        "--data", type=Path, help="a folder with tinyshakespeare.txt and digits.csv, for the last three"
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
@@ -197,10 +198,11 @@ def main() -> None:
         ffn(arguments.build / "taper")
     if "train" in chosen:
         train(arguments.build / "taper", arguments.data)
-    if "learning" in chosen and arguments.data:
-        learning(arguments.build / "taper", arguments.data)
-    elif "learning" in chosen:
-        print("What the runs learn is not measured without --data")
+    for part in (learning, models, tuning):
+        if part.__name__ in chosen and arguments.data:
+            part(arguments.build / "taper", arguments.data)
+        elif part.__name__ in chosen:
+            print(f"'{part.__name__}' is not measured without --data")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ namespace {
 /// A network, whose loss is the sum of its outputs times fixed random numbers.
 class Probe {
 public:
-  template <class Shape, class Input>
-  Probe(std::unique_ptr<Network> (*make)(Parts&, const Shape&), const Shape& shape,
+  template <class Made, class Shape, class Input>
+  Probe(std::unique_ptr<Made> (*make)(Parts&, const Shape&), const Shape& shape,
         const std::vector<Input>& input, const Extents& extents, const std::string& recipe = "fp32")
       : parts_(cpuDevice().compute(), 1),
         network_(make(parts_, shape)),
@@ -99,7 +99,7 @@ private:
 const std::vector<std::uint32_t> kTokenIds{3, 1, 4, 1, 5, 0, 2, 6, 5, 3};
 
 TEST(Networks, ATransformersGradientsMatchFiniteDifferences) {
-  Probe(makeTransformer, TransformerShape{7, 5, 2, 2, {6, 19, 6}}, kTokenIds, {2, 5})
+  Probe(makeTransformer, TransformerShape::plain(7, 5, 2, 2, {6, 19, 6}), kTokenIds, {2, 5})
       .expectFiniteDifferences(3e-3, 3e-3);
 }
 

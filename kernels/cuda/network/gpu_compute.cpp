@@ -98,6 +98,8 @@ public:
     return suitsTensorCores(first, second) ? "BF16 tensor cores" : "FP32 multiply-adds";
   }
 
+  std::size_t bandSize() const override { return std::size_t{1} << 27; }
+
 private:
   void makeCurrent() override { gpu::makeCurrent(stream_.gpu()); }
 

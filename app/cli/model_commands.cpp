@@ -1,0 +1,175 @@
+// `taper eval`, `taper tune` and `taper tokenize`.
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/report_printing.h"
+#include "app/cli/terminal.h"
+#include "datasets/io/atomic_file.h"
+#include "datasets/text/token_file.h"
+#include "datasets/writers/write_tensors.h"
+#include "engine/charts/quality_charts.h"
+#include "engine/pretrained/evaluation.h"
+#include "engine/pretrained/saved_model.h"
+#include "engine/pretrained/sensitivity.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/scaling/recipe_file.h"
+#include "engine/training/dumps.h"
+#include "engine/tuning/layer_table.h"
+#include "engine/tuning/tuning.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+ModelSetup modelSetupOf(const Options& options) {
+  return {options.paths.front(), options.model.data, tuningFields().with({}, options.fields)};
+}
+
+/// Now, rather than after minutes of work.
+void checkModelOutputs(const Options& options, const PretrainedModel& model) {
+  const ModelOptions& own = options.model;
+  std::vector<std::string> outputs = options.charts;
+  outputs.insert(outputs.end(), {options.saveRecipe, own.table, own.dump});
+  std::erase(outputs, "");
+  std::vector<Path> taken{own.data, model.folder / "config.json", model.folder / "tokenizer.json"};
+  for (const std::string& output : outputs) {
+    protectInputs(model.weights->dataset(), output);
+    if (std::ranges::any_of(taken, [&](const Path& other) { return isSameFile(output, other); })) {
+      refuse(output, "is being read, or is another output; choose another name");
+    }
+    taken.emplace_back(output);
+    const AtomicFile trial(output);
+  }
+  if (!own.dump.empty()) {
+    checkTensorSuffix(own.dump);
+  }
+  if (!own.saveModel.empty()) {
+    checkModelOutput(own.saveModel, model.folder);
+  }
+  for (const std::string& name : idleModelFields(model.forecasts(), model.hasGelu())) {
+    if (options.fields.contains(name)) {
+      printNotice("--" + name + " has no effect on this model");
+    }
+  }
+}
+
+/// Without `--recipe` and `--format`, a folder that Taper wrote brings its own.
+std::vector<Recipe> modelRecipesOf(Options options, const PretrainedModel& model) {
+  if (model.recipe && options.recipes.empty() && options.formats.empty()) {
+    options.recipes = {model.folder / PretrainedModel::kRecipeName};
+  }
+  return recipesOf(options, {"hif8"});
+}
+
+void saveOutputs(LoadedModel& model, const Recipe& recipe, const Options& options, const Job& job) {
+  const ModelOptions& own = options.model;
+  if (!options.saveRecipe.empty()) {
+    saveRecipe(recipe, options.saveRecipe);
+    printWritten("the recipe", options.saveRecipe, options);
+  }
+  if (!own.table.empty()) {
+    writeWholeFile(own.table, layerTableCsv(model, recipe, job));
+    printWritten("the table of layers", own.table, options);
+  }
+  if (!own.saveModel.empty()) {
+    saveQuantizedModel(model, recipe, own.saveModel, job);
+    printWritten("the quantized model", own.saveModel, options);
+  }
+}
+
+/// It prints what there is so far before Ctrl-C ends the program.
+template <class Work>
+ModelReport reportOf(const Options& options, const Work& work) {
+  ModelReport latest;
+  try {
+    return work([&latest](const ModelReport& report) { latest = report; });
+  } catch (const Cancelled&) {
+    if (!latest.scores.empty()) {
+      printReport(latest, {}, options);
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+void runEval(const Options& options, const CommandContext& context) {
+  const ModelOptions& own = options.model;
+  const ModelSetup setup = modelSetupOf(options);
+  const PretrainedModel pretrained = openPretrained(setup.model, setup.settings.gelu, context.job);
+  const std::vector<Recipe> recipes = modelRecipesOf(options, pretrained);
+  const auto quantized = std::ranges::find_if_not(recipes, isFp32);
+  const Recipe& first = quantized != recipes.end() ? *quantized : recipes.front();
+  const QualityChartKind usualChart =
+      pretrained.forecasts() ? QualityChartKind::Forecast : QualityChartKind::Frontier;
+  const QualityChartKind chart = chartKindOf(
+      options, kQualityChartNames, own.sensitivity ? QualityChartKind::Ranking : usualChart);
+  const bool triesLayers = own.sensitivity || showsSensitivity(chart);
+  checkModelOutputs(options, pretrained);
+
+  const std::shared_ptr<Device> device = openDevice(options);
+  LoadedModel model(setup, *device, context.job.quiet());
+  const Sample all = model.data().windowsOf(ModelData::Part::All);
+  std::vector<Outliers> outliers;
+  if (!own.dump.empty()) {
+    const Dataset recording = recordLayers(model, all, own.recorded, context.job);
+    saveDump(recording, own.dump);
+    outliers = outliersIn(recording, context.job);
+  }
+  const ModelReport report = reportOf(options, [&](const OnReport& onReport) {
+    ModelReport result =
+        evaluate(model, recipes, onReport, context.job.part(0, triesLayers ? 0.5 : 1));
+    if (triesLayers) {
+      result.sensitivity = measureSensitivity(model, first, all, LayerTrials::AloneAndWithout, {},
+                                              context.job.part(0.5, 1));
+    }
+    return result;
+  });
+  printReport(report, outliers, options);
+  if (!own.dump.empty()) {
+    printWritten("the recording", own.dump, options);
+  }
+  saveOutputs(model, first, options, context.job);
+  writeCharts(qualityChart(report, chart), options, context);
+}
+
+void runTune(const Options& options, const CommandContext& context) {
+  const ModelSetup setup = modelSetupOf(options);
+  checkTuning(setup.settings);
+  const std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
+  checkModelOutputs(options, openPretrained(setup.model, setup.settings.gelu, context.job));
+  const std::shared_ptr<Device> device = openDevice(options);
+  LoadedModel model(setup, *device, context.job.quiet());
+  const ModelReport report = reportOf(options, [&](const OnReport& onReport) {
+    return tune(model, recipes, showStep, onReport, context.job);
+  });
+  showStep("");
+  printReport(report, {}, options);
+  saveOutputs(model, report.scores.at(report.tuning->score).recipe, options, context.job);
+  writeCharts(
+      qualityChart(report, chartKindOf(options, kQualityChartNames, QualityChartKind::Frontier)),
+      options, context);
+}
+
+void runTokenize(const Options& options, const CommandContext& context) {
+  Path tokenizer = options.paths.front();
+  if (std::error_code ignored; std::filesystem::is_directory(tokenizer, ignored)) {
+    tokenizer /= "tokenizer.json";
+  }
+  const TokenFile file(options.model.data, tokenizer, std::numeric_limits<Token>::max(),
+                       context.job);
+  std::ranges::for_each(file.notes(), printNotice);
+  if (options.json) {
+    printJson({{"count", file.size()}, {"ids", file.read({0, file.size()})}});
+    return;
+  }
+  constexpr std::size_t kPerLine = 16;
+  IndexRange{0, file.size()}.forEachPiece(kPerLine, [&](IndexRange line) {
+    context.job.check();
+    printLine(fmt::to_string(fmt::join(file.read(line), " ")));
+  });
+}
+
+}  // namespace taper

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "datasets/io/byte_source.h"
+#include "datasets/text/byte_pairs.h"
+
+namespace taper {
+
+/// A text's token ids. They wait in a temporary file, so that memory does not grow with them.
+class TokenFile {
+public:
+  /// From a text and a tokenizer.json, or from a file with one array of ids, which needs none. Its
+  /// rows follow one another. Throws InputError, also for an id that is not below `vocabulary`.
+  TokenFile(const Path& data, const Path& tokenizer, std::size_t vocabulary, const Job& job);
+
+  std::size_t size() const { return size_; }
+  std::vector<Token> read(IndexRange range) const;
+  /// What the user should know of how the text was read.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+private:
+  void append(std::span<const Token> tokens);
+  void readIds(const Job& job);
+  void readText(const Path& tokenizerPath, const Job& job);
+
+  Path data_;
+  std::size_t vocabulary_;
+  File file_;
+  std::size_t size_ = 0;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace taper

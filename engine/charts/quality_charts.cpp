@@ -1,0 +1,235 @@
+#include "engine/charts/quality_charts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "engine/pretrained/report_tables.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+std::string divergenceTitle(bool forecasts) {
+  return forecasts ? "Mean squared difference from FP32" : "KL from FP32 (nats per token)";
+}
+
+int variationAmong(const Chart& chart, const Format* format, Series::Style style) {
+  return static_cast<int>(std::ranges::count_if(chart.series, [&](const Series& series) {
+    return series.format == format && series.style == style;
+  }));
+}
+
+/// A curve through those of a family that no other of it beats in both size and quality, and dots
+/// for the rest.
+void addFamily(Chart& chart, const std::string& name, const Format* format,
+               std::vector<Point> points) {
+  std::ranges::sort(points, {}, [](const Point& point) {
+    return std::pair(std::round(point.x * 10), std::isnan(point.y) ? kInfinity : point.y);
+  });
+  const int variation = variationAmong(chart, format, Series::Style::Curve) +
+                        variationAmong(chart, format, Series::Style::Dots);
+  Series best{.name = name,
+              .style = Series::Style::Curve,
+              .format = format,
+              .variation = variation,
+              .shaded = true};
+  Series beaten = best;
+  beaten.style = Series::Style::Dots;
+  beaten.name += ", other trials";
+  for (const Point& point : points) {
+    (best.points.empty() || point.y < best.points.back().y ? best : beaten).points.push_back(point);
+  }
+  best.style = best.points.size() > 1 || !beaten.points.empty() ? best.style : Series::Style::Dots;
+  best.leading = true;
+  chart.series.push_back(best);
+  if (!beaten.points.empty()) {
+    chart.series.push_back(beaten);
+  }
+}
+
+/// One ruined recipe would press all the others into a line.
+void leaveOutTheRuined(Chart& chart, double budget) {
+  std::vector<double> costs;
+  for (const Series& series : chart.series) {
+    for (const Point& point : series.points) {
+      costs.push_back(std::isnan(point.y) ? kInfinity : point.y);
+    }
+  }
+  std::ranges::sort(costs);
+  const double limit = std::max({4 * costs[costs.size() / 2], 4 * budget, 1.0});
+  const auto above = std::ranges::upper_bound(costs, std::min(limit, 1e30));
+  if (above != costs.end() && above != costs.begin()) {
+    const double top = std::max(*(above - 1), budget);
+    const double bottom = std::min(costs.front(), 0.0);
+    const double margin = std::max(top - bottom, 0.01) / 12;
+    chart.y.range = Interval{bottom - margin, top + margin};
+    chart.subtitle += fmt::format("; {} above the axis", countText(costs.end() - above, "recipe"));
+  }
+}
+
+Chart sizeChart(const ModelReport& report, bool ofDivergence) {
+  Chart chart{
+      .title = (ofDivergence ? "Divergence" : figureName(report.forecasts)) + " against size",
+      .subtitle = reportTitle(report, report.sample),
+      .x = {.title = "Bits per weight of the linear layers"}};
+  chart.y = ofDivergence ? Axis{divergenceTitle(report.forecasts), Axis::Scale::Log2}
+                         : Axis{.title = figureName(report.forecasts) + " above FP32's (%)",
+                                .fromZero = true};
+  const auto pointOf = [&](const RecipeScore& score) {
+    return Point{score.size.bitsPerWeight,
+                 ofDivergence ? score.quality.divergence : 100 * score.quality.cost(),
+                 score.recipe.name + ", " + bytesText(score.size.bytes)};
+  };
+  const auto scores = std::span(report.scores).subspan(1);
+  for (const RecipeScore& first : scores) {
+    if (&*std::ranges::find(scores, first.family, &RecipeScore::family) != &first) {
+      continue;
+    }
+    std::vector<Point> points;
+    for (const RecipeScore& score : scores) {
+      if (score.family == first.family) {
+        points.push_back(pointOf(score));
+      }
+    }
+    addFamily(chart, first.family, first.format, points);
+  }
+  if (scores.empty()) {
+    chart.message = "Choose a recipe other than FP32.";
+    return chart;
+  }
+  const double budget = report.tuning ? 100 * report.tuning->budget : 0;
+  if (!ofDivergence) {
+    leaveOutTheRuined(chart, budget);
+  }
+  const auto [least, most] =
+      std::ranges::minmax(scores, {}, [](const auto& score) { return score.size.bitsPerWeight; });
+  chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
+  if (report.tuning) {
+    chart.series.push_back({.name = "Chosen", .style = Series::Style::Mark});
+    chart.series.back().points.push_back(pointOf(report.scores.at(report.tuning->score)));
+    if (!ofDivergence) {
+      chart.series.push_back({.name = "Budget"});
+      chart.series.back().add(chart.x.range->from, budget);
+      chart.series.back().add(chart.x.range->to, budget);
+    }
+  }
+  return chart;
+}
+
+Chart recipeSpeedChart(const ModelReport& report) {
+  Chart chart{.title = "Measured speed on " + report.device,
+              .subtitle = reportTitle(report, report.sample),
+              .x = {.title = report.forecasts ? "Series per second" : "Tokens per second",
+                    .fromZero = true},
+              .y = {.title = "Recipe", .scale = Axis::Scale::Categories}};
+  Series bars{.name = "Model and loss", .style = Series::Style::Bars};
+  for (const RecipeScore& score : report.scores) {
+    bars.points.push_back({.x = score.rowsPerSecond,
+                           .y = static_cast<double>(bars.points.size()),
+                           .note = score.plan,
+                           .format = score.format});
+    chart.y.categories.push_back(score.recipe.name);
+    chart.y.remarks.push_back(
+        fmt::format(": {:.2f}×", score.rowsPerSecond / report.scores.front().rowsPerSecond));
+  }
+  chart.series.push_back(bars);
+  return chart;
+}
+
+Chart forecastChart(const ModelReport& report) {
+  if (!report.plotted) {
+    return {.message = "A language model makes no forecast."};
+  }
+  const PlottedSeries& plotted = *report.plotted;
+  const std::size_t past = plotted.values.size() - plotted.horizon;
+  const auto rowAt = [&](std::size_t index) {
+    return static_cast<double>(plotted.firstRow + index);
+  };
+  Chart chart{.title = "Forecast of " + plotted.column,
+              .subtitle = reportTitle(report, "the first window"),
+              .x = {.title = "Row"},
+              .y = {.title = plotted.column}};
+  chart.zones.push_back({"Forecast", {rowAt(past), rowAt(plotted.values.size() - 1)}});
+  chart.series.push_back({.name = "Actual", .shaded = true});
+  for (std::size_t index = past - std::min(past, plotted.horizon); index < plotted.values.size();
+       ++index) {
+    chart.series.back().add(rowAt(index), plotted.values[index]);
+  }
+  for (const RecipeScore& score : report.scores) {
+    const bool isReference = &score == report.scores.data();
+    if (report.tuning && !isReference && &score != &report.scores[report.tuning->score]) {
+      continue;
+    }
+    Series line{.name = score.recipe.name,
+                .format = score.format,
+                .variation = variationAmong(chart, score.format, Series::Style::Line),
+                .leading = isReference};
+    for (std::size_t step = 0; step < score.forecast.size(); ++step) {
+      line.add(rowAt(past + step), score.forecast[step] * plotted.deviation + plotted.mean);
+    }
+    chart.series.push_back(line);
+  }
+  return chart;
+}
+
+Chart sensitivityChart(const ModelReport& report, bool ranked) {
+  constexpr std::size_t kMostRanked = 12;
+  const Sensitivity& sensitivity = *report.sensitivity;
+  const std::vector<std::size_t> ranking = sensitivity.ranking();
+  const std::size_t count = ranked ? std::min(ranking.size(), kMostRanked) : ranking.size();
+  Chart chart{.title = ranked ? fmt::format("The {} of {} that cost most in {}", count,
+                                            countText(ranking.size(), "layer"), sensitivity.recipe)
+                              : "What each layer costs in " + sensitivity.recipe,
+              .subtitle = reportTitle(report, sensitivity.sample)};
+  const Axis harm{divergenceTitle(report.forecasts), Axis::Scale::Log2};
+  chart.x =
+      ranked ? harm : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
+  chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : harm;
+  Series alone{.name = "Quantized alone",
+               .style = Series::Style::Dots,
+               .format = sensitivity.format,
+               .leading = true};
+  Series without{.name = "Left out alone", .style = Series::Style::Dots, .variation = 1};
+  Series whole{.name = "All quantized", .format = sensitivity.format, .variation = 1};
+  for (std::size_t place = 0; place < count; ++place) {
+    const std::size_t index = ranked ? ranking[place] : place;
+    const LayerSensitivity& layer = sensitivity.layers[index];
+    const auto pointAt = [&](double divergence) {
+      const auto position = static_cast<double>(place);
+      return ranked ? Point{divergence, position, "", index}
+                    : Point{position + 1, divergence, layer.name, index};
+    };
+    alone.points.push_back(pointAt(layer.alone.divergence));
+    whole.points.push_back(pointAt(sensitivity.whole.divergence));
+    if (layer.without) {
+      without.points.push_back(pointAt(layer.without->divergence));
+    }
+    if (ranked) {
+      chart.y.categories.push_back(layer.name);
+    }
+  }
+  chart.series = {whole, alone, without};
+  std::erase_if(chart.series, [](const Series& series) { return series.points.empty(); });
+  return chart;
+}
+
+}  // namespace
+
+Chart qualityChart(const ModelReport& report, QualityChartKind kind) {
+  using enum QualityChartKind;
+  if (showsSensitivity(kind)) {
+    return report.sensitivity ? sensitivityChart(report, kind == Ranking)
+                              : Chart{.message = "No layer has been tried yet."};
+  }
+  if (report.scores.empty()) {
+    return {.message = "No recipe has been evaluated yet."};
+  }
+  if (kind == Speed) {
+    return recipeSpeedChart(report);
+  }
+  return kind == Forecast ? forecastChart(report) : sizeChart(report, kind == Divergence);
+}
+
+}  // namespace taper

@@ -1,0 +1,212 @@
+#include <ranges>
+
+#include "engine/network/feed_forward.h"
+#include "engine/network/networks.h"
+#include "engine/network/norms.h"
+
+namespace taper {
+namespace {
+
+/// The same values in rows of this width.
+Array inRowsOf(std::size_t width, const Array& values) {
+  return values.part(0, {values.count() / width, width});
+}
+
+/// Multiplies values by the softmax of a linear layer's view of them.
+class Gate {
+public:
+  Gate(Parts& parts, const std::string& name, std::size_t size)
+      : parts_(&parts), linear_(parts, name, {.inputs = size, .outputs = size, .biased = true}) {}
+
+  Array forward(const Array& values) {
+    const Array shares = linear_.forward({values});
+    parts_->compute().run(op::Softmax{.scores = shares.floats(), .out = shares.values()},
+                          Rows::of(shares));
+    if (parts_->saves()) {
+      values_ = values;
+      shares_ = shares;
+    }
+    return product(values, shares);
+  }
+
+  Array backward(const Array& gradient) {
+    const Array shares = std::exchange(shares_, {});
+    const Array ofScores = product(gradient, std::exchange(values_, {}));
+    parts_->compute().run(op::SoftmaxBack{ofScores.floats(), shares.values(), 1, ofScores.values()},
+                          Rows::of(ofScores));
+    return linear_.backward(ofScores, {product(gradient, shares)});
+  }
+
+private:
+  Array product(const Array& first, const Array& second) const {
+    const Array out = parts_->compute().array(first.extents);
+    parts_->compute().run(op::Combine{first.values(), second.values(), out.values(), 1, 1, true},
+                          {out.count()});
+    return out;
+  }
+
+  Parts* parts_;
+  Linear linear_;
+  Array values_;
+  Array shares_;
+};
+
+/// Half of a layer: a gated MLP across the patches of each series, or within each patch. It adds to
+/// the stream in place, and on the way back to its gradient.
+class Mixing {
+public:
+  Mixing(Parts& parts, const std::string& name, const MixerShape& shape,
+         const MixerLayerShape& layer, bool acrossPatches)
+      : parts_(&parts),
+        patches_(layer.patches),
+        width_(layer.width),
+        acrossPatches_(acrossPatches),
+        norm_(parts, name + ".norm.norm", width_, {.biased = true, .epsilon = shape.normEpsilon}),
+        mlp_(parts, name + ".mlp", shape.mlp(acrossPatches ? patches_ : width_)) {
+    if (shape.gated) {
+      gate_.emplace(parts, name + ".gating_block.attn_layer", acrossPatches ? patches_ : width_);
+    }
+  }
+
+  void forward(const Array& stream) {
+    const Array rows = inRowsOf(width_, stream);
+    const Array mixed = mlp_.forward(turned(norm_.forward(rows), patches_));
+    parts_->add(rows, turned(gate_ ? gate_->forward(mixed) : mixed, width_));
+  }
+
+  void backward(const Array& gradient) {
+    const Array rows = inRowsOf(width_, gradient);
+    const Array ofGated = turned(rows, patches_);
+    norm_.backward(turned(mlp_.backward(gate_ ? gate_->backward(ofGated) : ofGated), width_), rows);
+  }
+
+private:
+  /// Across patches, the transpose of each matrix of so many rows.
+  Array turned(const Array& values, std::size_t rows) const {
+    if (!acrossPatches_) {
+      return values;
+    }
+    const Array out = parts_->compute().array({values.count() / rows, rows});
+    parts_->compute().run(op::Transpose{values.floats(), values.extents.columns, out.floats()},
+                          Rows::of(out));
+    return out;
+  }
+
+  Parts* parts_;
+  std::size_t patches_;
+  std::size_t width_;
+  bool acrossPatches_;
+  LayerNorm norm_;
+  FeedForward mlp_;
+  std::optional<Gate> gate_;
+};
+
+std::vector<Mixing> mixingsOf(Parts& parts, const MixerShape& shape,
+                              const std::vector<MixerLayerShape>& layers) {
+  std::vector<Mixing> mixings;
+  for (const MixerLayerShape& layer : layers) {
+    mixings.emplace_back(parts, layer.name + ".patch_mixer", shape, layer, true);
+    mixings.emplace_back(parts, layer.name + ".feature_mixer", shape, layer, false);
+  }
+  return mixings;
+}
+
+std::optional<Linear> decoderAdapterOf(Parts& parts, const MixerShape& shape) {
+  if (shape.decoderWidth == shape.width) {
+    return std::nullopt;
+  }
+  return Linear(parts, "decoder.adapter",
+                {.inputs = shape.width, .outputs = shape.decoderWidth, .biased = true});
+}
+
+/// Its stages are the patching, each mixing of the encoder, the decoder, and the head.
+class Mixer final : public StagedNetwork {
+public:
+  Mixer(Parts& parts, const MixerShape& shape)
+      : parts_(&parts),
+        shape_(shape),
+        patcher_(parts, "backbone.encoder.patcher",
+                 {.inputs = shape.patchLength, .outputs = shape.width, .biased = true}),
+        encoder_(mixingsOf(parts, shape, shape.encoder)),
+        adapter_(decoderAdapterOf(parts, shape)),
+        decoder_(mixingsOf(parts, shape, shape.decoder)),
+        head_(parts, "head.base_forecast_block",
+              {.inputs = shape.patches() * shape.decoderWidth,
+               .outputs = shape.horizon,
+               .biased = true,
+               .kind = SiteKind::Spared}) {}
+
+  std::size_t stageCount() const override { return encoder_.size() + 3; }
+
+  Array runStage(std::size_t stage, const Array& input, Array stream) override {
+    if (stage == 0) {
+      return patcher_.forward({inRowsOf(shape_.patchLength, standardize(input))});
+    }
+    if (stage <= encoder_.size()) {
+      encoder_[stage - 1].forward(stream);
+      return stream;
+    }
+    if (stage == encoder_.size() + 1) {
+      stream = adapter_ ? adapter_->forward({stream}) : stream;
+      for (Mixing& mixing : decoder_) {
+        mixing.forward(stream);
+      }
+      return stream;
+    }
+    const Array forecast =
+        head_.forward({inRowsOf(shape_.patches() * shape_.decoderWidth, stream)});
+    standardize(input);  // The first stage may have seen other input since.
+    parts_->compute().run(
+        op::Denormalize{forecast.floats(), inverseDeviations_.floats(), means_.floats()},
+        Rows::of(forecast));
+    return forecast;
+  }
+
+  void backward(Array gradient) override {
+    parts_->compute().run(op::Denormalize{gradient.floats(), inverseDeviations_.floats()},
+                          Rows::of(gradient));
+    Array ofStream = inRowsOf(shape_.decoderWidth, head_.backward(std::move(gradient)));
+    for (Mixing& mixing : std::views::reverse(decoder_)) {
+      mixing.backward(ofStream);
+    }
+    ofStream = adapter_ ? adapter_->backward(ofStream) : ofStream;
+    for (Mixing& mixing : std::views::reverse(encoder_)) {
+      mixing.backward(ofStream);
+    }
+    patcher_.backward(std::move(ofStream));
+  }
+
+private:
+  /// Also keeps what undoes it.
+  Array standardize(const Array& series) {
+    Compute& compute = parts_->compute();
+    const Array out = compute.array(series.extents);
+    inverseDeviations_ = compute.array({1, series.extents.rows});
+    means_ = compute.array({1, series.extents.rows});
+    compute.run(op::Normalize{.in = series.floats(),
+                              .epsilon = shape_.varianceFloor,
+                              .out = out.floats(),
+                              .inverseDeviations = inverseDeviations_.floats(),
+                              .means = means_.floats()},
+                Rows::of(series));
+    return out;
+  }
+
+  Parts* parts_;
+  MixerShape shape_;
+  Linear patcher_;
+  std::vector<Mixing> encoder_;
+  std::optional<Linear> adapter_;
+  std::vector<Mixing> decoder_;
+  Linear head_;
+  Array inverseDeviations_;
+  Array means_;
+};
+
+}  // namespace
+
+std::unique_ptr<StagedNetwork> makeMixer(Parts& parts, const MixerShape& shape) {
+  return std::make_unique<Mixer>(parts, shape);
+}
+
+}  // namespace taper

@@ -1,0 +1,147 @@
+#include "engine/pretrained/pretrained_model.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "engine/network/networks.h"
+#include "engine/pretrained/configs.h"
+#include "engine/scaling/recipe_file.h"
+
+namespace taper {
+namespace {
+
+struct Architecture {
+  std::string_view type;
+  const char* family;
+};
+
+constexpr std::array<Architecture, 5> kArchitectures{{{"gpt2", "GPT-2"},
+                                                      {"llama", "Llama"},
+                                                      {"qwen2", "Qwen2"},
+                                                      {"mistral", "Mistral"},
+                                                      {"tinytimemixer", "TinyTimeMixer"}}};
+
+/// A checkpoint has a prefix if it was saved with its head.
+void followPrefix(TransformerNames& names, const WeightFile& weights) {
+  for (const std::string prefix : {"transformer.", "model."}) {
+    const auto hasIt = [&](const Tensor& tensor) { return tensor.name.starts_with(prefix); };
+    if (std::ranges::any_of(weights.dataset().tensors, hasIt)) {
+      for (std::string* name : {&names.tokens, &names.positions, &names.layers, &names.norm}) {
+        name->insert(0, prefix);
+      }
+      return;
+    }
+  }
+}
+
+/// In Hugging Face's cache, the folder has a hash for its name: models--org--name/snapshots/hash.
+std::string modelTitle(const Path& folder, const Dataset& dataset) {
+  const Path parent =
+      (std::filesystem::absolute(folder) / "").lexically_normal().parent_path().parent_path();
+  const std::string repository = parent.parent_path().filename();
+  const bool cached = parent.filename() == "snapshots" && repository.starts_with("models--");
+  return cached ? repository.substr(repository.rfind("--") + 2) : dataset.title;
+}
+
+void setGelu(PretrainedModel& model, GeluForm form) {
+  if (form == GeluForm::Configured || !model.hasGelu()) {
+    return;
+  }
+  constexpr std::array kForms{Activation::Gelu, Activation::GeluTanh, Activation::GeluSigmoid};
+  auto* transformer = std::get_if<TransformerShape>(&model.shape);
+  (transformer != nullptr ? transformer->ffn.kind.activation
+                          : std::get<MixerShape>(model.shape).activation) =
+      kForms.at(static_cast<std::size_t>(form) - 1);
+}
+
+}  // namespace
+
+Activation PretrainedModel::activation() const {
+  return forecasts() ? std::get<MixerShape>(shape).activation
+                     : std::get<TransformerShape>(shape).ffn.kind.activation;
+}
+
+bool PretrainedModel::hasGelu() const {
+  return activation() != Activation::Relu && activation() != Activation::Silu;
+}
+
+std::unique_ptr<StagedNetwork> PretrainedModel::network(Parts& parts,
+                                                        Pretraining::Learning learning,
+                                                        std::size_t rank, const Job& job) const {
+  const auto loadUnder = [&](const Job& own) {
+    parts.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
+                       return file->load(name, extents, own);
+                     },
+                     learning, rank});
+  };
+  loadUnder(job.quiet());
+  std::unique_ptr<StagedNetwork> made =
+      forecasts() ? makeMixer(parts, std::get<MixerShape>(shape))
+                  : makeTransformer(parts, std::get<TransformerShape>(shape));
+  weights->requireAllUsed(parts, job);
+  loadUnder({});  // Weights under an adapter are read again when this job is long over.
+  return made;
+}
+
+std::optional<Path> modelFolderAt(const Path& path) {
+  std::error_code ignored;
+  Path folder = std::filesystem::is_regular_file(path, ignored) ? path.parent_path() : path;
+  folder = folder.empty() && !path.empty() ? "." : folder;
+  const bool found = !path.empty() && std::filesystem::exists(folder / "config.json", ignored);
+  return found ? std::optional(folder) : std::nullopt;
+}
+
+PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) {
+  const std::optional<Path> folder = modelFolderAt(path);
+  if (std::error_code ignored; !folder) {
+    refuse(path, std::filesystem::exists(path, ignored)
+                     ? "is no model folder: that takes a config.json beside the weights"
+                     : "does not exist; give the folder that a model was downloaded to");
+  }
+  const ConfigFile config(*folder / "config.json");
+  const std::string type = config.text("model_type");
+  const auto* architecture = std::ranges::find(kArchitectures, type, &Architecture::type);
+  if (architecture == kArchitectures.end()) {
+    config.refuseOption("model_type",
+                        "it runs gpt2, llama, qwen2, mistral and tinytimemixer. The tensors of any "
+                        "model open in the explorer");
+  }
+  config.allowOnly("quantization_config");
+  config.allowOnly("auto_map");
+  config.passOver({"transformers_version", "torch_dtype", "dtype", "_name_or_path", "id2label",
+                   "label2id", "_num_labels", "return_dict", "output_past"});
+
+  PretrainedModel model{*folder, "", architecture->family};
+  if (type == "tinytimemixer") {
+    model.shape = mixerShape(config);
+  } else {
+    model.shape = type == "gpt2" ? gpt2Shape(config) : llamaShape(config);
+  }
+  setGelu(model, gelu);
+  model.weights = std::make_shared<const WeightFile>(*folder, type == "gpt2", job);
+  model.title = modelTitle(*folder, model.weights->dataset());
+  if (auto* transformer = std::get_if<TransformerShape>(&model.shape)) {
+    followPrefix(transformer->names, *model.weights);
+  }
+  if (std::error_code ignored;
+      std::filesystem::exists(*folder / PretrainedModel::kRecipeName, ignored)) {
+    model.recipe = loadRecipe(*folder / PretrainedModel::kRecipeName);
+  }
+  if (const std::vector<std::string> unread = config.unreadKeys(); !unread.empty()) {
+    model.notes.push_back(
+        fmt::format("Taper does not know these keys of config.json, and they have no effect: {}.",
+                    fmt::join(unread, ", ")));
+  }
+  const auto isNarrow = [](const Tensor& tensor) {
+    return tensor.quantizedAs != nullptr && tensor.quantizedAs->bits < 16;
+  };
+  if (std::ranges::any_of(model.weights->dataset().tensors, isNarrow)) {
+    model.notes.emplace_back(
+        "This checkpoint is quantized, so its FP32 figures are those of weights that are rounded "
+        "already.");
+  }
+  return model;
+}
+
+}  // namespace taper

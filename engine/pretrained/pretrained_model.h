@@ -1,0 +1,40 @@
+#pragma once
+
+#include <variant>
+
+#include "engine/network/shapes.h"
+#include "engine/pretrained/model_settings.h"
+#include "engine/pretrained/weight_file.h"
+
+namespace taper {
+
+/// A Hugging Face model folder that Taper can run. Its weights stay on disk. Cheap to copy.
+struct PretrainedModel {
+  /// In a folder that Taper wrote: the recipe that it is meant to run under.
+  static constexpr const char* kRecipeName = "taper_recipe.json";
+
+  Path folder;
+  std::string title;
+  std::string family;  ///< "GPT-2".
+  std::variant<TransformerShape, MixerShape> shape;
+  std::shared_ptr<const WeightFile> weights;
+  std::optional<Recipe> recipe;
+  std::vector<std::string> notes;
+
+  bool forecasts() const { return std::holds_alternative<MixerShape>(shape); }
+  Activation activation() const;
+  bool hasGelu() const;
+
+  /// Reads the weights into `parts`. Throws InputError for one that is missing, misshapen or left
+  /// over.
+  std::unique_ptr<StagedNetwork> network(Parts& parts, Pretraining::Learning learning,
+                                         std::size_t rank, const Job& job) const;
+};
+
+/// The folder of which `path` is the folder itself or a file, if it has a config.json.
+std::optional<Path> modelFolderAt(const Path& path);
+
+/// Throws InputError, which names it, for an architecture or an option that is not implemented.
+PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job);
+
+}  // namespace taper

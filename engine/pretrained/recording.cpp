@@ -1,0 +1,155 @@
+#include "engine/pretrained/recording.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "datasets/tensor_data.h"
+#include "engine/scaling/presets.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+constexpr const char* kOutputsName = "outputs";
+
+Tensor recordedTensor(const std::string& name, Role role, const Extents& extents,
+                      std::vector<float> values) {
+  Shape shape{extents.rows, extents.columns};
+  shape.insert(shape.begin(), extents.matrices > 1 ? 1 : 0, extents.matrices);
+  Tensor tensor = tensorOfFloats(name, shape, std::move(values));
+  tensor.role = role;
+  return tensor;
+}
+
+/// Replaces the outputs by it.
+void takeLossGradient(Compute& compute, const Batch& batch, const Array& outputs) {
+  const auto [rows, columns, matrices] = outputs.extents;
+  if (batch.targets) {
+    compute.run(
+        op::SquaredError{outputs.floats(), batch.targets.floats(), 1 / static_cast<float>(rows)},
+        Rows::of(outputs));
+    return;
+  }
+  compute.run(op::CrossEntropy{outputs.floats(), batch.labels.as<std::uint32_t>(),
+                               1 / static_cast<float>(rows - 1)},
+              Rows::of(outputs));
+  compute.clear(outputs.part((rows - 1) * columns, {1, columns}));
+}
+
+/// The chosen weights have gradients for as long as this lives.
+class LentGradients {
+public:
+  LentGradients(LoadedModel& model, std::vector<Parameter*> weights)
+      : model_(&model), weights_(std::move(weights)) {
+    for (Parameter* weight : weights_) {
+      weight->gradient = model.compute().array(weight->extents, kFloatSize, Use::Gradients);
+    }
+  }
+  LentGradients(const LentGradients&) = delete;
+  LentGradients& operator=(const LentGradients&) = delete;
+
+  ~LentGradients() {
+    for (Parameter* weight : weights_) {
+      weight->gradient = {};
+      weight->hasGradient = false;
+    }
+    model_->useReference();
+  }
+
+private:
+  LoadedModel* model_;
+  std::vector<Parameter*> weights_;
+};
+
+void recordPasses(LoadedModel& model, const Batch& batch,
+                  const std::function<bool(const std::string&)>& isWanted, Dataset& dataset,
+                  const Job& job) {
+  Compute& compute = model.compute();
+  std::vector<Parameter*> weights;
+  for (const LayerEntry& layer : model.layers()) {
+    if (isWanted(layer.name)) {
+      weights.push_back(layer.weight);
+    }
+  }
+  model.use(recipeNamed("fp32"), job);
+  const LentGradients lent(model, weights);
+  const auto keep = [&](std::size_t site, const Feed& feed) {
+    job.check();
+    if (const SiteId& id = model.site(site); isWanted(id.layer) && id.role != Role::Weight) {
+      dataset.tensors.push_back(
+          recordedTensor(id.name, id.role, feed.values.extents,
+                         compute.read(model.parts().write(feed, kFloatSize))));
+    }
+  };
+  model.parts().sites().begin({.kind = Pass::Kind::Trial});
+  Array outputs = model.runStages({0, model.network().stageCount()}, batch, {}, job, keep);
+  takeLossGradient(compute, batch, outputs);
+  model.network().backward(std::move(outputs));
+
+  for (const Parameter* weight : weights) {
+    const auto stored = [&](const Array& values) {
+      return model.model().weights->asStored(*weight, [own = compute.read(values)] { return own; });
+    };
+    dataset.tensors.push_back(stored(weight->values));
+    Tensor& gradient = dataset.tensors.emplace_back(stored(weight->gradient));
+    gradient.name += ".grad";
+    gradient.role = Role::WeightGradient;
+  }
+}
+
+}  // namespace
+
+Dataset recordLayers(LoadedModel& model, const Sample& sample,
+                     const std::vector<std::string>& patterns, const Job& job) {
+  const std::vector<SiteId>& sites = model.parts().sites().ids();
+  for (const std::string& pattern : patterns) {
+    const auto matches = [&](const SiteId& site) { return matchesPattern(pattern, site.layer); };
+    if (pattern != kOutputsName && std::ranges::none_of(sites, matches)) {
+      throw InputError("'" + pattern +
+                       "' matches none of the model's layers, which have names such as " +
+                       model.layers().front().name);
+    }
+  }
+  const auto isWanted = [&patterns](const std::string& layer) {
+    return std::ranges::any_of(patterns,
+                               [&](const auto& pattern) { return matchesPattern(pattern, layer); });
+  };
+  const Batch batch = model.batchOf(model.data().passesOf(sample).front());
+  Dataset dataset{.title = model.model().title + " on " + model.data().path.filename().string()};
+  if (std::ranges::any_of(sites, isWanted, &SiteId::layer)) {
+    recordPasses(model, batch, isWanted, dataset, job);
+  }
+  if (std::ranges::count(patterns, kOutputsName) > 0) {
+    model.useReference();
+    const Array outputs = model.run(batch, job);
+    dataset.tensors.push_back(recordedTensor(kOutputsName, Role::Activation, outputs.extents,
+                                             model.compute().read(outputs)));
+  }
+  return dataset;
+}
+
+std::vector<Outliers> outliersIn(const Dataset& recording, const Job& job) {
+  constexpr std::size_t kNamed = 3;
+  std::vector<Outliers> all;
+  for (const Tensor& tensor : recording.tensors) {
+    if (!tensor.name.ends_with(".input")) {
+      continue;
+    }
+    const std::vector<float> values = floatsOf(tensor, job);
+    std::vector<float> maxima(tensor.shape.back());
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      float& amax = maxima[index % maxima.size()];
+      amax = std::max(amax, std::fabs(values[index]));
+    }
+    std::vector<std::size_t> order(maxima.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t channel) { return maxima[channel]; });
+    const float median = maxima[order[order.size() / 2]];
+    order.resize(std::min(order.size(), kNamed));
+    all.push_back({tensor.name, maxima[order.front()], median, order});
+  }
+  return all;
+}
+
+}  // namespace taper

@@ -1,0 +1,28 @@
+#pragma once
+
+// A model report in words and tables. A row's `tensor` is its layer's place in the sensitivity.
+
+#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/recording.h"
+#include "engine/tables.h"
+
+namespace taper {
+
+/// "+0.52%", or from ten times on, "×31".
+std::string costText(double cost);
+/// "Perplexity" or "Forecast error".
+std::string figureName(bool forecasts);
+/// "gpt2 on tinyshakespeare.txt, 16 windows of 1,024 tokens".
+std::string reportTitle(const ModelReport& report, const std::string& sample);
+
+Table scoresTable(const ModelReport& report);
+/// The most harmful first.
+Table sensitivityTable(const Sensitivity& sensitivity);
+Table outliersTable(const std::vector<Outliers>& outliers);
+
+/// What the tuning found, in a sentence or two. Empty if there was none.
+std::string tuningVerdict(const ModelReport& report);
+/// How the figures came about, and then the report's own notes.
+std::vector<std::string> reportNotes(const ModelReport& report);
+
+}  // namespace taper

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/pretrained/loaded_model.h"
+#include "engine/pretrained/model_report.h"
+
+namespace taper {
+
+enum class LayerTrials : std::uint8_t { Alone, AloneAndWithout };
+
+/// Tries the linear layers of a recipe one by one, on as much of `sample` as the settings say. Each
+/// trial starts from its layer's stage. `onLayer` may be empty.
+Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& sample,
+                               LayerTrials trials,
+                               const std::function<void(const Sensitivity&)>& onLayer,
+                               const Job& job);
+
+}  // namespace taper

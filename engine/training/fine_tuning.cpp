@@ -1,0 +1,120 @@
+#include "engine/training/fine_tuning.h"
+
+#include <fmt/core.h>
+
+#include "datasets/tensor_data.h"
+#include "engine/memory/outlines.h"
+#include "engine/pretrained/model_data.h"
+#include "engine/text.h"
+#include "kernels/cpu/cpu_device.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+PretrainedModel modelToTrain(const TrainSettings& settings, const Job& job) {
+  if (settings.pretrained.empty()) {
+    throw InputError("name the folder of the pretrained model to fine-tune");
+  }
+  PretrainedModel model = openPretrained(settings.pretrained, GeluForm::Configured, job);
+  if (auto* transformer = std::get_if<TransformerShape>(&model.shape)) {
+    transformer->ffn.mode = settings.ffn;
+  } else {
+    std::get<MixerShape>(model.shape).mode = settings.ffn;
+  }
+  return model;
+}
+
+/// A training example starts at any token or row.
+class FineTuningTask final : public Task {
+public:
+  FineTuningTask(const Path& data, const TrainSettings& settings, const Job& job)
+      : model_(modelToTrain(settings, job)),
+        data_(openModelData(model_, data,
+                            {.context = settings.context, .columns = settings.columns}, job)),
+        rank_(settings.loraRank) {
+    constexpr std::size_t kThousandsHeldOut = 8;
+    const std::size_t size = data_->range.end;
+    const std::size_t split = size * 9 / 10;
+    const std::size_t needed = data_->context + std::max<std::size_t>(data_->horizon, 1);
+    const char* noun = data_->isSeries() ? "row" : "token";
+    // A text's last token has none to predict.
+    heldOut_ = data_->windowsIn({split, data_->isSeries() || size == 0 ? size : size - 1})
+                   .thinnedTo(data_->windowsFor(kThousandsHeldOut));
+    if (split < needed || heldOut_.starts.empty()) {
+      refuse(data, fmt::format("has {}, too few to hold a tenth out: one example takes {}",
+                               countText(size, noun), needed));
+    }
+    trainingExamples = split - needed + 1;
+    heldOutExamples = heldOut_.starts.size();
+    facts = {data.filename().string(),
+             fmt::format("{} to train on and {} held out", countText(split, noun),
+                         data_->textOf(heldOut_)),
+             model_.title +
+                 (rank_ > 0 ? fmt::format(" with LoRA of rank {}", rank_) : ", fine-tuned whole"),
+             data_->isSeries() ? "Squared error (standardized)" : "Loss (nats per token)"};
+    facts.notes = model_.notes;
+    facts.notes.insert(facts.notes.end(), data_->notes.begin(), data_->notes.end());
+    facts.notes.emplace_back(rank_ > 0 ? "The weights stay frozen in each recipe's format, in "
+                                         "validation too. No dropout is applied."
+                                       : "No dropout is applied.");
+    outline = outlineOf();
+    fingerprint = fingerprintOfInputs();
+  }
+
+  std::unique_ptr<Network> network(Parts& parts) const override {
+    using enum Pretraining::Learning;
+    return model_.network(parts, rank_ > 0 ? Adapters : All, rank_, {});
+  }
+
+  Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
+                Compute& compute) const override {
+    Sample sample{{examples.begin(), examples.end()}, data_->context};
+    for (std::size_t& start : sample.starts) {
+      start = heldOut ? heldOut_.starts[start] : start;
+    }
+    return data_->batchOf(sample, compute);
+  }
+
+  const PretrainedModel* pretrained() const override { return &model_; }
+
+private:
+  ModelOutline outlineOf() const {
+    ModelOutline whole;
+    if (const auto* transformer = std::get_if<TransformerShape>(&model_.shape)) {
+      TransformerShape shape = *transformer;
+      shape.context = data_->context;
+      whole = languageModelOutline(shape);
+    } else {
+      whole = mixerOutline(std::get<MixerShape>(model_.shape));
+    }
+    return {.enter = [whole, rank = rank_, columns = data_->columns](Ledger& ledger,
+                                                                     std::size_t batch) {
+      ledger.adaptOnly(rank);
+      whole.enter(ledger, batch * columns);
+    }};
+  }
+
+  /// Of the data's length, its held-out windows, and one of the model's tensors.
+  std::uint32_t fingerprintOfInputs() const {
+    const std::unique_ptr<Compute> compute = cpuDevice().compute();
+    const Batch batch = data_->batchOf(heldOut_, *compute);
+    const std::vector<float> weights = floatsOf(model_.weights->dataset().tensors.back(), {});
+    return fingerprintOf(compute->read<std::uint32_t>(batch.input),
+                         fingerprintOf(weights, trainingExamples));
+  }
+
+  PretrainedModel model_;
+  std::unique_ptr<ModelData> data_;
+  std::size_t rank_;
+  Sample heldOut_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> makeFineTuningTask(const Path& data, const TrainSettings& settings,
+                                         const Job& job) {
+  return std::make_unique<FineTuningTask>(data, settings, job);
+}
+
+}  // namespace taper

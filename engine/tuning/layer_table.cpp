@@ -1,0 +1,53 @@
+#include "engine/tuning/layer_table.h"
+
+#include <fmt/core.h>
+
+namespace taper {
+namespace {
+
+/// Empty if there are several, or if it follows each input.
+std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId& site,
+                       const Quantization& quantization) {
+  if (quantization.scale || quantization.scaling.kind == Scaling::Kind::None) {
+    return exactText(quantization.scale.value_or(1));
+  }
+  if (site.role != Role::Weight || quantization.scaling.kind != Scaling::Kind::Tensor) {
+    return {};
+  }
+  const Array scales = model.parts().operandsOf(layer).byColumns.scales;
+  return scales ? exactText(model.compute().read(scales).front()) : "";
+}
+
+}  // namespace
+
+// Names come from the architecture, not from the user, so none needs quoting.
+std::string layerTableCsv(LoadedModel& model, const Recipe& recipe, const Job& job) {
+  model.use(recipe, job);
+  std::string text = "layer,tensor,format,scaling,scale,target,rule,rounding,smoothed\n";
+  for (const LayerEntry& layer : model.layers()) {
+    for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
+      const SiteId& site = model.site(index);
+      const Quantization quantization = quantizationAt(recipe, site);
+      const bool inBlocks = planInference(recipe, site).blocksForward;
+      const Scaling scaling =
+          inBlocks ? Scaling{Scaling::Kind::Block, 1, kTokenBlock} : quantization.scaling;
+      const bool follows = !quantization.scale && scaling.kind != Scaling::Kind::None;
+      const bool hasTarget = follows && !quantization.format->isBlockFormat();
+      std::string rule;
+      if (quantization.format->scaleKind == ScaleKind::Mx) {
+        rule = *settingNamed("mx-rule").get({.mxRule = quantization.mxRule});
+      } else if (hasTarget) {
+        rule = quantization.clip.text() + (quantization.pow2 ? " pow2" : "");
+      }
+      text += fmt::format("{},{},{},{},{},{},{},{},{}\n", layer.name,
+                          site.role == Role::Weight ? "weight" : "input", quantization.format->name,
+                          scaling.text(), oneScaleOf(model, layer, site, quantization),
+                          hasTarget ? exactText(quantization.target) : "", rule,
+                          roundingName(quantization.rule.mode),
+                          recipe.smoothingFor(site.name) ? "yes" : "no");
+    }
+  }
+  return text;
+}
+
+}  // namespace taper

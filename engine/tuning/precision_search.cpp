@@ -1,0 +1,133 @@
+#include "engine/tuning/precision_search.h"
+
+#include <bit>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "engine/pretrained/layer_recipes.h"
+#include "engine/pretrained/sensitivity.h"
+#include "kernels/formats/catalog.h"
+
+namespace taper {
+namespace {
+
+/// Recipes that give more and more layers another format.
+struct Ladder {
+  Recipe start;
+  const Format* format = nullptr;
+  std::vector<std::string> layers;
+
+  bool widens() const { return format->bits >= 16; }
+
+  Recipe rung(std::size_t count) const {
+    Recipe recipe = start;
+    for (const std::string& layer : std::span(layers).first(count)) {
+      widens() ? widen(recipe, layer, *format)
+               : setForTensor(recipe, layer, Role::Weight, {.format = format});
+    }
+    recipe.name += count > 0 ? fmt::format(", {} in {}", count, format->label) : "";
+    return recipe;
+  }
+};
+
+/// The layers but the last, by their harm per weight.
+std::vector<std::string> layersByHarm(const LoadedModel& model, const Sensitivity& sensitivity,
+                                      bool worstFirst) {
+  std::vector<std::pair<double, std::string>> harms;
+  for (std::size_t index = 0; index < model.layers().size(); ++index) {
+    if (const LayerEntry& layer = model.layers()[index]; layer.kind != SiteKind::Spared) {
+      const double harm = sensitivity.layers[index].alone.divergence /
+                          static_cast<double>(layer.weight->extents.count());
+      harms.emplace_back((worstFirst ? -1 : 1) * (std::isnan(harm) ? kInfinity : harm), layer.name);
+    }
+  }
+  std::ranges::sort(harms);
+  std::vector<std::string> names(harms.size());
+  std::ranges::transform(harms, names.begin(), [](const auto& entry) { return entry.second; });
+  return names;
+}
+
+/// Rung 0 is known: `result` has it. The answer is the first rung within the budget on the way to
+/// wider formats, and the last on the way to narrower ones.
+void bisect(const Ladder& ladder, const BudgetJudge& judge, SearchResult& result, const Job& job) {
+  std::size_t near = 0;  // On the same side of the budget as rung 0.
+  std::size_t far = ladder.layers.size() + 1;
+  const IndexRange trials{0, std::bit_width(far)};
+  for (std::size_t trial = 0; near + 1 < far; ++trial) {
+    const std::size_t middle = (near + far) / 2;
+    const Recipe recipe = ladder.rung(middle);
+    const Quality quality =
+        judge.measure(recipe, job.part(trials.shareUpTo(trial), trials.shareUpTo(trial + 1)));
+    const bool allowed = judge.allows(quality);
+    (allowed == ladder.widens() ? far : near) = middle;
+    if (allowed || !result.meetsBudget) {
+      result.recipe = recipe;
+      result.quality = quality;
+      result.meetsBudget = allowed;
+    }
+  }
+}
+
+}  // namespace
+
+BudgetJudge::BudgetJudge(LoadedModel& model, const Sample& sample, double budget, const Job& job)
+    : model_(&model), sample_(sample), budget_(budget) {
+  model.useReference();
+  reference_ = lossesUnderWay(job);
+}
+
+std::vector<RowScores> BudgetJudge::lossesUnderWay(const Job& job) const {
+  std::vector<RowScores> losses;
+  const std::vector<Sample> passes = model_->data().passesOf(sample_);
+  for (const Sample& pass : passes) {
+    const Batch batch = model_->batchOf(pass);
+    losses.push_back(scoreOutputs(model_->compute(), batch, model_->run(batch, job)));
+    job.report(IndexRange{0, passes.size()}.shareUpTo(losses.size()));
+  }
+  return losses;
+}
+
+Quality BudgetJudge::measure(const Recipe& recipe, const Job& job) const {
+  model_->use(recipe, job);
+  const std::vector<RowScores> losses = lossesUnderWay(job);
+  Tally tally(model_->data().isSeries());
+  for (std::size_t pass = 0; pass < losses.size(); ++pass) {
+    tally.add(losses[pass], reference_[pass]);
+  }
+  return tally.quality();
+}
+
+bool BudgetJudge::allows(const Quality& quality) const {
+  return quality.cost() + (std::isnan(quality.costError) ? 0 : quality.costError) <= budget_;
+}
+
+SearchResult searchPrecision(LoadedModel& model, const Recipe& start, const Format* narrower,
+                             const BudgetJudge& judge, const Job& job) {
+  SearchResult result{start};
+  result.quality = judge.measure(start, job.part(0, 0.1));
+  result.meetsBudget = judge.allows(result.quality);
+  const bool narrows = result.meetsBudget && narrower != nullptr &&
+                       narrower->bits < start.all.formatOrDefault().bits;
+  Ladder ladder{start, narrows ? narrower : &formatNamed("bf16")};
+
+  // The layers are tried in the narrower of the ladder's two formats.
+  for (const LayerEntry& layer : model.layers()) {
+    if (layer.kind != SiteKind::Spared) {
+      ladder.layers.push_back(layer.name);
+    }
+  }
+  result.sensitivity =
+      measureSensitivity(model, ladder.rung(narrows ? ladder.layers.size() : 0), judge.sample(),
+                         LayerTrials::Alone, {}, job.part(0.1, 0.5));
+  ladder.layers = layersByHarm(model, *result.sensitivity, ladder.widens());
+  if (narrows || !result.meetsBudget) {
+    bisect(ladder, judge, result, job.part(0.5, 1));
+  }
+  for (const std::size_t parts : {10, 3}) {
+    result.others.push_back(ladder.rung(ladder.layers.size() / parts));
+  }
+  return result;
+}
+
+}  // namespace taper

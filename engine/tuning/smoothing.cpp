@@ -1,0 +1,57 @@
+#include "engine/tuning/smoothing.h"
+
+#include <cmath>
+
+namespace taper {
+
+std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along) {
+  const Extents& extents = feed.values.extents;
+  Operand lanes{.grid = gridOf(extents, along, 1, extents.count()), .summed = along};
+  lanes.scales = compute.array({1, lanes.grid.tileCount()});
+  const Array reading = compute.arrayOf(std::vector<Reading>(1), {1, 1});
+  compute.findMaxima(feed.source(), {&lanes, 1}, reading.as<Reading>());
+  return compute.read(lanes.scales);
+}
+
+std::vector<Smoothing> smoothingFactors(LoadedModel& model, const Sample& sample, float alpha,
+                                        const Job& job) {
+  std::map<std::size_t, std::vector<float>> maxima;
+  for (const LayerEntry& layer : model.layers()) {
+    if (layer.kind != SiteKind::Spared) {
+      maxima[layer.inputSite].resize(layer.weight->extents.columns);
+    }
+  }
+  const auto raise = [&](std::size_t site, const Feed& feed) {
+    if (const auto found = maxima.find(site); found != maxima.end()) {
+      std::ranges::transform(found->second, laneMaxima(model.compute(), feed, Summed::Rows),
+                             found->second.begin(), std::ranges::max);
+    }
+  };
+  model.useReference();
+  const std::vector<Sample> passes = model.data().passesOf(sample);
+  for (std::size_t pass = 0; pass < passes.size(); ++pass) {
+    model.runStages({0, model.network().stageCount() - 1}, model.batchOf(passes[pass]), {}, job,
+                    raise);
+    job.report(IndexRange{0, passes.size()}.shareUpTo(pass + 1));
+  }
+
+  std::vector<Smoothing> smoothings(model.layers().size());
+  for (std::size_t index = 0; index < smoothings.size(); ++index) {
+    const LayerEntry& layer = model.layers()[index];
+    if (!maxima.contains(layer.inputSite)) {
+      continue;
+    }
+    std::vector<float> factors = laneMaxima(model.compute(), {layer.weight->values}, Summed::Rows);
+    // A channel that is silent here may not be elsewhere, so its factor stays within reason.
+    static constexpr float kLeastAmax = 1e-5F;
+    std::ranges::transform(maxima[layer.inputSite], factors, factors.begin(),
+                           [alpha](float input, float weight) {
+                             return std::pow(std::max(input, kLeastAmax), alpha) /
+                                    std::pow(std::max(weight, kLeastAmax), 1 - alpha);
+                           });
+    smoothings[index] = Smoothing(std::move(factors));
+  }
+  return smoothings;
+}
+
+}  // namespace taper

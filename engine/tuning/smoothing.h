@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/pretrained/loaded_model.h"
+
+namespace taper {
+
+/// SmoothQuant's factors for each of the model's layers: amax(X_j)^α / amax(W_j)^(1 - α) for input
+/// j, where X is what FP32 makes of the sample. The last layer gets none.
+std::vector<Smoothing> smoothingFactors(LoadedModel& model, const Sample& sample, float alpha,
+                                        const Job& job);
+
+/// The greatest finite magnitude in each row of a matrix, or else in each column.
+std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along);
+
+}  // namespace taper

@@ -1,0 +1,260 @@
+#include "engine/tuning/tuning.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "engine/pretrained/evaluation.h"
+#include "engine/pretrained/layer_recipes.h"
+#include "engine/scaling/presets.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/tuning/calibration.h"
+#include "engine/tuning/precision_search.h"
+#include "engine/tuning/smoothing.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+struct ScalingMethod {
+  std::string_view name;
+  const char* scaling;  ///< Null to leave the recipe's.
+  bool smooths;
+  bool calibrates;
+};
+
+constexpr std::array<ScalingMethod, 6> kScalingMethods{
+    {{"cast", "none", false, false},
+     {"scaled", nullptr, false, false},
+     {"channel", "channel", false, false},
+     {"calibrated", nullptr, false, true},
+     {"smooth-calibrated", nullptr, true, true},
+     {"smooth-channel", "channel", true, false}}};
+
+// In thousands of tokens. A divergence settles on far fewer than a change of perplexity.
+constexpr std::size_t kUsualCalibration = 8;
+constexpr std::size_t kUsualReport = 16;
+constexpr std::size_t kForScales = 4;
+constexpr std::size_t kForDivergence = 2;
+
+std::vector<ScalingMethod> methodsIn(const std::string& text) {
+  const std::vector<std::string> names = splitList(text);
+  std::vector<ScalingMethod> methods;
+  std::ranges::copy_if(kScalingMethods, std::back_inserter(methods),
+                       [&](const ScalingMethod& method) {
+                         return text == "all" || std::ranges::count(names, method.name) > 0;
+                       });
+  if (text != "all" && (methods.empty() || methods.size() != names.size())) {
+    std::ranges::find(tuningFields().all, "methods", [](const auto& field) {
+      return field.info.name;
+    })->info.refuse(text);
+  }
+  return methods;
+}
+
+const Format* narrowerIn(const ModelSettings& settings) {
+  return settings.narrower == "none" ? nullptr : &formatNamed(settings.narrower);
+}
+
+class Tuner {
+public:
+  Tuner(LoadedModel& model, const OnStep& onStep, const Job& job)
+      : model_(&model),
+        onStep_(onStep),
+        methods_(methodsIn(model.settings().methods)),
+        judge_(model,
+               sampleOf(ModelData::Part::FirstHalf, model.settings().calibrationWindows,
+                        kUsualCalibration),
+               model.settings().budget / 100.0, job) {}
+
+  Sample sampleOf(ModelData::Part part, std::size_t windows, std::size_t usual) const {
+    return model_->data().windowsOf(part).thinnedTo(windows > 0 ? windows
+                                                                : model_->data().windowsFor(usual));
+  }
+
+  const Sample& sample() const { return judge_.sample(); }
+
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  void announce(const std::string& step) const {
+    if (onStep_) {
+      onStep_(step);
+    }
+  }
+
+  /// In BF16, GPT-2's last layer alone would use up the usual budget. FP16 is no larger, and tied
+  /// weights are stored in the embedding anyway.
+  Recipe withSafeLastLayer(Recipe recipe, const Job& job) {
+    const LayerEntry& last = model_->layers().back();
+    if (quantizationAt(recipe, model_->site(last.weightSite)).format->name != "bf16") {
+      return recipe;
+    }
+    const Format& wider = formatNamed(last.tied ? "fp32" : "fp16");
+    if (!widensLast_) {
+      const Recipe alone = withOnly(recipe, last, model_->parts().sites());
+      const Quality quality =
+          scoreRecipes(*model_, fewWindows(1), {{alone}}, {}, job).scores.back().quality;
+      const double harm = quality.divergence / (quality.forecasts ? quality.referenceLoss : 1);
+      widensLast_ = harm > model_->settings().budget / 100.0 / 10;
+      if (*widensLast_) {
+        notes_.push_back(
+            fmt::format("{} runs in {}, since in BF16 it alone takes over a tenth of the budget.",
+                        last.name, wider.label));
+      }
+    }
+    if (*widensLast_) {
+      widen(recipe, last.name, wider);
+    }
+    return recipe;
+  }
+
+  /// Adds the recipes that are worth reporting.
+  SearchResult tuneFrom(const Recipe& base, std::vector<RecipeScore>& scores, const Job& job) {
+    std::vector<RecipeScore> ways =
+        waysOfScaling(withSafeLastLayer(base, job.quiet()), job.part(0, 0.4));
+    announce(base.name + ": choosing a method");
+    const ModelReport trial =
+        scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.5));
+    const RecipeScore best =
+        std::ranges::min(std::span(trial.scores).subspan(1), {}, [](const RecipeScore& score) {
+          return std::isnan(score.quality.divergence) ? kInfinity : score.quality.divergence;
+        });
+    announce(base.name + ": mixing precisions");
+    SearchResult result = searchPrecision(*model_, best.recipe, narrowerIn(model_->settings()),
+                                          judge_, job.part(0.5, 1));
+    result.others.push_back(result.recipe);
+    for (const Recipe& recipe : result.others) {
+      if (std::ranges::count(ways, recipe, &RecipeScore::recipe) == 0) {
+        ways.push_back({recipe, best.format, best.family});
+      }
+    }
+    scores.insert(scores.end(), ways.begin(), ways.end());
+    return result;
+  }
+
+private:
+  Sample fewWindows(std::size_t thousands) const {
+    return sample().thinnedTo(model_->data().windowsFor(thousands));
+  }
+
+  std::vector<RecipeScore> waysOfScaling(const Recipe& base, const Job& job) {
+    const Format& format = base.all.formatOrDefault();
+    std::vector<RecipeScore> ways;
+    const IndexRange steps{0, methods_.size()};
+    for (std::size_t index = 0; index < methods_.size(); ++index) {
+      const ScalingMethod& method = methods_[index];
+      // A block format has its own scales, so that only smoothing and calibration change anything.
+      const bool repeats = format.isBlockFormat() && !method.smooths && !method.calibrates;
+      const std::string name =
+          base.name + " " + std::string(format.isBlockFormat() ? blockNameOf(method) : method.name);
+      if (repeats && !ways.empty()) {
+        continue;
+      }
+      announce(name);
+      ways.push_back(
+          {withMethod(base, method, job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1))),
+           &format, base.name});
+      ways.back().recipe.name = name;
+    }
+    return ways;
+  }
+
+  static std::string_view blockNameOf(const ScalingMethod& method) {
+    if (method.calibrates) {
+      return method.name;
+    }
+    return method.smooths ? "smooth-scaled" : "scaled";
+  }
+
+  Recipe withMethod(Recipe recipe, const ScalingMethod& method, const Job& job) {
+    if (method.scaling != nullptr && !recipe.all.formatOrDefault().isBlockFormat()) {
+      recipe = withChoice(std::move(recipe), "scaling", method.scaling);
+    }
+    if (method.smooths && smoothings_.empty()) {
+      smoothings_ = smoothingFactors(*model_, sample(), model_->settings().alpha, job.quiet());
+    }
+    for (std::size_t index = 0; method.smooths && index < smoothings_.size(); ++index) {
+      const LayerEntry& layer = model_->layers()[index];
+      if (quantizationAt(recipe, model_->site(layer.inputSite)).format->bits < 16) {
+        setSmoothing(recipe, layer.name, smoothings_[index]);
+      }
+    }
+    return method.calibrates ? calibrated(*model_, std::move(recipe), fewWindows(kForScales), job)
+                             : recipe;
+  }
+
+  LoadedModel* model_;
+  OnStep onStep_;
+  std::vector<ScalingMethod> methods_;
+  BudgetJudge judge_;
+  std::vector<Smoothing> smoothings_;
+  std::optional<bool> widensLast_;
+  std::vector<std::string> notes_;
+};
+
+/// The smallest within the budget, or else the closest to it.
+const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& results) {
+  return *std::ranges::min_element(results, {}, [&model](const SearchResult& result) {
+    const double cost = std::isnan(result.quality.cost()) ? kInfinity : result.quality.cost();
+    return std::tuple(!result.meetsBudget,
+                      result.meetsBudget ? sizeUnder(model, result.recipe).bytes : 0, cost);
+  });
+}
+
+}  // namespace
+
+void checkTuning(const ModelSettings& settings) {
+  methodsIn(settings.methods);
+  if (const Format* narrower = narrowerIn(settings); narrower != nullptr && narrower->bits >= 16) {
+    throw InputError("narrower must be a format of fewer than 16 bits, or none");
+  }
+}
+
+ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
+                 const OnReport& onReport, const Job& job) {
+  checkTuning(model.settings());
+  std::vector<Recipe> bases = recipes;
+  std::erase_if(bases,
+                [](const Recipe& recipe) { return recipe.all.formatOrDefault().bits >= 16; });
+  if (bases.empty()) {
+    throw InputError("choose a recipe of fewer than 16 bits to tune");
+  }
+  model.data().windowsOf(ModelData::Part::SecondHalf);
+  Tuner tuner(model, onStep, job.part(0, 0.02));
+  std::vector<RecipeScore> scores;
+  std::vector<SearchResult> results;
+  const Job searching = job.part(0.02, 0.6);
+  const IndexRange steps{0, bases.size()};
+  for (const Recipe& base : bases) {
+    const Job step =
+        searching.part(steps.shareUpTo(results.size()), steps.shareUpTo(results.size() + 1));
+    results.push_back(tuner.tuneFrom(base, scores, step));
+  }
+  const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
+  scores.push_back({bf16, *bf16.all.format, bf16.name});
+
+  const SearchResult& best = bestOf(model, results);
+  const std::size_t place =
+      std::ranges::find(scores, best.recipe, &RecipeScore::recipe) - scores.begin();
+  const auto completed = [&](ModelReport report) {
+    report.sample += " of its second half";
+    report.notes.insert(report.notes.end(), tuner.notes().begin(), tuner.notes().end());
+    report.sensitivity = best.sensitivity;
+    report.tuning = {place + 1, model.settings().budget / 100.0,
+                     model.data().textOf(tuner.sample()), best.quality, best.meetsBudget};
+    return report;
+  };
+  const OnReport onScores = [&](const ModelReport& report) {
+    if (onReport) {
+      onReport(completed(report));
+    }
+  };
+  tuner.announce("Measuring on the second half");
+  const Sample heldOut =
+      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualReport);
+  return completed(scoreRecipes(model, heldOut, scores, onScores, job.part(0.6, 1)));
+}
+
+}  // namespace taper

@@ -1,0 +1,84 @@
+"""GPT-2 in HiF8 beside its simulation in PyTorch; memory against the text's length; tuning time."""
+
+import statistics
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from measuring import downloaded, json_of, report, seconds
+from torch.nn import functional
+from torch_models import as_hif8
+from transformers import AutoModelForCausalLM
+from transformers.pytorch_utils import Conv1D
+
+CONTEXT = 1024
+WINDOWS = 4
+ROUNDS = 3
+
+
+def simulated_gpt2(folder: Path) -> Any:
+    """Its weights are rounded once, and each input by its own amax."""
+    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+    for layer in model.modules():
+        if isinstance(layer, Conv1D):
+            layer.weight.data = as_hif8(layer.weight.data, 15)
+            layer.register_forward_pre_hook(lambda _, inputs: as_hif8(inputs[0], 15))
+    return model
+
+
+def window_loss(model: Any, ids: Any) -> float:
+    with torch.inference_mode():
+        logits = model(ids[None], use_cache=False).logits[0]
+        return float(functional.cross_entropy(logits[:-1], ids[1:]))
+
+
+def speed(taper: Path, folder: Path, text: Path) -> None:
+    print(f"Evaluating GPT-2 in windows of {CONTEXT} tokens")
+    ids = json_of(taper, "tokenize", folder, "--data", text, "--json")["ids"]
+    windows = torch.tensor(ids[: WINDOWS * CONTEXT]).view(WINDOWS, CONTEXT)
+    model = simulated_gpt2(folder)
+    window_loss(model, windows[0])
+    rounds = []
+    for _ in range(ROUNDS):
+        flags = ("--data", text, "--range", f":{WINDOWS * CONTEXT}", "--json")
+        fp32, hif8 = json_of(taper, "eval", folder, *flags)["results"]
+        took = statistics.mean(seconds(partial(window_loss, model, own)) for own in windows[1:])
+        rounds.append((fp32["tokens_per_second"], hif8["tokens_per_second"], (CONTEXT - 1) / took))
+    plain, mine, theirs = (statistics.median(own) for own in zip(*rounds, strict=True))
+    report("Taper in FP32", f"{plain:.0f} tokens/s")
+    report("PyTorch, simulating HiF8", f"{theirs:.0f} tokens/s")
+    report("Taper in HiF8", f"{mine:.0f} tokens/s ({mine / theirs:.2f}x)", "2x", mine >= 2 * theirs)
+
+
+def peak_megabytes(*command: object) -> float:
+    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
+    done = subprocess.run(timed, check=True, capture_output=True, text=True)
+    return int(done.stderr.splitlines()[-1]) * 1024 / 1e6
+
+
+def memory(taper: Path, folder: Path, text: Path) -> None:
+    print("Peak memory of taper eval")
+    with tempfile.TemporaryDirectory() as scratch:
+        long = Path(scratch) / "long.txt"
+        long.write_bytes(100 * text.read_bytes())
+        short = peak_megabytes(taper, "eval", folder, "--data", text, "--windows", 2)
+        peak = peak_megabytes(taper, "eval", folder, "--data", long, "--windows", 12)
+    report("2 windows of the text", f"{short:.0f} MB")
+    report("12 windows of 100 copies of it", f"{peak:.0f} MB", "no growth", peak < 1.01 * short)
+
+
+def models(taper: Path, data: Path) -> None:
+    folder = downloaded("openai-community/gpt2")
+    text = data / "tinyshakespeare.txt"
+    speed(taper, folder, text)
+    memory(taper, folder, text)
+
+
+def tuning(taper: Path, data: Path) -> None:
+    folder = downloaded("openai-community/gpt2")
+    command = (taper, "tune", folder, "--data", data / "tinyshakespeare.txt", "--json")
+    print("Tuning GPT-2 with the usual settings")
+    report("The whole command", f"{seconds(partial(json_of, *command)) / 60:.1f} min")

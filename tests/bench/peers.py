@@ -1,0 +1,105 @@
+"""Checks real models in FP32 against tokenizers, transformers and granite-tsfm."""
+
+import argparse
+import logging
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import model_golden
+import numpy as np
+import torch
+from measuring import downloaded, json_of, report
+from peer_models import forecast, language_model, mixer, perplexity, series_windows
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
+
+ODD_TEXT = (
+    "Café naïve cafe\u0301 Ångström, 東京タワーと한국어 中文。🙂👩‍👩‍👧 it's I'LL 3.14159 ½ ٣\r\n"
+    "  two\t\ttabs \u00a0\u3000 \u180e\x85\x1c\x04   \n\n\n<|endoftext|> <|im_start|>end   "
+)
+CONTEXT = 1024
+WINDOWS = 4
+
+
+def check(what: str, error: float, limit: float) -> bool:
+    report(what, f"{error:.2g}", f"{limit:g}", error <= limit)
+    return error <= limit
+
+
+def recorded(taper: Path, folder: Path, *flags: object) -> tuple[Any, Any]:
+    """The JSON of an evaluation in FP32, and the outputs of its first pass."""
+    with tempfile.TemporaryDirectory() as scratch:
+        dump = Path(scratch) / "outputs.safetensors"
+        record = ("--record", "outputs", "--dump", dump)
+        result = json_of(taper, "eval", folder, "--recipe", "fp32", "--json", *record, *flags)
+        return result, load_file(dump)["outputs"].clone()
+
+
+def language(taper: Path, name: str, data: Path) -> list[bool]:
+    print(name)
+    folder = downloaded(name)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    text = data.read_text() + ODD_TEXT
+    ids = tokenizer.encode(text, add_special_tokens=False).ids
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(text.encode())
+        mine = json_of(taper, "tokenize", folder, "--data", file.name, "--json")["ids"]
+    differing = abs(len(ids) - len(mine)) + sum(a != b for a, b in zip(ids, mine, strict=False))
+
+    model = language_model(folder)
+    result, outputs = recorded(taper, folder, "--data", data, "--range", f":{WINDOWS * CONTEXT}")
+    with torch.no_grad():
+        logits = model(torch.tensor([ids[:CONTEXT]])).logits[0]
+    error = (outputs - logits).abs().max() / (logits.max() - logits.min())
+    theirs = perplexity(model, ids[: WINDOWS * CONTEXT], CONTEXT)
+    return [
+        check(f"Ids that differ, of {len(ids):,}", differing, 0),
+        check("Largest error of a logit, over their range", float(error), 1e-4),
+        check(f"Perplexity {theirs:.3f}, relative error", abs(result["perplexity"] / theirs - 1), 1e-3),
+    ]
+
+
+def series(taper: Path, name: str, data: Path) -> list[bool]:
+    """On ETTh1's usual split: standardized by its first year, and tested on rows 11520 to 14400."""
+    print(name)
+    folder = downloaded(name)
+    table = np.loadtxt(data, delimiter=",", skiprows=1, usecols=range(1, 8))
+    table = (table - table[:8640].mean(0)) / table[:8640].std(0)
+    pasts, futures = series_windows(table[11520 - 512 : 14400], 512, 96)
+    model = mixer(folder)
+    with torch.no_grad():
+        theirs = torch.cat([forecast(model, part) for part in pasts.split(64)])
+    loss = float((theirs - futures.mT.flatten(0, 1)).square().mean())
+    split = ("--range", "11520:14400", "--standardize-by", ":8640")
+    result, outputs = recorded(taper, folder, "--data", data, *split)
+    return [
+        check("Largest error of a forecast", float((outputs - theirs[: len(outputs)]).abs().max()), 1e-5),
+        check(f"Mean squared error {loss:.4f}, relative error", abs(result["mse"] / loss - 1), 1e-5),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev peers", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    choice = parser.add_mutually_exclusive_group(required=True)
+    choice.add_argument("--data", type=Path, help="a folder with tinyshakespeare.txt and ETTh1.csv")
+    choice.add_argument("--write-fixtures", action="store_true", help=model_golden.__doc__)
+    arguments = parser.parse_args()
+    logging.disable(logging.INFO)  # granite-tsfm switches it on for every library.
+    if arguments.write_fixtures:
+        model_golden.write()
+        return
+    taper = arguments.build / "taper"
+    text = arguments.data / "tinyshakespeare.txt"
+    passed = [
+        *language(taper, "openai-community/gpt2", text),
+        *language(taper, "HuggingFaceTB/SmolLM2-135M", text),
+        *series(taper, "ibm-granite/granite-timeseries-ttm-r2", arguments.data / "ETTh1.csv"),
+    ]
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()
