@@ -33,6 +33,7 @@ if(TAPER_GUI)
     gui/main_window.cpp
     gui/memory_runner.cpp
     gui/menus.cpp
+    gui/model_runner.cpp
     gui/recipe_editor.cpp
     gui/study_history.cpp
     gui/train_runner.cpp

@@ -45,6 +45,7 @@ if(TAPER_GUI)
   add_executable(taper_window_tests
     app/window_ffn_test.cpp
     app/window_files_test.cpp
+    app/window_model_test.cpp
     app/window_test.cpp
     app/window_train_test.cpp
     support/qt_main.cpp

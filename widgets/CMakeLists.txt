@@ -14,6 +14,8 @@ add_library(taper_widgets STATIC
   heat_map_panel.cpp
   memory_page.cpp
   memory_panel.cpp
+  model_page.cpp
+  model_panel.cpp
   recipe_panel.cpp
   recipe_set_panel.cpp
   table_view.cpp

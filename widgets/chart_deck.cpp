@@ -38,6 +38,7 @@ void ChartDeck::addTab(Half half, QWidget* widget, const QString& name) {
 void ChartDeck::addView(Half half, std::size_t kind, const QString& name) {
   auto* view = views_[kind] = new ChartView(name);
   addTab(half, view, name);
+  connect(view, &ChartView::tensorClicked, this, &ChartDeck::tensorClicked);
   connect(view, &ChartView::exportRequested, this, [this, kind] { exportChart(kind); });
   connect(view, &ChartView::copyRequested, this,
           [view] { QApplication::clipboard()->setImage(chartImage(view->chart())); });

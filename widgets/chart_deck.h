@@ -38,6 +38,7 @@ public:
   void exportCurrentChart();
 
 signals:
+  void tensorClicked(std::size_t tensor);
   void exportRequested(const taper::Chart& chart, const QString& name);
 
 private:

@@ -243,10 +243,14 @@ void RecipePanel::showOverrides() {
   }
   for (const Override& entry : study_.recipe.overrides) {
     const std::string role = entry.role ? roleName(*entry.role) + " " : "";
-    lines << qtText(entry.pattern + ": " + role + settingsText(entry.settings));
+    lines << qtText(entry.pattern + ": " + role + settingsText(entry.settings) +
+                    (entry.smoothing ? " smoothed" : ""));
   }
   if (const qsizetype more = lines.size() - kMostLines; more > 0) {
     lines = lines.last(kMostLines) << QString("and %1 more").arg(more);
+  }
+  if (study_.recipe.smooths()) {
+    lines << QString(kUnsmoothedNotice) + ".";
   }
   overrides_->setText(lines.isEmpty() ? ""
                                       : "These have settings of their own:\n" + lines.join('\n'));

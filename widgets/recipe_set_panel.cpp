@@ -19,20 +19,22 @@ namespace taper {
 namespace {
 
 constexpr const char* kRecipeFiles = "Recipes (*.json);;All files (*)";
-/// All tensors and the four roles come before the patterns.
-constexpr int kFixedScopes = 5;
 
 }  // namespace
 
 RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
-                               const std::vector<FieldInfo>& fields)
-    : heading_(wrappedLabel(name + " heading")),
+                               const std::vector<FieldInfo>& fields, RecipeUse use)
+    : use_(use),
+      heading_(wrappedLabel(name + " heading")),
       list_(new QListWidget),
       scope_(narrowCombo(name + " scope")),
       form_(new FieldForm(name, fields, FieldForm::Idle::Disabled)),
       changes_(wrappedLabel(name + " changes")) {
   for (const Preset& preset : presets()) {
-    entries_.push_back({preset.recipe, preset.recipe, ticked.contains(qtText(preset.recipe.name))});
+    if (use == RecipeUse::Training || !preset.recipe.all.timing) {
+      entries_.push_back(
+          {preset.recipe, preset.recipe, ticked.contains(qtText(preset.recipe.name))});
+    }
   }
   // The baselines lead, as in the commands.
   for (const char* baseline : {"bf16", "fp32"}) {
@@ -45,9 +47,10 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
   list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   list_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   scope_->addItems(
-      {"All tensors", "Weights", "Activations", "Output gradients", "Weight gradients"});
+      QStringList{"All tensors", "Weights", "Activations", "Output gradients", "Weight gradients"}
+          .first(fixedScopes()));
   scope_->setToolTip(
-      "The tensors whose format and scaling are shown. Layers are listed once a training "
+      "The tensors whose format and scaling are shown. Layers are listed once a run "
       "has started.");
   form_->rows().insertRow(0, "<b>Settings of</b>", scope_);
 
@@ -127,11 +130,17 @@ std::vector<Recipe> RecipeSetPanel::tickedRecipes() const {
   return recipes;
 }
 
-void RecipeSetPanel::add(const Recipe& recipe) {
-  Entry entry{recipe, recipe, true};
+void RecipeSetPanel::requireUsable(const Recipe& recipe) const {
+  if (use_ == RecipeUse::Training) {
+    requireTrainable(recipe, sites_);
+  }
+}
+
+void RecipeSetPanel::add(const Recipe& recipe, bool ticked) {
+  Entry entry{recipe, recipe, ticked};
   entry.original.name = entry.recipe.name = recipe.name.empty() ? "custom" : recipe.name;
   try {
-    requireTrainable(entry.recipe, sites_);
+    requireUsable(entry.recipe);
   } catch (const InputError& error) {
     emit noticed(qtText(error.what()));
     return;
@@ -144,8 +153,8 @@ void RecipeSetPanel::add(const Recipe& recipe) {
 void RecipeSetPanel::setSites(std::vector<SiteId> sites) {
   sites_ = std::move(sites);
   const QString before = scope_->currentText();
-  while (scope_->count() > kFixedScopes) {
-    scope_->removeItem(kFixedScopes);
+  while (scope_->count() > fixedScopes()) {
+    scope_->removeItem(fixedScopes());
   }
   for (const std::string& pattern : layerPatterns(sites_)) {
     scope_->addItem(qtText(pattern));
@@ -175,7 +184,7 @@ std::size_t RecipeSetPanel::selected() const {
 
 Scope RecipeSetPanel::scope() const {
   const int index = scope_->currentIndex();
-  if (index >= kFixedScopes) {
+  if (index >= fixedScopes()) {
     return scope_->currentText().toStdString();
   }
   return index == 0 ? Scope() : Scope(kRoles.at(index - 1));
@@ -183,7 +192,9 @@ Scope RecipeSetPanel::scope() const {
 
 void RecipeSetPanel::edit(const std::string& name, const std::string& text) {
   try {
-    replaceShown(withFormChoice(shownRecipe(), scope(), name, text, sites_));
+    const Recipe changed = withFormChoice(shownRecipe(), scope(), name, text, sites_);
+    requireUsable(changed);
+    replaceShown(changed);
     emit noticed("");
   } catch (const InputError& error) {
     showForm();

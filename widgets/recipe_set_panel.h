@@ -20,17 +20,17 @@ class RecipeSetPanel : public QWidget {
 public:
   /// Its widgets' names start with `name`.
   RecipeSetPanel(const QString& name, const QStringList& ticked,
-                 const std::vector<FieldInfo>& fields);
+                 const std::vector<FieldInfo>& fields, RecipeUse use = RecipeUse::Training);
 
   std::vector<Recipe> tickedRecipes() const;
-  /// Adds one, and ticks it. Says so instead if it cannot train.
-  void add(const Recipe& recipe);
+  /// Adds one, and selects it. Says so instead if it cannot be used.
+  void add(const Recipe& recipe, bool ticked = true);
 
   /// The layers that can be given settings of their own.
   void setSites(std::vector<SiteId> sites);
   /// Each under its name in the charts. With none, it goes back to its own.
   void setRunning(std::vector<Recipe> recipes);
-  std::string selectedName() { return shownRecipe().name; }
+  const Recipe& selectedRecipe() { return shownRecipe(); }
 
 signals:
   void tickedChanged();
@@ -52,12 +52,16 @@ private:
   std::size_t selected() const;
   Entry& shownEntry() { return (running_.empty() ? entries_ : running_).at(selected()); }
   Recipe& shownRecipe() { return shownEntry().recipe; }
+  /// All tensors, and then the roles, come before the patterns.
+  int fixedScopes() const { return use_ == RecipeUse::Training ? 5 : 3; }
   Scope scope() const;
+  void requireUsable(const Recipe& recipe) const;
   void edit(const std::string& name, const std::string& text);
   void replaceShown(Recipe recipe);
   void showList(int current);
   void showForm();
 
+  RecipeUse use_;
   QLabel* heading_;
   QListWidget* list_;
   QWidget* addButton_ = nullptr;

@@ -147,6 +147,14 @@ void TableView::setTable(std::function<Table()> make) {
   refresh();
 }
 
+void TableView::activateNamesOnClick() {
+  connect(this, &QTableView::clicked, this, [this](const QModelIndex& index) {
+    if (index.column() == 0) {
+      emit activated(index);
+    }
+  });
+}
+
 void TableView::refresh() {
   if (pending_ && isVisible()) {
     table_->setTable(std::exchange(pending_, nullptr)());

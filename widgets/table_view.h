@@ -23,6 +23,8 @@ public:
 
   /// `make` is called only once the view is visible.
   void setTable(std::function<Table()> make);
+  /// One click on a first cell then does what a double click does.
+  void activateNamesOnClick();
 
 signals:
   void tensorActivated(std::size_t tensor);

@@ -93,6 +93,11 @@ QWidget* TensorsPage::tensorTab() {
   return column({tensorCaption_, figures_, charts});
 }
 
+void TensorsPage::showHeatMap() {
+  showTensor();
+  tensorCharts_->setCurrentWidget(heatMap_);
+}
+
 ChartView* TensorsPage::addView(ChartKind kind, const QString& name) {
   auto* view = new ChartView(name);
   connectView(view, kind);

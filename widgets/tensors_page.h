@@ -32,6 +32,7 @@ public:
 
   void showModel() { setCurrentIndex(0); }
   void showTensor() { setCurrentIndex(1); }
+  void showHeatMap();
 
   /// Null while no tensor is drawn.
   const TensorDetail* detail() const { return detail_.get(); }

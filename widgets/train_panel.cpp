@@ -1,6 +1,5 @@
 #include "widgets/train_panel.h"
 
-#include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QMenu>
@@ -11,6 +10,7 @@
 #include "kernels/input_error.h"
 #include "widgets/field_form.h"
 #include "widgets/page_parts.h"
+#include "widgets/path_row.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -62,6 +62,8 @@ QLayout* TrainPanel::steering() {
   needTraining_ = {
       menu->addAction("Save a dump of this step…", this, &TrainPanel::saveDumpRequested),
       menu->addAction("Save a checkpoint…", this, &TrainPanel::saveCheckpointRequested)};
+  saveModel_ = menu->addAction("Save the fine-tuned model…", this, &TrainPanel::saveModelRequested);
+  needTraining_ << saveModel_;
   menu->addAction("Resume from a checkpoint…", this, &TrainPanel::openCheckpointRequested);
   files->setMenu(menu);
 
@@ -87,27 +89,17 @@ QLayout* TrainPanel::steering() {
 }
 
 QWidget* TrainPanel::dataRow() {
-  data_->setObjectName("Data");
-  data_->setAccessibleName("Data");
-  data_->setPlaceholderText("Generated sums");
-  data_->setClearButtonEnabled(true);
   data_->setToolTip(
       "A text; labelled images as .csv or .npz; or a checkpoint whose FFN is to be fitted. You can "
       "drop one on this page.");
   connect(data_, &QLineEdit::textChanged, this, [this] {
-    choices_.erase("model");
+    if (!fineTunes()) {
+      choices_.erase("model");
+      choices_.erase("pretrained");
+    }
     showSettings();
   });
-  auto* browse = new QToolButton;
-  browse->setText("…");
-  browse->setAccessibleName("Choose the data");
-  connect(browse, &QToolButton::clicked, this, [this] {
-    if (const QString name = QFileDialog::getOpenFileName(this, "Train on", data_->text());
-        !name.isEmpty()) {
-      data_->setText(name);
-    }
-  });
-  return row({data_, browse});
+  return pathRow(data_, "Data", "Choose the data to train on", PathKind::File);
 }
 
 TrainRequest TrainPanel::request() const {
@@ -135,6 +127,16 @@ void TrainPanel::setData(const Path& path) {
   data_->setText(qtPath(path));
 }
 
+void TrainPanel::setPretrained(const Path& folder) {
+  choices_["model"] = "pretrained";
+  choices_["pretrained"] = folder;
+  showSettings();
+}
+
+bool TrainPanel::fineTunes() const {
+  return trainSettingsFor({}, choices_).model == ModelKind::Pretrained;
+}
+
 std::size_t TrainPanel::pauseStep() const {
   return pauseStep_->value();
 }
@@ -158,6 +160,8 @@ void TrainPanel::edit(const std::string& name, const std::string& text) {
 void TrainPanel::showSettings() {
   const TrainSettings settings = trainSettingsFor(pathOf(data_->text()), choices_);
   form_->setValues(trainFields().textsOf(settings), idleFields(settings));
+  saveModel_->setVisible(fineTunes());
+  data_->setPlaceholderText(fineTunes() ? "A text, token ids or a time series" : "Generated sums");
 }
 
 void TrainPanel::setPhase(Phase phase) {

@@ -28,6 +28,8 @@ public:
   void setRequest(const TrainRequest& request);
   /// Empty for the generated task.
   void setData(const Path& path);
+  void setPretrained(const Path& folder);
+  bool fineTunes() const;
   /// 0 for none.
   std::size_t pauseStep() const;
 
@@ -46,6 +48,7 @@ signals:
   void saveDumpRequested();
   void saveCheckpointRequested();
   void openCheckpointRequested();
+  void saveModelRequested();
   /// Empty when an earlier notice no longer holds.
   void noticed(const QString& message);
 
@@ -61,6 +64,7 @@ private:
   QPushButton* spike_;
   QPushButton* explore_;
   QList<QAction*> needTraining_;
+  QAction* saveModel_ = nullptr;
   QSpinBox* pauseStep_;
   QLineEdit* data_;
   QLineEdit* seeds_;

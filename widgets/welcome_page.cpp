@@ -21,7 +21,7 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   const auto addButton = [&](const QString& label, void (WelcomePage::*signal)()) {
     auto* button = new QPushButton(label);
     button->setObjectName(label);
-    button->setMinimumSize(150, 36);
+    button->setMinimumSize(135, 36);
     buttons->addWidget(button);
     connect(button, &QPushButton::clicked, this, signal);
   };
@@ -30,6 +30,7 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   addButton("Try the sample", &WelcomePage::sampleRequested);
   addButton("Time a fused FFN", &WelcomePage::ffnRequested);
   addButton("Train in 8 bits", &WelcomePage::trainRequested);
+  addButton("Evaluate a model", &WelcomePage::modelRequested);
   addButton("Plan memory", &WelcomePage::memoryRequested);
   buttons->addStretch();
 

@@ -17,6 +17,7 @@ signals:
   void sampleRequested();
   void ffnRequested();
   void trainRequested();
+  void modelRequested();
   void memoryRequested();
 };
 

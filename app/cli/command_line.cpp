@@ -114,8 +114,6 @@ void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo
   }
 }
 
-enum class RecipeUse : std::uint8_t { Training, Inference };
-
 /// For the commands that compare several recipes in a network.
 void addRecipes(CLI::App& command, Options& options, const std::string& usual,
                 RecipeUse use = RecipeUse::Training) {

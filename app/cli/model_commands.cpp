@@ -48,7 +48,7 @@ void checkModelOutputs(const Options& options, const PretrainedModel& model) {
   if (!own.saveModel.empty()) {
     checkModelOutput(own.saveModel, model.folder);
   }
-  for (const std::string& name : idleModelFields(model.forecasts(), model.hasGelu())) {
+  for (const std::string& name : idleModelFields(model.folder)) {
     if (options.fields.contains(name)) {
       printNotice("--" + name + " has no effect on this model");
     }
@@ -111,10 +111,10 @@ void runEval(const Options& options, const CommandContext& context) {
 
   const std::shared_ptr<Device> device = openDevice(options);
   LoadedModel model(setup, *device, context.job.quiet());
-  const Sample all = model.data().windowsOf(ModelData::Part::All);
   std::vector<Outliers> outliers;
   if (!own.dump.empty()) {
-    const Dataset recording = recordLayers(model, all, own.recorded, context.job);
+    const Dataset recording = recordLayers(model, model.data().windowsOf(ModelData::Part::All),
+                                           own.recorded, context.job);
     saveDump(recording, own.dump);
     outliers = outliersIn(recording, context.job);
   }
@@ -122,8 +122,7 @@ void runEval(const Options& options, const CommandContext& context) {
     ModelReport result =
         evaluate(model, recipes, onReport, context.job.part(0, triesLayers ? 0.5 : 1));
     if (triesLayers) {
-      result.sensitivity = measureSensitivity(model, first, all, LayerTrials::AloneAndWithout, {},
-                                              context.job.part(0.5, 1));
+      result.sensitivity = rankLayers(model, first, {}, context.job.part(0.5, 1)).sensitivity;
     }
     return result;
   });

@@ -43,6 +43,9 @@ Study studyOf(const Options& options, const Document& document) {
   if (!options.recipe.empty()) {
     study.recipe = recipeNamed(options.recipe);
   }
+  if (study.recipe.smooths()) {
+    printNotice(kUnsmoothedNotice);
+  }
   if (!options.formats.empty() || (document.studyPath.empty() && !options.withRivals)) {
     study.rivals.clear();
   }

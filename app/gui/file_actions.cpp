@@ -10,6 +10,7 @@
 #include "engine/cast.h"
 #include "engine/scaling/recipe_edit.h"
 #include "engine/scaling/recipe_file.h"
+#include "engine/training/dumps.h"
 #include "kernels/input_error.h"
 #include "widgets/charts/chart_export.h"
 #include "widgets/charts/chart_view.h"
@@ -42,6 +43,16 @@ QString suffixIn(const QString& filter) {
 }
 
 }  // namespace
+
+Path savePassing(const Dataset& dataset, const Path& folder) {
+  if (folder.empty()) {
+    throw InputError("there is no temporary folder for the tensors; set TMPDIR");
+  }
+  const Path path =
+      folder / pathOf(qtText(dataset.title).right(100).replace('/', '_') + ".safetensors");
+  saveDump(dataset, path);
+  return path;
+}
 
 FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history,
                          TensorsPage& page)
@@ -95,6 +106,13 @@ void FileActions::open(const Sources& sources) {
 void FileActions::openPassing(const Path& path) {
   passing_ = path;
   open({{path}});
+}
+
+Path FileActions::passingFolder() {
+  if (!passingFolder_ || !passingFolder_->isValid()) {
+    passingFolder_.emplace();
+  }
+  return passingFolder_->isValid() ? pathOf(passingFolder_->path()) : Path();
 }
 
 void FileActions::openFiles() {

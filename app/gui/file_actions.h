@@ -2,6 +2,7 @@
 
 #include <QFileSystemWatcher>
 #include <QObject>
+#include <QTemporaryDir>
 #include <QTimer>
 
 #include "app/gui/study_history.h"
@@ -10,6 +11,10 @@
 namespace taper {
 
 class TensorsPage;
+
+/// Writes tensors from memory under their title, so that all that works on files works on them.
+/// Throws InputError, also for no folder.
+Path savePassing(const Dataset& dataset, const Path& folder);
 
 /// Opening, saving and exporting. Each asks for its file, then works in the background.
 class FileActions : public QObject {
@@ -22,6 +27,8 @@ public:
   void open(const Sources& sources);
   /// The same for a file that is gone when the window closes, and so is no recent one.
   void openPassing(const Path& path);
+  /// For such files. Empty if none can be made.
+  Path passingFolder();
   void openFiles();
   void openFolder();
   void reload();
@@ -74,6 +81,7 @@ private:
   StudyHistory* history_;
   TensorsPage* page_;
   Sources attempted_;
+  std::optional<QTemporaryDir> passingFolder_;
   Path passing_;
   QString writing_;
   std::function<void()> afterSaving_;

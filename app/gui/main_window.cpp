@@ -22,6 +22,8 @@
 #include "widgets/heat_map_panel.h"
 #include "widgets/memory_page.h"
 #include "widgets/memory_panel.h"
+#include "widgets/model_page.h"
+#include "widgets/model_panel.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_panel.h"
 #include "widgets/recipe_set_panel.h"
@@ -41,6 +43,13 @@ std::vector<Path> localPaths(const QMimeData& data) {
     }
   }
   return paths;
+}
+
+/// A text may lie in a model's folder too.
+bool isModelPath(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored) || path.filename() == "config.json" ||
+         (suffixOf(path) == ".safetensors" && modelFolderAt(path));
 }
 
 QWidget* scrolling(QWidget* panel) {
@@ -69,6 +78,10 @@ MainWindow::MainWindow(const std::string& device)
       memoryPanel_(new MemoryPanel),
       memoryPage_(new MemoryPage),
       memoryRecipes_(new RecipeSetPanel("Plan", {"fp32", "bf16", "hif8"}, memoryRecipeFields())),
+      modelPanel_(new ModelPanel),
+      modelPage_(new ModelPage),
+      modelRecipes_(new RecipeSetPanel("Quality", {"hif8", "fp8", "mxfp8", "int8"},
+                                       inferenceRecipeFields(), RecipeUse::Inference)),
       activity_(new QLabel),
       progress_(new QProgressBar),
       stop_(new QPushButton),
@@ -78,13 +91,15 @@ MainWindow::MainWindow(const std::string& device)
       files_(*this, explorer_, history_, *page_),
       ffn_(explorer_, *ffnPanel_, *ffnPage_),
       train_(explorer_, files_, *trainPanel_, *trainRecipes_, *trainPage_),
-      memory_(*memoryPanel_, *memoryRecipes_, *memoryPage_) {
+      memory_(*memoryPanel_, *memoryRecipes_, *memoryPage_),
+      model_(explorer_, files_, *modelPanel_, *modelRecipes_, *modelPage_) {
   setAcceptDrops(true);
   buildLayout();
   buildStatusBar();
   buildMenus(*this, menuTargets());
   connectParts();
   connectTraining();
+  connectModel();
   showActivity();
   showTitle();
   devices_->start(device);
@@ -114,6 +129,7 @@ void MainWindow::buildLayout() {
   connect(welcome, &WelcomePage::ffnRequested, this, [this] { showPage(Ffn); });
   connect(welcome, &WelcomePage::trainRequested, this, [this] { showPage(Train); });
   connect(welcome, &WelcomePage::memoryRequested, this, [this] { showPage(Memory); });
+  connect(welcome, &WelcomePage::modelRequested, this, [this] { showPage(Model); });
 
   // Each page has its own controls on the left, whose tabs turn the pages, and recipes on the
   // right.
@@ -125,11 +141,13 @@ void MainWindow::buildLayout() {
   sides_->addTab(scrolling(ffnPanel_), "FFN");
   sides_->addTab(scrolling(trainPanel_), "Train");
   sides_->addTab(scrolling(memoryPanel_), "Memory");
-  for (QWidget* page : std::initializer_list<QWidget*>{page_, ffnPage_, trainPage_, memoryPage_}) {
+  sides_->addTab(scrolling(modelPanel_), "Model");
+  for (QWidget* page :
+       std::initializer_list<QWidget*>{page_, ffnPage_, trainPage_, memoryPage_, modelPage_}) {
     pages->addWidget(page);
   }
-  for (QWidget* panel :
-       std::initializer_list<QWidget*>{recipePanel_, trainRecipes_, memoryRecipes_}) {
+  for (QWidget* panel : std::initializer_list<QWidget*>{recipePanel_, trainRecipes_, memoryRecipes_,
+                                                        modelRecipes_}) {
     recipes->addWidget(scrolling(panel));
   }
   connect(sides_, &QTabWidget::currentChanged, this, [=, this](int page) {
@@ -157,6 +175,11 @@ void MainWindow::buildLayout() {
   layout->addWidget(banner_);
 }
 
+/// By page, after the first.
+std::array<ChartDeck*, 4> MainWindow::decks() const {
+  return {&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck(), &modelPage_->deck()};
+}
+
 MenuTargets MainWindow::menuTargets() {
   const auto on = [this](Page page, const std::function<void()>& action) {
     return [=, this] {
@@ -165,10 +188,9 @@ MenuTargets MainWindow::menuTargets() {
     };
   };
   const auto exportChart = [this] {
-    const std::array decks{&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck()};
     const int page = sides_->currentIndex();
     page == Tensors ? files_.exportChart(page_->currentChart())
-                    : decks.at(page - 1)->exportCurrentChart();
+                    : decks().at(page - 1)->exportCurrentChart();
   };
   return {.history = &history_,
           .files = &files_,
@@ -183,6 +205,7 @@ MenuTargets MainWindow::menuTargets() {
                 train_.startOrPause();
               },
           .showMemory = [this] { showPage(Memory); },
+          .showPretrained = [this] { showPage(Model); },
           .filterTensors = on(Tensors, [this] { tree_->focusFilter(); }),
           .exportChart = exportChart};
 }
@@ -227,7 +250,7 @@ void MainWindow::connectParts() {
   connect(&explorer_, &Explorer::activityChanged, this, &MainWindow::showActivity);
   connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
 
-  for (const ChartDeck* deck : {&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck()}) {
+  for (const ChartDeck* deck : decks()) {
     connect(deck, &ChartDeck::exportRequested, &files_, &FileActions::exportReadyChart);
   }
   connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
@@ -253,7 +276,7 @@ void MainWindow::connectParts() {
 }
 
 void MainWindow::connectTraining() {
-  for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_}) {
+  for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_, modelRecipes_}) {
     connect(recipes, &RecipeSetPanel::explorerRecipeWanted, this,
             [this, recipes] { recipes->add(explorer_.study().recipe); });
     connect(recipes, &RecipeSetPanel::noticed, banner_, &Banner::setMessage);
@@ -268,6 +291,35 @@ void MainWindow::connectTraining() {
   connect(&ffn_, &FfnRunner::activityChanged, this, [this] {
     if (ffn_.isBusy()) {
       train_.pause();
+    }
+  });
+}
+
+void MainWindow::connectModel() {
+  connect(modelPanel_, &ModelPanel::noticed, banner_, &Banner::setMessage);
+  connect(&model_, &ModelRunner::failed, banner_, &Banner::setMessage);
+  connect(&model_, &ModelRunner::done, &files_, &FileActions::done);
+  connect(&model_, &ModelRunner::activityChanged, this, [this] {
+    if (model_.isBusy()) {
+      train_.pause();
+    }
+    showActivity();
+  });
+  connect(&model_, &ModelRunner::exploring, this,
+          [this](const std::string& tensor) { recordedInput_ = tensor; });
+  connect(&model_, &ModelRunner::fineTuning, this, [this](const ModelSetup& setup) {
+    trainPanel_->setPretrained(setup.model);
+    trainPanel_->setData(setup.data);
+    sides_->setCurrentIndex(Train);
+  });
+  connect(&files_, &FileActions::opened, this, [this] {
+    const Document& document = explorer_.document();
+    if (const auto input = document.workspace->find(std::exchange(recordedInput_, {}))) {
+      sides_->setCurrentIndex(Tensors);
+      explorer_.select(*input);
+      page_->showHeatMap();
+    } else if (const auto folder = modelFolderAt(document.sources.paths.front())) {
+      modelPanel_->setModel(*folder);
     }
   });
 }
@@ -323,6 +375,9 @@ void MainWindow::showActivity() {
   if (text.isEmpty() && ffn_.isBusy()) {
     text = "Timing the FFN";
     share = ffn_.progress();
+  } else if (text.isEmpty() && model_.isBusy()) {
+    text = model_.activity();
+    share = model_.progress();
   } else if (text.isEmpty() && train_.isBusy()) {
     text = train_.activity();
     share = train_.progress();
@@ -351,6 +406,8 @@ void MainWindow::stopOrResume() {
     files_.cancel();
   } else if (ffn_.isBusy()) {
     ffn_.cancel();
+  } else if (model_.isBusy()) {
+    model_.cancel();
   } else if (train_.isBusy()) {
     train_.cancel();
   } else {
@@ -383,7 +440,12 @@ void MainWindow::dropEvent(QDropEvent* event) {
   event->acceptProposedAction();
   const std::vector<Path> paths = localPaths(*event->mimeData());
   if (sides_->currentIndex() == Train) {
-    trainPanel_->setData(paths.front());
+    const bool isModel = trainPanel_->fineTunes() && isModelPath(paths.front());
+    isModel ? trainPanel_->setPretrained(paths.front()) : trainPanel_->setData(paths.front());
+  } else if (sides_->currentIndex() == Model) {
+    for (const Path& path : paths) {
+      isModelPath(path) ? modelPanel_->setModel(path) : modelPanel_->setData(path);
+    }
   } else if (sides_->currentIndex() == Memory) {
     memoryPanel_->setModel(paths.front());
   } else {

@@ -7,6 +7,7 @@
 #include "app/gui/file_actions.h"
 #include "app/gui/memory_runner.h"
 #include "app/gui/menus.h"
+#include "app/gui/model_runner.h"
 #include "app/gui/recipe_editor.h"
 #include "app/gui/train_runner.h"
 
@@ -20,6 +21,7 @@ class QTabWidget;
 namespace taper {
 
 class Banner;
+class ChartDeck;
 class RecipePanel;
 class TensorTree;
 
@@ -37,7 +39,7 @@ public:
   /// Whether anything is being opened, worked out or written.
   bool isBusy() const {
     return devices_->isBusy() || explorer_.isBusy() || ffn_.isBusy() || train_.isBusy() ||
-           memory_.isBusy() || !files_.activity().isEmpty();
+           model_.isBusy() || memory_.isBusy() || !files_.activity().isEmpty();
   }
 
 protected:
@@ -48,13 +50,15 @@ protected:
 
 private:
   /// In the order of their tabs.
-  enum Page : std::uint8_t { Tensors, Ffn, Train, Memory };
+  enum Page : std::uint8_t { Tensors, Ffn, Train, Memory, Model };
 
   void buildLayout();
   MenuTargets menuTargets();
   void buildStatusBar();
   void connectParts();
   void connectTraining();
+  void connectModel();
+  std::array<ChartDeck*, 4> decks() const;
   void showOpened();
   void showPage(Page page);
   void showActivity();
@@ -76,6 +80,9 @@ private:
   MemoryPanel* memoryPanel_;
   MemoryPage* memoryPage_;
   RecipeSetPanel* memoryRecipes_;
+  ModelPanel* modelPanel_;
+  ModelPage* modelPage_;
+  RecipeSetPanel* modelRecipes_;
   QLabel* activity_;
   QProgressBar* progress_;
   QPushButton* stop_;
@@ -88,6 +95,8 @@ private:
   FfnRunner ffn_;
   TrainRunner train_;
   MemoryRunner memory_;
+  ModelRunner model_;
+  std::string recordedInput_;  ///< To select once its recording is open.
 };
 
 }  // namespace taper

@@ -89,6 +89,7 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   menu.addAction("&FFN", QKeySequence("Ctrl+3"), &window, targets.showFfn);
   menu.addAction("Tr&ain", QKeySequence("Ctrl+4"), &window, targets.showTrain);
   menu.addAction("&Memory", QKeySequence("Ctrl+5"), &window, targets.showMemory);
+  menu.addAction("M&odel", QKeySequence("Ctrl+6"), &window, targets.showPretrained);
   needsTensors(menu.addAction("&Run the FFN", QKeySequence("Ctrl+R"), &window, targets.runFfn),
                targets);
   menu.addAction("&Start or pause training", QKeySequence("Ctrl+T"), &window, targets.train);

@@ -20,6 +20,7 @@ struct MenuTargets {
   std::function<void()> showTrain;
   std::function<void()> train;
   std::function<void()> showMemory;
+  std::function<void()> showPretrained;
   std::function<void()> filterTensors;
   std::function<void()> exportChart;
 };

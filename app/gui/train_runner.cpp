@@ -48,6 +48,7 @@ TrainRunner::TrainRunner(Explorer& explorer, FileActions& files, TrainPanel& pan
   connect(panel_, &TrainPanel::exploreRequested, this, &TrainRunner::explore);
   connect(panel_, &TrainPanel::saveDumpRequested, this, &TrainRunner::saveDump);
   connect(panel_, &TrainPanel::saveCheckpointRequested, this, &TrainRunner::saveCheckpoint);
+  connect(panel_, &TrainPanel::saveModelRequested, this, &TrainRunner::saveModel);
   connect(panel_, &TrainPanel::openCheckpointRequested, this, &TrainRunner::openCheckpoint);
   connect(
       recipes_, &RecipeSetPanel::runningChanged, this,
@@ -289,23 +290,12 @@ void TrainRunner::setPhase(Phase phase) {
   emit activityChanged();
 }
 
-// Through a file, so that all that works on files works on it.
 void TrainRunner::explore() {
-  if (!dumps_ || !dumps_->isValid()) {
-    dumps_.emplace();
-  }
-  if (!dumps_->isValid()) {
-    emit failed("There is no temporary folder for the dump: " + dumps_->errorString());
-    return;
-  }
   pause();
-  send([this, recipe = dumpedRecipe(), folder = pathOf(dumps_->path())](
+  send([this, recipe = dumpedRecipe(), folder = files_->passingFolder()](
            Training& training, const JobLane::Deliver& deliver) {
-    const Dataset dump = training.dump(recipe * training.request().seeds.size());
-    const Path path =
-        folder / pathOf(qtText(dump.title).left(60).replace('/', '_') + ".safetensors");
-    taper::saveDump(dump, path);
-    deliver([this, path] {
+    deliver([this,
+             path = savePassing(training.dump(recipe * training.request().seeds.size()), folder)] {
       files_->openPassing(path);
       emit exploring();
     });
@@ -334,9 +324,22 @@ void TrainRunner::saveCheckpoint() {
   }
 }
 
+void TrainRunner::saveModel() {
+  const Path path = files_->askWhereToSave(
+      "Name a folder for the model of " + qtText(record_->recipes[dumpedRecipe()].name), {},
+      "fine-tuned");
+  if (!path.empty() && shared_) {
+    send(
+        [this, path, recipe = dumpedRecipe()](Training& training, const JobLane::Deliver& deliver) {
+          training.runs().at(recipe * training.request().seeds.size()).saveModel(path, {});
+          deliver([this, path] { emit done("Saved " + qtPath(path)); });
+        });
+  }
+}
+
 std::size_t TrainRunner::dumpedRecipe() const {
   const auto found =
-      std::ranges::find(record_->recipes, recipes_->selectedName(), &RecipeRecord::name);
+      std::ranges::find(record_->recipes, recipes_->selectedRecipe().name, &RecipeRecord::name);
   return found != record_->recipes.end() ? found - record_->recipes.begin()
                                          : record_->recipes.size() - 1;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <QObject>
-#include <QTemporaryDir>
 #include <atomic>
 #include <deque>
 
@@ -77,6 +76,7 @@ private:
   void explore();
   void saveDump();
   void saveCheckpoint();
+  void saveModel();
 
   Explorer* explorer_;
   FileActions* files_;
@@ -89,7 +89,6 @@ private:
 
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<const TrainingRecord> record_;
-  std::optional<QTemporaryDir> dumps_;
   JobLane lane_;
 };
 

@@ -21,13 +21,19 @@ int variationAmong(const Chart& chart, const Format* format, Series::Style style
   }));
 }
 
-/// A curve through those of a family that no other of it beats in both size and quality, and dots
-/// for the rest.
-void addFamily(Chart& chart, const std::string& name, const Format* format,
-               std::vector<Point> points) {
-  std::ranges::sort(points, {}, [](const Point& point) {
-    return std::pair(std::round(point.x * 10), std::isnan(point.y) ? kInfinity : point.y);
+/// A curve through those of a family that no other of it beats in both size and divergence, which
+/// is steadier than the loss; and dots for the rest.
+void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
+               const std::function<Point(const RecipeScore&)>& pointOf) {
+  const auto divergenceOf = [](const RecipeScore* score) {
+    return std::isnan(score->quality.divergence) ? kInfinity : score->quality.divergence;
+  };
+  // Sizes that differ by their scales alone count as one.
+  std::ranges::sort(scores, {}, [&](const RecipeScore* score) {
+    return std::pair(std::round(score->size.bitsPerWeight * 4), divergenceOf(score));
   });
+  const std::string& name = scores.front()->family;
+  const Format* format = scores.front()->format;
   const int variation = variationAmong(chart, format, Series::Style::Curve) +
                         variationAmong(chart, format, Series::Style::Dots);
   Series best{.name = name,
@@ -37,9 +43,12 @@ void addFamily(Chart& chart, const std::string& name, const Format* format,
               .shaded = true};
   Series beaten = best;
   beaten.style = Series::Style::Dots;
-  beaten.name += ", other trials";
-  for (const Point& point : points) {
-    (best.points.empty() || point.y < best.points.back().y ? best : beaten).points.push_back(point);
+  beaten.name += ", others";
+  double least = kInfinity;
+  for (const RecipeScore* score : scores) {
+    (best.points.empty() || divergenceOf(score) < least ? best : beaten)
+        .points.push_back(pointOf(*score));
+    least = std::min(least, divergenceOf(score));
   }
   best.style = best.points.size() > 1 || !beaten.points.empty() ? best.style : Series::Style::Dots;
   best.leading = true;
@@ -87,13 +96,13 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
     if (&*std::ranges::find(scores, first.family, &RecipeScore::family) != &first) {
       continue;
     }
-    std::vector<Point> points;
+    std::vector<const RecipeScore*> family;
     for (const RecipeScore& score : scores) {
       if (score.family == first.family) {
-        points.push_back(pointOf(score));
+        family.push_back(&score);
       }
     }
-    addFamily(chart, first.family, first.format, points);
+    addFamily(chart, family, pointOf);
   }
   if (scores.empty()) {
     chart.message = "Choose a recipe other than FP32.";
@@ -151,7 +160,6 @@ Chart forecastChart(const ModelReport& report) {
               .subtitle = reportTitle(report, "the first window"),
               .x = {.title = "Row"},
               .y = {.title = plotted.column}};
-  chart.zones.push_back({"Forecast", {rowAt(past), rowAt(plotted.values.size() - 1)}});
   chart.series.push_back({.name = "Actual", .shaded = true});
   for (std::size_t index = past - std::min(past, plotted.horizon); index < plotted.values.size();
        ++index) {

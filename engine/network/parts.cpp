@@ -65,6 +65,16 @@ Array Parts::valuesOf(const Parameter& parameter) const {
                                               parameter.extents, Use::Parameters);
 }
 
+Feed Parts::feedOf(const Parameter& weight, const Smoothing& smoothing) const {
+  if (smoothing && pretraining_) {
+    const std::vector<float> stored = pretraining_->loadSmoothed(weight.name, weight.extents, smoothing);
+    if (!stored.empty()) {
+      return {.values = compute_->arrayOf(stored, weight.extents), .isSmoothed = true};
+    }
+  }
+  return {valuesOf(weight)};
+}
+
 Operands Parts::operandsOf(const LayerEntry& layer) {
   Parameter& weight = *layer.weight;
   // A pass in FP32 leaves the recipe's copy in place for the next.
@@ -74,7 +84,7 @@ Operands Parts::operandsOf(const LayerEntry& layer) {
   const SitePlan plan = sites_.planOf(layer.weightSite);
   if (!weight.operands.byColumns.elements || weight.plan != plan) {
     weight.operands = {};
-    weight.operands = sites_.quantize(layer.weightSite, {valuesOf(weight)});
+    weight.operands = sites_.quantize(layer.weightSite, feedOf(weight, plan.smoothing));
     weight.plan = plan;
   }
   return weight.operands;

@@ -37,6 +37,8 @@ struct Pretraining {
   std::function<std::vector<float>(const std::string& name, const Extents&)> load;
   Learning learning = Learning::None;
   std::size_t rank = 0;  ///< Of adapters.
+  /// See `WeightFile::loadSmoothed`.
+  std::function<std::vector<float>(const std::string& name, const Extents&, const Smoothing&)> loadSmoothed;
 };
 
 /// A linear layer, as it is seen from outside its network.
@@ -103,6 +105,7 @@ public:
 
 private:
   std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
+  Feed feedOf(const Parameter& weight, const Smoothing& smoothing) const;
   Parameter& addLoaded(const std::string& name, const Extents& extents);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);

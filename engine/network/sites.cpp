@@ -16,15 +16,8 @@ std::size_t Sites::add(SiteId id) {
   return ids_.size() - 1;
 }
 
-void Sites::setRecipe(const Recipe& recipe) {
-  setPlans(recipe, planSite);
-}
-
-void Sites::setInferenceRecipe(const Recipe& recipe) {
-  setPlans(recipe, planInference);
-}
-
-void Sites::setPlans(const Recipe& recipe, SitePlan (*plan)(const Recipe&, const SiteId&)) {
+void Sites::setRecipe(const Recipe& recipe, RecipeUse use) {
+  const auto plan = use == RecipeUse::Training ? planSite : planInference;
   std::vector<SitePlan> plans(ids_.size());
   std::ranges::transform(ids_, plans.begin(), [&](const SiteId& id) { return plan(recipe, id); });
   for (std::size_t site = 0; site < plans.size(); ++site) {
@@ -74,7 +67,7 @@ Feed Sites::prepared(std::size_t site, const Feed& feed) {
   }
   const Array values = inFloats(feed);
   const Extents& extents = values.extents;
-  if (plan.smoothing) {
+  if (plan.smoothing && !feed.isSmoothed) {
     Array& multipliers = states_[site].multipliers;
     if (!multipliers) {
       std::vector factors(plan.smoothing.factors().begin(), plan.smoothing.factors().end());

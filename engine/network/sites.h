@@ -14,6 +14,7 @@ struct Feed {
   Array values;
   std::optional<Activation> activation;
   Array gate;
+  bool isSmoothed = false;  ///< Already, as its site would do it.
 
   Source source() const {
     return {values.values(), activation.has_value(), activation.value_or(Activation::Relu),
@@ -68,9 +69,7 @@ public:
   const std::vector<SiteId>& ids() const { return ids_; }
 
   /// A site whose plan changes forgets its history. If this throws InputError, none has changed.
-  void setRecipe(const Recipe& recipe);
-  /// The same, for `Pass::Kind::Inference`.
-  void setInferenceRecipe(const Recipe& recipe);
+  void setRecipe(const Recipe& recipe, RecipeUse use = RecipeUse::Training);
   /// Keeps a site to its recipe in validation and under protection too, as a frozen weight is.
   void fix(std::size_t site) { states_[site].isFixed = true; }
   /// Runs a layer's quantized sites in BF16, or lets them start afresh.
@@ -105,7 +104,6 @@ private:
     Array multipliers;  ///< Of its columns, for smoothing. Made when first needed.
   };
 
-  void setPlans(const Recipe& recipe, SitePlan (*plan)(const Recipe&, const SiteId&));
   Array inFloats(const Feed& feed);
   /// The feed smoothed and simulated, as far as the plan says so.
   Feed prepared(std::size_t site, const Feed& feed);

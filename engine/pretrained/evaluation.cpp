@@ -57,9 +57,6 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
     }
   };
   for (const SiteId& site : sites) {
-    if (isGradient(site.role)) {
-      continue;
-    }
     const Settings settings = recipe.settingsFor({.name = site.name, .role = site.role});
     if (planInference(recipe, site).simulated) {
       add("Under " + recipe.name +
@@ -100,6 +97,8 @@ ModelReport emptyReport(LoadedModel& model) {
   report.device = model.device();
   report.forecasts = own.forecasts();
   report.context = model.data().context;
+  std::ranges::copy_if(model.parts().sites().ids(), std::back_inserter(report.sites),
+                       [](const SiteId& site) { return !isGradient(site.role); });
   report.notes = model.notes();
   return report;
 }
@@ -146,7 +145,7 @@ ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<R
   report.plotted = data.plotted(sample.starts.front());
   for (RecipeScore& score : report.scores) {
     score.size = sizeUnder(model, score.recipe);
-    addRecipeNotes(score.recipe, model.parts().sites().ids(), report.notes);
+    addRecipeNotes(score.recipe, report.sites, report.notes);
   }
 
   std::vector standings(report.scores.size(), Standing(report.forecasts));

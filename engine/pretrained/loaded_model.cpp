@@ -43,7 +43,7 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
 }
 
 void LoadedModel::use(const Recipe& recipe, const Job& job) {
-  parts_.sites().setInferenceRecipe(recipe);
+  parts_.sites().setRecipe(recipe, RecipeUse::Inference);
   parts_.sites().begin({.kind = Pass::Kind::Inference});
   for (const LayerEntry& layer : layers()) {
     job.check();

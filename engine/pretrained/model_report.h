@@ -62,6 +62,7 @@ struct ModelReport {
   std::string device;
   bool forecasts = false;
   std::size_t context = 0;
+  std::vector<SiteId> sites;  ///< Those of the forward pass.
 
   std::string sample;  ///< What the scores are of.
   std::size_t windows = 0;

@@ -85,13 +85,4 @@ const Fields<ModelSettings>& tuningFields() {
   return kFields;
 }
 
-std::set<std::string> idleModelFields(bool forecasts, bool hasGelu) {
-  using Names = std::set<std::string>;
-  Names idle = forecasts ? Names{"context"} : Names{"columns", "standardize-by"};
-  if (!hasGelu) {
-    idle.insert("gelu");
-  }
-  return idle;
-}
-
 }  // namespace taper

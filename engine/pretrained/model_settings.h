@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "engine/fields.h"
 
 namespace taper {
@@ -30,8 +28,5 @@ struct ModelSettings {
 const Fields<ModelSettings>& evaluationFields();
 /// Those, and the ones for tuning.
 const Fields<ModelSettings>& tuningFields();
-
-/// The names of the fields that would change nothing for such a model.
-std::set<std::string> idleModelFields(bool forecasts, bool hasGelu);
 
 }  // namespace taper

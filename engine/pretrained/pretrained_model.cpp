@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "datasets/model_folder.h"
 #include "engine/network/networks.h"
 #include "engine/pretrained/configs.h"
 #include "engine/scaling/recipe_file.h"
@@ -73,7 +74,7 @@ std::unique_ptr<StagedNetwork> PretrainedModel::network(Parts& parts,
     parts.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
                        return file->load(name, extents, own);
                      },
-                     learning, rank});
+                     learning, rank, std::bind_front(&WeightFile::loadSmoothed, weights)});
   };
   loadUnder(job.quiet());
   std::unique_ptr<StagedNetwork> made =
@@ -90,6 +91,23 @@ std::optional<Path> modelFolderAt(const Path& path) {
   folder = folder.empty() && !path.empty() ? "." : folder;
   const bool found = !path.empty() && std::filesystem::exists(folder / "config.json", ignored);
   return found ? std::optional(folder) : std::nullopt;
+}
+
+std::set<std::string> idleModelFields(const Path& path) {
+  const Path folder = modelFolderAt(path).value_or(Path());
+  const auto textAt = [&folder](const char* key) {
+    return folder.empty() ? "" : configText(folder, key);
+  };
+  if (textAt("model_type") == "tinytimemixer") {
+    return {"context"};
+  }
+  std::set<std::string> idle{"columns", "standardize-by"};
+  const std::string activation = textAt("activation_function") + textAt("hidden_act");
+  if (activation.empty() ? textAt("model_type") != "gpt2"
+                         : activation.find("gelu") == std::string::npos) {
+    idle.insert("gelu");
+  }
+  return idle;
 }
 
 PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <variant>
 
 #include "engine/network/shapes.h"
@@ -33,6 +34,9 @@ struct PretrainedModel {
 
 /// The folder of which `path` is the folder itself or a file, if it has a config.json.
 std::optional<Path> modelFolderAt(const Path& path);
+
+/// The names of the settings that would change nothing for the model there, by its config alone.
+std::set<std::string> idleModelFields(const Path& path);
 
 /// Throws InputError, which names it, for an architecture or an option that is not implemented.
 PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job);

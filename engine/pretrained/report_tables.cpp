@@ -128,6 +128,14 @@ Table outliersTable(const std::vector<Outliers>& outliers) {
   return table;
 }
 
+std::string outliersText(const Outliers& outliers) {
+  return fmt::format(
+      "The input's greatest channels are {}; the first reaches {}, against {} in the median "
+      "channel",
+      fmt::join(outliers.channels, ", "), numberText(outliers.amax),
+      numberText(outliers.medianAmax));
+}
+
 std::string tuningVerdict(const ModelReport& report) {
   if (!report.tuning) {
     return {};

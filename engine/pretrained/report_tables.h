@@ -19,6 +19,8 @@ Table scoresTable(const ModelReport& report);
 /// The most harmful first.
 Table sensitivityTable(const Sensitivity& sensitivity);
 Table outliersTable(const std::vector<Outliers>& outliers);
+/// The same for one, as a sentence.
+std::string outliersText(const Outliers& outliers);
 
 /// What the tuning found, in a sentence or two. Empty if there was none.
 std::string tuningVerdict(const ModelReport& report);

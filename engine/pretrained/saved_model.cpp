@@ -52,9 +52,13 @@ Settings storageOf(const Tensor& tensor) {
   return format != nullptr && format->bits == 16 ? Settings{.format = format} : Settings();
 }
 
-std::vector<float> smoothedValues(Parts& parts, const Parameter& weight,
+std::vector<float> smoothedValues(const WeightFile& file, Parts& parts, const Parameter& weight,
                                   const Smoothing& smoothing) {
-  std::vector<float> values = parts.compute().read(weight.values);
+  std::vector<float> values = file.loadSmoothed(weight.name, weight.extents, smoothing);
+  if (!values.empty()) {
+    return values;
+  }
+  values = parts.compute().read(weight.values);
   const std::span<const float> factors = smoothing.factors();
   for (std::size_t index = 0; index < values.size() && !factors.empty(); ++index) {
     values[index] *= factors[index % factors.size()];
@@ -105,8 +109,8 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
     const LayerEntry* layer = layerOwning(parameter, parts);
     const Smoothing smoothing =
         layer != nullptr ? recipe.smoothingFor(parameter.name) : Smoothing();
-    tensors.tensors.push_back(file.asStored(parameter, [&parts, &parameter, smoothing] {
-      return smoothedValues(parts, parameter, smoothing);
+    tensors.tensors.push_back(file.asStored(parameter, [&file, &parts, &parameter, smoothing] {
+      return smoothedValues(file, parts, parameter, smoothing);
     }));
     Settings settings = layer != nullptr
                             ? settingsOf(quantizationAt(recipe, model.site(layer->weightSite)))

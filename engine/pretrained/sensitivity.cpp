@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/pretrained/evaluation.h"
 #include "engine/pretrained/layer_recipes.h"
 #include "kernels/formats/catalog.h"
 
@@ -119,6 +120,20 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
     }
   }
   return result;
+}
+
+ModelReport rankLayers(LoadedModel& model, const Recipe& recipe, const OnReport& onReport,
+                       const Job& job) {
+  ModelReport report = emptyReport(model);
+  const auto onLayer = [&](const Sensitivity& soFar) {
+    report.sensitivity = soFar;
+    if (onReport) {
+      onReport(report);
+    }
+  };
+  measureSensitivity(model, recipe, model.data().windowsOf(ModelData::Part::All),
+                     LayerTrials::AloneAndWithout, onLayer, job);
+  return report;
 }
 
 }  // namespace taper

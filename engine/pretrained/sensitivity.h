@@ -14,4 +14,8 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
                                const std::function<void(const Sensitivity&)>& onLayer,
                                const Job& job);
 
+/// Both trials on all the data, as a report without scores.
+ModelReport rankLayers(LoadedModel& model, const Recipe& recipe, const OnReport& onReport,
+                       const Job& job);
+
 }  // namespace taper

@@ -83,15 +83,25 @@ const Tensor& WeightFile::require(const std::string& name, const Extents& extent
   return *tensor;
 }
 
+std::vector<float> WeightFile::rowsOf(const Tensor& tensor, const Extents& extents, const Job& job) const {
+  return isTransposed(tensor) ? transposedValues(floatsOf(tensor, job), extents.rows) : floatsOf(tensor, job);
+}
+
+std::vector<float> WeightFile::smoothingOf(const std::string& name, const Extents& extents) const {
+  const std::string own = smoothingNameOf(name);
+  return find(own) != nullptr ? floatsOf(require(own, {1, extents.columns}), {}) : std::vector<float>();
+}
+
+std::vector<float> WeightFile::loadSmoothed(const std::string& name, const Extents& extents, const Smoothing& smoothing) const {
+  const bool isStoredSo = smoothing && std::ranges::equal(smoothingOf(name, extents), smoothing.factors());
+  return isStoredSo ? rowsOf(require(name, extents), extents, {}) : std::vector<float>();
+}
+
 std::vector<float> WeightFile::load(const std::string& name, const Extents& extents,
                                     const Job& job) const {
   const Tensor& tensor = require(name, extents);
-  std::vector<float> values = floatsOf(tensor, job);
-  if (isTransposed(tensor)) {
-    values = transposedValues(values, extents.rows);
-  }
-  if (const std::string smoothing = smoothingNameOf(name); find(smoothing) != nullptr) {
-    const std::vector<float> factors = floatsOf(require(smoothing, {1, extents.columns}), job);
+  std::vector<float> values = rowsOf(tensor, extents, job);
+  if (const std::vector<float> factors = smoothingOf(name, extents); !factors.empty()) {
     for (std::size_t first = 0; first < values.size(); first += factors.size()) {
       std::transform(&values[first], &values[first] + factors.size(), factors.begin(),
                      &values[first], std::divides());

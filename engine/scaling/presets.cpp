@@ -35,6 +35,7 @@ std::vector<Preset> makePresets() {
       fp8,
       preset("e4m3-cast", "e4m3", "E4M3 without scaling", unscaled),
       preset("mxfp8", "mxfp8", "E4M3 with a power-of-two scale per 32 values"),
+      preset("int8", "int8", "INT8 with a scale per tensor"),
       preset("bf16", "bf16", "BF16 without scaling"),
       fp16,
       preset("fp32", "fp32", "FP32, the reference"),

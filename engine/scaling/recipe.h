@@ -41,6 +41,13 @@ struct Override {
   bool operator==(const Override&) const = default;
 };
 
+/// For where a recipe that smooths meets tensors that do not run in a model.
+inline constexpr const char* kUnsmoothedNotice =
+    "Smoothing acts only where a model runs; here tensors are quantized as they are stored";
+
+/// What a network does under a recipe.
+enum class RecipeUse : std::uint8_t { Training, Inference };
+
 /// How every tensor of a model is quantized: `all`, under the settings of the tensor's role, under
 /// each override that matches, in order.
 struct Recipe {

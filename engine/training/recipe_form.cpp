@@ -8,8 +8,8 @@
 namespace taper {
 namespace {
 
-constexpr std::array kFormSettings{"format", "scaling", "timing",   "margin",
-                                   "target", "pow2",    "rounding", "overflow"};
+constexpr std::array kFormSettings{"format", "scaling", "timing",   "margin",  "target",
+                                   "pow2",   "clip",    "rounding", "overflow"};
 
 /// Weight gradients follow their role alone.
 Dataset datasetOfSites(std::span<const SiteId> sites) {
@@ -34,23 +34,31 @@ std::optional<SitePlan> overrulingPlan(const Recipe& recipe, const Scope& scope,
   } else if (scope == Scope(Role::WeightGradient)) {
     site = SiteId::of("", Role::WeightGradient);
   }
-  const std::optional<SitePlan> plan = site ? std::optional(planSite(recipe, *site)) : std::nullopt;
-  return plan && plan->format == nullptr ? plan : std::nullopt;
+  if (!site) {
+    return std::nullopt;
+  }
+  const SitePlan plan =
+      isGradient(site->role) ? planSite(recipe, *site) : planInference(recipe, *site);
+  return plan.format == nullptr && !plan.simulated ? std::optional(plan) : std::nullopt;
+}
+
+std::vector<FieldInfo> formFieldsWhere(const std::function<bool(const std::string&)>& isWanted) {
+  std::vector<FieldInfo> fields(kFormSettings.size());
+  std::ranges::transform(kFormSettings, fields.begin(),
+                         [](const char* name) { return infoOf(settingNamed(name)); });
+  std::ranges::move(trainingRuleFields().infos(), std::back_inserter(fields));
+  std::erase_if(fields, [&](const FieldInfo& field) { return !isWanted(field.name); });
+  return fields;
 }
 
 }  // namespace
 
-const std::vector<FieldInfo>& recipeFormFields() {
-  static const std::vector<FieldInfo> kFields = [] {
-    std::vector<FieldInfo> fields(kFormSettings.size());
-    std::ranges::transform(kFormSettings, fields.begin(),
-                           [](const char* name) { return infoOf(settingNamed(name)); });
-    std::erase_if(fields.front().choices,
-                  [](const std::string& name) { return name == "nvfp4" || name == "hif4"; });
-    std::ranges::move(trainingRuleFields().infos(), std::back_inserter(fields));
-    return fields;
-  }();
-  return kFields;
+std::vector<FieldInfo> recipeFormFields() {
+  std::vector<FieldInfo> fields =
+      formFieldsWhere([](const std::string& name) { return name != "clip"; });
+  std::erase_if(fields.front().choices,
+                [](const std::string& name) { return name == "nvfp4" || name == "hif4"; });
+  return fields;
 }
 
 std::vector<FieldInfo> memoryRecipeFields() {
@@ -59,6 +67,12 @@ std::vector<FieldInfo> memoryRecipeFields() {
     return !std::set<std::string>{"format", "scaling", "timing", "mode"}.contains(field.name);
   });
   return fields;
+}
+
+std::vector<FieldInfo> inferenceRecipeFields() {
+  const std::set<std::string> names{"format", "scaling",  "target",   "pow2",
+                                    "clip",   "rounding", "overflow", "mode"};
+  return formFieldsWhere([&names](const std::string& name) { return names.contains(name); });
 }
 
 RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites) {
@@ -102,7 +116,6 @@ Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::strin
     result = withSetting(recipe, scope, settingNamed(name), text, datasetOfSites(sites));
   }
   result.name = recipe.name;
-  requireTrainable(result, sites);
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A training recipe as a form shows it: the settings of one scope, then the rules of the run.
+// A network's recipe as a form shows it: the settings of one scope, then the rules of the run.
 
 #include <set>
 
@@ -9,9 +9,11 @@
 
 namespace taper {
 
-const std::vector<FieldInfo>& recipeFormFields();
+std::vector<FieldInfo> recipeFormFields();
 /// Those of them that change how much memory a recipe takes.
 std::vector<FieldInfo> memoryRecipeFields();
+/// Those that act on a forward pass, with the formats and the clipping that training lacks.
+std::vector<FieldInfo> inferenceRecipeFields();
 
 struct RecipeForm {
   FieldTexts values;           ///< Those in effect.
@@ -21,7 +23,7 @@ struct RecipeForm {
 /// `sites` may be empty while the network is not known.
 RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites);
 
-/// Throws InputError for text that the field does not accept, or a recipe that cannot train.
+/// Throws InputError for text that the field does not accept.
 Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::string& name,
                       const std::string& text, std::span<const SiteId> sites);
 

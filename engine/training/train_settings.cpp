@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "datasets/model_folder.h"
+#include "engine/pretrained/pretrained_model.h"
 
 namespace taper {
 namespace {
@@ -226,8 +226,7 @@ std::set<std::string> idleFields(const TrainSettings& settings) {
   };
   unless(settings.model == ModelKind::Transformer, {"heads", "activation"});
   const bool fineTunes = settings.model == ModelKind::Pretrained;
-  const bool forecasts =
-      fineTunes && configText(settings.pretrained, "model_type") == "tinytimemixer";
+  const bool forecasts = fineTunes && idleModelFields(settings.pretrained).contains("context");
   unless(settings.model == ModelKind::Transformer || (fineTunes && !forecasts), {"context"});
   unless(fineTunes, {"pretrained", "lora"});
   unless(forecasts, {"columns"});

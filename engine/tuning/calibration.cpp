@@ -87,14 +87,14 @@ std::vector<Candidate> quantizedWays(Compute& compute, const Recipe& recipe, con
   trial.begin({.kind = Pass::Kind::Inference, .readsAll = true});
   Recipe own = recipe;
   own.overrides.push_back({patternFor(site.name), {.keep = true}});
-  trial.setInferenceRecipe(own);
+  trial.setRecipe(own, RecipeUse::Inference);
   trial.quantize(0, {values});
   const float amax = trial.takeReadings().front().amax;  // After smoothing.
 
   std::vector<Candidate> ways;
   for (const Settings& settings : candidatesFor(quantizationAt(recipe, site), amax)) {
     own.overrides.back().settings = settings;
-    trial.setInferenceRecipe(own);
+    trial.setRecipe(own, RecipeUse::Inference);
     ways.push_back({settings, trial.quantize(0, {values}).byColumns});
   }
   return ways;
@@ -131,7 +131,7 @@ void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
   }
   setForTensor(recipe, layer.name, Role::Activation, best.first->settings);
   setForTensor(recipe, layer.name, Role::Weight, best.second->settings);
-  model.parts().sites().setInferenceRecipe(recipe);
+  model.parts().sites().setRecipe(recipe, RecipeUse::Inference);
 }
 
 }  // namespace

@@ -203,6 +203,21 @@ const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& 
   });
 }
 
+void addScores(ModelReport& report, ModelReport more, const std::vector<std::string>& notes) {
+  more.notes.insert(more.notes.end(), notes.begin(), notes.end());
+  if (report.scores.empty()) {
+    report = std::move(more);
+    report.sample += ", held out";
+    return;
+  }
+  report.scores.insert(report.scores.end(), more.scores.begin() + 1, more.scores.end());
+  for (const std::string& note : more.notes) {
+    if (std::ranges::count(report.notes, note) == 0) {
+      report.notes.push_back(note);
+    }
+  }
+}
+
 }  // namespace
 
 void checkTuning(const ModelSettings& settings) {
@@ -223,38 +238,35 @@ ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const O
   }
   model.data().windowsOf(ModelData::Part::SecondHalf);
   Tuner tuner(model, onStep, job.part(0, 0.02));
-  std::vector<RecipeScore> scores;
+  const Sample heldOut =
+      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualReport);
+  const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
+  ModelReport report;
   std::vector<SearchResult> results;
-  const Job searching = job.part(0.02, 0.6);
+  const Job tuning = job.part(0.02, 1);
   const IndexRange steps{0, bases.size()};
   for (const Recipe& base : bases) {
     const Job step =
-        searching.part(steps.shareUpTo(results.size()), steps.shareUpTo(results.size() + 1));
-    results.push_back(tuner.tuneFrom(base, scores, step));
-  }
-  const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
-  scores.push_back({bf16, *bf16.all.format, bf16.name});
-
-  const SearchResult& best = bestOf(model, results);
-  const std::size_t place =
-      std::ranges::find(scores, best.recipe, &RecipeScore::recipe) - scores.begin();
-  const auto completed = [&](ModelReport report) {
-    report.sample += " of its second half";
-    report.notes.insert(report.notes.end(), tuner.notes().begin(), tuner.notes().end());
-    report.sensitivity = best.sensitivity;
-    report.tuning = {place + 1, model.settings().budget / 100.0,
-                     model.data().textOf(tuner.sample()), best.quality, best.meetsBudget};
-    return report;
-  };
-  const OnReport onScores = [&](const ModelReport& report) {
-    if (onReport) {
-      onReport(completed(report));
+        tuning.part(steps.shareUpTo(results.size()), steps.shareUpTo(results.size() + 1));
+    std::vector<RecipeScore> wanted;
+    if (results.empty()) {
+      wanted.push_back({bf16, *bf16.all.format, bf16.name});
     }
-  };
-  tuner.announce("Measuring on the second half");
-  const Sample heldOut =
-      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualReport);
-  return completed(scoreRecipes(model, heldOut, scores, onScores, job.part(0.6, 1)));
+    results.push_back(tuner.tuneFrom(base, wanted, step.part(0, 0.55)));
+    tuner.announce(base.name + ": measuring on the second half");
+    addScores(report, scoreRecipes(model, heldOut, wanted, {}, step.part(0.55, 1)), tuner.notes());
+
+    const SearchResult& best = bestOf(model, results);
+    const auto place =
+        std::ranges::find(report.scores, best.recipe, &RecipeScore::recipe) - report.scores.begin();
+    report.sensitivity = best.sensitivity;
+    report.tuning = {static_cast<std::size_t>(place), model.settings().budget / 100.0,
+                     model.data().textOf(tuner.sample()), best.quality, best.meetsBudget};
+    if (onReport) {
+      onReport(report);
+    }
+  }
+  return report;
 }
 
 }  // namespace taper

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -81,6 +82,13 @@ def samples():
 @pytest.fixture
 def fixtures():
     return ROOT / "tests" / "fixtures"
+
+
+@pytest.fixture
+def models(taper, fixtures):
+    """Copies the tiny pretrained models, their data and their peers' results to the scratch folder."""
+    shutil.copytree(fixtures / "models", ".", dirs_exist_ok=True)
+    return json.loads(Path("expected.json").read_text())
 
 
 @pytest.fixture

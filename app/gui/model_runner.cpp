@@ -1,0 +1,224 @@
+#include "app/gui/model_runner.h"
+
+#include "app/gui/file_actions.h"
+#include "datasets/io/atomic_file.h"
+#include "engine/pretrained/evaluation.h"
+#include "engine/pretrained/report_tables.h"
+#include "engine/pretrained/saved_model.h"
+#include "engine/pretrained/sensitivity.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/scaling/recipe_file.h"
+#include "engine/tuning/layer_table.h"
+#include "engine/tuning/tuning.h"
+#include "kernels/input_error.h"
+#include "kernels/stopwatch.h"
+#include "widgets/model_page.h"
+#include "widgets/model_panel.h"
+#include "widgets/qt_text.h"
+#include "widgets/recipe_set_panel.h"
+
+namespace taper {
+namespace {
+
+/// Drawing takes a core from the model, so it is kept to a small share of the time.
+OnReport throttled(const OnReport& onReport) {
+  return [onReport, sinceShown = Stopwatch()](const ModelReport& report) mutable {
+    if (sinceShown.milliseconds() > 300) {
+      onReport(report);
+      sinceShown = {};
+    }
+  };
+}
+
+}  // namespace
+
+ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& panel,
+                         RecipeSetPanel& recipes, ModelPage& page)
+    : explorer_(&explorer), files_(&files), panel_(&panel), recipes_(&recipes), page_(&page) {
+  connect(panel_, &ModelPanel::evaluateRequested, this, &ModelRunner::evaluate);
+  connect(panel_, &ModelPanel::rankRequested, this, &ModelRunner::rank);
+  connect(panel_, &ModelPanel::tuneRequested, this, &ModelRunner::tune);
+  connect(panel_, &ModelPanel::cancelRequested, this, &ModelRunner::cancel);
+  connect(panel_, &ModelPanel::edited, this, &ModelRunner::showWhetherOutdated);
+  connect(panel_, &ModelPanel::layerChosen, this, &ModelRunner::explore);
+  connect(page_, &ModelPage::layerChosen, this, &ModelRunner::explore);
+  connect(panel_, &ModelPanel::fineTuneRequested, this, [this] {
+    if (const std::optional<ModelSetup> setup = chosenSetup()) {
+      emit fineTuning(*setup);
+    }
+  });
+  connect(panel_, &ModelPanel::saveRecipeRequested, this, &ModelRunner::saveRecipe);
+  connect(panel_, &ModelPanel::saveTableRequested, this, [this] {
+    save("Save the layers of", "Tables (*.csv)", "layers",
+         [](LoadedModel& model, const Recipe& recipe, const Path& path, const Job& job) {
+           if (isSameFile(path, model.data().path)) {
+             refuse(path, "is the data that is being read; choose another name");
+           }
+           writeWholeFile(path, layerTableCsv(model, recipe, job));
+         });
+  });
+  connect(panel_, &ModelPanel::saveModelRequested, this,
+          [this] { save("Name a folder for the model in", {}, "quantized", saveQuantizedModel); });
+  connect(&lane_, &JobLane::failed, this, &ModelRunner::failed);
+  connect(&lane_, &JobLane::changed, this, [this] {
+    if (!isBusy() && tuned_) {
+      recipes_->add(*std::exchange(tuned_, std::nullopt), false);
+    }
+    panel_->setRunning(isBusy());
+    setActivity(activity_);
+  });
+}
+
+std::optional<ModelSetup> ModelRunner::chosenSetup() {
+  try {
+    return panel_->setup();
+  } catch (const InputError& error) {
+    emit failed(qtText(error.what()));
+    return std::nullopt;
+  }
+}
+
+void ModelRunner::setActivity(const QString& activity) {
+  activity_ = activity;
+  page_->setPlaceholder(isBusy() ? activity.toStdString() + "…" : "");
+  emit activityChanged();
+}
+
+// Earlier results stay until there are new ones, so that a refused job loses nothing.
+void ModelRunner::start(const ModelSetup& setup, const QString& activity, const Work& work) {
+  emit failed("");
+  activity_ = "Loading the model";
+  lane_.start(
+      [=, this, device = &explorer_->device()](const Job& job, const JobLane::Deliver& deliver) {
+        LoadedModel model(setup, *device, job.quiet());
+        deliver([=, this] { setActivity(activity); });
+        work(model, job, deliver);
+      });
+}
+
+OnReport ModelRunner::showing(const ModelSetup& setup, const JobLane::Deliver& deliver) {
+  return [=, this](const ModelReport& report) {
+    deliver(
+        [=, this, shared = std::make_shared<const ModelReport>(report)] { show(setup, shared); });
+  };
+}
+
+void ModelRunner::show(const ModelSetup& setup, const std::shared_ptr<const ModelReport>& report) {
+  if (!shown_ || shown_->model != setup.model || shown_->data != setup.data) {
+    page_->setScores(nullptr);
+    page_->setLayers(nullptr);
+    panel_->setLayers(report->sites);
+    recipes_->setSites(report->sites);
+  }
+  shown_ = setup;
+  if (!report->scores.empty()) {
+    page_->setScores(report);
+  }
+  if (report->sensitivity) {
+    page_->setLayers(report);
+  }
+  if (report->tuning) {
+    tuned_ = report->scores.at(report->tuning->score).recipe;
+  }
+  panel_->setNotes(reportNotes(*report));
+  showWhetherOutdated();
+}
+
+void ModelRunner::showWhetherOutdated() {
+  try {
+    page_->setOutdated(shown_ != panel_->setup());
+  } catch (const InputError&) {
+    page_->setOutdated(true);
+  }
+}
+
+void ModelRunner::evaluate() {
+  if (const std::optional<ModelSetup> setup = chosenSetup()) {
+    start(*setup, "Evaluating",
+          [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
+                                                         const auto& deliver) {
+            const OnReport onReport = showing(*setup, deliver);
+            onReport(taper::evaluate(model, recipes, throttled(onReport), job));
+          });
+  }
+}
+
+void ModelRunner::rank() {
+  const Recipe recipe = recipes_->selectedRecipe();
+  if (isFp32(recipe)) {
+    emit failed("Select a recipe other than FP32 on the right, whose layers are to be ranked.");
+  } else if (const std::optional<ModelSetup> setup = chosenSetup()) {
+    start(*setup, qtText("Trying each layer of " + recipe.name),
+          [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
+            const OnReport onReport = showing(*setup, deliver);
+            onReport(rankLayers(model, recipe, throttled(onReport), job));
+          });
+  }
+}
+
+void ModelRunner::tune() {
+  if (const std::optional<ModelSetup> setup = chosenSetup()) {
+    start(*setup, "Tuning",
+          [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
+                                                         const auto& deliver) {
+            const auto onStep = [&](const std::string& step) {
+              deliver([this, step] { setActivity(qtText("Tuning " + step)); });
+            };
+            taper::tune(model, recipes, onStep, showing(*setup, deliver), job);
+          });
+  }
+}
+
+void ModelRunner::explore(const std::string& layer) {
+  if (isBusy()) {
+    emit done("A layer can be opened once this run ends or is cancelled.");
+    return;
+  }
+  start(*shown_, qtText("Recording " + layer),
+        [=, this, folder = files_->passingFolder()](LoadedModel& model, const Job& job,
+                                                    const auto& deliver) {
+          const ModelData& data = model.data();
+          const Sample sample = data.excerptOf(data.windowsOf(ModelData::Part::All),
+                                               model.settings().sensitivityTokens);
+          Dataset recording = recordLayers(model, sample, {patternFor(layer)}, job);
+          recording.title = layer + " of " + model.model().title;
+          const Outliers outliers = outliersIn(recording, job).at(0);
+          deliver([=, this, path = savePassing(recording, folder)] {
+            emit exploring(outliers.tensor);
+            files_->openPassing(path);
+            emit done(qtText(outliersText(outliers)));
+          });
+        });
+}
+
+void ModelRunner::saveRecipe() {
+  const Recipe recipe = recipes_->selectedRecipe();
+  const Path path =
+      files_->askWhereToSave(qtText("Save " + recipe.name), "Recipes (*.json)", "recipe");
+  try {
+    if (!path.empty()) {
+      taper::saveRecipe(recipe, path);
+      emit done("Saved " + qtPath(path));
+    }
+  } catch (const InputError& error) {
+    emit failed(qtText(error.what()));
+  }
+}
+
+void ModelRunner::save(
+    const QString& title, const QString& filters, const QString& name,
+    const std::function<void(LoadedModel&, const Recipe&, const Path&, const Job&)>& write) {
+  const Recipe recipe = recipes_->selectedRecipe();
+  const std::optional<ModelSetup> setup = chosenSetup();
+  const Path path =
+      setup ? files_->askWhereToSave(title + " " + qtText(recipe.name), filters, name) : Path();
+  if (!path.empty()) {
+    start(*setup, "Writing " + qtPath(path.filename()),
+          [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
+            write(model, recipe, path, job);
+            deliver([=, this] { emit done("Saved " + qtPath(path)); });
+          });
+  }
+}
+
+}  // namespace taper

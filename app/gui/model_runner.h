@@ -1,0 +1,74 @@
+#pragma once
+
+#include <QObject>
+
+#include "app/gui/explorer.h"
+#include "engine/pretrained/loaded_model.h"
+#include "engine/pretrained/model_report.h"
+
+namespace taper {
+
+class FileActions;
+class ModelPage;
+class ModelPanel;
+class RecipeSetPanel;
+
+/// Runs the panel's model in the background, and shows results as they come in. Each job loads the
+/// model anew, so that it takes no memory in between, and follows its files.
+class ModelRunner : public QObject {
+  Q_OBJECT
+
+public:
+  ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& panel, RecipeSetPanel& recipes,
+              ModelPage& page);
+
+  /// Keeps what is in.
+  void cancel() { lane_.cancel(); }
+
+  bool isBusy() const { return lane_.isBusy(); }
+  /// Empty while there is none.
+  QString activity() const { return isBusy() ? activity_ : QString(); }
+  double progress() const { return lane_.progress(); }
+
+signals:
+  void activityChanged();
+  /// A recording is being opened in the explorer, and this is the tensor to show.
+  void exploring(const std::string& tensor);
+  void fineTuning(const taper::ModelSetup& setup);
+  void done(const QString& message);
+  /// Empty when an earlier failure no longer holds.
+  void failed(const QString& message);
+
+private:
+  using Work = std::function<void(LoadedModel&, const Job&, const JobLane::Deliver&)>;
+
+  /// Nothing, and a message, if it is not complete.
+  std::optional<ModelSetup> chosenSetup();
+  void start(const ModelSetup& setup, const QString& activity, const Work& work);
+  /// For the lane: it passes each report on to `show`.
+  OnReport showing(const ModelSetup& setup, const JobLane::Deliver& deliver);
+  void show(const ModelSetup& setup, const std::shared_ptr<const ModelReport>& report);
+  void setActivity(const QString& activity);
+  void showWhetherOutdated();
+
+  void evaluate();
+  void rank();
+  void tune();
+  void explore(const std::string& layer);
+  void saveRecipe();
+  /// Writes something of the selected recipe.
+  void save(const QString& title, const QString& filters, const QString& name,
+            const std::function<void(LoadedModel&, const Recipe&, const Path&, const Job&)>& write);
+
+  Explorer* explorer_;
+  FileActions* files_;
+  ModelPanel* panel_;
+  RecipeSetPanel* recipes_;
+  ModelPage* page_;
+  std::optional<ModelSetup> shown_;
+  std::optional<Recipe> tuned_;  ///< It joins the list when its job ends.
+  QString activity_;
+  JobLane lane_;
+};
+
+}  // namespace taper

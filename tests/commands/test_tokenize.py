@@ -1,0 +1,102 @@
+"""Token ids against the tokenizers library."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+PIECES = [
+    *"the quick brown fox it's I'LL we've don't 3.14159 1234567 ½ ٣ aaaaaaa".split(),
+    *["café", "cafe\u0301", "Ångström", "ﬁn", "東京タワー", "한국어", "中文。", "🙂", "👩‍👩‍👧"],
+    *[" ", " ", " ", "  ", "\t", "\n", "\n\n", "\r\n", "\u00a0", "\u3000", "\u180e", "\x85", "\x1c"],
+    *["<|end|>", "<|end|>!", "<|e", "...", "?!", "\x04"],
+]
+LLAMA3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False)
+SPLIT = pre_tokenizers.Sequence(
+    [pre_tokenizers.Split(Regex(LLAMA3), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
+)
+KINDS = {
+    "gpt2": {"pre_tokenizer": BYTES},
+    "roberta": {"pre_tokenizer": pre_tokenizers.ByteLevel(add_prefix_space=True)},
+    "smollm": {"pre_tokenizer": pre_tokenizers.Sequence([pre_tokenizers.Digits(True), BYTES])},
+    "qwen2": {"pre_tokenizer": SPLIT, "normalizer": normalizers.NFC()},
+    "llama3": {"pre_tokenizer": SPLIT, "model": models.BPE(ignore_merges=True)},
+    "nfkd": {"pre_tokenizer": BYTES, "normalizer": normalizers.Sequence([normalizers.NFKD()])},
+}
+
+
+def text_of(pieces, seed):
+    return "".join(random.Random(seed).choices(PIECES, k=pieces))
+
+
+def trained(kind):
+    """Its vocabulary lacks the bytes that the training text does."""
+    tokenizer = Tokenizer(models.BPE())
+    for part, value in KINDS[kind].items():
+        setattr(tokenizer, part, value)
+    trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=["<|end|>"], show_progress=False)
+    tokenizer.train_from_iterator([text_of(3000, 1)], trainer)
+    tokenizer.add_tokens([AddedToken("<|end|>!", normalized=False), AddedToken("café")])
+    tokenizer.save("tokenizer.json")
+    return Tokenizer.from_file("tokenizer.json")
+
+
+def ids_of(taper, saved):
+    Path("text.txt").write_bytes(saved)
+    return taper.json("tokenize", ".", "--data", "text.txt")["ids"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ids_equal_the_librarys_over_many_pieces_of_a_file(taper, kind):
+    tokenizer = trained(kind)
+    for text in (text_of(60_000, 2) + "Ζωή ~", "", " ", "a" * 200_000, "東" * 30_000 + " x"):
+        assert ids_of(taper, text.encode()) == tokenizer.encode(text).ids
+
+
+def test_a_text_reads_the_same_however_it_was_saved(taper):
+    text = text_of(40_000, 3)
+    expected = trained("gpt2").encode(text).ids
+    for saved in (text.encode("utf-8-sig"), text.encode("utf-16"), b"\xfe\xff" + text.encode("utf-16-be")):
+        assert ids_of(taper, saved) == expected
+    for saved in ("one\ncafé au lait".encode("latin-1"), b"one\n\xe6\x9d", b"one\ntwo\0 three"):
+        Path("text.txt").write_bytes(saved)
+        taper.refuses("tokenize", ".", "--data", "text.txt", cause="not UTF-8 text, from line 2")
+
+
+def test_merges_may_be_spelt_the_old_way(taper):
+    text = text_of(500, 4)
+    expected = trained("gpt2").encode(text).ids
+    file = json.loads(Path("tokenizer.json").read_text())
+    file["model"]["merges"] = [" ".join(pair) for pair in file["model"]["merges"]]
+    del file["model"]["type"]
+    Path("tokenizer.json").write_text(json.dumps(file))
+    assert ids_of(taper, text.encode()) == expected
+
+
+@pytest.mark.parametrize(
+    ("section", "changes", "cause"),
+    [
+        ("model", {"type": "Unigram"}, 'model.type is "Unigram"'),
+        ("model", {"byte_fallback": True}, "model.byte_fallback"),
+        ("model", {"dropout": 0.1}, "model.dropout"),
+        ("model", {"merges": ["no such"]}, "the vocabulary lacks"),
+        ("normalizer", {"type": "Lowercase"}, "Lowercase"),
+        ("pre_tokenizer", {"type": "Metaspace"}, "Metaspace"),
+        ("pre_tokenizer", {"type": "Digits"}, "no ByteLevel"),
+        ("pre_tokenizer", {"type": "Split", "behavior": "Removed"}, "Removed"),
+        ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "("}}, "does not compile"),
+    ],
+)
+def test_a_feature_that_is_not_implemented_is_refused_by_name(taper, section, changes, cause):
+    trained("gpt2")
+    file = json.loads(Path("tokenizer.json").read_text())
+    file[section] = (file[section] or {}) | changes
+    Path("tokenizer.json").write_text(json.dumps(file))
+    Path("text.txt").write_text("text")
+    taper.refuses("tokenize", ".", "--data", "text.txt", cause=cause)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <QWidget>
+#include <memory>
+
+#include "engine/pretrained/model_report.h"
+
+class QLabel;
+
+namespace taper {
+
+class ChartDeck;
+class TableView;
+
+/// What recipes cost a pretrained model, over what each of its layers costs.
+class ModelPage : public QWidget {
+  Q_OBJECT
+
+public:
+  explicit ModelPage(QWidget* parent = nullptr);
+
+  /// Null while there is none.
+  void setScores(std::shared_ptr<const ModelReport> report);
+  void setLayers(std::shared_ptr<const ModelReport> report);
+  /// What stands in place of a chart that has nothing to draw. Empty for the usual advice.
+  void setPlaceholder(const std::string& placeholder);
+  /// Whether the model, the data or the settings have changed since the results came.
+  void setOutdated(bool outdated);
+  ChartDeck& deck() const { return *deck_; }
+
+signals:
+  void layerChosen(const std::string& layer);
+
+private:
+  void showCaption();
+  void showCharts();
+
+  QLabel* caption_;
+  TableView* figures_;
+  QLabel* verdict_;
+  TableView* ranking_;
+  ChartDeck* deck_;
+
+  std::shared_ptr<const ModelReport> scores_;
+  std::shared_ptr<const ModelReport> layers_;
+  std::string placeholder_;
+  bool outdated_ = false;
+};
+
+}  // namespace taper
