@@ -40,6 +40,9 @@ FieldForm::FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields
         field,
         [this, name = field.name](const QString& text) { emit edited(name, text.toStdString()); });
     combo->setObjectName(prefix + " " + combo->objectName());
+    if (combo->isEditable() && idle == Idle::Hidden) {
+      combo->lineEdit()->setPlaceholderText("default");
+    }
     rows_->addRow(qtText(field.label), combo);
   }
 }

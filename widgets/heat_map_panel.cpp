@@ -38,6 +38,9 @@ HeatMapPanel::HeatMapPanel(QWidget* parent)
   content_->addItems({"Values", "Errors"});
   worst_->setObjectName("Worst element");
 
+  rowAxis_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+  columnAxis_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+
   auto* axes = new QHBoxLayout(axisControls_);
   axes->setContentsMargins({});
   axes->addWidget(rowAxis_);

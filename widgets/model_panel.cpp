@@ -118,6 +118,11 @@ void ModelPanel::setLayers(const std::vector<SiteId>& sites) {
 }
 
 void ModelPanel::setRunning(bool running) {
+  // Or the focus would land in a setting, and select its text.
+  const bool hadFocus = cancel_->hasFocus() || std::ranges::any_of(starters_, &QWidget::hasFocus);
+  if (hadFocus && running != cancel_->isEnabled()) {
+    setFocus();
+  }
   for (QWidget* button : starters_) {
     button->setEnabled(!running);
   }

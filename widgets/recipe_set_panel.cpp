@@ -245,7 +245,7 @@ void RecipeSetPanel::showList(int current) {
 
 void RecipeSetPanel::showForm() {
   const Entry& entry = shownEntry();
-  const RecipeForm form = recipeFormOf(entry.recipe, scope(), sites_);
+  const RecipeForm form = recipeFormOf(entry.recipe, scope(), sites_, use_);
   form_->setValues(form.values, form.idle);
   const std::string change =
       entry.recipe == entry.original ? "" : changeText(entry.original, entry.recipe);

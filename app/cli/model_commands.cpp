@@ -33,9 +33,9 @@ void checkModelOutputs(const Options& options, const PretrainedModel& model) {
   std::vector<std::string> outputs = options.charts;
   outputs.insert(outputs.end(), {options.saveRecipe, own.table, own.dump});
   std::erase(outputs, "");
-  std::vector<Path> taken{own.data, model.folder / "config.json", model.folder / "tokenizer.json"};
+  std::vector<Path> taken(options.recipes.begin(), options.recipes.end());
   for (const std::string& output : outputs) {
-    protectInputs(model.weights->dataset(), output);
+    protectModelInputs(model, own.data, output);
     if (std::ranges::any_of(taken, [&](const Path& other) { return isSameFile(output, other); })) {
       refuse(output, "is being read, or is another output; choose another name");
     }
@@ -122,7 +122,11 @@ void runEval(const Options& options, const CommandContext& context) {
     ModelReport result =
         evaluate(model, recipes, onReport, context.job.part(0, triesLayers ? 0.5 : 1));
     if (triesLayers) {
-      result.sensitivity = rankLayers(model, first, {}, context.job.part(0.5, 1)).sensitivity;
+      const auto onLayer = [&](const ModelReport& soFar) {
+        result.sensitivity = soFar.sensitivity;
+        onReport(result);
+      };
+      rankLayers(model, first, onLayer, context.job.part(0.5, 1));
     }
     return result;
   });

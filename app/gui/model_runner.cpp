@@ -51,9 +51,7 @@ ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& pan
   connect(panel_, &ModelPanel::saveTableRequested, this, [this] {
     save("Save the layers of", "Tables (*.csv)", "layers",
          [](LoadedModel& model, const Recipe& recipe, const Path& path, const Job& job) {
-           if (isSameFile(path, model.data().path)) {
-             refuse(path, "is the data that is being read; choose another name");
-           }
+           protectModelInputs(model.model(), model.data().path, path);
            writeWholeFile(path, layerTableCsv(model, recipe, job));
          });
   });
@@ -104,7 +102,7 @@ OnReport ModelRunner::showing(const ModelSetup& setup, const JobLane::Deliver& d
 }
 
 void ModelRunner::show(const ModelSetup& setup, const std::shared_ptr<const ModelReport>& report) {
-  if (!shown_ || shown_->model != setup.model || shown_->data != setup.data) {
+  if (!shown_ || !shown_->predictsAs(setup)) {
     page_->setScores(nullptr);
     page_->setLayers(nullptr);
     panel_->setLayers(report->sites);
@@ -126,7 +124,7 @@ void ModelRunner::show(const ModelSetup& setup, const std::shared_ptr<const Mode
 
 void ModelRunner::showWhetherOutdated() {
   try {
-    page_->setOutdated(shown_ != panel_->setup());
+    page_->setOutdated(shown_ && !shown_->predictsAs(panel_->setup()));
   } catch (const InputError&) {
     page_->setOutdated(true);
   }

@@ -14,17 +14,34 @@ namespace taper {
 namespace {
 
 bool namesTime(std::string name) {
-  constexpr std::array kNames{"",           "date", "time",  "datetime", "timestamp", "ds",
-                              "unnamed: 0", "t",    "index", "step",     "id"};
+  if (name == "t") {
+    return true;  // A capital one is a temperature.
+  }
+  constexpr std::array kNames{"",   "date",       "time",  "datetime", "timestamp",
+                              "ds", "unnamed: 0", "index", "step",     "id"};
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   return std::ranges::count(kNames, name) > 0;
 }
 
-/// A first row is a header if it has text above a number.
+/// pandas numbers the columns that have no names, after an empty cell if it writes its index.
+bool countsColumns(std::span<const std::string_view> cells) {
+  cells = cells.subspan(cells.front().empty() ? 1 : 0);
+  for (std::size_t at = 0; at < cells.size(); ++at) {
+    if (cells[at] != std::to_string(at)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// A first row is a header if it counts the columns, or has text above a number.
 bool isHeader(CsvCells table) {
   const std::vector<std::string_view> first = table.cells();
   if (!table.nextRow()) {
     return false;
+  }
+  if (countsColumns(first)) {
+    return true;
   }
   for (std::size_t at = 0; at < std::min(first.size(), table.cells().size()); ++at) {
     if (!numberIn(first[at]) && numberIn(table.cells()[at])) {
@@ -35,9 +52,9 @@ bool isHeader(CsvCells table) {
 }
 
 /// Leaves the table on its first row of values.
-std::vector<std::string> takeColumnNames(CsvCells& table) {
+std::vector<std::string> takeColumnNames(CsvCells& table, bool hasHeader) {
   std::vector<std::string> names(table.cells().begin(), table.cells().end());
-  if (isHeader(table)) {
+  if (hasHeader) {
     table.nextRow();
   } else {
     for (std::size_t at = 0; at < names.size(); ++at) {
@@ -61,6 +78,20 @@ bool holdsNumbers(CsvCells table, std::size_t column) {
   return false;
 }
 
+void appendRow(const CsvCells& table, const std::vector<std::size_t>& places, TimeSeries& series,
+               const Path& path) {
+  for (std::size_t index = 0; index < places.size(); ++index) {
+    const std::string_view cell = table.cells()[places[index]];
+    const std::optional<double> number = numberIn(cell);
+    if (!number || !(std::fabs(*number) < 1e30)) {
+      refuse(path, fmt::format("line {} has '{}' for {}, where a number belongs; fill the gap, or "
+                               "choose other columns",
+                               table.line(), cell, series.columns[index].name));
+    }
+    series.columns[index].values.push_back(*number);
+  }
+}
+
 }  // namespace
 
 TimeSeries readTimeSeries(const Path& path, const std::vector<std::string>& wanted,
@@ -73,42 +104,39 @@ TimeSeries readTimeSeries(const Path& path, const std::vector<std::string>& want
   if (text.find('\0') != std::string::npos || !table.nextRow()) {
     refuse(path, "is no table: a time series needs a CSV file with a row for each time");
   }
-  const std::vector<std::string> names = takeColumnNames(table);
+  TimeSeries series{.hasHeader = isHeader(table)};
+  const std::vector<std::string> names = takeColumnNames(table, series.hasHeader);
+  std::vector<std::size_t> places;
   for (const std::string& name : wanted) {
-    if (std::ranges::count(names, name) == 0) {
+    places.push_back(std::ranges::find(names, name) - names.begin());
+    if (places.back() == names.size()) {
       refuse(path, fmt::format("has no column '{}', only {}", name, fmt::join(names, ", ")));
     }
   }
-  TimeSeries series;
-  std::vector<std::size_t> places;
-  for (std::size_t at = 0; at < names.size(); ++at) {
-    if (wanted.empty() ? !namesTime(names[at]) && holdsNumbers(table, at)
-                       : std::ranges::count(wanted, names[at]) > 0) {
+  for (std::size_t at = 0; at < names.size() && wanted.empty(); ++at) {
+    if (!namesTime(names[at]) && holdsNumbers(table, at)) {
       places.push_back(at);
-      series.columns.push_back({names[at]});
     } else {
-      series.leftOut.push_back(names[at]);
+      series.leftOut.push_back(names[at].empty() ? "the first" : names[at]);
     }
   }
   if (places.empty()) {
     refuse(path, "has no column of numbers to forecast");
   }
+  for (const std::size_t place : places) {
+    series.columns.push_back({names[place]});
+  }
+  std::size_t line = table.line();
   do {
     job.check();
+    if (names.size() == 1 && table.line() != line++) {
+      refuse(path, fmt::format("line {} has no number; fill the gap", line - 1));
+    }
     if (table.cells().size() != names.size()) {
       refuse(path, fmt::format("line {} has {} cells, not {}", table.line(), table.cells().size(),
                                names.size()));
     }
-    for (std::size_t index = 0; index < places.size(); ++index) {
-      const std::string_view cell = table.cells()[places[index]];
-      const std::optional<double> number = numberIn(cell);
-      if (!number || !(std::fabs(*number) < 1e30)) {
-        refuse(path, fmt::format("line {} has '{}' for {}, where a number belongs; fill the gap, "
-                                 "or choose other columns",
-                                 table.line(), cell, series.columns[index].name));
-      }
-      series.columns[index].values.push_back(*number);
-    }
+    appendRow(table, places, series, path);
   } while (table.nextRow());
   return series;
 }

@@ -15,7 +15,8 @@ struct SeriesColumn {
 
 struct TimeSeries {
   std::vector<SeriesColumn> columns;
-  std::vector<std::string> leftOut;  ///< The names of the other columns.
+  std::vector<std::string> leftOut;  ///< The names of the other columns, if none were named.
+  bool hasHeader = false;
 };
 
 /// A table with a row for each time, with or without a header. Columns of text are left out; and

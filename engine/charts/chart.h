@@ -33,6 +33,8 @@ struct Axis {
   std::optional<Interval> range;  ///< Otherwise it fits the data.
   bool fromZero = false;
   bool plainLabels = false;  ///< On a logarithmic axis: 16, not 2⁴.
+  bool inDecades =
+      false;  ///< Or ticks on powers of ten, and on 2 and 5 times those if there is room.
   std::vector<std::string> categories;
   std::vector<std::string> remarks;  ///< Drawn after the categories, if there are any.
 };

@@ -11,8 +11,10 @@
 namespace taper {
 namespace {
 
-std::string divergenceTitle(bool forecasts) {
-  return forecasts ? "Mean squared difference from FP32" : "KL from FP32 (nats per token)";
+Axis divergenceAxis(bool forecasts) {
+  return {.title = forecasts ? "Squared deviation from FP32" : "KL from FP32 (nats)",
+          .scale = Axis::Scale::Log2,
+          .inDecades = true};
 }
 
 int variationAmong(const Chart& chart, const Format* format, Series::Style style) {
@@ -25,12 +27,9 @@ int variationAmong(const Chart& chart, const Format* format, Series::Style style
 /// is steadier than the loss; and dots for the rest.
 void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
                const std::function<Point(const RecipeScore&)>& pointOf) {
-  const auto divergenceOf = [](const RecipeScore* score) {
-    return std::isnan(score->quality.divergence) ? kInfinity : score->quality.divergence;
-  };
   // Sizes that differ by their scales alone count as one.
   std::ranges::sort(scores, {}, [&](const RecipeScore* score) {
-    return std::pair(std::round(score->size.bitsPerWeight * 4), divergenceOf(score));
+    return std::pair(std::round(score->size.bitsPerWeight * 4), score->quality.harm());
   });
   const std::string& name = scores.front()->family;
   const Format* format = scores.front()->format;
@@ -46,9 +45,9 @@ void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
   beaten.name += ", others";
   double least = kInfinity;
   for (const RecipeScore* score : scores) {
-    (best.points.empty() || divergenceOf(score) < least ? best : beaten)
+    (best.points.empty() || score->quality.harm() < least ? best : beaten)
         .points.push_back(pointOf(*score));
-    least = std::min(least, divergenceOf(score));
+    least = std::min(least, score->quality.harm());
   }
   best.style = best.points.size() > 1 || !beaten.points.empty() ? best.style : Series::Style::Dots;
   best.leading = true;
@@ -67,7 +66,7 @@ void leaveOutTheRuined(Chart& chart, double budget) {
     }
   }
   std::ranges::sort(costs);
-  const double limit = std::max({4 * costs[costs.size() / 2], 4 * budget, 1.0});
+  const double limit = std::max({4 * costs[costs.size() / 2], 4 * budget, 10.0});
   const auto above = std::ranges::upper_bound(costs, std::min(limit, 1e30));
   if (above != costs.end() && above != costs.begin()) {
     const double top = std::max(*(above - 1), budget);
@@ -83,7 +82,7 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
       .title = (ofDivergence ? "Divergence" : figureName(report.forecasts)) + " against size",
       .subtitle = reportTitle(report, report.sample),
       .x = {.title = "Bits per weight of the linear layers"}};
-  chart.y = ofDivergence ? Axis{divergenceTitle(report.forecasts), Axis::Scale::Log2}
+  chart.y = ofDivergence ? divergenceAxis(report.forecasts)
                          : Axis{.title = figureName(report.forecasts) + " above FP32's (%)",
                                 .fromZero = true};
   const auto pointOf = [&](const RecipeScore& score) {
@@ -191,7 +190,7 @@ Chart sensitivityChart(const ModelReport& report, bool ranked) {
                                             countText(ranking.size(), "layer"), sensitivity.recipe)
                               : "What each layer costs in " + sensitivity.recipe,
               .subtitle = reportTitle(report, sensitivity.sample)};
-  const Axis harm{divergenceTitle(report.forecasts), Axis::Scale::Log2};
+  const Axis harm = divergenceAxis(report.forecasts);
   chart.x =
       ranked ? harm : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
   chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : harm;
@@ -199,8 +198,11 @@ Chart sensitivityChart(const ModelReport& report, bool ranked) {
                .style = Series::Style::Dots,
                .format = sensitivity.format,
                .leading = true};
-  Series without{.name = "Left out alone", .style = Series::Style::Dots, .variation = 1};
-  Series whole{.name = "All quantized", .format = sensitivity.format, .variation = 1};
+  Series without{.name = "Left out alone",
+                 .style = Series::Style::Dots,
+                 .format = sensitivity.format,
+                 .variation = 1};
+  Series whole{.name = "All quantized"};
   for (std::size_t place = 0; place < count; ++place) {
     const std::size_t index = ranked ? ranking[place] : place;
     const LayerSensitivity& layer = sensitivity.layers[index];

@@ -65,11 +65,11 @@ Array Parts::valuesOf(const Parameter& parameter) const {
                                               parameter.extents, Use::Parameters);
 }
 
-Feed Parts::feedOf(const Parameter& weight, const Smoothing& smoothing) const {
-  if (smoothing && pretraining_) {
-    const std::vector<float> stored = pretraining_->loadSmoothed(weight.name, weight.extents, smoothing);
+Feed Parts::feedOf(const Parameter& weight, const SitePlan& plan) const {
+  if (pretraining_) {
+    const std::vector<float> stored = pretraining_->loadPrepared(weight.name, weight.extents, plan);
     if (!stored.empty()) {
-      return {.values = compute_->arrayOf(stored, weight.extents), .isSmoothed = true};
+      return {.values = compute_->arrayOf(stored, weight.extents), .isPrepared = true};
     }
   }
   return {valuesOf(weight)};
@@ -84,7 +84,7 @@ Operands Parts::operandsOf(const LayerEntry& layer) {
   const SitePlan plan = sites_.planOf(layer.weightSite);
   if (!weight.operands.byColumns.elements || weight.plan != plan) {
     weight.operands = {};
-    weight.operands = sites_.quantize(layer.weightSite, feedOf(weight, plan.smoothing));
+    weight.operands = sites_.quantize(layer.weightSite, feedOf(weight, plan));
     weight.plan = plan;
   }
   return weight.operands;

@@ -37,8 +37,9 @@ struct Pretraining {
   std::function<std::vector<float>(const std::string& name, const Extents&)> load;
   Learning learning = Learning::None;
   std::size_t rank = 0;  ///< Of adapters.
-  /// See `WeightFile::loadSmoothed`.
-  std::function<std::vector<float>(const std::string& name, const Extents&, const Smoothing&)> loadSmoothed;
+  /// See `WeightFile::loadPrepared`.
+  std::function<std::vector<float>(const std::string& name, const Extents&, const SitePlan&)>
+      loadPrepared;
 };
 
 /// A linear layer, as it is seen from outside its network.
@@ -105,7 +106,7 @@ public:
 
 private:
   std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
-  Feed feedOf(const Parameter& weight, const Smoothing& smoothing) const;
+  Feed feedOf(const Parameter& weight, const SitePlan& plan) const;
   Parameter& addLoaded(const std::string& name, const Extents& extents);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);

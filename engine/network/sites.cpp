@@ -10,6 +10,15 @@
 
 namespace taper {
 
+std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along) {
+  const Extents& extents = feed.values.extents;
+  Operand lanes{.grid = gridOf(extents, along, 1, extents.count()), .summed = along};
+  lanes.scales = compute.array({1, lanes.grid.tileCount()});
+  const Array reading = compute.arrayOf(std::vector<Reading>(1), {1, 1});
+  compute.findMaxima(feed.source(), {&lanes, 1}, reading.as<Reading>());
+  return compute.read(lanes.scales);
+}
+
 std::size_t Sites::add(SiteId id) {
   ids_.push_back(std::move(id));
   states_.emplace_back();
@@ -62,12 +71,12 @@ Array Sites::inFloats(const Feed& feed) {
 
 Feed Sites::prepared(std::size_t site, const Feed& feed) {
   const SitePlan plan = planOf(site);
-  if (!plan.smoothing && !plan.simulated) {
+  if (feed.isPrepared || (!plan.smoothing && !plan.simulated)) {
     return feed;
   }
   const Array values = inFloats(feed);
   const Extents& extents = values.extents;
-  if (plan.smoothing && !feed.isSmoothed) {
+  if (plan.smoothing) {
     Array& multipliers = states_[site].multipliers;
     if (!multipliers) {
       std::vector factors(plan.smoothing.factors().begin(), plan.smoothing.factors().end());

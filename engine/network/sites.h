@@ -14,13 +14,16 @@ struct Feed {
   Array values;
   std::optional<Activation> activation;
   Array gate;
-  bool isSmoothed = false;  ///< Already, as its site would do it.
+  bool isPrepared = false;  ///< Smoothed and simulated already, as its site would.
 
   Source source() const {
     return {values.values(), activation.has_value(), activation.value_or(Activation::Relu),
             gate.values()};
   }
 };
+
+/// The greatest finite magnitude in each row of a matrix, or else in each column.
+std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along);
 
 /// A tensor ready for products, by the index that they sum over. Often both share their elements.
 struct Operands {

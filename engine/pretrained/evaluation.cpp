@@ -177,7 +177,9 @@ ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<R
       }
       job.report(steps.shareUpTo(++step));
     }
-    report.scores.front().quality.agreement = report.forecasts ? kNan : 1;
+    // FP32 agrees with itself, where there is anything to agree on.
+    double& agreement = report.scores.front().quality.agreement;
+    agreement = std::isnan(agreement) ? agreement : 1;
     done.starts.insert(done.starts.end(), pass.starts.begin(), pass.starts.end());
     report.windows = done.starts.size();
     report.sample = data.textOf(done);

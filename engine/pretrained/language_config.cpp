@@ -73,6 +73,17 @@ void checkLanguageOptions(const ConfigFile& config) {
   config.allowOnly("add_cross_attention", {"false"});
   config.allowOnly("is_causal", {"true"});
   config.allowOnly("pruned_heads", {"{}"});
+  // Relatives of these models have them.
+  for (const char* key :
+       {"attn_logit_softcapping", "final_logit_softcapping", "clip_qkv", "logit_scale",
+        "logits_scaling", "attention_multiplier", "embedding_multiplier", "residual_multiplier",
+        "query_pre_attn_scalar", "no_rope_layers", "rotary_pct", "rotary_dim", "num_local_experts",
+        "num_experts"}) {
+    config.allowOnly(key);
+  }
+  for (const char* key : {"qk_layernorm", "use_qk_norm", "alibi"}) {
+    config.allowOnly(key, {"false"});
+  }
   config.passOver({"bos_token_id", "eos_token_id", "pad_token_id", "initializer_range", "use_cache",
                    "task_specific_params", "is_decoder"});
 }
@@ -117,6 +128,12 @@ std::vector<float> rotaryFrequencies(const ConfigFile& config, std::size_t headS
       frequency /= static_cast<float>(rope->positive("factor"));
     } else if (kind == "llama3") {
       frequency = llama3Frequency(frequency, *rope);
+    }
+  }
+  if (rope) {
+    rope->passOver({"type", "original_max_position_embeddings"});
+    for (const std::string& key : rope->unreadKeys()) {
+      rope->refuseOption(key.c_str());
     }
   }
   return frequencies;

@@ -5,6 +5,7 @@
 #include "engine/text.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/host.h"
+#include "kernels/input_error.h"
 
 namespace taper {
 namespace {
@@ -25,6 +26,15 @@ void requireMemoryFor(const PretrainedModel& model, const ModelData& data) {
 }
 
 }  // namespace
+
+bool ModelSetup::predictsAs(const ModelSetup& other) const {
+  const auto essentials = [](const ModelSetup& setup) {
+    const ModelSettings& own = setup.settings;
+    return std::tie(setup.model, setup.data, own.context, own.range, own.columns, own.standardizeBy,
+                    own.gelu);
+  };
+  return essentials(*this) == essentials(other);
+}
 
 LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job)
     : settings_(setup.settings),
@@ -47,6 +57,13 @@ void LoadedModel::use(const Recipe& recipe, const Job& job) {
   parts_.sites().begin({.kind = Pass::Kind::Inference});
   for (const LayerEntry& layer : layers()) {
     job.check();
+    if (parts_.sites().planOf(layer.weightSite).smoothing !=
+        parts_.sites().planOf(layer.inputSite).smoothing) {
+      throw InputError(
+          fmt::format("recipe {}: the weights and the input of {} must have the same smoothing; "
+                      "give it to '{}.*'",
+                      recipe.name, layer.name, layer.name));
+    }
     parts_.operandsOf(layer);
   }
 }

@@ -11,6 +11,8 @@ struct ModelSetup {
   Path data;
   ModelSettings settings;
 
+  /// Whether the two differ at most in how much is tried, and how it is tuned.
+  bool predictsAs(const ModelSetup& other) const;
   bool operator==(const ModelSetup&) const = default;
 };
 

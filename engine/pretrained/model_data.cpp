@@ -82,7 +82,10 @@ public:
     for (const SeriesColumn& column : series_.columns) {
       moments_.push_back(momentsOf(std::span(column.values).subspan(fitted.begin, fitted.size())));
     }
-    if (settings.columns.empty() && !series_.leftOut.empty()) {
+    if (!series_.hasHeader) {
+      notes.emplace_back("The table has no header, so its first row counts as values.");
+    }
+    if (!series_.leftOut.empty()) {
       notes.push_back(
           fmt::format("Columns that are not forecast: {}.", fmt::join(series_.leftOut, ", ")));
     }

@@ -37,12 +37,12 @@ void followPrefix(TransformerNames& names, const WeightFile& weights) {
 }
 
 /// In Hugging Face's cache, the folder has a hash for its name: models--org--name/snapshots/hash.
-std::string modelTitle(const Path& folder, const Dataset& dataset) {
-  const Path parent =
-      (std::filesystem::absolute(folder) / "").lexically_normal().parent_path().parent_path();
-  const std::string repository = parent.parent_path().filename();
-  const bool cached = parent.filename() == "snapshots" && repository.starts_with("models--");
-  return cached ? repository.substr(repository.rfind("--") + 2) : dataset.title;
+std::string modelTitle(const Path& folder) {
+  const Path full = (std::filesystem::absolute(folder) / "").lexically_normal().parent_path();
+  const std::string repository = full.parent_path().parent_path().filename();
+  const bool cached =
+      full.parent_path().filename() == "snapshots" && repository.starts_with("models--");
+  return cached ? repository.substr(repository.rfind("--") + 2) : full.filename().string();
 }
 
 void setGelu(PretrainedModel& model, GeluForm form) {
@@ -54,6 +54,7 @@ void setGelu(PretrainedModel& model, GeluForm form) {
   (transformer != nullptr ? transformer->ffn.kind.activation
                           : std::get<MixerShape>(model.shape).activation) =
       kForms.at(static_cast<std::size_t>(form) - 1);
+  model.gelu = form;
 }
 
 }  // namespace
@@ -74,7 +75,7 @@ std::unique_ptr<StagedNetwork> PretrainedModel::network(Parts& parts,
     parts.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
                        return file->load(name, extents, own);
                      },
-                     learning, rank, std::bind_front(&WeightFile::loadSmoothed, weights)});
+                     learning, rank, std::bind_front(&WeightFile::loadPrepared, weights)});
   };
   loadUnder(job.quiet());
   std::unique_ptr<StagedNetwork> made =
@@ -136,9 +137,12 @@ PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) 
   } else {
     model.shape = type == "gpt2" ? gpt2Shape(config) : llamaShape(config);
   }
-  setGelu(model, gelu);
+  const std::string saved = config.text(PretrainedModel::kGeluKey, "config");
+  setGelu(model, gelu != GeluForm::Configured
+                     ? gelu
+                     : evaluationFields().with({}, {{"gelu", saved}}).gelu);
   model.weights = std::make_shared<const WeightFile>(*folder, type == "gpt2", job);
-  model.title = modelTitle(*folder, model.weights->dataset());
+  model.title = modelTitle(*folder);
   if (auto* transformer = std::get_if<TransformerShape>(&model.shape)) {
     followPrefix(transformer->names, *model.weights);
   }

@@ -13,12 +13,15 @@ namespace taper {
 struct PretrainedModel {
   /// In a folder that Taper wrote: the recipe that it is meant to run under.
   static constexpr const char* kRecipeName = "taper_recipe.json";
+  /// And in its config.json, the form of GELU if that was chosen.
+  static constexpr const char* kGeluKey = "taper_gelu";
 
   Path folder;
   std::string title;
   std::string family;  ///< "GPT-2".
   std::variant<TransformerShape, MixerShape> shape;
   std::shared_ptr<const WeightFile> weights;
+  GeluForm gelu = GeluForm::Configured;
   std::optional<Recipe> recipe;
   std::vector<std::string> notes;
 

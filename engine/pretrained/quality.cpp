@@ -25,6 +25,10 @@ double Quality::referenceFigure() const {
   return forecasts ? referenceLoss : std::exp(referenceLoss);
 }
 
+double Quality::harm() const {
+  return std::isnan(divergence) ? kInfinity : divergence;
+}
+
 RowScores scoreOutputs(Compute& compute, const Batch& batch, const Array& outputs,
                        const Array& reference) {
   RowScores scores;
@@ -73,7 +77,7 @@ Quality Tally::quality() const {
   const double excess = mean.loss - mean.referenceLoss;
   const double variance = std::max(squaredExcesses_ / count - excess * excess, 0.0);
   mean.costError = std::exp(excess) * std::sqrt(variance / (count - 1));
-  if (mean.forecasts) {
+  if (mean.forecasts || !std::isfinite(excess)) {
     mean.agreement = mean.costError = kNan;
   }
   return mean;

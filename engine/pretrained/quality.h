@@ -23,6 +23,8 @@ struct Quality {
   double referenceFigure() const;
   /// By what share the figure is above FP32's.
   double cost() const { return figure() / referenceFigure() - 1; }
+  /// The divergence, to rank by: infinite in place of NaN.
+  double harm() const;
 };
 
 /// For each token that is predicted, or each series.

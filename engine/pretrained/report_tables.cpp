@@ -170,6 +170,11 @@ std::vector<std::string> reportNotes(const ModelReport& report) {
   if (!plans.empty()) {
     notes.front() += fmt::format(" Products ran through {}.", fmt::join(plans, ", and through "));
   }
+  for (const RecipeScore& score : report.scores) {
+    if (!std::isfinite(score.quality.loss)) {
+      notes.push_back("Under " + score.recipe.name + ", the model's outputs have NaN or Inf.");
+    }
+  }
   notes.insert(notes.end(), report.notes.begin(), report.notes.end());
   return notes;
 }

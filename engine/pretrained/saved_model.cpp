@@ -2,7 +2,11 @@
 
 #include <numeric>
 
+#include <nlohmann/json.hpp>
+
 #include "datasets/io/atomic_file.h"
+#include "datasets/io/json_file.h"
+#include "datasets/open_dataset.h"
 #include "engine/cast.h"
 #include "engine/network/linear.h"
 #include "engine/scaling/presets.h"
@@ -13,37 +17,91 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kWeightsName = "model.safetensors";
+/// The config comes last, as it makes the folder a model.
+constexpr std::array kSavedNames{kWeightsName, PretrainedModel::kRecipeName, "tokenizer.json",
+                                 "tokenizer_config.json", "config.json"};
+
+/// A hidden folder within the model's, from which the files move into place once all are written.
+class Staging {
+public:
+  explicit Staging(const Path& folder) : folder_(folder) {
+    std::error_code error;
+    isNew_ = fs::create_directories(folder, error);
+    std::string name = folder / ".taper-XXXXXX";
+    if (error || ::mkdtemp(name.data()) == nullptr) {
+      refuse(folder, "cannot be written: " + (error ? error.message() : lastSystemError()));
+    }
+    path_ = name;
+  }
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+
+  ~Staging() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+    if (isNew_) {
+      fs::remove(folder_, ignored);  // Only if it is empty.
+    }
+  }
+
+  const Path& path() const { return path_; }
+
+  /// An earlier model's tokenizer goes, if this one has none.
+  void commit() const {
+    for (const char* name : kSavedNames) {
+      std::error_code error;
+      if (fs::exists(path_ / name, error)) {
+        fs::rename(path_ / name, folder_ / name, error);
+      } else {
+        fs::remove(folder_ / name, error);
+      }
+      if (error) {
+        refuse(folder_ / name, "cannot be written: " + error.message());
+      }
+    }
+  }
+
+private:
+  Path folder_;
+  Path path_;
+  bool isNew_ = false;
+};
+
+bool isSavedByTaper(const Path& folder) {
+  try {
+    return fs::exists(folder / PretrainedModel::kRecipeName) &&
+           openDataset({{folder / kWeightsName}}, {}).tensors.front().quantizedAs != nullptr;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 void writeModelFolder(const PretrainedModel& source, Dataset tensors, const Recipe& storage,
                       const Recipe& recipe, const Path& folder, const Job& job) {
   checkModelOutput(folder, source.folder);
-  std::error_code error;
-  const bool isNew = fs::create_directories(folder, error);
-  if (error) {
-    refuse(folder, "cannot be made: " + error.message());
-  }
+  const Staging staging(folder);
   CastRequest request{storage, std::vector<std::size_t>(tensors.tensors.size()),
-                      folder / "model.safetensors"};
+                      staging.path() / kWeightsName};
   std::iota(request.tensors.begin(), request.tensors.end(), 0);
   Workspace workspace(std::move(tensors));
-  try {
-    const CastResult result = castTensors(workspace, request, job);
-    if (!result.skipped.empty()) {
-      fs::remove(request.output, error);
-      refuse(folder, "could not be written: " + result.skipped.front().text());
-    }
-  } catch (...) {
-    if (isNew) {
-      fs::remove(folder, error);
-    }
-    throw;
+  if (const CastResult result = castTensors(workspace, request, job); !result.skipped.empty()) {
+    refuse(folder, "cannot be written: " + result.skipped.front().text());
   }
-  saveRecipe(recipe, folder / PretrainedModel::kRecipeName);
-  for (const char* name : {"config.json", "tokenizer.json", "tokenizer_config.json"}) {
-    if (fs::exists(source.folder / name, error)) {
+  saveRecipe(recipe, staging.path() / PretrainedModel::kRecipeName);
+  for (const char* name : {"tokenizer.json", "tokenizer_config.json"}) {
+    if (std::error_code ignored; fs::exists(source.folder / name, ignored)) {
       const File file = File::open(source.folder / name);
-      writeWholeFile(folder / name, file.readText(0, file.stamp().size));
+      writeWholeFile(staging.path() / name, file.readText(0, file.stamp().size));
     }
   }
+  nlohmann::json config = readJsonFile(source.folder / "config.json");
+  if (source.gelu != GeluForm::Configured) {
+    config[PretrainedModel::kGeluKey] =
+        evaluationFields().textsOf({.gelu = source.gelu}).at("gelu");
+  }
+  writeWholeFile(staging.path() / "config.json", jsonText(config, 2) + "\n");
+  staging.commit();
 }
 
 /// A tensor that goes into no product keeps its 16 bits, if it has just those.
@@ -54,7 +112,8 @@ Settings storageOf(const Tensor& tensor) {
 
 std::vector<float> smoothedValues(const WeightFile& file, Parts& parts, const Parameter& weight,
                                   const Smoothing& smoothing) {
-  std::vector<float> values = file.loadSmoothed(weight.name, weight.extents, smoothing);
+  std::vector<float> values =
+      file.loadPrepared(weight.name, weight.extents, {.smoothing = smoothing});
   if (!values.empty()) {
     return values;
   }
@@ -90,12 +149,20 @@ void checkModelOutput(const Path& folder, const Path& source) {
   if (fs::equivalent(folder, source, ignored)) {
     refuse(folder, "is the model that is being read; choose another folder");
   }
-  const bool usable =
-      fs::is_directory(folder, ignored) &&
-      (fs::is_empty(folder, ignored) || fs::exists(folder / PretrainedModel::kRecipeName, ignored));
-  if (fs::exists(folder, ignored) && !usable) {
-    refuse(folder,
-           "is there already, and is no model that Taper saved; name a new or empty folder");
+  for (const char* name : kSavedNames) {
+    if (fs::exists(folder / name, ignored) && !isSavedByTaper(folder)) {
+      refuse(folder, std::string("has a ") + name +
+                         ", and is no model that Taper saved; name a new folder");
+    }
+  }
+  const Staging trial(folder);
+}
+
+void protectModelInputs(const PretrainedModel& model, const Path& data, const Path& output) {
+  protectInputs(model.weights->dataset(), output);
+  const auto isIt = [&](const char* name) { return isSameFile(output, model.folder / name); };
+  if (isSameFile(output, data) || std::ranges::any_of(kSavedNames, isIt)) {
+    refuse(output, "is being read, or belongs to the model; choose another name");
   }
 }
 

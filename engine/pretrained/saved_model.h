@@ -7,8 +7,11 @@
 
 namespace taper {
 
-/// Throws InputError unless `folder` is new, is empty, or is one of these and not `source` itself.
+/// Throws InputError if `folder` cannot be written, is `source` itself, or has files of a model
+/// that Taper did not save.
 void checkModelOutput(const Path& folder, const Path& source);
+/// Throws InputError if writing `output` would replace the data, or a file of the model.
+void protectModelInputs(const PretrainedModel& model, const Path& data, const Path& output);
 
 /// The linear layers' weights as the recipe's codes and scales, and all else as it was stored.
 void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& folder,

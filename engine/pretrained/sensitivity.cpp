@@ -75,10 +75,8 @@ private:
 std::vector<std::size_t> Sensitivity::ranking() const {
   std::vector<std::size_t> order(layers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [this](std::size_t index) {
-    const double harm = layers[index].alone.divergence;
-    return std::isnan(harm) ? kInfinity : harm;
-  });
+  std::ranges::stable_sort(order, std::greater(),
+                           [this](std::size_t index) { return layers[index].alone.harm(); });
   return order;
 }
 

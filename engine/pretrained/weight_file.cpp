@@ -34,6 +34,16 @@ bool isBuffer(const std::string& name) {
          name.ends_with("rotary_emb.inv_freq");
 }
 
+/// The folder may hold dumps and adapters too.
+Path weightsIn(const Path& folder) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (std::error_code ignored; std::filesystem::exists(folder / name, ignored)) {
+      return folder / name;
+    }
+  }
+  return folder;
+}
+
 std::string smoothingNameOf(const std::string& weight) {
   const std::string_view ending = ".weight";
   return weight.ends_with(ending)
@@ -44,7 +54,7 @@ std::string smoothingNameOf(const std::string& weight) {
 }  // namespace
 
 WeightFile::WeightFile(const Path& folder, bool asGpt2, const Job& job)
-    : folder_(folder), asGpt2_(asGpt2), dataset_(openDataset({{folder}}, job)) {
+    : folder_(folder), asGpt2_(asGpt2), dataset_(openDataset({{weightsIn(folder)}}, job)) {
   for (std::size_t place = 0; place < dataset_.tensors.size(); ++place) {
     places_[dataset_.tensors[place].name] = place;
   }
@@ -83,18 +93,25 @@ const Tensor& WeightFile::require(const std::string& name, const Extents& extent
   return *tensor;
 }
 
-std::vector<float> WeightFile::rowsOf(const Tensor& tensor, const Extents& extents, const Job& job) const {
-  return isTransposed(tensor) ? transposedValues(floatsOf(tensor, job), extents.rows) : floatsOf(tensor, job);
+std::vector<float> WeightFile::rowsOf(const Tensor& tensor, const Extents& extents,
+                                      const Job& job) const {
+  return isTransposed(tensor) ? transposedValues(floatsOf(tensor, job), extents.rows)
+                              : floatsOf(tensor, job);
 }
 
 std::vector<float> WeightFile::smoothingOf(const std::string& name, const Extents& extents) const {
   const std::string own = smoothingNameOf(name);
-  return find(own) != nullptr ? floatsOf(require(own, {1, extents.columns}), {}) : std::vector<float>();
+  return find(own) != nullptr ? floatsOf(require(own, {1, extents.columns}), {})
+                              : std::vector<float>();
 }
 
-std::vector<float> WeightFile::loadSmoothed(const std::string& name, const Extents& extents, const Smoothing& smoothing) const {
-  const bool isStoredSo = smoothing && std::ranges::equal(smoothingOf(name, extents), smoothing.factors());
-  return isStoredSo ? rowsOf(require(name, extents), extents, {}) : std::vector<float>();
+std::vector<float> WeightFile::loadPrepared(const std::string& name, const Extents& extents,
+                                            const SitePlan& plan) const {
+  const Tensor& tensor = require(name, extents);
+  const bool isStoredSo =
+      (plan.simulated ? plan.simulated->format == tensor.quantizedAs : !!plan.smoothing) &&
+      std::ranges::equal(smoothingOf(name, extents), plan.smoothing.factors());
+  return isStoredSo ? rowsOf(tensor, extents, {}) : std::vector<float>();
 }
 
 std::vector<float> WeightFile::load(const std::string& name, const Extents& extents,

@@ -23,9 +23,11 @@ public:
   /// With a row for each output. Throws InputError, which names it, if it is missing, has another
   /// shape, or is not all finite.
   std::vector<float> load(const std::string& name, const Extents& extents, const Job& job) const;
-  /// The same times these factors, if that is how the file has them; else nothing. Taking them out and
-  /// putting them back would move a value by its last bit, which can halve the scale of an MX block.
-  std::vector<float> loadSmoothed(const std::string& name, const Extents& extents, const Smoothing& smoothing) const;
+  /// The same as the plan smooths and simulates them, if that is how the file has them; else
+  /// nothing. Doing either twice would change them: one last bit can halve the scale of an MX
+  /// block.
+  std::vector<float> loadPrepared(const std::string& name, const Extents& extents,
+                                  const SitePlan& plan) const;
   /// The way back: a parameter's values, or its gradient, in the file's layout. They are made when
   /// read.
   Tensor asStored(const Parameter& parameter, std::function<std::vector<float>()> values) const;

@@ -75,7 +75,8 @@ std::vector<FieldInfo> inferenceRecipeFields() {
   return formFieldsWhere([&names](const std::string& name) { return names.contains(name); });
 }
 
-RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites) {
+RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites,
+                        RecipeUse use) {
   const ScopeView view = viewOf(recipe, scope, datasetOfSites(sites));
   const std::optional<SitePlan> plain = overrulingPlan(recipe, scope, sites);
   RecipeForm form{trainingRuleFields().textsOf(recipe.training)};
@@ -87,7 +88,7 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
       form.idle.insert(name);
     }
   }
-  if (scope == Scope() && !form.idle.contains("target")) {
+  if (use == RecipeUse::Training && scope == Scope() && !form.idle.contains("target")) {
     // Gradients have a target of their own, unless one is chosen.
     const SettingField& target = settingNamed("target");
     const ScopeView gradients = viewOf(recipe, Role::OutputGradient, datasetOfSites(sites));

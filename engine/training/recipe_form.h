@@ -21,7 +21,8 @@ struct RecipeForm {
 };
 
 /// `sites` may be empty while the network is not known.
-RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites);
+RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites,
+                        RecipeUse use);
 
 /// Throws InputError for text that the field does not accept.
 Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::string& name,

@@ -5,7 +5,6 @@
 
 #include "engine/network/linear.h"
 #include "engine/pretrained/layer_recipes.h"
-#include "engine/tuning/smoothing.h"
 
 namespace taper {
 namespace {

@@ -22,9 +22,14 @@ struct Ladder {
 
   Recipe rung(std::size_t count) const {
     Recipe recipe = start;
+    // The start's own scales, or lack of them, suit its format alone.
+    Settings narrowed{.format = format};
+    if (!format->isBlockFormat()) {
+      narrowed.scaling = Scaling{Scaling::Kind::Channel};
+    }
     for (const std::string& layer : std::span(layers).first(count)) {
       widens() ? widen(recipe, layer, *format)
-               : setForTensor(recipe, layer, Role::Weight, {.format = format});
+               : setForTensor(recipe, layer, Role::Weight, narrowed);
     }
     recipe.name += count > 0 ? fmt::format(", {} in {}", count, format->label) : "";
     return recipe;
@@ -37,9 +42,9 @@ std::vector<std::string> layersByHarm(const LoadedModel& model, const Sensitivit
   std::vector<std::pair<double, std::string>> harms;
   for (std::size_t index = 0; index < model.layers().size(); ++index) {
     if (const LayerEntry& layer = model.layers()[index]; layer.kind != SiteKind::Spared) {
-      const double harm = sensitivity.layers[index].alone.divergence /
+      const double harm = sensitivity.layers[index].alone.harm() /
                           static_cast<double>(layer.weight->extents.count());
-      harms.emplace_back((worstFirst ? -1 : 1) * (std::isnan(harm) ? kInfinity : harm), layer.name);
+      harms.emplace_back((worstFirst ? -1 : 1) * harm, layer.name);
     }
   }
   std::ranges::sort(harms);

@@ -4,15 +4,6 @@
 
 namespace taper {
 
-std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along) {
-  const Extents& extents = feed.values.extents;
-  Operand lanes{.grid = gridOf(extents, along, 1, extents.count()), .summed = along};
-  lanes.scales = compute.array({1, lanes.grid.tileCount()});
-  const Array reading = compute.arrayOf(std::vector<Reading>(1), {1, 1});
-  compute.findMaxima(feed.source(), {&lanes, 1}, reading.as<Reading>());
-  return compute.read(lanes.scales);
-}
-
 std::vector<Smoothing> smoothingFactors(LoadedModel& model, const Sample& sample, float alpha,
                                         const Job& job) {
   std::map<std::size_t, std::vector<float>> maxima;

@@ -9,7 +9,4 @@ namespace taper {
 std::vector<Smoothing> smoothingFactors(LoadedModel& model, const Sample& sample, float alpha,
                                         const Job& job);
 
-/// The greatest finite magnitude in each row of a matrix, or else in each column.
-std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along);
-
 }  // namespace taper

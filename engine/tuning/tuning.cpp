@@ -118,12 +118,12 @@ public:
     const ModelReport trial =
         scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.5));
     const RecipeScore best =
-        std::ranges::min(std::span(trial.scores).subspan(1), {}, [](const RecipeScore& score) {
-          return std::isnan(score.quality.divergence) ? kInfinity : score.quality.divergence;
-        });
+        std::ranges::min(std::span(trial.scores).subspan(1), {},
+                         [](const RecipeScore& score) { return score.quality.harm(); });
     announce(base.name + ": mixing precisions");
     SearchResult result = searchPrecision(*model_, best.recipe, narrowerIn(model_->settings()),
                                           judge_, job.part(0.5, 1));
+    preferSmaller(trial.scores, result, job.quiet());
     result.others.push_back(result.recipe);
     for (const Recipe& recipe : result.others) {
       if (std::ranges::count(ways, recipe, &RecipeScore::recipe) == 0) {
@@ -135,6 +135,26 @@ public:
   }
 
 private:
+  /// The closest method may have more scales than the budget calls for. Where even it needed wider
+  /// layers, another could pass only by luck.
+  void preferSmaller(std::vector<RecipeScore> ways, SearchResult& result, const Job& job) {
+    const ModelSize size = sizeUnder(*model_, result.recipe);
+    std::ranges::stable_sort(ways, {}, [](const RecipeScore& way) {
+      return std::pair(way.size.bytes, way.quality.harm());
+    });
+    for (const RecipeScore& way : ways) {
+      if (!result.meetsBudget || way.size.bytes >= size.bytes ||
+          way.size.narrowLayers > size.narrowLayers) {
+        return;
+      }
+      if (const Quality quality = judge_.measure(way.recipe, job); judge_.allows(quality)) {
+        result.recipe = way.recipe;
+        result.quality = quality;
+        return;
+      }
+    }
+  }
+
   Sample fewWindows(std::size_t thousands) const {
     return sample().thinnedTo(model_->data().windowsFor(thousands));
   }
@@ -254,17 +274,24 @@ ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const O
     }
     results.push_back(tuner.tuneFrom(base, wanted, step.part(0, 0.55)));
     tuner.announce(base.name + ": measuring on the second half");
-    addScores(report, scoreRecipes(model, heldOut, wanted, {}, step.part(0.55, 1)), tuner.notes());
-
     const SearchResult& best = bestOf(model, results);
-    const auto place =
-        std::ranges::find(report.scores, best.recipe, &RecipeScore::recipe) - report.scores.begin();
-    report.sensitivity = best.sensitivity;
-    report.tuning = {static_cast<std::size_t>(place), model.settings().budget / 100.0,
-                     model.data().textOf(tuner.sample()), best.quality, best.meetsBudget};
-    if (onReport) {
-      onReport(report);
-    }
+    const auto with = [&](const ModelReport& more) {
+      ModelReport whole = report;
+      addScores(whole, more, tuner.notes());
+      const auto found = std::ranges::find(whole.scores, best.recipe, &RecipeScore::recipe);
+      whole.sensitivity = best.sensitivity;
+      whole.tuning = {static_cast<std::size_t>(found - whole.scores.begin()),
+                      model.settings().budget / 100.0, model.data().textOf(tuner.sample()),
+                      best.quality, best.meetsBudget};
+      return whole;
+    };
+    // Scores of fewer windows must not stand beside earlier ones.
+    const auto onScores = [&](const ModelReport& more) {
+      if (onReport && (report.scores.empty() || more.windows == report.windows)) {
+        onReport(with(more));
+      }
+    };
+    report = with(scoreRecipes(model, heldOut, wanted, onScores, step.part(0.55, 1)));
   }
   return report;
 }

@@ -52,7 +52,7 @@ TEST_F(ModelWindow, AClickOnALayerOpensItsInputInTheExplorer) {
   settle();
   EXPECT_EQ(find<QTabWidget>("Pages")->currentIndex(), 0);
   EXPECT_EQ(window.explorer().document().workspace->size(), 4);
-  EXPECT_THAT(find<ChartView>("Heat map")->chart().title,
+  EXPECT_THAT(find<ChartView>("Heat map")->chart().subtitle,
               HasSubstr("transformer.h.0.mlp.c_fc.input"));
 }
 

@@ -20,19 +20,27 @@ ROUNDS = 3
 
 
 def simulated_gpt2(folder: Path) -> Any:
-    """Its weights are rounded once, and each input by its own amax."""
-    model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+    """Weights are rounded once, and each input by its amax. GELU and attention are fused."""
+    model = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, activation_function="gelu_pytorch_tanh"
+    ).eval()
     for layer in model.modules():
         if isinstance(layer, Conv1D):
             layer.weight.data = as_hif8(layer.weight.data, 15)
-            layer.register_forward_pre_hook(lambda _, inputs: as_hif8(inputs[0], 15))
+            layer.register_forward_pre_hook(lambda _, inputs: as_hif8(inputs[0].float(), 15))
     return model
 
 
-def window_loss(model: Any, ids: Any) -> float:
-    with torch.inference_mode():
+def torch_rate(model: Any, windows: Any, in_bf16: bool) -> float:
+    """Tokens per second, without the first window, as Taper counts them."""
+
+    def loss(ids: Any) -> None:
         logits = model(ids[None], use_cache=False).logits[0]
-        return float(functional.cross_entropy(logits[:-1], ids[1:]))
+        functional.cross_entropy(logits[:-1].float(), ids[1:])
+
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=in_bf16):
+        times = [seconds(partial(loss, ids)) for ids in windows]
+    return (CONTEXT - 1) / statistics.mean(times[1:])
 
 
 def speed(taper: Path, folder: Path, text: Path) -> None:
@@ -40,17 +48,26 @@ def speed(taper: Path, folder: Path, text: Path) -> None:
     ids = json_of(taper, "tokenize", folder, "--data", text, "--json")["ids"]
     windows = torch.tensor(ids[: WINDOWS * CONTEXT]).view(WINDOWS, CONTEXT)
     model = simulated_gpt2(folder)
-    window_loss(model, windows[0])
     rounds = []
     for _ in range(ROUNDS):
         flags = ("--data", text, "--range", f":{WINDOWS * CONTEXT}", "--json")
-        fp32, hif8 = json_of(taper, "eval", folder, *flags)["results"]
-        took = statistics.mean(seconds(partial(window_loss, model, own)) for own in windows[1:])
-        rounds.append((fp32["tokens_per_second"], hif8["tokens_per_second"], (CONTEXT - 1) / took))
-    plain, mine, theirs = (statistics.median(own) for own in zip(*rounds, strict=True))
+        rates = [
+            own["tokens_per_second"] for own in json_of(taper, "eval", folder, *flags)["results"]
+        ]
+        rounds.append([*rates, *(torch_rate(model, windows, in_bf16) for in_bf16 in (False, True))])
+    plain, mine, theirs, narrow = (statistics.median(own) for own in zip(*rounds, strict=True))
     report("Taper in FP32", f"{plain:.0f} tokens/s")
-    report("PyTorch, simulating HiF8", f"{theirs:.0f} tokens/s")
-    report("Taper in HiF8", f"{mine:.0f} tokens/s ({mine / theirs:.2f}x)", "2x", mine >= 2 * theirs)
+    report("Taper in HiF8", f"{mine:.0f} tokens/s")
+    report(
+        "PyTorch, simulating HiF8",
+        f"{theirs:.0f} tokens/s ({mine / theirs:.2f}x)",
+        "2x",
+        mine >= 2 * theirs,
+    )
+    report(
+        "The same under BF16 autocast, which rounds again",
+        f"{narrow:.0f} tokens/s ({mine / narrow:.2f}x)",
+    )
 
 
 def peak_megabytes(*command: object) -> float:

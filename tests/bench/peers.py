@@ -57,7 +57,9 @@ def language(taper: Path, name: str, data: Path) -> list[bool]:
     return [
         check(f"Ids that differ, of {len(ids):,}", differing, 0),
         check("Largest error of a logit, over their range", float(error), 1e-4),
-        check(f"Perplexity {theirs:.3f}, relative error", abs(result["perplexity"] / theirs - 1), 1e-3),
+        check(
+            f"Perplexity {theirs:.3f}, relative error", abs(result["perplexity"] / theirs - 1), 1e-3
+        ),
     ]
 
 
@@ -75,8 +77,14 @@ def series(taper: Path, name: str, data: Path) -> list[bool]:
     split = ("--range", "11520:14400", "--standardize-by", ":8640")
     result, outputs = recorded(taper, folder, "--data", data, *split)
     return [
-        check("Largest error of a forecast", float((outputs - theirs[: len(outputs)]).abs().max()), 1e-5),
-        check(f"Mean squared error {loss:.4f}, relative error", abs(result["mse"] / loss - 1), 1e-5),
+        check(
+            "Largest error of a forecast",
+            float((outputs - theirs[: len(outputs)]).abs().max()),
+            1e-5,
+        ),
+        check(
+            f"Mean squared error {loss:.4f}, relative error", abs(result["mse"] / loss - 1), 1e-5
+        ),
     ]
 
 

@@ -177,7 +177,9 @@ def main() -> None:
     )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     parser.add_argument(
-        "--data", type=Path, help="a folder with tinyshakespeare.txt and digits.csv, for the last three"
+        "--data",
+        type=Path,
+        help="a folder with tinyshakespeare.txt and digits.csv, for the last three",
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts

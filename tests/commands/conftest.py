@@ -86,7 +86,7 @@ def fixtures():
 
 @pytest.fixture
 def models(taper, fixtures):
-    """Copies the tiny pretrained models, their data and their peers' results to the scratch folder."""
+    """Copies the tiny pretrained models, data and expected results to the scratch folder."""
     shutil.copytree(fixtures / "models", ".", dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_text())
 

@@ -37,7 +37,9 @@ def mixed_hif8(name, values):
 
 def log_probabilities(ids, rounded=exact, folder="gpt2"):
     """`rounded(name, values)` sees weights as [in, out]."""
-    stored = {key: own.astype(np.float64) for key, own in load_file(f"{folder}/model.safetensors").items()}
+    stored = {
+        key: own.astype(np.float64) for key, own in load_file(f"{folder}/model.safetensors").items()
+    }
 
     def norm(values, name):
         centred = values - values.mean(-1, keepdims=True)
@@ -57,12 +59,16 @@ def log_probabilities(ids, rounded=exact, folder="gpt2"):
         query, key, value = heads.reshape(len(ids), 3, 2, 8).transpose(1, 2, 0, 3)
         shares = np.tril(np.exp(query @ key.mT / np.sqrt(8)))
         mixed = rounded("softmax", shares / shares.sum(-1, keepdims=True)) @ value
-        stream = stream + linear(mixed.transpose(1, 0, 2).reshape(len(ids), 16), f"{block}.attn.c_proj")
+        stream = stream + linear(
+            mixed.transpose(1, 0, 2).reshape(len(ids), 16), f"{block}.attn.c_proj"
+        )
         up = rounded("saved", product(norm(stream, f"{block}.ln_2"), f"{block}.mlp.c_fc"))
         up = rounded("saved", up + stored[f"{block}.mlp.c_fc.bias"])
         hidden = up / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (up + 0.044715 * up**3)))
         stream = stream + linear(hidden, f"{block}.mlp.c_proj")
-    logits = product(norm(stream, "transformer.ln_f"), "lm_head", stored["transformer.wte.weight"].T)
+    logits = product(
+        norm(stream, "transformer.ln_f"), "lm_head", stored["transformer.wte.weight"].T
+    )
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
@@ -70,7 +76,8 @@ def quality(rounded, windows):
     """Taper's JSON keys, for so many windows from the start of ids.npy."""
     rows = np.load("ids.npy")[: windows * CONTEXT].reshape(windows, CONTEXT)
     own, reference = (
-        np.concatenate([log_probabilities(ids, hook)[:-1] for ids in rows]) for hook in (rounded, exact)
+        np.concatenate([log_probabilities(ids, hook)[:-1] for ids in rows])
+        for hook in (rounded, exact)
     )
     labels = np.arange(len(own)), rows[:, 1:].flatten()
     excess = reference[labels] - own[labels]

@@ -52,7 +52,9 @@ def test_outputs_and_gradients_match_the_models_own_library(taper, request, name
 @pytest.mark.parametrize("name", ["gpt2", "llama", "qwen2"])
 def test_perplexity_matches_transformers_in_short_and_long_windows(taper, models, name):
     for context, perplexity in models[name].items():
-        result = taper.json("eval", name, "--data", "ids.npy", "--context", context, "--recipe", "bf16")
+        result = taper.json(
+            "eval", name, "--data", "ids.npy", "--context", context, "--recipe", "bf16"
+        )
         assert result["reference_perplexity"] == pytest.approx(perplexity, rel=1e-5)
         assert 0 < result["kl"] < 1e-3
         assert result["predictions"] == 1205 // int(context) * (int(context) - 1)
@@ -89,6 +91,8 @@ def test_smoothing_and_fixed_scales_from_a_stored_recipe(taper, fixtures):
     assert_like(taper.json("eval", "gpt2", *DATA, *FEW, "--recipe", path), expected)
     assert "Smoothing acts only" in taper("analyze", "gpt2", "--recipe", path).stderr
     taper.refuses("train", "--recipe", path, cause="no smoothing")
+    Path("half.json").write_text(path.read_text().replace("c_attn.*", "c_attn.weight"))
+    taper.refuses("eval", "gpt2", *DATA, "--recipe", "half.json", cause="the same smoothing")
 
 
 @pytest.mark.parametrize("flags", [("--format", "nvfp4"), ("--format", "hif4"), ("--clip", "mse")])
@@ -97,7 +101,9 @@ def test_scales_that_products_lack_round_as_in_the_explorer(taper, flags):
     taper("analyze", "gpt2", *flags, "--save-recipe", "all.json")
     recipe = json.loads(Path("all.json").read_text())
     only = {"tensors": weight, "format": "hif8"} | recipe["all"]
-    Path("one.json").write_text(json.dumps(recipe | {"all": {"format": "fp32"}, "overrides": [only]}))
+    Path("one.json").write_text(
+        json.dumps(recipe | {"all": {"format": "fp32"}, "overrides": [only]})
+    )
     rounded = taper.cast("gpt2", *flags)[weight]
     result = taper.json("eval", "gpt2", *DATA, *FEW, "--recipe", "one.json")
     assert_like(result, numpy_gpt2.quality(lambda name, own: rounded if name == weight else own, 4))
@@ -114,9 +120,13 @@ def test_sensitivity_tries_each_layer_alone_and_left_out(taper):
         for trial, quantizes in (("alone", True), ("without", False)):
 
             def rounded(name, own, layer=entry["layer"], quantizes=quantizes):
-                return numpy_gpt2.mixed_hif8(name, own) if name.startswith(layer) == quantizes else own
+                return (
+                    numpy_gpt2.mixed_hif8(name, own) if name.startswith(layer) == quantizes else own
+                )
 
-            assert entry[trial]["kl"] == pytest.approx(numpy_gpt2.quality(rounded, 4)["kl"], rel=0.02)
+            assert entry[trial]["kl"] == pytest.approx(
+                numpy_gpt2.quality(rounded, 4)["kl"], rel=0.02
+            )
 
 
 def test_a_recording_has_real_inputs_and_names_their_outliers(taper):
@@ -128,7 +138,9 @@ def test_a_recording_has_real_inputs_and_names_their_outliers(taper):
     result = taper.json("eval", "gpt2", *DATA, *FEW, "--record", LAYERS[6], "--dump", "dump.npz")
     assert result["outliers"][0]["channels"][0] == 5
     seen = {}
-    numpy_gpt2.log_probabilities(np.load("ids.npy")[:CONTEXT], lambda name, own: seen.update({name: own}) or own)
+    numpy_gpt2.log_probabilities(
+        np.load("ids.npy")[:CONTEXT], lambda name, own: seen.update({name: own}) or own
+    )
     with np.load("dump.npz") as dump:
         inputs, gradient = dump[f"{LAYERS[6]}.input"], dump[f"{LAYERS[6]}.grad_output"]
         np.testing.assert_allclose(inputs, seen[f"{LAYERS[6]}.input"], atol=1e-4)
@@ -165,6 +177,8 @@ def test_old_spellings_and_bare_names_give_the_same_model(taper, models):
         ("gpt2", "n_head", 3),
         ("gpt2", "architectures", ["GPT2ForSequenceClassification"]),
         ("llama", "rope_scaling", {"type": "yarn", "factor": 2}),
+        ("llama", "rope_parameters", {"rope_type": "default", "mrope_section": [1, 2]}),
+        ("llama", "clip_qkv", 8),
         ("llama", "partial_rotary_factor", 0.5),
         ("llama", "quantization_config", {"quant_method": "gptq"}),
         ("llama", "rms_norm_eps", "small"),
@@ -187,7 +201,10 @@ def test_what_is_not_implemented_is_refused_by_name_and_still_opens(taper, name,
     ("values", "cause"),
     [
         (None, "lacks the tensor model.norm.weight"),
-        (np.ones(15, np.float32), "model.norm.weight has the shape 15, but config.json calls for 16"),
+        (
+            np.ones(15, np.float32),
+            "model.norm.weight has the shape 15, but config.json calls for 16",
+        ),
         (np.full(16, np.nan, np.float32), "model.norm.weight has values that are NaN"),
         (np.ones(16, np.int8), "model.norm.weight holds int8"),
     ],
@@ -205,19 +222,38 @@ def test_weights_that_the_config_would_pass_over_are_refused(taper):
     taper.refuses("eval", "gpt2", *DATA, cause="transformer.h.1.")
 
 
+def test_a_dump_in_the_models_folder_is_not_taken_for_weights(taper):
+    first = taper.json("eval", "gpt2", *DATA, *FEW, "--record", "*", "--dump", "gpt2/d.safetensors")
+    assert taper.json("eval", "gpt2", *DATA, *FEW)["kl"] == first["kl"]
+
+
+def test_outputs_that_overflow_agree_on_nothing(taper):
+    result = taper.json("eval", "gpt2", *DATA, *FEW, "--scale", 1e9, "--overflow", "ieee")
+    assert (result["perplexity"], result["top1_agreement"]) == (None, None)
+
+
 def test_a_git_lfs_pointer_is_recognized(taper):
-    Path("gpt2/model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\n")
+    Path("gpt2/model.safetensors").write_text(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:0\n"
+    )
     taper.refuses("eval", "gpt2", *DATA, cause="Git LFS pointer")
 
 
 def test_data_that_cannot_be_used_is_refused(taper):
-    for ids, cause in (([1, 37], "id 37"), ([1, -1], "id -1"), ([0.5], "integers"), ([1], "too few")):
+    for ids, cause in (
+        ([1, 37], "id 37"),
+        ([1, -1], "id -1"),
+        ([0.5], "integers"),
+        ([1], "too few"),
+    ):
         np.save("bad.npy", ids)
         taper.refuses("eval", "gpt2", "--data", "bad.npy", cause=cause)
     taper.refuses("eval", "gpt2", "--data", "waves.csv", cause="tokenizer.json: is missing")
     taper.refuses("eval", "gpt2", "--data", "ids.npy", "--context", 17, cause="2 to 16 tokens")
     taper.refuses("eval", "gpt2", *DATA, "--range", "5:9999", cause="within 0:1205")
-    taper.refuses("eval", "gpt2", *DATA, "--record", "fc", "--dump", "d.npz", cause="'fc' matches none")
+    taper.refuses(
+        "eval", "gpt2", *DATA, "--record", "fc", "--dump", "d.npz", cause="'fc' matches none"
+    )
     taper.refuses("eval", "gpt2", *DATA, "--table", "ids.npy", cause="is being read")
     taper.refuses("eval", "mixer", "--data", "ids.npy", cause="no table")
 
@@ -225,10 +261,22 @@ def test_data_that_cannot_be_used_is_refused(taper):
 def test_a_series_reads_the_same_however_it_was_saved(taper, models):
     text = Path("waves.csv").read_text()
     european = text.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
-    for saved in (european.encode("utf-8-sig"), text.encode("utf-16"), text.split("\n", 1)[1].encode()):
+    for saved in (
+        european.encode("utf-8-sig"),
+        text.encode("utf-16"),
+        text.split("\n", 1)[1].encode(),
+    ):
         Path("other.csv").write_bytes(saved)
         result = taper.json("eval", "mixer", "--data", "other.csv")
         assert result["reference_mse"] == pytest.approx(models["mixer"], rel=1e-5)
+    rows = [line.split(",", 1)[1] for line in text.splitlines()[1:]]
+    Path("pandas.csv").write_text("\n".join(["0,1", *rows]))
+    result = taper.json("eval", "mixer", "--data", "pandas.csv")
+    assert result["reference_mse"] == pytest.approx(models["mixer"], rel=1e-5)
+    Path("gap.csv").write_text("T\n" + 30 * "1\n" + "\n2\n")
+    taper.refuses("eval", "mixer", "--data", "gap.csv", cause="line 32 has no number")
     Path("gap.csv").write_text(text + "day 120,,1\n")
     taper.refuses("eval", "mixer", "--data", "gap.csv", cause="line 122 has '' for quick")
-    assert taper.json("eval", "mixer", "--data", "gap.csv", "--columns", "slow")["predictions"] == 101
+    assert (
+        taper.json("eval", "mixer", "--data", "gap.csv", "--columns", "slow")["predictions"] == 101
+    )

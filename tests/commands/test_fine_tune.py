@@ -21,7 +21,7 @@ def test_a_whole_model_learns_and_its_saved_folder_keeps_that(taper, name):
 
 
 def test_every_parameter_gets_its_gradient(taper):
-    """The data repeats the peers' window. A seed that starts on it shows them in SGD's first step."""
+    """The data repeats the peers' window. From a seed that starts on it, SGD steps by them."""
     flags = ("--optimizer", "sgd", "--lr", 1, "--warmup", 0, "--steps", 1, "--weight-decay", 0)
     flags += ("--clip-norm", 0, "--batch", 1, "--recipe", "fp32", "--context", CONTEXT - 1)
     for name in ("gpt2", "llama", "qwen2"):
@@ -34,9 +34,22 @@ def test_every_parameter_gets_its_gradient(taper):
             for seed in range(200)
             if starts_a_window(taper, name, seed, flags, theirs["outputs"], ids)
         )
-        taper("train", "--pretrained", name, "--data", "same.npy", *flags, "--seed", seed, "--save-model", "out")
+        taper(
+            "train",
+            "--pretrained",
+            name,
+            "--data",
+            "same.npy",
+            *flags,
+            "--seed",
+            seed,
+            "--save-model",
+            "out",
+        )
         for key, after in load_file("out/model.safetensors").items():
-            np.testing.assert_allclose(before[key] - after, theirs[f"{key}.grad"], atol=2e-5, err_msg=key)
+            np.testing.assert_allclose(
+                before[key] - after, theirs[f"{key}.grad"], atol=2e-5, err_msg=key
+            )
 
 
 def starts_a_window(taper, name, seed, flags, logits, ids):
@@ -79,12 +92,24 @@ def test_adapters_get_the_gradients_that_follow_from_the_weights(taper):
     weights = dump[f"{up}.weight"] + dump[f"{up}.lora_B.weight"] @ dump[f"{up}.lora_A.weight"]
     outputs = dump[f"{up}.input"] @ weights.T + dump[f"{up}.bias"]
     np.testing.assert_allclose(
-        dump[f"{up}.grad_output"] * outputs, (dump[f"{down}.grad_output"] @ merged) * dump[f"{down}.input"], atol=1e-6
+        dump[f"{up}.grad_output"] * outputs,
+        (dump[f"{down}.grad_output"] @ merged) * dump[f"{down}.input"],
+        atol=1e-6,
     )
 
 
 def test_a_lora_run_resumes_exactly_through_a_change_of_format(taper):
-    flags = ("--pretrained", "qwen2", *DATA, "--lora", 2, "--steps", 20, "--change", "5:format=e4m3")
+    flags = (
+        "--pretrained",
+        "qwen2",
+        *DATA,
+        "--lora",
+        2,
+        "--steps",
+        20,
+        "--change",
+        "5:format=e4m3",
+    )
     straight = taper.json("train", *flags)["runs"]
     taper("train", *flags, "--stop-after", 10, "--checkpoint", "run.safetensors")
     resumed = taper.json("train", "--resume", "run.safetensors")["runs"]
@@ -96,4 +121,6 @@ def test_fine_tuning_refuses_what_it_cannot_use(taper):
     taper.refuses("train", "--pretrained", "gpt2", cause="needs a text")
     taper.refuses("train", "--model", "pretrained", *DATA, cause="name the folder")
     taper.refuses("train", "--save-model", "out", cause="needs --pretrained")
-    taper.refuses("train", "--pretrained", "llama", "--data", "ids.npy", cause="too few to hold a tenth out")
+    taper.refuses(
+        "train", "--pretrained", "llama", "--data", "ids.npy", cause="too few to hold a tenth out"
+    )

@@ -7,19 +7,20 @@ from pathlib import Path
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
-PIECES = [
-    *"the quick brown fox it's I'LL we've don't 3.14159 1234567 ½ ٣ aaaaaaa".split(),
-    *["café", "cafe\u0301", "Ångström", "ﬁn", "東京タワー", "한국어", "中文。", "🙂", "👩‍👩‍👧"],
-    *[" ", " ", " ", "  ", "\t", "\n", "\n\n", "\r\n", "\u00a0", "\u3000", "\u180e", "\x85", "\x1c"],
-    *["<|end|>", "<|end|>!", "<|e", "...", "?!", "\x04"],
-]
+WORDS = "the|quick|brown|fox|it's|I'LL|we've|3.14159|1234567|½|٣|aaaaaaa|...|?!|\x04"
+SCRIPTS = "café|cafe\u0301|Ångström|ﬁn|東京タワー|한국어|中文。|🙂|👩\u200d👧"
+SPACES = " | | |  |\t|\n|\n\n|\r\n|\u00a0|\u3000|\u180e|\x85|\x1c"
+PIECES = [*f"{WORDS}|{SCRIPTS}|{SPACES}".split("|"), "<|end|>", "<|end|>!", "<|e"]
 LLAMA3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False)
 SPLIT = pre_tokenizers.Sequence(
-    [pre_tokenizers.Split(Regex(LLAMA3), "isolated"), pre_tokenizers.ByteLevel(False, use_regex=False)]
+    [
+        pre_tokenizers.Split(Regex(LLAMA3), "isolated"),
+        pre_tokenizers.ByteLevel(False, use_regex=False),
+    ]
 )
 KINDS = {
     "gpt2": {"pre_tokenizer": BYTES},
@@ -62,7 +63,11 @@ def test_ids_equal_the_librarys_over_many_pieces_of_a_file(taper, kind):
 def test_a_text_reads_the_same_however_it_was_saved(taper):
     text = text_of(40_000, 3)
     expected = trained("gpt2").encode(text).ids
-    for saved in (text.encode("utf-8-sig"), text.encode("utf-16"), b"\xfe\xff" + text.encode("utf-16-be")):
+    for saved in (
+        text.encode("utf-8-sig"),
+        text.encode("utf-16"),
+        b"\xfe\xff" + text.encode("utf-16-be"),
+    ):
         assert ids_of(taper, saved) == expected
     for saved in ("one\ncafé au lait".encode("latin-1"), b"one\n\xe6\x9d", b"one\ntwo\0 three"):
         Path("text.txt").write_bytes(saved)

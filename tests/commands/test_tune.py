@@ -44,7 +44,9 @@ def test_calibration_takes_the_best_of_the_papers_scales_for_inputs_from_quantiz
         weights = load_file("gpt2/model.safetensors")[f"{layer}.weight"]
         wanted = exact[f"{layer}.input"] @ weights
         errors = {
-            (first, second): np.square(hif8(quantized[f"{layer}.input"], first) @ hif8(weights, second) - wanted).sum()
+            (first, second): np.square(
+                hif8(quantized[f"{layer}.input"], first) @ hif8(weights, second) - wanted
+            ).sum()
             for first, second in itertools.product(2.0 ** np.arange(-4, 6), repeat=2)
         }
         chosen = errors[scales[f"{layer}.input"], scales[f"{layer}.weight"]]
@@ -57,7 +59,9 @@ def test_smoothing_follows_its_formula_on_the_first_half(taper):
     for layer in LAYERS:
         weights = np.abs(load_file("gpt2/model.safetensors")[f"{layer}.weight"]).max(1)
         expected = np.abs(inputs[f"{layer}.input"]).max(0) ** 0.75 / weights**0.25
-        np.testing.assert_allclose(overrides_of("r.json")[f"{layer}.*"]["smoothing"], expected, 1e-4)
+        np.testing.assert_allclose(
+            overrides_of("r.json")[f"{layer}.*"]["smoothing"], expected, 1e-4
+        )
 
 
 def test_the_report_is_of_the_second_half_which_has_no_say(taper):
@@ -87,7 +91,19 @@ def test_a_tighter_budget_buys_a_larger_recipe_that_keeps_to_it(taper):
 
 
 def test_a_budget_that_cannot_be_met_is_said_so(taper):
-    flags = ("--budget", 0, "--methods", "cast", "--format", "int4", "--mode", "pure")
+    """Attention overflows, and the search widens only linear layers."""
+    flags = (
+        "--budget",
+        0,
+        "--methods",
+        "scaled",
+        "--mode",
+        "pure",
+        "--scale",
+        1e9,
+        "--overflow",
+        "ieee",
+    )
     assert "No recipe stays within 0%" in taper("tune", "gpt2", *DATA, *flags).stdout
 
 
@@ -96,7 +112,9 @@ def test_each_format_is_reported_under_each_method(taper):
     result = taper.json("tune", "mixer", "--data", "waves.csv", *formats, "--chart", "f.svg")
     rows = {row["recipe"]: row for row in result["results"]}
     for name in ("hif8", "int8", "mxfp8"):
-        assert {f"{name} {way}" for way in ("scaled", "calibrated", "smooth-calibrated")} <= set(rows)
+        assert {f"{name} {way}" for way in ("scaled", "calibrated", "smooth-calibrated")} <= set(
+            rows
+        )
     assert rows["int8 cast"]["deviation"] > 100 * rows["int8 calibrated"]["deviation"]
     assert "Budget" in Path("f.svg").read_text()
 
@@ -108,6 +126,8 @@ def test_each_format_is_reported_under_each_method(taper):
         ("--methods", "smooth-calibrated", "--narrower", "none"),
         ("--methods", "smooth-channel", "--format", "int8"),
         ("--methods", "scaled", "--format", "mxfp8", "--narrower", "nvfp4"),
+        ("--methods", "smooth-channel", "--narrower", "hif4", "--gelu", "sigmoid"),
+        ("--methods", "scaled", "--format", "int8", "--clip", "mse", "--narrower", "none"),
     ],
 )
 def test_a_quantized_checkpoint_runs_as_its_recipe_did(taper, name, flags):
@@ -117,6 +137,25 @@ def test_a_quantized_checkpoint_runs_as_its_recipe_did(taper, name, flags):
     assert loaded["recipe"] == tuned["recipe"]
     stored = Path("small/model.safetensors").read_bytes()
     assert len(stored) - 8 - int.from_bytes(stored[:8], "little") == tuned["bytes"]
+
+
+def test_a_saved_folder_replaces_only_one_of_its_own_and_all_of_that(taper):
+    Path("gpt2/tokenizer.json").write_text("{}")
+    taper("eval", "gpt2", *DATA, "--save-model", "out")
+    taper("eval", "qwen2", *DATA, "--save-model", "out", "--table", "out/layers.csv")
+    names = {path.name for path in Path("out").iterdir()}
+    assert names == {"config.json", "model.safetensors", "taper_recipe.json", "layers.csv"}
+    taper.refuses("eval", "out", *DATA, "--table", "out/taper_recipe.json", cause="is being read")
+    Path("llama/taper_recipe.json").write_text(Path("out/taper_recipe.json").read_text())
+    taper.refuses("eval", "gpt2", *DATA, "--save-model", "llama", cause="no model that Taper saved")
+    taper.refuses("eval", "gpt2", *DATA, "--save-model", "ids.npy/x", cause="cannot be written")
+
+
+def test_a_generous_budget_takes_no_more_scales_than_it_needs(taper):
+    result = taper.json("tune", "gpt2", *SMALL)
+    assert result["bytes"] == min(row["bytes"] for row in result["results"])
+    taper("tune", "gpt2", *SMALL[:-1], "int4", "--methods", "cast", "--table", "t.csv")
+    assert ",weight,int4,channel," in Path("t.csv").read_text()
 
 
 def test_a_stored_checkpoint_still_runs(taper, fixtures):

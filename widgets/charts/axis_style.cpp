@@ -52,6 +52,34 @@ private:
   bool plainLabels_;
 };
 
+class DecadeTicker : public QCPAxisTicker {
+protected:
+  int getSubTickCount(double /*step*/) override { return 0; }
+
+  QVector<double> createTickVector(double step, const QCPRange& range) override {
+    const double decades = std::log10(range.upper / range.lower);
+    if (decades < 0.75) {
+      return QCPAxisTicker::createTickVector(step, range);
+    }
+    const int stride = static_cast<int>(std::ceil(decades / mTickCount));
+    QVector<double> ticks;
+    for (auto exponent = static_cast<int>(std::floor(std::log10(range.lower)));
+         exponent <= std::log10(range.upper); exponent += stride) {
+      for (const int digit : {1, 2, 5}) {
+        if (digit == 1 || decades < 2.5) {
+          ticks.append(digit * std::pow(10.0, exponent));
+        }
+      }
+    }
+    return ticks;
+  }
+
+  QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/,
+                       int /*precision*/) override {
+    return qtText(numberText(tick));
+  }
+};
+
 class WholeNumberTicker : public QCPAxisTicker {
 protected:
   int getSubTickCount(double /*step*/) override { return 0; }
@@ -69,6 +97,9 @@ protected:
 QSharedPointer<QCPAxisTicker> tickerFor(const Axis& axis, const QFont& font, int labelWidth) {
   switch (axis.scale) {
     case Axis::Scale::Log2:
+      if (axis.inDecades) {
+        return QSharedPointer<DecadeTicker>::create();
+      }
       return QSharedPointer<PowerOfTwoTicker>::create(axis.plainLabels);
     case Axis::Scale::Whole:
       return QSharedPointer<WholeNumberTicker>::create();
