@@ -2,6 +2,7 @@
 
 // A struct's members as text, under one name on the command line, in files and in the window.
 
+#include <algorithm>
 #include <charconv>
 #include <functional>
 #include <map>
@@ -123,6 +124,11 @@ struct Fields {
       result.push_back(field.info);
     }
     return result;
+  }
+
+  const FieldInfo& infoOf(std::string_view name) const {
+    return std::ranges::find(all, name, [](const Field<Owner>& field) { return field.info.name; })
+        ->info;
   }
 
   FieldTexts textsOf(const Owner& owner) const {

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/pretrained/loaded_model.h"
 #include "kernels/input_error.h"
 #include "widgets/field_form.h"
 #include "widgets/page_parts.h"
@@ -131,6 +132,14 @@ void TrainPanel::setPretrained(const Path& folder) {
   choices_["model"] = "pretrained";
   choices_["pretrained"] = folder;
   showSettings();
+}
+
+void TrainPanel::setFineTuning(const ModelSetup& setup) {
+  for (const char* name : {"range", "columns", "standardize-by"}) {
+    choices_[name] = evaluationFields().textsOf(setup.settings).at(name);
+  }
+  setPretrained(setup.model);
+  setData(setup.data);
 }
 
 bool TrainPanel::fineTunes() const {

@@ -12,6 +12,7 @@ class QSpinBox;
 namespace taper {
 
 class FieldForm;
+struct ModelSetup;
 
 /// What to train on and how, under the buttons that steer a training.
 class TrainPanel : public QWidget {
@@ -29,6 +30,8 @@ public:
   /// Empty for the generated task.
   void setData(const Path& path);
   void setPretrained(const Path& folder);
+  /// Fine-tunes that model on the same part of the same data.
+  void setFineTuning(const ModelSetup& setup);
   bool fineTunes() const;
   /// 0 for none.
   std::size_t pauseStep() const;

@@ -46,7 +46,7 @@ void checkModelOutputs(const Options& options, const PretrainedModel& model) {
     checkTensorSuffix(own.dump);
   }
   if (!own.saveModel.empty()) {
-    checkModelOutput(own.saveModel, model.folder);
+    checkModelOutput(own.saveModel, model.folder, SavedKind::Quantized);
   }
   for (const std::string& name : idleModelFields(model.folder)) {
     if (options.fields.contains(name)) {
@@ -60,7 +60,13 @@ std::vector<Recipe> modelRecipesOf(Options options, const PretrainedModel& model
   if (model.recipe && options.recipes.empty() && options.formats.empty()) {
     options.recipes = {model.folder / PretrainedModel::kRecipeName};
   }
-  return recipesOf(options, {"hif8"});
+  std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
+  for (Recipe& recipe : recipes) {
+    for (const std::string& layer : isFp32(recipe) ? std::vector<std::string>() : options.layers) {
+      recipe.name += ",layer=" + layer;
+    }
+  }
+  return recipes;
 }
 
 void saveOutputs(LoadedModel& model, const Recipe& recipe, const Options& options, const Job& job) {

@@ -112,7 +112,7 @@ void checkOutputs(const Options& options, const TrainRequest& request) {
     if (request.settings.model != ModelKind::Pretrained) {
       throw InputError("--save-model needs --pretrained; --checkpoint saves any run");
     }
-    checkModelOutput(folder, request.settings.pretrained);
+    checkModelOutput(folder, request.settings.pretrained, SavedKind::FineTuned);
   }
   if (isSameFile(options.train.dump, options.train.checkpoint) ||
       isSameFile(options.train.dump, options.train.resume)) {

@@ -308,8 +308,7 @@ void MainWindow::connectModel() {
   connect(&model_, &ModelRunner::exploring, this,
           [this](const std::string& tensor) { recordedInput_ = tensor; });
   connect(&model_, &ModelRunner::fineTuning, this, [this](const ModelSetup& setup) {
-    trainPanel_->setPretrained(setup.model);
-    trainPanel_->setData(setup.data);
+    trainPanel_->setFineTuning(setup);
     sides_->setCurrentIndex(Train);
   });
   connect(&files_, &FileActions::opened, this, [this] {

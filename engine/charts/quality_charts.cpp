@@ -12,7 +12,7 @@ namespace taper {
 namespace {
 
 Axis divergenceAxis(bool forecasts) {
-  return {.title = forecasts ? "Squared deviation from FP32" : "KL from FP32 (nats)",
+  return {.title = forecasts ? "Squared deviation" : "KL from FP32 (nats)",
           .scale = Axis::Scale::Log2,
           .inDecades = true};
 }
@@ -27,10 +27,7 @@ int variationAmong(const Chart& chart, const Format* format, Series::Style style
 /// is steadier than the loss; and dots for the rest.
 void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
                const std::function<Point(const RecipeScore&)>& pointOf) {
-  // Sizes that differ by their scales alone count as one.
-  std::ranges::sort(scores, {}, [&](const RecipeScore* score) {
-    return std::pair(std::round(score->size.bitsPerWeight * 4), score->quality.harm());
-  });
+  std::ranges::sort(scores, {}, &RecipeScore::standing);
   const std::string& name = scores.front()->family;
   const Format* format = scores.front()->format;
   const int variation = variationAmong(chart, format, Series::Style::Curve) +
@@ -115,7 +112,10 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
       std::ranges::minmax(scores, {}, [](const auto& score) { return score.size.bitsPerWeight; });
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
   if (report.tuning) {
-    chart.series.push_back({.name = "Chosen", .style = Series::Style::Mark});
+    chart.series.push_back({.name = "Chosen",
+                            .remark = ": " + report.scores.at(report.tuning->score).recipe.name,
+                            .style = Series::Style::Events,
+                            .variation = 2});
     chart.series.back().points.push_back(pointOf(report.scores.at(report.tuning->score)));
     if (!ofDivergence) {
       chart.series.push_back({.name = "Budget"});
@@ -181,6 +181,23 @@ Chart forecastChart(const ModelReport& report) {
   return chart;
 }
 
+/// A long one loses the words that only count its numbers: "backbone…0.1.patch_mixer.mlp.fc1".
+std::string shortLayerName(const std::string& name) {
+  constexpr std::size_t kLongest = 44;
+  constexpr std::size_t kKeptAtEnd = 3;
+  const std::vector<std::string> parts = splitList(name, ".");
+  if (name.size() <= kLongest || parts.size() <= kKeptAtEnd + 1) {
+    return name;
+  }
+  std::string text = parts.front() + "…";
+  for (std::size_t index = 1; index < parts.size(); ++index) {
+    if (index + kKeptAtEnd >= parts.size() || parseNumber<std::size_t>(parts[index])) {
+      text += parts[index] + (index + 1 < parts.size() ? "." : "");
+    }
+  }
+  return text;
+}
+
 Chart sensitivityChart(const ModelReport& report, bool ranked) {
   constexpr std::size_t kMostRanked = 12;
   const Sensitivity& sensitivity = *report.sensitivity;
@@ -217,7 +234,7 @@ Chart sensitivityChart(const ModelReport& report, bool ranked) {
       without.points.push_back(pointAt(layer.without->divergence));
     }
     if (ranked) {
-      chart.y.categories.push_back(layer.name);
+      chart.y.categories.push_back(shortLayerName(layer.name));
     }
   }
   chart.series = {whole, alone, without};

@@ -146,7 +146,9 @@ std::vector<std::string> idlePatternNotes(std::span<const Recipe> recipes,
   std::vector<std::string> notes;
   for (const Recipe& recipe : recipes) {
     for (const Override& entry : recipe.overrides) {
-      const std::string note = "'" + entry.pattern + "' matches none of the network's tensors";
+      const bool namesLayer = std::ranges::count(sites, entry.pattern, &SiteId::layer) > 0;
+      const std::string note = "'" + entry.pattern + "' matches none of the network's tensors" +
+                               (namesLayer ? " (that layer's are '" + entry.pattern + ".*')" : "");
       const auto matches = [&](const SiteId& site) {
         return matchesPattern(entry.pattern, site.name);
       };

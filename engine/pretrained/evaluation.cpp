@@ -142,6 +142,9 @@ ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<R
   const Recipe fp32 = recipeNamed("fp32");
   report.scores = std::move(wanted);
   report.scores.insert(report.scores.begin(), {fp32, *fp32.all.format});
+  if (model.model().isQuantized()) {
+    report.scores.front().recipe.name += " of rounded weights";
+  }
   report.plotted = data.plotted(sample.starts.front());
   for (RecipeScore& score : report.scores) {
     score.size = sizeUnder(model, score.recipe);

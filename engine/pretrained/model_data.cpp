@@ -42,7 +42,8 @@ public:
     context = settings.context > 0 ? settings.context : std::min(longest, kUsualWindow);
     if (context > longest || context < 2) {
       refuse(model.folder,
-             fmt::format("takes a context of 2 to {} tokens, not {}", longest, context));
+             fmt::format("takes a context of 2 to {} tokens, not {}; choose a shorter context",
+                         longest, context));
     }
     range = rangeIn(settings.range, "range", tokens_.size());
     notes = tokens_.notes();

@@ -2,6 +2,8 @@
 
 // What is known of recipes on a pretrained model.
 
+#include <cmath>
+
 #include "engine/pretrained/model_data.h"
 #include "engine/pretrained/quality.h"
 
@@ -26,6 +28,11 @@ struct RecipeScore {
   double rowsPerSecond = 0;     ///< Tokens or series, through the model and its loss.
   std::string plan;             ///< How its products run.
   std::vector<float> forecast;  ///< Of the plotted series, standardized.
+
+  /// To sort by size and then by divergence. Sizes that differ by a few scales count as one.
+  std::pair<double, double> standing() const {
+    return {std::round(4 * size.bitsPerWeight), quality.harm()};
+  }
 };
 
 struct LayerSensitivity {
@@ -52,6 +59,7 @@ struct TuningOutcome {
   std::string sample;     ///< What it was tuned on.
   Quality calibration;    ///< On that.
   bool meetsBudget = false;
+  std::vector<std::string> untried;  ///< The recipes that it has yet to start from.
 };
 
 struct ModelReport {

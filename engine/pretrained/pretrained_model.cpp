@@ -68,6 +68,12 @@ bool PretrainedModel::hasGelu() const {
   return activation() != Activation::Relu && activation() != Activation::Silu;
 }
 
+bool PretrainedModel::isQuantized() const {
+  return std::ranges::any_of(weights->dataset().tensors, [](const Tensor& tensor) {
+    return tensor.quantizedAs != nullptr && tensor.quantizedAs->bits < 16;
+  });
+}
+
 std::unique_ptr<StagedNetwork> PretrainedModel::network(Parts& parts,
                                                         Pretraining::Learning learning,
                                                         std::size_t rank, const Job& job) const {
@@ -155,10 +161,7 @@ PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) 
         fmt::format("Taper does not know these keys of config.json, and they have no effect: {}.",
                     fmt::join(unread, ", ")));
   }
-  const auto isNarrow = [](const Tensor& tensor) {
-    return tensor.quantizedAs != nullptr && tensor.quantizedAs->bits < 16;
-  };
-  if (std::ranges::any_of(model.weights->dataset().tensors, isNarrow)) {
+  if (model.isQuantized()) {
     model.notes.emplace_back(
         "This checkpoint is quantized, so its FP32 figures are those of weights that are rounded "
         "already.");

@@ -28,6 +28,7 @@ struct PretrainedModel {
   bool forecasts() const { return std::holds_alternative<MixerShape>(shape); }
   Activation activation() const;
   bool hasGelu() const;
+  bool isQuantized() const;
 
   /// Reads the weights into `parts`. Throws InputError for one that is missing, misshapen or left
   /// over.

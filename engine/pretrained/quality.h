@@ -25,6 +25,8 @@ struct Quality {
   double cost() const { return figure() / referenceFigure() - 1; }
   /// The divergence, to rank by: infinite in place of NaN.
   double harm() const;
+  /// The cost that the divergence would bring on data that suited the model.
+  double expectedCost() const { return forecasts ? harm() / referenceLoss : harm(); }
 };
 
 /// For each token that is predicted, or each series.

@@ -87,6 +87,11 @@ Table scoresTable(const ModelReport& report) {
          bytesCell(size.bytes), countCell(std::llround(score.rowsPerSecond))});
     table.rows.push_back({cells, score.format});
   }
+  if (report.tuning) {
+    // The chosen one comes right after FP32, where a short view shows it.
+    const auto chosen = table.rows.begin() + static_cast<std::ptrdiff_t>(report.tuning->score);
+    std::rotate(table.rows.begin() + 1, chosen, chosen + 1);
+  }
   return table;
 }
 
@@ -153,8 +158,19 @@ std::string tuningVerdict(const ModelReport& report) {
       score.recipe.name, score.size.bitsPerWeight, score.size.narrowLayers,
       countText(score.size.layers, "layer"), costText(tuning.calibration.cost()), tuning.sample,
       costText(heldOut));
-  return text +
-         (tuning.meetsBudget && heldOut > tuning.budget ? ", which is over the budget." : ".");
+  text += tuning.meetsBudget && heldOut > tuning.budget ? ", which is over the budget." : ".";
+  // Rounding can lower the loss by luck, but cannot hide from the divergence.
+  if (const Quality& quality = score.quality;
+      !quality.forecasts && quality.divergence > 10 * tuning.budget) {
+    text += fmt::format(
+        " Its predictions differ from FP32's by more than that suggests: KL is {:.3g}, and {:.0f}% "
+        "of first choices change.",
+        quality.divergence, 100 * (1 - quality.agreement));
+  }
+  if (!tuning.untried.empty()) {
+    text += fmt::format(" Not tuned yet: {}.", fmt::join(tuning.untried, "; "));
+  }
+  return text;
 }
 
 std::vector<std::string> reportNotes(const ModelReport& report) {

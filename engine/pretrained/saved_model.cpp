@@ -68,18 +68,26 @@ private:
   bool isNew_ = false;
 };
 
-bool isSavedByTaper(const Path& folder) {
+/// Nothing if Taper did not save it. Only a fine-tuned model has all its tensors in FP32.
+std::optional<SavedKind> kindSavedIn(const Path& folder) {
   try {
-    return fs::exists(folder / PretrainedModel::kRecipeName) &&
-           openDataset({{folder / kWeightsName}}, {}).tensors.front().quantizedAs != nullptr;
+    const Dataset weights = openDataset({{folder / kWeightsName}}, {});
+    if (!fs::exists(folder / PretrainedModel::kRecipeName) ||
+        weights.tensors.front().quantizedAs == nullptr) {
+      return std::nullopt;
+    }
+    const auto isNarrow = [](const Tensor& tensor) {
+      return tensor.quantizedAs != nullptr && tensor.quantizedAs->bits < 32;
+    };
+    return std::ranges::any_of(weights.tensors, isNarrow) ? SavedKind::Quantized
+                                                          : SavedKind::FineTuned;
   } catch (const std::runtime_error&) {
-    return false;
+    return std::nullopt;
   }
 }
 
 void writeModelFolder(const PretrainedModel& source, Dataset tensors, const Recipe& storage,
                       const Recipe& recipe, const Path& folder, const Job& job) {
-  checkModelOutput(folder, source.folder);
   const Staging staging(folder);
   CastRequest request{storage, std::vector<std::size_t>(tensors.tensors.size()),
                       staging.path() / kWeightsName};
@@ -144,13 +152,17 @@ const LayerEntry* layerOwning(const Parameter& parameter, const Parts& parts) {
 
 }  // namespace
 
-void checkModelOutput(const Path& folder, const Path& source) {
+void checkModelOutput(const Path& folder, const Path& source, SavedKind kind) {
   std::error_code ignored;
   if (fs::equivalent(folder, source, ignored)) {
     refuse(folder, "is the model that is being read; choose another folder");
   }
+  const std::optional<SavedKind> saved = kindSavedIn(folder);
+  if (saved == SavedKind::FineTuned && kind == SavedKind::Quantized) {
+    refuse(folder, "holds a fine-tuned model, which would be lost; name a new folder");
+  }
   for (const char* name : kSavedNames) {
-    if (fs::exists(folder / name, ignored) && !isSavedByTaper(folder)) {
+    if (!saved && fs::exists(folder / name, ignored)) {
       refuse(folder, std::string("has a ") + name +
                          ", and is no model that Taper saved; name a new folder");
     }
@@ -168,6 +180,7 @@ void protectModelInputs(const PretrainedModel& model, const Path& data, const Pa
 
 void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& folder,
                         const Job& job) {
+  checkModelOutput(folder, model.model().folder, SavedKind::Quantized);
   const WeightFile& file = *model.model().weights;
   Parts& parts = model.parts();
   Dataset tensors;
@@ -194,6 +207,7 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
 
 void saveTrainedModel(const PretrainedModel& source, Parts& parts, const Recipe& recipe,
                       const Path& folder, const Job& job) {
+  checkModelOutput(folder, source.folder, SavedKind::FineTuned);
   Dataset tensors;
   for (const Parameter& parameter : parts.parameters()) {
     if (source.weights->find(parameter.name) == nullptr) {

@@ -7,9 +7,11 @@
 
 namespace taper {
 
+enum class SavedKind : std::uint8_t { Quantized, FineTuned };
+
 /// Throws InputError if `folder` cannot be written, is `source` itself, or has files of a model
-/// that Taper did not save.
-void checkModelOutput(const Path& folder, const Path& source);
+/// that Taper did not save. Nor does a quantized model replace a fine-tuned one.
+void checkModelOutput(const Path& folder, const Path& source, SavedKind kind);
 /// Throws InputError if writing `output` would replace the data, or a file of the model.
 void protectModelInputs(const PretrainedModel& model, const Path& data, const Path& output);
 

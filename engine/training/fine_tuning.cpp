@@ -31,16 +31,23 @@ public:
   FineTuningTask(const Path& data, const TrainSettings& settings, const Job& job)
       : model_(modelToTrain(settings, job)),
         data_(openModelData(model_, data,
-                            {.context = settings.context, .columns = settings.columns}, job)),
+                            {.context = settings.context,
+                             .range = settings.range,
+                             .columns = settings.columns,
+                             .standardizeBy = settings.standardizeBy},
+                            job)),
         rank_(settings.loraRank) {
     constexpr std::size_t kThousandsHeldOut = 8;
-    const std::size_t size = data_->range.end;
+    const IndexRange& range = data_->range;
+    const std::size_t size = range.size();
     const std::size_t split = size * 9 / 10;
     const std::size_t needed = data_->context + std::max<std::size_t>(data_->horizon, 1);
     const char* noun = data_->isSeries() ? "row" : "token";
     // A text's last token has none to predict.
-    heldOut_ = data_->windowsIn({split, data_->isSeries() || size == 0 ? size : size - 1})
-                   .thinnedTo(data_->windowsFor(kThousandsHeldOut));
+    heldOut_ =
+        data_
+            ->windowsIn({range.begin + split, range.end - (data_->isSeries() || size == 0 ? 0 : 1)})
+            .thinnedTo(data_->windowsFor(kThousandsHeldOut));
     if (split < needed || heldOut_.starts.empty()) {
       refuse(data, fmt::format("has {}, too few to hold a tenth out: one example takes {}",
                                countText(size, noun), needed));
@@ -71,7 +78,7 @@ public:
                 Compute& compute) const override {
     Sample sample{{examples.begin(), examples.end()}, data_->context};
     for (std::size_t& start : sample.starts) {
-      start = heldOut ? heldOut_.starts[start] : start;
+      start = heldOut ? heldOut_.starts[start] : data_->range.begin + start;
     }
     return data_->batchOf(sample, compute);
   }

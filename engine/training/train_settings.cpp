@@ -41,11 +41,9 @@ std::vector<Field<Own>> modelFields() {
                    "Train adapters of this rank over weights that stay frozen in the recipe's "
                    "format; 0 trains the whole model",
                    {"0", "4", "8", "16"}}),
-      textField(&Own::columns, {"columns",
-                                "Columns",
-                                "Those of a time series, by default all with numbers",
-                                {},
-                                "names, with commas between"}),
+      textField(&Own::range, evaluationFields().infoOf("range")),
+      textField(&Own::columns, evaluationFields().infoOf("columns")),
+      textField(&Own::standardizeBy, evaluationFields().infoOf("standardize-by")),
       numberField(&Own::layers, 1, 256,
                   {"layers", "Layers", "Transformer layers or residual blocks", {"2", "4", "8"}}),
       numberField(
@@ -228,8 +226,8 @@ std::set<std::string> idleFields(const TrainSettings& settings) {
   const bool fineTunes = settings.model == ModelKind::Pretrained;
   const bool forecasts = fineTunes && idleModelFields(settings.pretrained).contains("context");
   unless(settings.model == ModelKind::Transformer || (fineTunes && !forecasts), {"context"});
-  unless(fineTunes, {"pretrained", "lora"});
-  unless(forecasts, {"columns"});
+  unless(fineTunes, {"pretrained", "lora", "range"});
+  unless(forecasts, {"columns", "standardize-by"});
   unless(settings.model == ModelKind::ConvNet, {"label", "bn-momentum"});
   unless(settings.model == ModelKind::Ffn, {"block", "input"});
   unless(settings.model != ModelKind::Ffn && !fineTunes, {"layers", "width"});

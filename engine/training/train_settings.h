@@ -32,7 +32,10 @@ struct TrainSettings {
   std::string input;  ///< Its activations: see BlockInput.
   std::string pretrained;    ///< The folder of a model to fine-tune.
   std::size_t loraRank = 0;  ///< 0 is for training all of it.
+  // As ModelSettings has them.
+  std::string range;
   std::string columns;
+  std::string standardizeBy;
 
   std::size_t steps = 1000;
   std::size_t batch = 16;

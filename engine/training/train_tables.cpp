@@ -136,6 +136,16 @@ std::vector<std::string> trainingNotes(const TrainingRecord& training) {
   std::vector<std::string> notes{
       fmt::format("{}. {}.", countText(training.parameters, "parameter"), training.task.split),
       fmt::format("Measured on {}: {}.", training.device, plans)};
+  for (std::size_t recipe = 0; recipe < training.recipes.size(); ++recipe) {
+    // Only a pretrained model is validated before its first step.
+    const std::vector<Validation>& all = training.runsOf(recipe).front().validations;
+    if (all.size() > 1 && all.front().step == 0) {
+      notes.push_back(fmt::format(
+          "Under {}, the loss on the same held-out windows went from {} before fine-tuning to {}.",
+          training.recipes[recipe].name, numberText(all.front().loss),
+          numberText(all.back().loss)));
+    }
+  }
   notes.insert(notes.end(), training.task.notes.begin(), training.task.notes.end());
   notes.insert(notes.end(), training.warnings.begin(), training.warnings.end());
   return notes;

@@ -53,6 +53,18 @@ std::vector<std::string> layersByHarm(const LoadedModel& model, const Sensitivit
   return names;
 }
 
+/// On text that surprises a model, rounding can lower its perplexity while it spoils the
+/// predictions. So the divergences of the layers that are narrowed must fit the budget too.
+std::size_t affordableCount(const Ladder& ladder, const Sensitivity& sensitivity, double budget) {
+  std::size_t count = 0;
+  for (const std::string& name : ladder.layers) {
+    budget -=
+        std::ranges::find(sensitivity.layers, name, &LayerSensitivity::name)->alone.expectedCost();
+    count += budget >= 0 ? 1 : 0;
+  }
+  return count;
+}
+
 /// Rung 0 is known: `result` has it. The answer is the first rung within the budget on the way to
 /// wider formats, and the last on the way to narrower ones.
 void bisect(const Ladder& ladder, const BudgetJudge& judge, SearchResult& result, const Job& job) {
@@ -107,11 +119,9 @@ bool BudgetJudge::allows(const Quality& quality) const {
   return quality.cost() + (std::isnan(quality.costError) ? 0 : quality.costError) <= budget_;
 }
 
-SearchResult searchPrecision(LoadedModel& model, const Recipe& start, const Format* narrower,
-                             const BudgetJudge& judge, const Job& job) {
-  SearchResult result{start};
-  result.quality = judge.measure(start, job.part(0, 0.1));
-  result.meetsBudget = judge.allows(result.quality);
+void searchPrecision(LoadedModel& model, SearchResult& result, const Format* narrower,
+                     const BudgetJudge& judge, const Job& job) {
+  const Recipe start = result.recipe;
   const bool narrows = result.meetsBudget && narrower != nullptr &&
                        narrower->bits < start.all.formatOrDefault().bits;
   Ladder ladder{start, narrows ? narrower : &formatNamed("bf16")};
@@ -122,17 +132,20 @@ SearchResult searchPrecision(LoadedModel& model, const Recipe& start, const Form
       ladder.layers.push_back(layer.name);
     }
   }
-  result.sensitivity =
-      measureSensitivity(model, ladder.rung(narrows ? ladder.layers.size() : 0), judge.sample(),
-                         LayerTrials::Alone, {}, job.part(0.1, 0.5));
+  result.sensitivity = measureSensitivity(model, ladder.rung(narrows ? ladder.layers.size() : 0),
+                                          judge.sample(), LayerTrials::Alone, {}, job.part(0, 0.5));
+  result.sensitivity->recipe =
+      narrows ? start.name + " with " + narrower->label + " weights" : start.name;
   ladder.layers = layersByHarm(model, *result.sensitivity, ladder.widens());
-  if (narrows || !result.meetsBudget) {
-    bisect(ladder, judge, result, job.part(0.5, 1));
-  }
   for (const std::size_t parts : {10, 3}) {
     result.others.push_back(ladder.rung(ladder.layers.size() / parts));
   }
-  return result;
+  if (narrows) {
+    ladder.layers.resize(affordableCount(ladder, *result.sensitivity, judge.budget()));
+  }
+  if (narrows || !result.meetsBudget) {
+    bisect(ladder, judge, result, job.part(0.5, 1));
+  }
 }
 
 }  // namespace taper

@@ -11,6 +11,7 @@ public:
   BudgetJudge(LoadedModel& model, const Sample& sample, double budget, const Job& job);
 
   const Sample& sample() const { return sample_; }
+  double budget() const { return budget_; }
   /// Without divergence and agreement.
   Quality measure(const Recipe& recipe, const Job& job) const;
   /// By a standard error, so that the luck of one sample does not decide.
@@ -33,10 +34,11 @@ struct SearchResult {
   std::optional<Sensitivity> sensitivity;  ///< What ordered the layers.
 };
 
-/// If `start` is over the budget, it takes layers to BF16, the most harmful per weight first, until
-/// it is within. Else it takes weights to `narrower`, if there is one, the least harmful first, for
-/// as long as it stays within. The count is found by bisection.
-SearchResult searchPrecision(LoadedModel& model, const Recipe& start, const Format* narrower,
-                             const BudgetJudge& judge, const Job& job);
+/// Moves on from a recipe that has been judged. If that is over the budget, it takes layers to
+/// BF16, the most harmful per weight first, until it is within. Else it takes weights to
+/// `narrower`, if there is one, the least harmful first, for as long as it stays within. The count
+/// is found by bisection.
+void searchPrecision(LoadedModel& model, SearchResult& result, const Format* narrower,
+                     const BudgetJudge& judge, const Job& job);
 
 }  // namespace taper

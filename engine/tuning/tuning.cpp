@@ -47,9 +47,7 @@ std::vector<ScalingMethod> methodsIn(const std::string& text) {
                          return text == "all" || std::ranges::count(names, method.name) > 0;
                        });
   if (text != "all" && (methods.empty() || methods.size() != names.size())) {
-    std::ranges::find(tuningFields().all, "methods", [](const auto& field) {
-      return field.info.name;
-    })->info.refuse(text);
+    tuningFields().infoOf("methods").refuse(text);
   }
   return methods;
 }
@@ -96,8 +94,7 @@ public:
       const Recipe alone = withOnly(recipe, last, model_->parts().sites());
       const Quality quality =
           scoreRecipes(*model_, fewWindows(1), {{alone}}, {}, job).scores.back().quality;
-      const double harm = quality.divergence / (quality.forecasts ? quality.referenceLoss : 1);
-      widensLast_ = harm > model_->settings().budget / 100.0 / 10;
+      widensLast_ = quality.expectedCost() > judge_.budget() / 10;
       if (*widensLast_) {
         notes_.push_back(
             fmt::format("{} runs in {}, since in BF16 it alone takes over a tenth of the budget.",
@@ -116,18 +113,14 @@ public:
         waysOfScaling(withSafeLastLayer(base, job.quiet()), job.part(0, 0.4));
     announce(base.name + ": choosing a method");
     const ModelReport trial =
-        scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.5));
-    const RecipeScore best =
-        std::ranges::min(std::span(trial.scores).subspan(1), {},
-                         [](const RecipeScore& score) { return score.quality.harm(); });
+        scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.45));
+    SearchResult result = startAmong(std::span(trial.scores).subspan(1), job.part(0.45, 0.6));
     announce(base.name + ": mixing precisions");
-    SearchResult result = searchPrecision(*model_, best.recipe, narrowerIn(model_->settings()),
-                                          judge_, job.part(0.5, 1));
-    preferSmaller(trial.scores, result, job.quiet());
+    searchPrecision(*model_, result, narrowerIn(model_->settings()), judge_, job.part(0.6, 1));
     result.others.push_back(result.recipe);
     for (const Recipe& recipe : result.others) {
       if (std::ranges::count(ways, recipe, &RecipeScore::recipe) == 0) {
-        ways.push_back({recipe, best.format, best.family});
+        ways.push_back({recipe, ways.front().format, base.name});
       }
     }
     scores.insert(scores.end(), ways.begin(), ways.end());
@@ -135,24 +128,32 @@ public:
   }
 
 private:
-  /// The closest method may have more scales than the budget calls for. Where even it needed wider
-  /// layers, another could pass only by luck.
-  void preferSmaller(std::vector<RecipeScore> ways, SearchResult& result, const Job& job) {
-    const ModelSize size = sizeUnder(*model_, result.recipe);
-    std::ranges::stable_sort(ways, {}, [](const RecipeScore& way) {
-      return std::pair(way.size.bytes, way.quality.harm());
+  /// The smallest and closest that is within the budget, or else the closest to FP32. One that is
+  /// twice as far as that could pass only by luck.
+  SearchResult startAmong(std::span<const RecipeScore> ways, const Job& job) const {
+    const auto harmOf = [](const RecipeScore& way) { return way.quality.harm(); };
+    const RecipeScore closest = std::ranges::min(ways, {}, harmOf);
+    std::vector<RecipeScore> near;
+    std::ranges::copy_if(ways, std::back_inserter(near), [&](const RecipeScore& way) {
+      return harmOf(way) <= 2 * harmOf(closest);
     });
-    for (const RecipeScore& way : ways) {
-      if (!result.meetsBudget || way.size.bytes >= size.bytes ||
-          way.size.narrowLayers > size.narrowLayers) {
-        return;
+    std::ranges::stable_sort(near, {}, &RecipeScore::standing);
+    SearchResult start{closest.recipe};
+    const IndexRange steps{0, near.size()};
+    for (std::size_t index = 0; index < near.size(); ++index) {
+      const Recipe& recipe = near[index].recipe;
+      const Quality quality =
+          judge_.measure(recipe, job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1)));
+      start.meetsBudget = judge_.allows(quality);
+      if (start.meetsBudget || recipe == closest.recipe) {
+        start.recipe = recipe;
+        start.quality = quality;
       }
-      if (const Quality quality = judge_.measure(way.recipe, job); judge_.allows(quality)) {
-        result.recipe = way.recipe;
-        result.quality = quality;
-        return;
+      if (start.meetsBudget) {
+        break;
       }
     }
+    return start;
   }
 
   Sample fewWindows(std::size_t thousands) const {
@@ -227,7 +228,7 @@ void addScores(ModelReport& report, ModelReport more, const std::vector<std::str
   more.notes.insert(more.notes.end(), notes.begin(), notes.end());
   if (report.scores.empty()) {
     report = std::move(more);
-    report.sample += ", held out";
+
     return;
   }
   report.scores.insert(report.scores.end(), more.scores.begin() + 1, more.scores.end());
@@ -279,10 +280,15 @@ ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const O
       ModelReport whole = report;
       addScores(whole, more, tuner.notes());
       const auto found = std::ranges::find(whole.scores, best.recipe, &RecipeScore::recipe);
+      whole.sample = fmt::format("{}, from {} {} on", more.sample, more.forecasts ? "row" : "token",
+                                 heldOut.starts.front() + (more.forecasts ? more.context : 0));
       whole.sensitivity = best.sensitivity;
       whole.tuning = {static_cast<std::size_t>(found - whole.scores.begin()),
                       model.settings().budget / 100.0, model.data().textOf(tuner.sample()),
                       best.quality, best.meetsBudget};
+      for (const Recipe& later : std::span(bases).subspan(results.size())) {
+        whole.tuning->untried.push_back(later.name);
+      }
       return whole;
     };
     // Scores of fewer windows must not stand beside earlier ones.

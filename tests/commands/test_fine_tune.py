@@ -117,6 +117,15 @@ def test_a_lora_run_resumes_exactly_through_a_change_of_format(taper):
     assert not any("embed_tokens" in key for key in load_file("run.safetensors"))
 
 
+def test_a_range_keeps_the_rest_of_the_data_out(taper):
+    flags = ("--pretrained", "gpt2", *DATA, "--steps", 5, "--recipe", "fp32")
+    (run,) = taper.json("train", *flags, "--range", "300:900")["runs"]
+    np.save("ids.npy", np.load("ids.npy")[300:900])
+    (alone,) = taper.json("train", *flags, "--save-model", "tuned")["runs"]
+    assert (run["losses"], run["validation_loss"]) == (alone["losses"], alone["validation_loss"])
+    taper.refuses("eval", "gpt2", *DATA, "--save-model", "tuned", cause="holds a fine-tuned model")
+
+
 def test_fine_tuning_refuses_what_it_cannot_use(taper):
     taper.refuses("train", "--pretrained", "gpt2", cause="needs a text")
     taper.refuses("train", "--model", "pretrained", *DATA, cause="name the folder")

@@ -90,6 +90,14 @@ def test_a_tighter_budget_buys_a_larger_recipe_that_keeps_to_it(taper):
     assert sizes[-1] > 9
 
 
+def test_narrowed_layers_must_fit_the_budget_by_their_own_divergence(taper):
+    flags = ("--budget", 2, "--methods", "scaled", "--out", "r.json")
+    layers = taper.json("tune", "gpt2", *DATA, *flags)["sensitivity"]["layers"]
+    narrowed = [name for name, own in overrides_of("r.json").items() if own["format"] == "mxfp4"]
+    harms = {f"{entry['layer']}.weight": entry["alone"]["kl"] for entry in layers}
+    assert 0 < sum(harms[name] for name in narrowed) <= 0.02 < sum(harms.values())
+
+
 def test_a_budget_that_cannot_be_met_is_said_so(taper):
     """Attention overflows, and the search widens only linear layers."""
     flags = (
@@ -152,7 +160,7 @@ def test_a_saved_folder_replaces_only_one_of_its_own_and_all_of_that(taper):
 
 
 def test_a_generous_budget_takes_no_more_scales_than_it_needs(taper):
-    result = taper.json("tune", "gpt2", *SMALL)
+    result = taper.json("tune", "gpt2", *SMALL, "--methods", "scaled,smooth-channel")
     assert result["bytes"] == min(row["bytes"] for row in result["results"])
     taper("tune", "gpt2", *SMALL[:-1], "int4", "--methods", "cast", "--table", "t.csv")
     assert ",weight,int4,channel," in Path("t.csv").read_text()
