@@ -16,7 +16,7 @@ namespace {
 using nlohmann::json;
 using nlohmann::ordered_json;
 
-constexpr int kVersion = 3;
+constexpr int kRecipeVersion = 3;
 constexpr const char* kVersionKey = "taper_recipe";
 
 const json& expect(const json& value, json::value_t type, const std::string& what) {
@@ -166,7 +166,7 @@ ordered_json recipeToJson(const Recipe& recipe) {
     }
     overrides.push_back(head);
   }
-  return {{kVersionKey, kVersion},
+  return {{kVersionKey, kRecipeVersion},
           {"name", recipe.name},
           {"all", settingsToJson(recipe.all)},
           {"roles", roles},
@@ -176,9 +176,9 @@ ordered_json recipeToJson(const Recipe& recipe) {
 
 Recipe recipeFromJson(const json& json, const Path& path) {
   if (!json.contains(kVersionKey) || !json[kVersionKey].is_number()) {
-    refuse(path, fmt::format(R"(is not a recipe: it lacks "{}": {})", kVersionKey, kVersion));
+    refuse(path, fmt::format(R"(is not a recipe: it lacks "{}": {})", kVersionKey, kRecipeVersion));
   }
-  if (json[kVersionKey] > kVersion) {
+  if (json[kVersionKey] > kRecipeVersion) {
     refuse(path, "is a recipe from a later version of Taper; upgrade to read it");
   }
   Recipe recipe;
