@@ -25,6 +25,7 @@ ModelPage::ModelPage(QWidget* parent)
   deck_->addChart(Lower, QualityChartKind::Layers, "Every layer");
   deck_->addChart(Lower, QualityChartKind::Ranking, "Costliest layers");
   deck_->addTab(Lower, ranking_, "Table of layers");
+  deck_->setSizes({1300, 1000});
   verdict_->setContentsMargins(8, 4, 8, 4);
   verdict_->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Maximum);
 

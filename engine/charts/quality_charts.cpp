@@ -80,8 +80,7 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
       .subtitle = reportTitle(report, report.sample),
       .x = {.title = "Bits per weight of the linear layers"}};
   chart.y = ofDivergence ? divergenceAxis(report.forecasts)
-                         : Axis{.title = figureName(report.forecasts) + " above FP32's (%)",
-                                .fromZero = true};
+                         : Axis{.title = "Change from FP32 (%)", .fromZero = true};
   const auto pointOf = [&](const RecipeScore& score) {
     return Point{score.size.bitsPerWeight,
                  ofDivergence ? score.quality.divergence : 100 * score.quality.cost(),
@@ -113,7 +112,7 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
   if (report.tuning) {
     chart.series.push_back({.name = "Chosen",
-                            .remark = ": " + report.scores.at(report.tuning->score).recipe.name,
+
                             .style = Series::Style::Events,
                             .variation = 2});
     chart.series.back().points.push_back(pointOf(report.scores.at(report.tuning->score)));

@@ -228,7 +228,6 @@ void addScores(ModelReport& report, ModelReport more, const std::vector<std::str
   more.notes.insert(more.notes.end(), notes.begin(), notes.end());
   if (report.scores.empty()) {
     report = std::move(more);
-
     return;
   }
   report.scores.insert(report.scores.end(), more.scores.begin() + 1, more.scores.end());

@@ -58,6 +58,7 @@ protected:
 
   QVector<double> createTickVector(double step, const QCPRange& range) override {
     const double decades = std::log10(range.upper / range.lower);
+    hasExponents_ = range.lower < 1e-4;
     if (decades < 0.75) {
       return QCPAxisTicker::createTickVector(step, range);
     }
@@ -76,8 +77,14 @@ protected:
 
   QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/,
                        int /*precision*/) override {
-    return qtText(numberText(tick));
+    // Qt's form of an exponent is drawn raised.
+    const QString raised =
+        QString::number(tick, 'e', 2).replace(QRegularExpression(R"(\.?0+e)"), "e");
+    return hasExponents_ ? raised : qtText(numberText(tick));
   }
+
+private:
+  bool hasExponents_ = false;  ///< All labels or none.
 };
 
 class WholeNumberTicker : public QCPAxisTicker {
