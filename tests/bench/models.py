@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -98,4 +99,13 @@ def tuning(taper: Path, data: Path) -> None:
     folder = downloaded("openai-community/gpt2")
     command = (taper, "tune", folder, "--data", data / "tinyshakespeare.txt", "--json")
     print("Tuning GPT-2 with the usual settings")
-    report("The whole command", f"{seconds(partial(json_of, *command)) / 60:.1f} min")
+    start = time.perf_counter()
+    found = json_of(*command)
+    report("The whole command", f"{(time.perf_counter() - start) / 60:.1f} min")
+    report("Layers in 8 bits or fewer", f"{found['narrow_layers']} of {found['linear_layers']}")
+    report(
+        f"{found['recipe']}, KL {found['kl']:.3g}",
+        f"{found['change']:+.2%}",
+        "0.5%",
+        found["change"] <= 0.005,
+    )
