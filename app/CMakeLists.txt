@@ -5,6 +5,7 @@ add_library(taper_cli STATIC
   cli/bench_command.cpp
   cli/cast_command.cpp
   cli/command_line.cpp
+  cli/compare_command.cpp
   cli/doctor_command.cpp
   cli/dump_writer.cpp
   cli/ffn_command.cpp
@@ -13,6 +14,7 @@ add_library(taper_cli STATIC
   cli/memory_command.cpp
   cli/model_commands.cpp
   cli/options.cpp
+  cli/recording_commands.cpp
   cli/report_printing.cpp
   cli/terminal.cpp
   cli/train_command.cpp
@@ -25,6 +27,8 @@ target_link_libraries(taper_main PRIVATE taper_cli)
 
 if(TAPER_GUI)
   add_library(taper_gui STATIC
+    gui/activity_bar.cpp
+    gui/compare_runner.cpp
     gui/device_selector.cpp
     gui/explorer.cpp
     gui/ffn_runner.cpp
@@ -35,8 +39,10 @@ if(TAPER_GUI)
     gui/menus.cpp
     gui/model_runner.cpp
     gui/recipe_editor.cpp
+    gui/runner.h
     gui/study_history.cpp
     gui/train_runner.cpp
+    gui/watch_runner.cpp
   )
   set_target_properties(taper_gui PROPERTIES AUTOMOC ON)
   target_link_libraries(taper_gui PUBLIC taper_widgets)

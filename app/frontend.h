@@ -13,7 +13,8 @@ bool drawsImages();
 /// Writes a chart in the form that the path's suffix names. Needs no display.
 void writeChart(const Chart& chart, const Path& path);
 
-/// Shows the window until it is closed. False if there is no display to show it on.
-bool runWindow(const Sources& sources, const std::string& device);
+/// Shows the window until it is closed. False if there is no display to show it on. `watched` is a
+/// folder to follow, or empty.
+bool runWindow(const Sources& sources, const Path& watched, const std::string& device);
 
 }  // namespace taper

@@ -14,7 +14,7 @@ void writeChart(const Chart& chart, const Path& path) {
   writeWholeFile(path, chartCsv(chart));
 }
 
-bool runWindow(const Sources& /*sources*/, const std::string& /*device*/) {
+bool runWindow(const Sources& /*sources*/, const Path& /*watched*/, const std::string& /*device*/) {
   return false;
 }
 

@@ -33,7 +33,7 @@ void writeChart(const Chart& chart, const Path& path) {
   exportChart(chart, path);
 }
 
-bool runWindow(const Sources& sources, const std::string& device) {
+bool runWindow(const Sources& sources, const Path& watched, const std::string& device) {
   const bool x11 = !qEnvironmentVariableIsEmpty("DISPLAY");
   const bool wayland = !qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY");
   if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM")) {
@@ -52,6 +52,9 @@ bool runWindow(const Sources& sources, const std::string& device) {
   window.show();
   if (!sources.paths.empty()) {
     window.open(sources);
+  }
+  if (!watched.empty()) {
+    window.watch(watched);
   }
   QApplication::exec();
   return true;

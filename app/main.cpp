@@ -18,6 +18,10 @@ constexpr int kInterrupted = 130;
 
 /// Without a display, what the window would have opened on is printed, and its chart written.
 Options headless(Options options) {
+  if (!options.watched.empty()) {
+    throw InputError(
+        "there is no display for the window; 'taper timeline' prints a folder's steps");
+  }
   const bool sample = options.paths.empty();
   printNotice(sample ? "there is no display for the window, so here is the built-in sample"
                      : "there is no display for the window, so here is what it would show");
@@ -43,7 +47,7 @@ void run(std::span<char*> arguments) {
         refuse(path, "is no file, folder or command; 'taper --help' lists the commands");
       }
     }
-    if (runWindow(sourcesOf(*options), options->device)) {
+    if (runWindow(sourcesOf(*options), options->watched, options->device)) {
       return;
     }
     options = headless(*options);
@@ -67,6 +71,8 @@ int main(int argc, char** argv) {
   } catch (const taper::Cancelled&) {
     taper::printNotice("interrupted");
     return taper::kInterrupted;
+  } catch (const taper::CheckFailed&) {
+    return taper::kCheckFailed;
   } catch (const taper::InputError& error) {
     taper::printNotice(error.what());
     return taper::kBadInput;

@@ -21,6 +21,7 @@ add_library(taper_datasets STATIC
   io/json_file.cpp
   io/spool.cpp
   io/text_file.cpp
+  io/writer_watch.cpp
   model_folder.cpp
   natural_order.cpp
   open_dataset.cpp

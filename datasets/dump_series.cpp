@@ -85,6 +85,16 @@ std::vector<SeriesEntry> seriesOf(const Dataset& dataset, std::size_t tensor) {
   return series;
 }
 
+std::optional<std::pair<std::size_t, std::string>> stepInPath(const Path& file) {
+  const std::optional<Numbered> part = numberedPart(file);
+  if (!part) {
+    return std::nullopt;
+  }
+  std::string path = file;
+  path.replace(path.rfind(part->name) + part->digits.begin, part->digits.size(), "#");
+  return std::pair(part->step(), path);
+}
+
 std::size_t stepSpacing(const std::vector<SeriesEntry>& series) {
   // The commonest gap, since a first or a last dump is often out of step.
   std::map<std::size_t, std::size_t> gaps;

@@ -14,6 +14,9 @@ struct SeriesEntry {
 /// name. Empty if the tensor has no step.
 std::vector<SeriesEntry> seriesOf(const Dataset& dataset, std::size_t tensor);
 
+/// The step in a file's path, by those rules, and the path with # for its digits.
+std::optional<std::pair<std::size_t, std::string>> stepInPath(const Path& file);
+
 /// The steps that are missing if they are as evenly spaced as can be: "30, 50–70". Empty if none.
 std::string missingSteps(const std::vector<SeriesEntry>& series);
 /// That spacing.

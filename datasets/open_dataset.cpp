@@ -122,10 +122,14 @@ std::vector<Path> filesUnder(const Path& folder, bool recursive, const Job& job)
   return files;
 }
 
+bool hasTensorSuffix(const Path& path) {
+  static const std::set<std::string> kSuffixes{".safetensors", ".npy", ".npz", ".h5", ".hdf5"};
+  return kSuffixes.contains(suffixOf(path));
+}
+
 /// Whether a file in a folder is meant to hold tensors, so that failing to read it is news.
 bool looksLikeTensors(const Path& path) {
-  static const std::set<std::string> kSuffixes{".safetensors", ".npy", ".npz", ".h5", ".hdf5"};
-  if (kSuffixes.contains(suffixOf(path))) {
+  if (hasTensorSuffix(path)) {
     return true;
   }
   std::error_code ignored;
@@ -209,6 +213,12 @@ void skipRepeatedNames(Dataset& dataset) {
 }
 
 }  // namespace
+
+std::vector<Path> tensorFilesUnder(const Path& folder, const Job& job) {
+  std::vector<Path> files = filesUnder(folder, true, job);
+  std::erase_if(files, [](const Path& path) { return !hasTensorSuffix(path); });
+  return files;
+}
 
 Dataset openDataset(const Sources& sources, const Job& job) {
   if (sources.paths == std::vector<Path>{kSyntheticPath}) {

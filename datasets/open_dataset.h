@@ -25,6 +25,9 @@ inline bool canReadAs(const Format& format) {
   return (format.bits == 8 || format.bits == 16) && !format.isBlockFormat();
 }
 
+/// The files below a folder whose suffixes say that they hold tensors, in natural order.
+std::vector<Path> tensorFilesUnder(const Path& folder, const Job& job);
+
 /// Reads the headers of all the sources. Tensors keep their own names; where two files clash, or
 /// a file is in a subfolder, its path goes before them. Throws InputError if a source is missing,
 /// truncated or inconsistent, or if there is no tensor at all.

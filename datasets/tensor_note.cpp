@@ -6,6 +6,42 @@
 #include "kernels/formats/catalog.h"
 
 namespace taper {
+namespace {
+
+void addTrace(nlohmann::ordered_json& json, const Trace& trace) {
+  if (trace.order) {
+    json["order"] = *trace.order;
+  }
+  if (!trace.operation.empty()) {
+    json["operation"] = trace.operation;
+  }
+  if (!trace.inputs.empty()) {
+    json["inputs"] = trace.inputs;
+  }
+  if (!trace.device.empty()) {
+    json["device"] = trace.device;
+  }
+  if (trace.lossScale != 1) {
+    json["loss_scale"] = trace.lossScale;
+  }
+}
+
+Trace traceIn(const nlohmann::json& json, const Path& file) {
+  Trace trace;
+  if (json.contains("order")) {
+    trace.order = json.at("order").get<std::size_t>();
+  }
+  trace.operation = json.value("operation", "");
+  trace.inputs = json.value("inputs", trace.inputs);
+  trace.device = json.value("device", "");
+  trace.lossScale = json.value("loss_scale", 1.0);
+  if (trace.lossScale <= 0) {
+    refuse(file, "has damaged Taper metadata: a loss scale must be positive");
+  }
+  return trace;
+}
+
+}  // namespace
 
 std::string noteText(const TensorNote& note) {
   nlohmann::ordered_json json = {
@@ -13,6 +49,7 @@ std::string noteText(const TensorNote& note) {
   if (note.step) {
     json["step"] = *note.step;
   }
+  addTrace(json, note.trace);
   if (note.format != nullptr) {
     json["format"] = note.format->name;
     json["shape"] = note.shape;
@@ -44,6 +81,7 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
     if (json.contains("step")) {
       note.step = json.at("step").get<std::size_t>();
     }
+    note.trace = traceIn(json, tensor.file);
     if (json.contains("format")) {
       note.format = &formatNamed(json.at("format").get<std::string>());
       note.shape = json.at("shape").get<Shape>();

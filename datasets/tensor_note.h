@@ -8,6 +8,15 @@
 
 namespace taper {
 
+/// How a recorded tensor came about. All of it is optional.
+struct Trace {
+  std::optional<std::size_t> order;  ///< Of execution, within its step.
+  std::string operation;             ///< That it went into or came out of: "Linear", "gelu".
+  std::vector<std::string> inputs;   ///< For an output, the tensors that it was made from.
+  std::string device;                ///< On which it lay: "cuda:0".
+  double lossScale = 1;              ///< What a gradient is multiplied by.
+};
+
 /// What Taper records beside each tensor that it writes: a line of JSON, the same in every kind of
 /// file. docs/files.md describes it.
 struct TensorNote {
@@ -16,6 +25,7 @@ struct TensorNote {
   Role role = Role::Weight;
   Axes axes;
   std::optional<std::size_t> step;
+  Trace trace;
 
   /// If set, the tensor holds this format's codes.
   const Format* format = nullptr;

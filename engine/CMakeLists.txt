@@ -9,6 +9,7 @@ add_library(taper_engine STATIC
   cast.cpp
   charts/chart.cpp
   charts/chart_catalog.cpp
+  charts/compare_charts.cpp
   charts/error_histogram.cpp
   charts/ffn_charts.cpp
   charts/model_charts.cpp
@@ -16,7 +17,29 @@ add_library(taper_engine STATIC
   charts/quality_charts.cpp
   charts/site_charts.cpp
   charts/tensor_charts.cpp
+  charts/timeline_charts.cpp
   charts/train_charts.cpp
+  compare/causes/activation_cause.cpp
+  compare/causes/cause.cpp
+  compare/causes/epsilon_cause.cpp
+  compare/causes/evidence.cpp
+  compare/causes/layout_cause.cpp
+  compare/causes/linear_causes.cpp
+  compare/causes/quantizer_cause.cpp
+  compare/causes/quantizer_fit.cpp
+  compare/causes/rounding_cause.cpp
+  compare/codes.cpp
+  compare/compare_request.cpp
+  compare/compare_tables.cpp
+  compare/comparison.cpp
+  compare/dump.cpp
+  compare/example.cpp
+  compare/measures.cpp
+  compare/pair_detail.cpp
+  compare/pairing.cpp
+  compare/precision.cpp
+  compare/trust.cpp
+  compare/verdict.cpp
   doctor.cpp
   ffn/backward_sweep.cpp
   ffn/block.cpp
@@ -60,6 +83,7 @@ add_library(taper_engine STATIC
   pretrained/quality.cpp
   pretrained/recording.cpp
   pretrained/report_tables.cpp
+  pretrained/rerun.cpp
   pretrained/saved_model.cpp
   pretrained/sensitivity.cpp
   pretrained/weight_file.cpp
@@ -101,6 +125,9 @@ add_library(taper_engine STATIC
   tuning/precision_search.cpp
   tuning/smoothing.cpp
   tuning/tuning.cpp
+  watch/amax_log.cpp
+  watch/folder_watch.cpp
+  watch/timeline.cpp
   workspace.cpp
 )
 target_link_libraries(taper_engine PUBLIC taper_datasets)

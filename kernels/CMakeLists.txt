@@ -31,7 +31,9 @@ add_library(taper_core STATIC
   scaling/scale_rules.cpp
   scaling/scale_table.cpp
   scaling/tile_grid.cpp
+  statistics/difference_sums.cpp
   statistics/error_sums.cpp
+  statistics/ranks.cpp
   statistics/sketch.cpp
   statistics/sketch_counts.cpp
   trial.cpp

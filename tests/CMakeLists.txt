@@ -43,6 +43,7 @@ set_source_files_properties(support/bf16_twin.cpp PROPERTIES
 
 if(TAPER_GUI)
   add_executable(taper_window_tests
+    app/window_compare_test.cpp
     app/window_ffn_test.cpp
     app/window_files_test.cpp
     app/window_model_test.cpp

@@ -8,9 +8,12 @@ add_library(taper_widgets STATIC
   charts/chart_view.cpp
   charts/readout.cpp
   charts/series_style.cpp
+  compare_page.cpp
+  compare_panel.cpp
   ffn_page.cpp
   ffn_panel.cpp
   field_form.cpp
+  findings_view.cpp
   heat_map_panel.cpp
   memory_page.cpp
   memory_panel.cpp
@@ -25,6 +28,8 @@ add_library(taper_widgets STATIC
   theme.cpp
   train_page.cpp
   train_panel.cpp
+  watch_page.cpp
+  watch_panel.cpp
   welcome_page.cpp
 )
 set_target_properties(taper_widgets PROPERTIES AUTOMOC ON)

@@ -35,13 +35,13 @@ void ChartDeck::addTab(Half half, QWidget* widget, const QString& name) {
   tabs(half).addTab(widget, name);
 }
 
-void ChartDeck::addView(Half half, std::size_t kind, const QString& name) {
+QWidget* ChartDeck::makeView(std::size_t kind, const QString& name) {
   auto* view = views_[kind] = new ChartView(name);
-  addTab(half, view, name);
   connect(view, &ChartView::tensorClicked, this, &ChartDeck::tensorClicked);
   connect(view, &ChartView::exportRequested, this, [this, kind] { exportChart(kind); });
   connect(view, &ChartView::copyRequested, this,
           [view] { QApplication::clipboard()->setImage(chartImage(view->chart())); });
+  return view;
 }
 
 QToolButton* ChartDeck::makeExportButton() {
@@ -77,7 +77,7 @@ void ChartDeck::exportChart(std::size_t kind) {
 void ChartDeck::exportCurrentChart() {
   for (const Half half : {usedLast_, Half::Upper}) {
     for (const auto& [kind, view] : views_) {
-      if (view == tabs(half).currentWidget()) {
+      if (view->isVisible() && tabs(half).isAncestorOf(view)) {
         exportChart(kind);
         return;
       }

@@ -25,7 +25,19 @@ public:
 
   template <class Kind>
   void addChart(Half half, Kind kind, const QString& name) {
-    addView(half, static_cast<std::size_t>(kind), name);
+    addTab(half, makeView(static_cast<std::size_t>(kind), name), name);
+  }
+  /// Side by side in one tab.
+  template <class Kind>
+  void addChartPair(Half half, Kind left, Kind right, const QString& name) {
+    auto* both = new QSplitter;
+    both->addWidget(makeView(static_cast<std::size_t>(left), name));
+    both->addWidget(makeView(static_cast<std::size_t>(right), name + ", right"));
+    addTab(half, both, name);
+  }
+  template <class Kind>
+  ChartView& view(Kind kind) const {
+    return *views_.at(static_cast<std::size_t>(kind));
   }
   void addTab(Half half, QWidget* widget, const QString& name);
   QTabWidget& tabs(Half half) const { return *halves_.at(static_cast<std::size_t>(half)); }
@@ -42,7 +54,7 @@ signals:
   void exportRequested(const taper::Chart& chart, const QString& name);
 
 private:
-  void addView(Half half, std::size_t kind, const QString& name);
+  QWidget* makeView(std::size_t kind, const QString& name);
   void exportChart(std::size_t kind);
 
   QString stem_;

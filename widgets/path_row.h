@@ -2,12 +2,13 @@
 
 #include <QFileDialog>
 #include <QLineEdit>
+#include <QMenu>
 
 #include "widgets/page_parts.h"
 
 namespace taper {
 
-enum class PathKind : std::uint8_t { File, Folder };
+enum class PathKind : std::uint8_t { File, Folder, Either };
 
 /// A field for a path, with a button that browses for one.
 inline QWidget* pathRow(QLineEdit* field, const QString& name, const QString& question,
@@ -18,15 +19,41 @@ inline QWidget* pathRow(QLineEdit* field, const QString& name, const QString& qu
   auto* browse = new QToolButton;
   browse->setText("…");
   browse->setAccessibleName(question);
-  QObject::connect(browse, &QToolButton::clicked, field, [=] {
-    const QString chosen = kind == PathKind::File
+  const auto ask = [=](PathKind own) {
+    const QString chosen = own == PathKind::File
                                ? QFileDialog::getOpenFileName(field, question, field->text())
                                : QFileDialog::getExistingDirectory(field, question, field->text());
     if (!chosen.isEmpty()) {
       field->setText(chosen);
     }
+  };
+  QObject::connect(browse, &QToolButton::clicked, field, [=] {
+    if (kind != PathKind::Either) {
+      ask(kind);
+      return;
+    }
+    QMenu menu;
+    menu.addAction("A file…", field, [=] { ask(PathKind::File); });
+    menu.addAction("A folder…", field, [=] { ask(PathKind::Folder); });
+    menu.exec(browse->mapToGlobal(browse->rect().bottomLeft()));
   });
   return row({field, browse});
+}
+
+/// Typing a path takes effect when it ends; browsing, dropping and clearing do at once.
+inline void connectPath(QLineEdit* field, QObject* receiver,
+                        const std::function<void()>& onChosen) {
+  QObject::connect(field, &QLineEdit::editingFinished, receiver, [=] {
+    if (field->isModified()) {
+      field->setModified(false);
+      onChosen();
+    }
+  });
+  QObject::connect(field, &QLineEdit::textChanged, receiver, [=](const QString& text) {
+    if (!field->isModified() || text.isEmpty()) {
+      onChosen();
+    }
+  });
 }
 
 }  // namespace taper

@@ -155,10 +155,35 @@ void TableView::activateNamesOnClick() {
   });
 }
 
+void TableView::activateCurrentRow() {
+  connect(selectionModel(), &QItemSelectionModel::currentRowChanged, this,
+          [this](const QModelIndex& index) {
+            if (index.isValid()) {
+              emit activated(index);
+            }
+          });
+}
+
+void TableView::showTensor(std::size_t tensor) {
+  wanted_ = tensor;
+  refresh();
+}
+
 void TableView::refresh() {
   if (pending_ && isVisible()) {
     table_->setTable(std::exchange(pending_, nullptr)());
     fitColumns();
+  }
+  if (wanted_ && isVisible()) {
+    const std::vector<TableRow>& rows = table_->table().rows;
+    const auto row =
+        std::ranges::find(rows, std::exchange(wanted_, std::nullopt), &TableRow::tensor);
+    if (const auto place = static_cast<int>(row - rows.begin());
+        row != rows.end() && place != currentIndex().row()) {
+      const QSignalBlocker quiet(this);
+      selectRow(place);
+      scrollTo(table_->index(place, 0), PositionAtCenter);
+    }
   }
 }
 

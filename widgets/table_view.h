@@ -25,6 +25,10 @@ public:
   void setTable(std::function<Table()> make);
   /// One click on a first cell then does what a double click does.
   void activateNamesOnClick();
+  /// So does moving to a row, by mouse or by key.
+  void activateCurrentRow();
+  /// Selects it and scrolls to it, now or once the table is made. Emits nothing.
+  void showTensor(std::size_t tensor);
 
 signals:
   void tensorActivated(std::size_t tensor);
@@ -43,6 +47,7 @@ private:
   Kind kind_;
   TableModel* table_;
   std::function<Table()> pending_;
+  std::optional<std::size_t> wanted_;
 };
 
 }  // namespace taper

@@ -46,14 +46,15 @@ QPalette paletteOf(const QColor& window, const QColor& base, const QColor& text,
 }  // namespace
 
 Theme Theme::light() {
-  return {false, Qt::white, 0x1F2328, 0x636C76, 0xE6E8EB, 0x8C959F, 0xCF222E};
+  return {false, Qt::white, 0x1F2328, 0x636C76, 0xE6E8EB, 0x8C959F, 0xCF222E, 0x1B7F93};
 }
 
 Theme Theme::of(const QPalette& palette) {
   if (palette.color(QPalette::Base).lightness() >= 128) {
     return light();
   }
-  return {true, palette.color(QPalette::Base), 0xE8EAED, 0xA0A7B0, 0x363A40, 0x8C959F, 0xFF7B72};
+  return {true,    palette.color(QPalette::Base), 0xE8EAED, 0xA0A7B0, 0x363A40, 0x8C959F, 0xFF7B72,
+          0x5CC8DB};
 }
 
 int styleIndexOf(const Format* format) {

@@ -16,6 +16,7 @@ struct Theme {
   QColor grid;
   QColor neutral;  ///< For data that belongs to no format.
   QColor warning;
+  QColor calm;  ///< Its opposite.
 
   static Theme light();
   static Theme of(const QPalette& palette);

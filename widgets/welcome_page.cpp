@@ -16,23 +16,31 @@ WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
       "<p>Drop a checkpoint or a dump here: safetensors, a model folder, .npy, .npz or HDF5.</p>");
   text->setAlignment(Qt::AlignCenter);
 
-  auto* buttons = new QHBoxLayout;
-  buttons->addStretch();
-  const auto addButton = [&](const QString& label, void (WelcomePage::*signal)()) {
-    auto* button = new QPushButton(label);
-    button->setObjectName(label);
-    button->setMinimumSize(135, 36);
-    buttons->addWidget(button);
-    connect(button, &QPushButton::clicked, this, signal);
+  auto* buttons = new QVBoxLayout;
+  buttons->setSpacing(6);
+  using Button = std::pair<const char*, void (WelcomePage::*)()>;
+  const auto addRow = [&](std::initializer_list<Button> entries) {
+    auto* line = new QHBoxLayout;
+    buttons->addLayout(line);
+    line->addStretch();
+    for (const auto& [label, signal] : entries) {
+      auto* button = new QPushButton(label);
+      button->setObjectName(label);
+      button->setMinimumSize(140, 36);
+      line->addWidget(button);
+      connect(button, &QPushButton::clicked, this, signal);
+    }
+    line->addStretch();
   };
-  addButton("Open files…", &WelcomePage::openFilesRequested);
-  addButton("Open a folder…", &WelcomePage::openFolderRequested);
-  addButton("Try the sample", &WelcomePage::sampleRequested);
-  addButton("Time a fused FFN", &WelcomePage::ffnRequested);
-  addButton("Train in 8 bits", &WelcomePage::trainRequested);
-  addButton("Evaluate a model", &WelcomePage::modelRequested);
-  addButton("Plan memory", &WelcomePage::memoryRequested);
-  buttons->addStretch();
+  addRow({{"Open files…", &WelcomePage::openFilesRequested},
+          {"Open a folder…", &WelcomePage::openFolderRequested},
+          {"Try the sample", &WelcomePage::sampleRequested}});
+  addRow({{"Time a fused FFN", &WelcomePage::ffnRequested},
+          {"Train in 8 bits", &WelcomePage::trainRequested},
+          {"Plan memory", &WelcomePage::memoryRequested},
+          {"Evaluate a model", &WelcomePage::modelRequested},
+          {"Compare two runs", &WelcomePage::compareRequested},
+          {"Watch a job", &WelcomePage::watchRequested}});
 
   auto* chart = new ChartView("Formats");
   chart->setFixedSize(720, 320);

@@ -19,6 +19,8 @@ signals:
   void trainRequested();
   void modelRequested();
   void memoryRequested();
+  void compareRequested();
+  void watchRequested();
 };
 
 }  // namespace taper

@@ -6,8 +6,10 @@
 
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
+#include "engine/charts/compare_charts.h"
 #include "engine/charts/ffn_charts.h"
 #include "engine/charts/quality_charts.h"
+#include "engine/charts/timeline_charts.h"
 #include "engine/charts/train_charts.h"
 #include "engine/memory/memory_views.h"
 #include "engine/scaling/recipe_choices.h"
@@ -78,8 +80,7 @@ void addDeviceName(CLI::App& command, Options& options) {
       ->group("Device");
 }
 
-void addDevice(CLI::App& command, Options& options) {
-  addDeviceName(command, options);
+void addCpu(CLI::App& command, Options& options) {
   command.add_option("--threads", options.threads, "By default one per core")
       ->check(CLI::Range(1, 1024))
       ->group("Device");
@@ -88,6 +89,15 @@ void addDevice(CLI::App& command, Options& options) {
                   "Force the CPU's avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
       ->type_name("NAME")
       ->group("Device");
+}
+
+void addDevice(CLI::App& command, Options& options) {
+  addDeviceName(command, options);
+  addCpu(command, options);
+}
+
+void addOnePath(CLI::App& command, Options& options, const char* name, const char* help) {
+  command.add_option(name, options.paths, help)->required()->expected(1)->allow_extra_args(false);
 }
 
 void addChart(CLI::App& command, Options& options) {
@@ -173,10 +183,7 @@ void addAnalyze(CLI::App& app, Options& options) {
 
 void addCast(CLI::App& app, Options& options) {
   CLI::App& command = addCommand(app, options, "cast", "Write quantized tensors", runCast);
-  command.add_option("IN", options.paths, kPathHelp)
-      ->required()
-      ->expected(1)
-      ->allow_extra_args(false);
+  addOnePath(command, options, "IN", kPathHelp);
   command.add_option("OUT", options.output, "A .safetensors, .npz or .h5 file")->required();
   command.add_option("--format", options.formats, "The format; by default hif8")
       ->type_name("FORMAT")
@@ -308,13 +315,8 @@ void addTrain(CLI::App& app, Options& options) {
 void addMemory(CLI::App& app, Options& options) {
   CLI::App& command = addCommand(app, options, "memory",
                                  "Work out the memory that training a model takes", runMemory);
-  command
-      .add_option(
-          "MODEL", options.paths,
-          "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder")
-      ->required()
-      ->expected(1)
-      ->allow_extra_args(false);
+  addOnePath(command, options, "MODEL",
+             "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder");
   addRepeated(command, "--batch", options.batches, "N",
               "Sequences or images per replica, or a list such as 1,8");
   addChart(command, options);
@@ -325,10 +327,7 @@ void addMemory(CLI::App& app, Options& options) {
 }
 
 void addModelAndData(CLI::App& command, Options& options, const std::string& dataHelp) {
-  command.add_option("MODEL", options.paths, "A Hugging Face model folder")
-      ->required()
-      ->expected(1)
-      ->allow_extra_args(false);
+  addOnePath(command, options, "MODEL", "A Hugging Face model folder");
   command.add_option("--data", options.model.data, dataHelp)->type_name("FILE")->required();
 }
 
@@ -381,6 +380,80 @@ void addModelCommands(CLI::App& app, Options& options) {
                   options, "A text");
 }
 
+void addCompare(CLI::App& app, Options& options) {
+  CompareOptions& compare = options.compare;
+  CLI::App& command =
+      addCommand(app, options, "compare", "Find where two runs part, and why", runCompare);
+  command.add_option("DUMPS", options.paths,
+                     "REFERENCE and OTHER: files of any kind, or folders of samples");
+  command.add_flag("--example", compare.example, "Compare GELU's two forms in a synthetic network");
+  command.add_flag("--all", compare.all, "Print every tensor and every figure");
+  addSelection(command, options);
+  addRepeated(command, "--rename", compare.renames, "FROM=TO",
+              compareFields().infoOf("rename").help);
+  command.add_option("--fixed", compare.fixed, "OTHER after a fix, to be shown beside it")
+      ->type_name("PATH")
+      ->excludes("--example");
+  addChart(command, options);
+  addChartKind(command, options, kCompareChartNames, "Those from 'input' on are of one tensor");
+  command.add_option("--chart-tensor", compare.chartTensor, "By default the first divergence")
+      ->type_name("NAME")
+      ->needs("--chart-kind");
+
+  std::vector<FieldInfo> fields = compareFields().infos();
+  fields.resize(kPlainCompareFields);
+  addFields(command, options.fields, fields, {{"wait", compareFields().textsOf({}).at("wait")}},
+            "Verdict");
+  command.add_flag("--strict", compare.strict, "Fail if a tensor or a sample has no partner")
+      ->group("Verdict");
+  command.add_flag("--self-check", compare.selfCheck, compareFields().infoOf("self-check").help)
+      ->group("Verdict");
+  command
+      .add_option(
+          "--format", options.formats,
+          "With any of these flags, REFERENCE is a quantizer's input and OTHER its codes or values")
+      ->type_name("FORMAT")
+      ->expected(1)
+      ->allow_extra_args(false)
+      ->group("Quantization");
+  addQuantization(command, options);
+  addCpu(command, options);
+}
+
+void addRecordingCommands(CLI::App& app, Options& options) {
+  CLI::App& rerun =
+      addCommand(app, options, "rerun",
+                 "Run a pretrained model on a recording's inputs, to compare with it", runRerun);
+  addOnePath(rerun, options, "MODEL", "A Hugging Face model folder");
+  rerun
+      .add_option("RECORDING", options.model.data,
+                  "A dump, or a folder of them, with the model's input")
+      ->required();
+  rerun
+      .add_option("OUT", options.output,
+                  "A folder; or for one sample a .safetensors, .npz or .h5 file")
+      ->required();
+  rerun.add_option("--recipe", options.recipe, "A recipe file or a preset; by default fp32")
+      ->type_name("FILE|NAME");
+  addFields(rerun, options.fields, {evaluationFields().infoOf("gelu")}, {}, "Options");
+  addDevice(rerun, options);
+
+  CLI::App& timeline =
+      addCommand(app, options, "timeline",
+                 "Show a tensor's amax, scale and error over a folder's steps", runTimeline);
+  addOnePath(timeline, options, "FOLDER", "A recording, or dumps named by step");
+  timeline.add_option("--tensors", options.tensorPatterns, "The first name that matches is shown")
+      ->type_name("GLOB")
+      ->expected(1)
+      ->allow_extra_args(false);
+  addChart(timeline, options);
+  addChartKind(timeline, options, kTimelineChartNames, "Precision is at the last dump");
+  addRepeated(
+      timeline, "--recipe", options.recipes, "FILE|NAME",
+      "A recipe file or a preset, which changes may follow: hif8,timing=delayed. By default hif8");
+  addDevice(timeline, options);
+}
+
 void addOthers(CLI::App& app, Options& options) {
   CLI::App& formats = addCommand(app, options, "formats",
                                  "Describe the formats, and show how numbers round", runFormats);
@@ -418,6 +491,8 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   app.set_version_flag("--version", "taper " TAPER_VERSION);
   app.require_subcommand(0, 1);
   app.add_option("PATH", options.paths, kPathHelp);
+  app.add_option("--watch", options.watched, "Open the window on a folder that a job is filling")
+      ->type_name("FOLDER");
   addReadAs(app, options);
   addDeviceName(app, options);
 
@@ -430,6 +505,8 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   addTrain(app, options);
   addMemory(app, options);
   addModelCommands(app, options);
+  addCompare(app, options);
+  addRecordingCommands(app, options);
   addOthers(app, options);
 
   try {

@@ -6,6 +6,9 @@
 
 namespace taper {
 
+/// Ends a command that has printed why its check fails.
+class CheckFailed : public std::exception {};
+
 void runList(const Options& options, const CommandContext& context);
 void runAnalyze(const Options& options, const CommandContext& context);
 void runCast(const Options& options, const CommandContext& context);
@@ -15,6 +18,9 @@ void runMemory(const Options& options, const CommandContext& context);
 void runEval(const Options& options, const CommandContext& context);
 void runTune(const Options& options, const CommandContext& context);
 void runTokenize(const Options& options, const CommandContext& context);
+void runCompare(const Options& options, const CommandContext& context);
+void runRerun(const Options& options, const CommandContext& context);
+void runTimeline(const Options& options, const CommandContext& context);
 void runFormats(const Options& options, const CommandContext& context);
 void runBench(const Options& options, const CommandContext& context);
 void runDoctor(const Options& options, const CommandContext& context);

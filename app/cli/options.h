@@ -63,6 +63,17 @@ struct ModelOptions {
   std::string saveModel;
 };
 
+/// The flags of `taper compare` that are not settings.
+struct CompareOptions {
+  bool example = false;
+  std::vector<std::string> renames;
+  bool strict = false;
+  bool selfCheck = false;
+  bool all = false;
+  std::string fixed;
+  std::string chartTensor;
+};
+
 /// The command line, as typed.
 struct Options {
   /// Null for the window.
@@ -95,6 +106,8 @@ struct Options {
   FfnOptions ffn;
   TrainOptions train;
   ModelOptions model;
+  CompareOptions compare;
+  std::string watched;
   std::vector<std::string> recipes;  ///< For the commands that take several.
   std::vector<std::string> layers;
   std::vector<std::string> batches;

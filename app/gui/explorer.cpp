@@ -5,6 +5,7 @@
 #include <set>
 
 #include "kernels/input_error.h"
+#include "kernels/pause.h"
 
 namespace taper {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <QObject>
 #include <optional>
 
 #include "app/gui/explorer.h"
+#include "app/gui/runner.h"
 #include "engine/ffn/ffn_sweep.h"
 
 namespace taper {
@@ -13,7 +13,7 @@ class FfnPanel;
 
 /// Runs the panel's block under the study's recipes, and shows each point as it comes in. The
 /// explorer's own work waits meanwhile, so that it does not disturb the timing.
-class FfnRunner : public QObject {
+class FfnRunner : public Runner {
   Q_OBJECT
 
 public:
@@ -21,16 +21,14 @@ public:
 
   void run();
   /// Keeps the finished points.
-  void cancel();
+  void cancel() override;
 
-  bool isBusy() const { return lane_.isBusy(); }
-  double progress() const { return lane_.progress(); }
+  bool isBusy() const override { return lane_.isBusy(); }
+  QString activity() const override { return isBusy() ? "Timing the FFN" : ""; }
+  double progress() const override { return lane_.progress(); }
 
 signals:
-  void activityChanged();
   void codePathChanged();
-  /// Empty when an earlier failure no longer holds.
-  void failed(const QString& message);
 
 private:
   /// Everything that a sweep's figures depend on.

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <QFileSystemWatcher>
-#include <QObject>
 #include <QTemporaryDir>
 #include <QTimer>
 
+#include "app/gui/runner.h"
 #include "app/gui/study_history.h"
 #include "engine/charts/chart_catalog.h"
 
@@ -17,7 +17,7 @@ class TensorsPage;
 Path savePassing(const Dataset& dataset, const Path& folder);
 
 /// Opening, saving and exporting. Each asks for its file, then works in the background.
-class FileActions : public QObject {
+class FileActions : public Runner {
   Q_OBJECT
 
 public:
@@ -51,18 +51,15 @@ public:
   /// Whether nothing would be lost by closing, or the user lets it go.
   bool confirmClose();
 
-  /// Empty while nothing is being opened or written.
-  QString activity() const;
-  double progress() const;
-  void cancel();
+  bool isBusy() const override { return !activity().isEmpty(); }
+  QString activity() const override;
+  double progress() const override;
+  void cancel() override;
 
   static QStringList recentPaths();
 
 signals:
   void opened();
-  void activityChanged();
-  void done(const QString& message);
-  void failed(const QString& message);
 
 private:
   /// Whether there are no unsaved changes, or the user lets them go. If the user saves them, the

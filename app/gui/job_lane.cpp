@@ -77,11 +77,4 @@ void JobLane::run(const Work& work, const std::stop_token& stop) {
   });
 }
 
-void pause(const Job& job, std::chrono::milliseconds time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, job.stop, time, [] { return false; });
-  job.check();
-}
-
 }  // namespace taper

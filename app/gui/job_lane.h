@@ -50,7 +50,4 @@ private:
   std::jthread thread_;
 };
 
-/// Sleeps, but throws Cancelled as soon as the job is stopped.
-void pause(const Job& job, std::chrono::milliseconds time);
-
 }  // namespace taper

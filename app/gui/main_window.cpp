@@ -2,11 +2,9 @@
 
 #include <QComboBox>
 #include <QDropEvent>
-#include <QLabel>
 #include <QLineEdit>
 #include <QMimeData>
-#include <QProgressBar>
-#include <QPushButton>
+#include <QProxyStyle>
 #include <QScreen>
 #include <QScrollArea>
 #include <QSettings>
@@ -15,10 +13,14 @@
 #include <QStatusBar>
 #include <QVBoxLayout>
 
+#include "app/gui/activity_bar.h"
 #include "widgets/banner.h"
 #include "widgets/chart_deck.h"
+#include "widgets/compare_page.h"
+#include "widgets/compare_panel.h"
 #include "widgets/ffn_page.h"
 #include "widgets/ffn_panel.h"
+#include "widgets/findings_view.h"
 #include "widgets/heat_map_panel.h"
 #include "widgets/memory_page.h"
 #include "widgets/memory_panel.h"
@@ -30,6 +32,8 @@
 #include "widgets/tensor_tree.h"
 #include "widgets/tensors_page.h"
 #include "widgets/train_page.h"
+#include "widgets/watch_page.h"
+#include "widgets/watch_panel.h"
 #include "widgets/welcome_page.h"
 
 namespace taper {
@@ -45,11 +49,20 @@ std::vector<Path> localPaths(const QMimeData& data) {
   return paths;
 }
 
-/// A text may lie in a model's folder too.
-bool isModelPath(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored) || path.filename() == "config.json" ||
-         (suffixOf(path) == ".safetensors" && modelFolderAt(path));
+/// So that all tabs fit above a narrow panel.
+QStyle* compactTabs() {
+  class Style : public QProxyStyle {
+  public:
+    Style() : QProxyStyle("Fusion") {}
+
+    int pixelMetric(PixelMetric metric, const QStyleOption* option,
+                    const QWidget* widget) const override {
+      return metric == PM_TabBarTabHSpace ? 10 : QProxyStyle::pixelMetric(metric, option, widget);
+    }
+  };
+  auto* style = new Style;
+  style->setParent(qApp);
+  return style;
 }
 
 QWidget* scrolling(QWidget* panel) {
@@ -82,9 +95,13 @@ MainWindow::MainWindow(const std::string& device)
       modelPage_(new ModelPage),
       modelRecipes_(new RecipeSetPanel("Quality", {"hif8", "fp8", "mxfp8", "int8"},
                                        inferenceRecipeFields(), RecipeUse::Inference)),
-      activity_(new QLabel),
-      progress_(new QProgressBar),
-      stop_(new QPushButton),
+      comparePanel_(new ComparePanel),
+      comparePage_(new ComparePage),
+      findings_(new FindingsView),
+      watchPanel_(new WatchPanel),
+      watchPage_(new WatchPage),
+      watchRecipes_(
+          new RecipeSetPanel("Watch", {"hif8", "hif8-delayed", "fp8"}, tensorRecipeFields())),
       devices_(new DeviceSelector),
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
@@ -92,15 +109,25 @@ MainWindow::MainWindow(const std::string& device)
       ffn_(explorer_, *ffnPanel_, *ffnPage_),
       train_(explorer_, files_, *trainPanel_, *trainRecipes_, *trainPage_),
       memory_(*memoryPanel_, *memoryRecipes_, *memoryPage_),
-      model_(explorer_, files_, *modelPanel_, *modelRecipes_, *modelPage_) {
+      model_(explorer_, files_, *modelPanel_, *modelRecipes_, *modelPage_),
+      compare_(*comparePanel_, *comparePage_, *findings_),
+      watch_(explorer_, *watchPanel_, *watchRecipes_, *watchPage_),
+      pages_{{"Tensors", tree_, page_, recipePanel_, &files_, nullptr},
+             {"FFN", ffnPanel_, ffnPage_, recipePanel_, &ffn_, &ffnPage_->deck()},
+             {"Train", trainPanel_, trainPage_, trainRecipes_, &train_, &trainPage_->deck()},
+             {"Memory", memoryPanel_, memoryPage_, memoryRecipes_, &memory_, &memoryPage_->deck()},
+             {"Model", modelPanel_, modelPage_, modelRecipes_, &model_, &modelPage_->deck()},
+             {"Compare", comparePanel_, comparePage_, findings_, &compare_, &comparePage_->deck()},
+             {"Watch", watchPanel_, watchPage_, watchRecipes_, &watch_, &watchPage_->deck()}} {
   setAcceptDrops(true);
   buildLayout();
-  buildStatusBar();
+  statusBar()->addPermanentWidget(new ActivityBar(
+      {&files_, &ffn_, &model_, &compare_, &train_, &watch_}, explorer_, *devices_));
+  statusBar()->addPermanentWidget(devices_);
   buildMenus(*this, menuTargets());
   connectParts();
   connectTraining();
   connectModel();
-  showActivity();
   showTitle();
   devices_->start(device);
 
@@ -120,6 +147,16 @@ MainWindow::MainWindow(const std::string& device)
   splitter_->restoreState(settings.value("splitter").toByteArray());
 }
 
+void MainWindow::watch(const Path& folder) {
+  showPage(Watch);
+  watchPanel_->setFolder(folder);
+}
+
+bool MainWindow::isBusy() const {
+  return devices_->isBusy() || explorer_.isBusy() ||
+         std::ranges::any_of(pages_, [](const PageParts& page) { return page.runner->isBusy(); });
+}
+
 void MainWindow::buildLayout() {
   auto* welcome = new WelcomePage;
   connect(welcome, &WelcomePage::openFilesRequested, &files_, &FileActions::openFiles);
@@ -130,29 +167,24 @@ void MainWindow::buildLayout() {
   connect(welcome, &WelcomePage::trainRequested, this, [this] { showPage(Train); });
   connect(welcome, &WelcomePage::memoryRequested, this, [this] { showPage(Memory); });
   connect(welcome, &WelcomePage::modelRequested, this, [this] { showPage(Model); });
+  connect(welcome, &WelcomePage::compareRequested, this, [this] { showPage(Compare); });
+  connect(welcome, &WelcomePage::watchRequested, this, [this] { showPage(Watch); });
 
-  // Each page has its own controls on the left, whose tabs turn the pages, and recipes on the
-  // right.
   auto* pages = new QStackedWidget;
   auto* recipes = new QStackedWidget;
   sides_->setObjectName("Pages");
   sides_->setDocumentMode(true);
-  sides_->addTab(tree_, "Tensors");
-  sides_->addTab(scrolling(ffnPanel_), "FFN");
-  sides_->addTab(scrolling(trainPanel_), "Train");
-  sides_->addTab(scrolling(memoryPanel_), "Memory");
-  sides_->addTab(scrolling(modelPanel_), "Model");
-  for (QWidget* page :
-       std::initializer_list<QWidget*>{page_, ffnPage_, trainPage_, memoryPage_, modelPage_}) {
-    pages->addWidget(page);
-  }
-  for (QWidget* panel : std::initializer_list<QWidget*>{recipePanel_, trainRecipes_, memoryRecipes_,
-                                                        modelRecipes_}) {
-    recipes->addWidget(scrolling(panel));
+  sides_->tabBar()->setStyle(compactTabs());
+  for (const PageParts& page : pages_) {
+    sides_->addTab(page.left == tree_ ? page.left : scrolling(page.left), page.name);
+    pages->addWidget(page.middle);
+    // The first two pages share the study's recipe.
+    if (page.right->parentWidget() == nullptr) {
+      recipes->addWidget(scrolling(page.right));
+    }
   }
   connect(sides_, &QTabWidget::currentChanged, this, [=, this](int page) {
     pages->setCurrentIndex(page);
-    // The first two pages share the study's recipe.
     recipes->setCurrentIndex(std::max(page - 1, 0));
     if (page == Memory) {
       memory_.refresh();
@@ -163,7 +195,7 @@ void MainWindow::buildLayout() {
   splitter_->addWidget(pages);
   splitter_->addWidget(recipes);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({365, 745, 250});
+  splitter_->setSizes({400, 720, 260});
   stack_->addWidget(welcome);
   stack_->addWidget(splitter_);
 
@@ -173,11 +205,6 @@ void MainWindow::buildLayout() {
   layout->setSpacing(0);
   layout->addWidget(stack_, 1);
   layout->addWidget(banner_);
-}
-
-/// By page, after the first.
-std::array<ChartDeck*, 4> MainWindow::decks() const {
-  return {&ffnPage_->deck(), &trainPage_->deck(), &memoryPage_->deck(), &modelPage_->deck()};
 }
 
 MenuTargets MainWindow::menuTargets() {
@@ -190,7 +217,7 @@ MenuTargets MainWindow::menuTargets() {
   const auto exportChart = [this] {
     const int page = sides_->currentIndex();
     page == Tensors ? files_.exportChart(page_->currentChart())
-                    : decks().at(page - 1)->exportCurrentChart();
+                    : pages_.at(page).deck->exportCurrentChart();
   };
   return {.history = &history_,
           .files = &files_,
@@ -206,23 +233,10 @@ MenuTargets MainWindow::menuTargets() {
               },
           .showMemory = [this] { showPage(Memory); },
           .showPretrained = [this] { showPage(Model); },
+          .showCompare = [this] { showPage(Compare); },
+          .showWatch = [this] { showPage(Watch); },
           .filterTensors = on(Tensors, [this] { tree_->focusFilter(); }),
           .exportChart = exportChart};
-}
-
-void MainWindow::buildStatusBar() {
-  activity_->setObjectName("Activity");
-  activity_->setTextFormat(Qt::PlainText);
-  progress_->setMaximumWidth(160);
-  progress_->setTextVisible(false);
-  stop_->setObjectName("Stop");
-
-  // The bar keeps its height when the button comes and goes.
-  devices_->setMinimumHeight(stop_->sizeHint().height());
-  for (QWidget* widget : std::initializer_list<QWidget*>{activity_, progress_, stop_, devices_}) {
-    statusBar()->addPermanentWidget(widget);
-  }
-  connect(stop_, &QPushButton::clicked, this, &MainWindow::stopOrResume);
 }
 
 void MainWindow::connectParts() {
@@ -247,48 +261,45 @@ void MainWindow::connectParts() {
   connect(&explorer_, &Explorer::modelChanged, page_, &TensorsPage::setAnalysis);
   connect(&explorer_, &Explorer::detailChanged, page_, &TensorsPage::setDetail);
   connect(&explorer_, &Explorer::heatMapChanged, page_->heatMap(), &HeatMapPanel::setHeatMap);
-  connect(&explorer_, &Explorer::activityChanged, this, &MainWindow::showActivity);
-  connect(&files_, &FileActions::activityChanged, this, &MainWindow::showActivity);
 
-  for (const ChartDeck* deck : decks()) {
-    connect(deck, &ChartDeck::exportRequested, &files_, &FileActions::exportReadyChart);
+  for (const PageParts& page : pages_) {
+    connect(page.runner, &Runner::failed, banner_, &Banner::setMessage);
+    connect(page.runner, &Runner::done, this, [this](const QString& message) {
+      statusBar()->showMessage(message, 10'000);
+      showTitle();
+    });
+    if (page.deck != nullptr) {
+      connect(page.deck, &ChartDeck::exportRequested, &files_, &FileActions::exportReadyChart);
+    }
   }
-  connect(&ffn_, &FfnRunner::activityChanged, this, &MainWindow::showActivity);
+  connect(&watch_, &WatchRunner::exploreRequested, this, [this](const std::vector<Path>& files) {
+    sides_->setCurrentIndex(Tensors);
+    open({files});
+  });
   connect(&ffn_, &FfnRunner::codePathChanged, devices_, &DeviceSelector::refresh);
   connect(devices_, &DeviceSelector::deviceChanged, this, [this] {
     explorer_.setDevice(devices_->device());
     ffnPanel_->setOnCpu(devices_->isOnCpu());
   });
   connect(devices_, &QComboBox::activated, banner_, &QWidget::hide);
-  connect(devices_, &DeviceSelector::activityChanged, this, &MainWindow::showActivity);
 
   connect(devices_, &DeviceSelector::noticed, banner_, &Banner::setMessage);
-  connect(&ffn_, &FfnRunner::failed, banner_, &Banner::setMessage);
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
   connect(&editor_, &RecipeEditor::noticed, banner_, &Banner::setMessage);
-  connect(&files_, &FileActions::failed, banner_, &Banner::setMessage);
   connect(&files_, &FileActions::opened, this, &MainWindow::showOpened);
-  connect(&files_, &FileActions::done, this, [this](const QString& message) {
-    statusBar()->showMessage(message, 10'000);
-    showTitle();
-  });
   connect(&history_, &QUndoStack::cleanChanged, this, &MainWindow::showTitle);
 }
 
 void MainWindow::connectTraining() {
-  for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_, modelRecipes_}) {
+  for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_, modelRecipes_, watchRecipes_}) {
     connect(recipes, &RecipeSetPanel::explorerRecipeWanted, this,
             [this, recipes] { recipes->add(explorer_.study().recipe); });
     connect(recipes, &RecipeSetPanel::noticed, banner_, &Banner::setMessage);
   }
-  connect(trainPanel_, &TrainPanel::noticed, banner_, &Banner::setMessage);
-  connect(memoryPanel_, &MemoryPanel::noticed, banner_, &Banner::setMessage);
-  connect(&train_, &TrainRunner::failed, banner_, &Banner::setMessage);
-  connect(&train_, &TrainRunner::done, &files_, &FileActions::done);
-  connect(&train_, &TrainRunner::activityChanged, this, &MainWindow::showActivity);
   connect(&train_, &TrainRunner::exploring, this, [this] { sides_->setCurrentIndex(Tensors); });
   // Each would spoil the other's times.
   connect(&ffn_, &FfnRunner::activityChanged, this, [this] {
+    devices_->setEnabled(!ffn_.isBusy());
     if (ffn_.isBusy()) {
       train_.pause();
     }
@@ -296,14 +307,10 @@ void MainWindow::connectTraining() {
 }
 
 void MainWindow::connectModel() {
-  connect(modelPanel_, &ModelPanel::noticed, banner_, &Banner::setMessage);
-  connect(&model_, &ModelRunner::failed, banner_, &Banner::setMessage);
-  connect(&model_, &ModelRunner::done, &files_, &FileActions::done);
   connect(&model_, &ModelRunner::activityChanged, this, [this] {
     if (model_.isBusy()) {
       train_.pause();
     }
-    showActivity();
   });
   connect(&model_, &ModelRunner::exploring, this,
           [this](const std::string& tensor) { recordedInput_ = tensor; });
@@ -368,52 +375,6 @@ void MainWindow::showTitle() {
   setWindowTitle(title);
 }
 
-void MainWindow::showActivity() {
-  QString text = files_.activity();
-  double share = text.isEmpty() ? explorer_.progress() : files_.progress();
-  if (text.isEmpty() && ffn_.isBusy()) {
-    text = "Timing the FFN";
-    share = ffn_.progress();
-  } else if (text.isEmpty() && model_.isBusy()) {
-    text = model_.activity();
-    share = model_.progress();
-  } else if (text.isEmpty() && train_.isBusy()) {
-    text = train_.activity();
-    share = train_.progress();
-  }
-  const bool asked = !text.isEmpty();
-  // Estimates take a moment and report nothing, so they do not make the bar flicker.
-  const bool working = asked || explorer_.isScanning() || share >= 0;
-  if (!asked && working) {
-    text = explorer_.isScanning() ? "Scanning" : "Reading for exact figures";
-  } else if (!asked && explorer_.isPaused()) {
-    text = "Stopped: figures with ≈ are estimates";
-  } else if (!asked && devices_->isBusy()) {
-    text = "Checking the GPU";
-  }
-  activity_->setText(text);
-  progress_->setVisible(working);
-  progress_->setRange(0, 100);
-  progress_->setValue(static_cast<int>(100 * std::max(share, 0.0)));
-  stop_->setText(working ? "Cancel" : "Resume");
-  stop_->setVisible(working || explorer_.isPaused());
-  devices_->setEnabled(!ffn_.isBusy());
-}
-
-void MainWindow::stopOrResume() {
-  if (!files_.activity().isEmpty()) {
-    files_.cancel();
-  } else if (ffn_.isBusy()) {
-    ffn_.cancel();
-  } else if (model_.isBusy()) {
-    model_.cancel();
-  } else if (train_.isBusy()) {
-    train_.cancel();
-  } else {
-    explorer_.setPaused(stop_->text() == "Cancel");
-  }
-}
-
 // Text fields would keep the menus' shortcuts for themselves, even when no text is being edited.
 bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
   if (event->type() != QEvent::ShortcutOverride) {
@@ -438,16 +399,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
   event->acceptProposedAction();
   const std::vector<Path> paths = localPaths(*event->mimeData());
-  if (sides_->currentIndex() == Train) {
-    const bool isModel = trainPanel_->fineTunes() && isModelPath(paths.front());
-    isModel ? trainPanel_->setPretrained(paths.front()) : trainPanel_->setData(paths.front());
-  } else if (sides_->currentIndex() == Model) {
-    for (const Path& path : paths) {
-      isModelPath(path) ? modelPanel_->setModel(path) : modelPanel_->setData(path);
-    }
-  } else if (sides_->currentIndex() == Memory) {
-    memoryPanel_->setModel(paths.front());
-  } else {
+  if (!pages_.at(sides_->currentIndex()).runner->takeDropped(paths)) {
     open({paths});
   }
 }

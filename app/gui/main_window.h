@@ -2,6 +2,7 @@
 
 #include <QMainWindow>
 
+#include "app/gui/compare_runner.h"
 #include "app/gui/device_selector.h"
 #include "app/gui/ffn_runner.h"
 #include "app/gui/file_actions.h"
@@ -10,10 +11,8 @@
 #include "app/gui/model_runner.h"
 #include "app/gui/recipe_editor.h"
 #include "app/gui/train_runner.h"
+#include "app/gui/watch_runner.h"
 
-class QLabel;
-class QProgressBar;
-class QPushButton;
 class QSplitter;
 class QStackedWidget;
 class QTabWidget;
@@ -34,13 +33,11 @@ public:
   explicit MainWindow(const std::string& device = "auto");
 
   void open(const Sources& sources) { files_.open(sources); }
+  void watch(const Path& folder);
 
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.
-  bool isBusy() const {
-    return devices_->isBusy() || explorer_.isBusy() || ffn_.isBusy() || train_.isBusy() ||
-           model_.isBusy() || memory_.isBusy() || !files_.activity().isEmpty();
-  }
+  bool isBusy() const;
 
 protected:
   bool eventFilter(QObject* watched, QEvent* event) override;
@@ -50,20 +47,26 @@ protected:
 
 private:
   /// In the order of their tabs.
-  enum Page : std::uint8_t { Tensors, Ffn, Train, Memory, Model };
+  enum Page : std::uint8_t { Tensors, Ffn, Train, Memory, Model, Compare, Watch };
+
+  /// A page's controls are on the left, where its tab is, and its recipes or findings on the right.
+  struct PageParts {
+    const char* name;
+    QWidget* left;
+    QWidget* middle;
+    QWidget* right;
+    Runner* runner;
+    ChartDeck* deck;  ///< Null for the first.
+  };
 
   void buildLayout();
   MenuTargets menuTargets();
-  void buildStatusBar();
   void connectParts();
   void connectTraining();
   void connectModel();
-  std::array<ChartDeck*, 4> decks() const;
   void showOpened();
   void showPage(Page page);
-  void showActivity();
   void showTitle();
-  void stopOrResume();
 
   Banner* banner_;
   QStackedWidget* stack_;
@@ -83,9 +86,12 @@ private:
   ModelPanel* modelPanel_;
   ModelPage* modelPage_;
   RecipeSetPanel* modelRecipes_;
-  QLabel* activity_;
-  QProgressBar* progress_;
-  QPushButton* stop_;
+  ComparePanel* comparePanel_;
+  ComparePage* comparePage_;
+  FindingsView* findings_;
+  WatchPanel* watchPanel_;
+  WatchPage* watchPage_;
+  RecipeSetPanel* watchRecipes_;
   DeviceSelector* devices_;
 
   Explorer explorer_;
@@ -96,7 +102,10 @@ private:
   TrainRunner train_;
   MemoryRunner memory_;
   ModelRunner model_;
-  std::string recordedInput_;  ///< To select once its recording is open.
+  CompareRunner compare_;
+  WatchRunner watch_;
+  std::vector<PageParts> pages_;  ///< By Page.
+  std::string recordedInput_;     ///< To select once its recording is open.
 };
 
 }  // namespace taper

@@ -11,8 +11,14 @@ namespace taper {
 MemoryRunner::MemoryRunner(MemoryPanel& panel, RecipeSetPanel& recipes, MemoryPage& page)
     : panel_(&panel), recipes_(&recipes), page_(&page) {
   connect(panel_, &MemoryPanel::edited, this, &MemoryRunner::refresh);
+  connect(panel_, &MemoryPanel::noticed, this, &Runner::failed);
   connect(recipes_, &RecipeSetPanel::tickedChanged, this, &MemoryRunner::refresh);
   connect(&lane_, &JobLane::failed, this, &MemoryRunner::showRefusal);
+}
+
+bool MemoryRunner::takeDropped(const std::vector<Path>& paths) {
+  panel_->setModel(paths.front());
+  return true;
 }
 
 void MemoryRunner::refresh() {

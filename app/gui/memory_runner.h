@@ -1,8 +1,7 @@
 #pragma once
 
-#include <QObject>
-
 #include "app/gui/job_lane.h"
+#include "app/gui/runner.h"
 
 namespace taper {
 
@@ -11,14 +10,15 @@ class MemoryPanel;
 class RecipeSetPanel;
 
 /// Works the memory out again at every change of the page's choices.
-class MemoryRunner : public QObject {
+class MemoryRunner : public Runner {
   Q_OBJECT
 
 public:
   MemoryRunner(MemoryPanel& panel, RecipeSetPanel& recipes, MemoryPage& page);
 
   void refresh();
-  bool isBusy() const { return lane_.isBusy(); }
+  bool isBusy() const override { return lane_.isBusy(); }
+  bool takeDropped(const std::vector<Path>& paths) override;
 
 private:
   void showRefusal(const QString& message);

@@ -90,6 +90,8 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   menu.addAction("Tr&ain", QKeySequence("Ctrl+4"), &window, targets.showTrain);
   menu.addAction("&Memory", QKeySequence("Ctrl+5"), &window, targets.showMemory);
   menu.addAction("M&odel", QKeySequence("Ctrl+6"), &window, targets.showPretrained);
+  menu.addAction("&Compare", QKeySequence("Ctrl+7"), &window, targets.showCompare);
+  menu.addAction("Watc&h", QKeySequence("Ctrl+8"), &window, targets.showWatch);
   needsTensors(menu.addAction("&Run the FFN", QKeySequence("Ctrl+R"), &window, targets.runFfn),
                targets);
   menu.addAction("&Start or pause training", QKeySequence("Ctrl+T"), &window, targets.train);

@@ -21,6 +21,8 @@ struct MenuTargets {
   std::function<void()> train;
   std::function<void()> showMemory;
   std::function<void()> showPretrained;
+  std::function<void()> showCompare;
+  std::function<void()> showWatch;
   std::function<void()> filterTensors;
   std::function<void()> exportChart;
 };

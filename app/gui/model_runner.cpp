@@ -39,6 +39,7 @@ ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& pan
   connect(panel_, &ModelPanel::rankRequested, this, &ModelRunner::rank);
   connect(panel_, &ModelPanel::tuneRequested, this, &ModelRunner::tune);
   connect(panel_, &ModelPanel::cancelRequested, this, &ModelRunner::cancel);
+  connect(panel_, &ModelPanel::noticed, this, &Runner::failed);
   connect(panel_, &ModelPanel::edited, this, &ModelRunner::showWhetherOutdated);
   connect(panel_, &ModelPanel::layerChosen, this, &ModelRunner::explore);
   connect(page_, &ModelPage::layerChosen, this, &ModelRunner::explore);
@@ -65,6 +66,13 @@ ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& pan
     panel_->setRunning(isBusy());
     setActivity(activity_);
   });
+}
+
+bool ModelRunner::takeDropped(const std::vector<Path>& paths) {
+  for (const Path& path : paths) {
+    namesModel(path) ? panel_->setModel(path) : panel_->setData(path);
+  }
+  return true;
 }
 
 std::optional<ModelSetup> ModelRunner::chosenSetup() {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <QObject>
-
 #include "app/gui/explorer.h"
+#include "app/gui/runner.h"
 #include "engine/pretrained/loaded_model.h"
 #include "engine/pretrained/model_report.h"
 
@@ -15,7 +14,7 @@ class RecipeSetPanel;
 
 /// Runs the panel's model in the background, and shows results as they come in. Each job loads the
 /// model anew, so that it takes no memory in between, and follows its files.
-class ModelRunner : public QObject {
+class ModelRunner : public Runner {
   Q_OBJECT
 
 public:
@@ -23,21 +22,17 @@ public:
               ModelPage& page);
 
   /// Keeps what is in.
-  void cancel() { lane_.cancel(); }
+  void cancel() override { lane_.cancel(); }
 
-  bool isBusy() const { return lane_.isBusy(); }
-  /// Empty while there is none.
-  QString activity() const { return isBusy() ? activity_ : QString(); }
-  double progress() const { return lane_.progress(); }
+  bool isBusy() const override { return lane_.isBusy(); }
+  QString activity() const override { return isBusy() ? activity_ : QString(); }
+  double progress() const override { return lane_.progress(); }
+  bool takeDropped(const std::vector<Path>& paths) override;
 
 signals:
-  void activityChanged();
   /// A recording is being opened in the explorer, and this is the tensor to show.
   void exploring(const std::string& tensor);
   void fineTuning(const taper::ModelSetup& setup);
-  void done(const QString& message);
-  /// Empty when an earlier failure no longer holds.
-  void failed(const QString& message);
 
 private:
   using Work = std::function<void(LoadedModel&, const Job&, const JobLane::Deliver&)>;

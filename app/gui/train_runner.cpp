@@ -4,6 +4,7 @@
 #include <QMessageBox>
 
 #include "app/gui/file_actions.h"
+#include "engine/pretrained/pretrained_model.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/dumps.h"
 #include "engine/training/train_tables.h"
@@ -55,6 +56,7 @@ TrainRunner::TrainRunner(Explorer& explorer, FileActions& files, TrainPanel& pan
       [this](std::size_t index, const Recipe& recipe) {
         send([=](Training& training, const JobLane::Deliver&) { training.change(index, recipe); });
       });
+  connect(panel_, &TrainPanel::noticed, this, &Runner::failed);
   connect(&lane_, &JobLane::changed, this, &TrainRunner::activityChanged);
   connect(&lane_, &JobLane::finished, this, &TrainRunner::settle);
   connect(&lane_, &JobLane::failed, this, [this](const QString& message) {
@@ -74,6 +76,12 @@ double TrainRunner::progress() const {
   const bool known = record_ && phase_ != Phase::Preparing;
   return known ? static_cast<double>(record_->step()) / static_cast<double>(record_->settings.steps)
                : 0;
+}
+
+bool TrainRunner::takeDropped(const std::vector<Path>& paths) {
+  const Path& path = paths.front();
+  panel_->fineTunes() && namesModel(path) ? panel_->setPretrained(path) : panel_->setData(path);
+  return true;
 }
 
 void TrainRunner::startOrPause() {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <QObject>
 #include <atomic>
 #include <deque>
 
 #include "app/gui/explorer.h"
+#include "app/gui/runner.h"
 #include "widgets/train_panel.h"
 
 namespace taper {
@@ -14,7 +14,7 @@ class RecipeSetPanel;
 class TrainPage;
 
 /// Steers a training in the background. All that touches it is queued, and done between two steps.
-class TrainRunner : public QObject {
+class TrainRunner : public Runner {
   Q_OBJECT
 
 public:
@@ -25,22 +25,18 @@ public:
   void startOrPause();
   void pause();
   /// Pauses, or gives up one that is still being prepared.
-  void cancel();
+  void cancel() override;
   /// Asks first if a training or its files would be lost.
   bool confirmClose();
 
-  bool isBusy() const { return lane_.isBusy(); }
-  /// Empty while there is none.
-  QString activity() const;
-  double progress() const;
+  bool isBusy() const override { return lane_.isBusy(); }
+  QString activity() const override;
+  double progress() const override;
+  bool takeDropped(const std::vector<Path>& paths) override;
 
 signals:
-  void activityChanged();
   /// A dump is being opened in the explorer.
   void exploring();
-  void done(const QString& message);
-  /// Empty when an earlier failure no longer holds.
-  void failed(const QString& message);
 
 private:
   using Phase = TrainPanel::Phase;

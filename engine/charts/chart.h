@@ -61,12 +61,16 @@ struct Series {
     Events,  ///< Signs, by variation, for what happened at a point of a line.
   };
 
+  /// What gives a series without a format its colour.
+  enum class Tone : std::uint8_t { Plain, Faint, Good, Bad };
+
   std::string name;
   std::string remark;  ///< Follows the name in the legend.
   Style style = Style::Line;
   const Format* format = nullptr;  ///< Gives the series its colour.
-  int variation = 0;               ///< Tells series of one format apart.
-  bool leading = false;            ///< The one under study, drawn stronger.
+  Tone tone = Tone::Plain;
+  int variation = 0;     ///< Tells series of one format apart.
+  bool leading = false;  ///< The one under study, drawn stronger.
   /// Variations get shades of the colour, where dashes would be lost in jagged lines; or for bars,
   /// colours of their own.
   bool shaded = false;

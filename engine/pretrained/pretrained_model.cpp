@@ -100,6 +100,12 @@ std::optional<Path> modelFolderAt(const Path& path) {
   return found ? std::optional(folder) : std::nullopt;
 }
 
+bool namesModel(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored) || path.filename() == "config.json" ||
+         (suffixOf(path) == ".safetensors" && modelFolderAt(path));
+}
+
 std::set<std::string> idleModelFields(const Path& path) {
   const Path folder = modelFolderAt(path).value_or(Path());
   const auto textAt = [&folder](const char* key) {

@@ -39,6 +39,9 @@ struct PretrainedModel {
 /// The folder of which `path` is the folder itself or a file, if it has a config.json.
 std::optional<Path> modelFolderAt(const Path& path);
 
+/// Whether a path is a model's folder, config or weights. A text may lie in such a folder too.
+bool namesModel(const Path& path);
+
 /// The names of the settings that would change nothing for the model there, by its config alone.
 std::set<std::string> idleModelFields(const Path& path);
 

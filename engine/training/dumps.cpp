@@ -22,7 +22,7 @@ Dataset sampleDump(const Job& job) {
   return dataset;
 }
 
-void saveDump(const Dataset& dump, const Path& path) {
+void saveDump(const Dataset& dump, const Path& path, const std::string& device) {
   std::vector<OutputTensor> outputs;
   outputs.reserve(dump.tensors.size());
   for (const Tensor& tensor : dump.tensors) {
@@ -30,7 +30,8 @@ void saveDump(const Dataset& dump, const Path& path) {
       std::vector<std::byte> scratch;
       sink(openTensor(tensor, {}).read({0, tensor.count()}, scratch));
     };
-    const TensorNote note{.role = tensor.role, .axes = tensor.axes, .step = tensor.step};
+    TensorNote note{.role = tensor.role, .axes = tensor.axes, .step = tensor.step};
+    note.trace = {.order = outputs.size(), .device = device};
     outputs.push_back({tensor.name, tensor.shape, tensor.type, noteText(note), produce});
   }
   writeTensors(path, outputs);

@@ -69,6 +69,15 @@ std::vector<FieldInfo> memoryRecipeFields() {
   return fields;
 }
 
+std::vector<FieldInfo> tensorRecipeFields() {
+  std::vector<FieldInfo> fields = recipeFormFields();
+  std::erase_if(fields, [](const FieldInfo& field) {
+    return std::ranges::none_of(settingFields(),
+                                [&](const SettingField& own) { return field.name == own.name; });
+  });
+  return fields;
+}
+
 std::vector<FieldInfo> inferenceRecipeFields() {
   const std::set<std::string> names{"format", "scaling",  "target",   "pow2",
                                     "clip",   "rounding", "overflow", "mode"};

@@ -12,6 +12,8 @@ namespace taper {
 std::vector<FieldInfo> recipeFormFields();
 /// Those of them that change how much memory a recipe takes.
 std::vector<FieldInfo> memoryRecipeFields();
+/// Those that are about one tensor, and not the run as a whole.
+std::vector<FieldInfo> tensorRecipeFields();
 /// Those that act on a forward pass, with the formats and the clipping that training lacks.
 std::vector<FieldInfo> inferenceRecipeFields();
 

@@ -8,7 +8,9 @@
 #include "kernels/ffn/activation.h"
 #include "kernels/formats/codec.h"
 #include "kernels/index_range.h"
+#include "kernels/statistics/difference_sums.h"
 #include "kernels/statistics/error_sums.h"
+#include "kernels/statistics/ranks.h"
 #include "kernels/statistics/value_range.h"
 
 namespace taper {
@@ -70,6 +72,14 @@ struct Kernels {
   /// than 2^32 values at a time.
   void (*addErrors)(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
                     float* errors);
+
+  // Two tensors side by side, fewer than 2^32 values at a time.
+  DifferenceSums (*differences)(std::span<const float> reference, const float* other,
+                                const Tolerance& tolerance);
+  /// In the format of `table`, or in float32 without one.
+  UlpSums (*ulps)(std::span<const float> reference, const float* other, const RankTable* table);
+  /// Of whole rows.
+  OrderSums (*order)(std::span<const float> reference, const float* other, std::size_t rowLength);
 
   /// Reads every byte and returns their exclusive-or: the ceiling for a kernel bound by memory.
   std::uint8_t (*touch)(std::span<const std::uint8_t> bytes);

@@ -98,6 +98,13 @@ std::uint8_t touch(std::span<const std::uint8_t> bytes) {
   return parity;
 }
 
+DifferenceSums differences(std::span<const float> reference, const float* other,
+                           const Tolerance& tolerance) {
+  return sumDifferences(reference, other, tolerance);
+}
+
+#include "kernels/statistics/ranks-inl.h"
+
 void narrow(std::span<const float> values, std::uint16_t* out) {
   std::ranges::transform(values, out, bf16Bits);
 }
@@ -126,6 +133,9 @@ const Kernels& referenceKernels() {
                             .decode8 = decode<std::uint8_t>,
                             .decode16 = decode<std::uint16_t>,
                             .addErrors = addErrors,
+                            .differences = differences,
+                            .ulps = sumUlps,
+                            .order = sumOrder<float>,
                             .touch = touch,
                             .narrow = narrow,
                             .activate = activateEach,

@@ -32,8 +32,10 @@ namespace taper::HWY_NAMESPACE {
 // The kernels use the names above.
 #include "kernels/cpu/simd_activation-inl.h"
 #include "kernels/cpu/simd_codes-inl.h"
+#include "kernels/cpu/simd_differences-inl.h"
 #include "kernels/cpu/simd_rounding-inl.h"
 #include "kernels/cpu/simd_statistics-inl.h"
+#include "kernels/statistics/ranks-inl.h"
 
 namespace rowwise {
 #include "kernels/cpu/network/simd_operations-inl.h"
@@ -61,6 +63,9 @@ constexpr Kernels kKernels{.range = range,
                            .decode8 = decode<std::uint8_t>,
                            .decode16 = decode<std::uint16_t>,
                            .addErrors = addErrors,
+                           .differences = differences,
+                           .ulps = sumUlps,
+                           .order = sumOrder<float>,
                            .touch = touch,
                            .narrow = narrow,
                            .activate = activate,

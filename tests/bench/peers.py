@@ -1,7 +1,9 @@
 """Checks real models in FP32 against tokenizers, transformers and granite-tsfm."""
 
 import argparse
+import json
 import logging
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -88,6 +90,34 @@ def series(taper: Path, name: str, data: Path) -> list[bool]:
     ]
 
 
+def gelu_case(taper: Path, name: str) -> list[bool]:
+    """The figures of docs/tutorial-gelu.md."""
+    print(f"{name}, recorded with each form of GELU")
+    folder = downloaded(name)
+    example = Path(__file__).parents[2] / "python" / "examples" / "tinytimemixer.py"
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = Path(scratch)
+        subprocess.run([sys.executable, example, folder, runs], check=True, capture_output=True)
+
+        def compared(reference: str, other: str) -> tuple[Any, Any]:
+            command = [taper, "compare", runs / reference, runs / other, "--json"]
+            result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+            by_name = {own["name"]: own for own in result["tensors"]}
+            return result, by_name["output.prediction_outputs"]
+
+        result, forecasts = compared("erf", "tanh")
+        first = "mixers.0.mixer_layers.0.patch_mixer.mlp.gelu().output"
+        passed = [result["cause"] == "gelu" and result["first_divergence"].endswith(first)]
+        report("The cause, in the first mixer's MLP", result["cause"], "gelu", passed[0])
+        errors = f"{forecasts['max_abs_error']:.2e}; {forecasts['mean_abs_error']:.2e}"
+        report("Largest and mean error of the forecasts", errors)
+        for form in ("erf", "tanh"):
+            json_of(taper, "rerun", folder, runs / form, runs / "own", "--gelu", form, "--json")
+            error = compared(form, "own")[1]["max_abs_error"]
+            passed.append(check(f"Largest error of Taper's own run, both on {form}", error, 1e-6))
+    return passed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev peers", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -105,6 +135,7 @@ def main() -> None:
         *language(taper, "openai-community/gpt2", text),
         *language(taper, "HuggingFaceTB/SmolLM2-135M", text),
         *series(taper, "ibm-granite/granite-timeseries-ttm-r2", arguments.data / "ETTh1.csv"),
+        *gelu_case(taper, "ibm-granite/granite-timeseries-ttm-r2"),
     ]
     sys.exit(0 if all(passed) else 1)
 

@@ -15,6 +15,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+from comparing import comparing
 from ffn import ffn
 from huggingface_hub import hf_hub_download
 from measuring import json_of, report, seconds
@@ -169,11 +170,22 @@ def start(build: Path) -> None:
 
 
 def main() -> None:
-    parts = ["kernels", "start", "window", "scale", "ffn", "train", "learning", "models", "tuning"]
+    parts = [
+        "kernels",
+        "start",
+        "window",
+        "scale",
+        "compare",
+        "ffn",
+        "train",
+        "learning",
+        "models",
+        "tuning",
+    ]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
-        "--only", choices=parts, action="append", help="'scale' needs 5.5 GB of disk"
+        "--only", choices=parts, action="append", help="'scale' and 'compare' need 5.5 GB of disk"
     )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     parser.add_argument(
@@ -196,6 +208,8 @@ def main() -> None:
         )
     if "scale" in chosen:
         scale(arguments.build / "taper")
+    if "compare" in chosen:
+        comparing(arguments.build / "taper")
     if "ffn" in chosen:
         ffn(arguments.build / "taper")
     if "train" in chosen:

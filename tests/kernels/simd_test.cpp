@@ -64,6 +64,27 @@ protected:
   const std::vector<float> values = awkwardValues();
 };
 
+TEST_P(Simd, ComparesLikeTheReference) {
+  std::vector<float> finite = values;
+  std::erase_if(finite, [](float value) { return !std::isfinite(value); });
+  const RankTable hif8(formatNamed("hif8"));
+  for (const std::vector<float>& first : {values, finite}) {
+    std::vector<float> second = first;
+    for (std::size_t i = 0; i + 7 < second.size(); i += 3) {
+      second[i] = first[i + 7];
+    }
+    EXPECT_EQ(fast.differences(first, second.data(), {1e-3, 0.01}),
+              reference.differences(first, second.data(), {1e-3, 0.01}));
+    for (const RankTable* table : {&hif8, static_cast<const RankTable*>(nullptr)}) {
+      EXPECT_EQ(fast.ulps(first, second.data(), table),
+                reference.ulps(first, second.data(), table));
+    }
+    const auto rows = std::span(first).last(first.size() / 77 * 77);
+    const float* others = &second[first.size() - rows.size()];
+    EXPECT_EQ(fast.order(rows, others, 77), reference.order(rows, others, 77));
+  }
+}
+
 TEST_P(Simd, RoundsAndPacksLikeTheReference) {
   for (const Format* format : testedFormats()) {
     for (int trial = 0; trial < 18; ++trial) {

@@ -45,6 +45,12 @@ void addWhiskers(QCustomPlot& plot, const Series& series, const QColor& color) {
   }
 }
 
+QColor seriesColor(const Series& series, const Theme& theme) {
+  const std::array tones{theme.colorOf(series.format, series.shaded ? series.variation : 0),
+                         theme.neutral, theme.calm, theme.warning};
+  return tones.at(static_cast<std::size_t>(series.tone));
+}
+
 QColor barColor(const Series& series, const Format* format, const Theme& theme) {
   if (series.shaded) {
     return theme.colorOfPart(series.variation);
@@ -137,7 +143,7 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
   graph->data()->set(drawn, steps || series.style == Line);
   graph->setAdaptiveSampling(drawn.size() > 5000);
 
-  const QColor color = theme.colorOf(series.format, series.shaded ? series.variation : 0);
+  const QColor color = seriesColor(series, theme);
   addBand(plot, series, color);
   graph->setLineStyle(steps ? QCPGraph::lsStepLeft : QCPGraph::lsNone);
   switch (series.style) {

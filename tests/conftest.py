@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 class Taper:
@@ -35,8 +35,8 @@ class Taper:
         assert done.returncode == status, done.stderr
         return done
 
-    def json(self, *arguments):
-        return json.loads(self(*arguments, "--json").stdout)
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
 
     def refuses(self, *arguments, cause, **options):
         lines = self(*arguments, status=2, **options).stderr.splitlines()

@@ -1,0 +1,234 @@
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/analysis/tensor_detail.h"
+#include "engine/charts/compare_charts.h"
+#include "engine/compare/compare_tables.h"
+#include "engine/compare/example.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/text.h"
+#include "kernels/formats/codec.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double shareOf(std::uint64_t count, std::uint64_t total) {
+  return static_cast<double>(count) / static_cast<double>(total);
+}
+
+Json orNull(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json comparedJson(const Comparison& comparison, std::size_t index) {
+  const ComparedTensor& tensor = comparison.tensors[index];
+  const PairResult& pair = comparison.shown(index);
+  const DifferenceSums& sums = tensor.total.sums;
+  const OrderSums& order = tensor.total.order;
+  const auto ifAny = [&](auto value) { return sums.finite > 0 ? Json(value) : Json(); };
+  const auto side = [](const Recorded& own, const DifferenceSums::Side& counts) {
+    return Json{{"name", own.tensor.name},   {"dtype", own.tensor.typeName()},
+                {"shape", own.tensor.shape}, {"device", orNull(own.trace.device)},
+                {"nan", counts.nans},        {"inf", counts.infinities}};
+  };
+  const bool hasWorst = pair.measures.sums.count > 0 && pair.outcome != Outcome::Identical;
+  return {{"name", pair.name()},
+          {"pass", tensor.failures == 0},
+          {"outcome", outcomeName(pair.outcome)},
+          {"operation", orNull(pair.reference->trace.operation)},
+          {"count", sums.count},
+          {"max_abs_error", ifAny(sums.maxError)},
+          {"mean_abs_error", sums.meanError()},
+          {"relative_error", sums.relativeError()},
+          {"max_relative_error", ifAny(sums.maxRelativeError)},
+          {"rmse", sums.rmse()},
+          {"sqnr_db", sums.sqnrDb()},
+          {"cosine", sums.cosine()},
+          {"max_ulps", ifAny(tensor.total.ulps.greatest)},
+          {"mean_ulps", tensor.total.ulps.total / static_cast<double>(sums.finite)},
+          {"within_tolerance", shareOf(sums.within, sums.count)},
+          {"sign_agreement", shareOf(sums.sameSign, sums.finite)},
+          {"argmax_agreement", shareOf(order.sameArgmax, order.rows)},
+          {"step_agreement", shareOf(order.sameSteps, order.steps)},
+          {"unmatched_nonfinite", sums.unmatched},
+          {"worst_index",
+           hasWorst ? Json(indicesOf(pair.measures.worst.index, pair.reference->tensor.shape))
+                    : Json()},
+          {"sample", orNull(comparison.samples[tensor.shown.sample].reference->key)},
+          {"samples", tensor.samples},
+          {"failed_samples", tensor.failures},
+          {"precision", pair.precision.name},
+          {"atol", pair.limits.tolerance.absolute},
+          {"rtol", pair.limits.tolerance.relative},
+          {"cpu_fallback", tensor.fellBack},
+          {"reference", side(*pair.reference, sums.reference)},
+          {"other", side(*pair.other, sums.other)}};
+}
+
+Json diagnosisJson(const Cause& cause) {
+  const Fit fit = cause.fit.value_or(Fit{0, kNan, kNan});
+  return {{"tensor", cause.tensor},
+          {"input", cause.input != nullptr ? Json(cause.input->tensor.name) : Json()},
+          {"explanation", cause.explanation},
+          {"fix", cause.fix},
+          {"difference", fit.difference},
+          {"residual", fit.residual},
+          {"examined", fit.count}};
+}
+
+Json wrongCodesJson(const WrongCodes& wrong) {
+  Json list = Json::array();
+  for (const WrongCode& code : wrong.listed) {
+    list.push_back({{"tensor", code.tensor},
+                    {"index", code.index},
+                    {"input", code.input},
+                    {"scaled", code.scaled.value_or(kNan)},
+                    {"expected", code.expected},
+                    {"expected_value", decodeTable(*code.format)[code.expected]},
+                    {"found", code.found},
+                    {"found_value", decodeTable(*code.format)[code.found]}});
+  }
+  return list;
+}
+
+Json comparisonJson(const Comparison& comparison) {
+  const std::optional<Cause>& cause = comparison.cause;
+  Json json = {
+      {"pass", comparison.passes()},
+      {"verdict", findingsOf(comparison).front().text},
+      {"first_divergence",
+       cause ? Json(comparison.shown(*comparison.firstDivergence).name()) : Json()},
+      {"cause", cause ? Json(cause->word) : Json()},
+      {"diagnosis", cause ? diagnosisJson(*cause) : Json()},
+      {"samples", comparison.samples.size()},
+      {"only_in_reference", comparison.onlyInReference},
+      {"only_in_other", comparison.onlyInOther},
+      {"devices", {{"reference", comparison.devices[0]}, {"other", comparison.devices[1]}}},
+      {"notes", comparison.notes}};
+  if (const std::optional<SelfCheck>& check = comparison.selfCheck) {
+    json["self_check"] = {{"caught", check->caught},
+                          {"tensor", check->tensor},
+                          {"index", check->index},
+                          {"before", check->before},
+                          {"after", check->after}};
+  }
+  if (comparison.wrongCodes) {
+    json["wrong_code_count"] = comparison.wrongCodes->count;
+    json["wrong_codes"] = wrongCodesJson(*comparison.wrongCodes);
+  }
+  Json& tensors = json["tensors"] = Json::array();
+  for (std::size_t index = 0; index < comparison.tensors.size(); ++index) {
+    tensors.push_back(comparedJson(comparison, index));
+  }
+  return json;
+}
+
+/// Of a long table, the rows around the first divergence, and the last.
+void printExcerpt(Table table, const Comparison& comparison, bool all) {
+  constexpr std::size_t kMostRows = 24;
+  const std::size_t count = table.rows.size();
+  if (!all && count > kMostRows) {
+    const std::size_t centre = comparison.firstDivergence.value_or(count - 3);
+    std::erase_if(table.rows, [&](const TableRow& row) {
+      return (*row.tensor + 6 < centre || *row.tensor > centre + 6) && *row.tensor + 3 < count;
+    });
+  }
+  printTable(table);
+  if (table.rows.size() < count) {
+    printLine("--all shows all " + countText(count) + ", with every figure.");
+  }
+  printLine();
+}
+
+void printComparison(const Comparison& comparison, const Comparison* fixed,
+                     const Options& options) {
+  if (options.json) {
+    Json json = comparisonJson(comparison);
+    if (fixed != nullptr) {
+      json["fixed"] = comparisonJson(*fixed);
+    }
+    printJson(json);
+    return;
+  }
+  const bool all = options.compare.all;
+  printLine(comparisonTitle(comparison));
+  printLine();
+  printExcerpt(fixed != nullptr ? fixTable(comparison, *fixed)
+                                : comparisonTable(comparison, all ? Columns::All : Columns::Main),
+               comparison, all);
+  if (comparison.wrongCodes && comparison.wrongCodes->count > 0) {
+    printFirstRows(wrongCodesTable(*comparison.wrongCodes), all ? WrongCodes::kMostListed : 20);
+    printLine();
+  }
+  for (const Finding& finding : findingsOf(comparison, fixed)) {
+    printLine(finding.heading + ": " + finding.text);
+  }
+}
+
+Chart chosenChart(const Comparison& comparison, const Comparison* fixed, const Options& options,
+                  const Job& job) {
+  const auto kind = chartKindOf(options, kCompareChartNames, CompareChartKind::Layers);
+  if (!showsOneTensor(kind)) {
+    return errorByLayerChart(comparison, fixed, kind);
+  }
+  const std::string& wanted = options.compare.chartTensor;
+  const std::optional<std::size_t> tensor =
+      wanted.empty() ? comparison.mostTelling() : comparison.find(wanted);
+  if (!tensor) {
+    throw InputError("--chart-tensor: no compared tensor is named '" + wanted + "'");
+  }
+  const PairDetails details = pairDetailsOf(comparison, fixed, *tensor, job);
+  return pairChart(details, kind);
+}
+
+CompareRequest compareRequestOf(const Options& options) {
+  const CompareOptions& own = options.compare;
+  CompareRequest request = compareFields().with({}, options.fields);
+  request.reference = own.example ? Path(kExampleReference) : Path(options.paths.at(0));
+  request.other = own.example ? Path(kExamplePort) : Path(options.paths.at(1));
+  request.renames = own.renames;
+  request.patterns = options.tensorPatterns;
+  request.readAs = sourcesOf(options).readAs;
+  request.strict = own.strict;
+  request.selfCheck = own.selfCheck;
+  if (!options.recipe.empty() || !options.formats.empty() || !options.settings.empty()) {
+    Settings flags = settingsOf(options);
+    for (const std::string& format : options.formats) {
+      settingNamed("format").set(flags, format);
+    }
+    request.quantizer =
+        (options.recipe.empty() ? Recipe() : recipeWithChoices(options.recipe)).with(flags);
+  }
+  return request;
+}
+
+}  // namespace
+
+void runCompare(const Options& options, const CommandContext& context) {
+  if (options.paths.size() != (options.compare.example ? 0 : 2)) {
+    throw InputError("compare takes REFERENCE and OTHER, or --example; see --help");
+  }
+  CompareRequest request = compareRequestOf(options);
+  const Path fixedPath =
+      options.compare.example ? Path(kExampleFixed) : Path(options.compare.fixed);
+  const Comparison comparison = compareDumps(request, context.job);
+  std::optional<Comparison> after;
+  if (!fixedPath.empty()) {
+    request.other = fixedPath;
+    after = compareDumps(request, context.job);
+  }
+  const Comparison* fixed = after ? &*after : nullptr;
+  const Chart chart =
+      options.charts.empty() ? Chart() : chosenChart(comparison, fixed, options, context.job);
+  printComparison(comparison, fixed, options);
+  writeCharts(chart, options, context);
+  if (!comparison.passes()) {
+    throw CheckFailed();
+  }
+}
+
+}  // namespace taper

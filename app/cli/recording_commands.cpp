@@ -1,0 +1,113 @@
+// The commands that take a recording: rerun and timeline.
+
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/charts/precision_charts.h"
+#include "engine/charts/timeline_charts.h"
+#include "engine/pretrained/rerun.h"
+#include "engine/scaling/recipe_choices.h"
+#include "engine/text.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json timelineJson(const Timeline& timeline) {
+  Json variants = Json::array();
+  for (const Timeline::Variant& variant : timeline.variants) {
+    Json dumps = Json::array();
+    for (const auto& [step, analysis] : variant.analyses) {
+      const ErrorSums& errors = analysis.errors;
+      dumps.push_back({{"step", step},
+                       {"scale", analysis.scale.value_or(kNan)},
+                       {"sqnr_db", errors.sqnrDb()},
+                       {"underflow", errors.underflow},
+                       {"overflow", errors.overflow},
+                       {"nonfinite", errors.nonfinite}});
+    }
+    variants.push_back({{"recipe", variant.name},
+                        {"format", variant.quantization.format->name},
+                        {"scales", variant.scales},
+                        {"dumps", dumps}});
+  }
+  return {{"tensor", timeline.tensor},
+          {"steps", timeline.steps},
+          {"amax", timeline.amaxes},
+          {"results", variants}};
+}
+
+Chart timelineChartOf(FolderWatch& watch, const Timeline& timeline, const Options& options,
+                      Device& device, const Job& job) {
+  const auto kind = chartKindOf(options, kTimelineChartNames, TimelineChartKind::Amax);
+  if (kind != TimelineChartKind::Precision) {
+    return timelineChart(timeline, kind);
+  }
+  const auto& dumps = timeline.variants.front().analyses;
+  if (dumps.empty()) {
+    throw InputError("the precision chart needs a dump of " + timeline.tensor);
+  }
+  return precisionChart(*stepDetailOf(watch, timeline, dumps.rbegin()->first, device, job));
+}
+
+}  // namespace
+
+void runRerun(const Options& options, const CommandContext& context) {
+  RerunRequest request{options.paths.at(0), options.model.data, options.output};
+  request.recipe = recipeWithChoices(options.recipe.empty() ? "fp32" : options.recipe);
+  request.gelu = evaluationFields().with({}, options.fields).gelu;
+  const std::shared_ptr<Device> device = openDevice(options);
+  const Rerun result = rerun(request, *device, context.job);
+  std::ranges::for_each(result.notes, printNotice);
+  if (options.json) {
+    printJson({{"input", result.input},
+               {"samples", result.samples},
+               {"tensors", result.tensors},
+               {"device", device->description()}});
+    return;
+  }
+  printLine("Ran " + countText(result.samples, "sample") + " of " + result.input + " in " +
+            request.recipe.name + ", on " + device->description());
+  printWritten(countText(result.tensors, "tensor") + " of each", request.output, options);
+}
+
+void runTimeline(const Options& options, const CommandContext& context) {
+  const Path folder = options.paths.at(0);
+  FolderWatch watch(folder);
+  watch.poll(context.job);
+  const WatchOverview overview = watch.overview();
+  const std::string pattern = options.tensorPatterns.empty() ? "*" : options.tensorPatterns.front();
+  const auto tensor =
+      std::ranges::find_if(overview.tensors, std::bind_front(matchesPattern, pattern));
+  if (tensor == overview.tensors.end()) {
+    refuse(
+        folder,
+        overview.tensors.empty()
+            ? "has no steps" + (overview.notes.empty() ? "" : ". " + overview.notes.front())
+            : "has no tensor that matches '" + pattern + "'; one is " + overview.tensors.front());
+  }
+  const std::shared_ptr<Device> device = openDevice(options);
+  const Timeline timeline =
+      timelineOf(watch, *tensor, recipesOf(options, {"hif8"}), *device, context.job);
+  std::ranges::for_each(overview.notes, printNotice);
+  std::ranges::for_each(timeline.failures, printNotice);
+  if (overview.pendingFiles > 0) {
+    printNotice("left out, as still being written: " + countText(overview.pendingFiles, "file"));
+  }
+  if (options.json) {
+    printJson(timelineJson(timeline));
+  } else {
+    printLine(*tensor + ": an amax at " + countText(timeline.steps.size(), "step") +
+              ", and these dumps");
+    printLine();
+    printTable(timelineTable(timeline));
+  }
+  if (!options.charts.empty()) {
+    writeCharts(timelineChartOf(watch, timeline, options, *device, context.job), options, context);
+  }
+}
+
+}  // namespace taper

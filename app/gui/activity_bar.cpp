@@ -1,0 +1,79 @@
+#include "app/gui/activity_bar.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QProgressBar>
+#include <QPushButton>
+
+#include "app/gui/device_selector.h"
+#include "app/gui/explorer.h"
+#include "app/gui/runner.h"
+
+namespace taper {
+
+ActivityBar::ActivityBar(std::vector<Runner*> runners, Explorer& explorer, DeviceSelector& devices)
+    : runners_(std::move(runners)),
+      explorer_(&explorer),
+      devices_(&devices),
+      label_(new QLabel),
+      progress_(new QProgressBar),
+      stop_(new QPushButton) {
+  label_->setObjectName("Activity");
+  label_->setTextFormat(Qt::PlainText);
+  progress_->setMaximumWidth(160);
+  progress_->setTextVisible(false);
+  stop_->setObjectName("Stop");
+  auto* layout = new QHBoxLayout(this);
+  layout->setContentsMargins({});
+  for (QWidget* widget : std::initializer_list<QWidget*>{label_, progress_, stop_}) {
+    layout->addWidget(widget);
+  }
+  // It keeps its height when the button comes and goes.
+  setMinimumHeight(stop_->sizeHint().height());
+
+  for (const Runner* runner : runners_) {
+    connect(runner, &Runner::activityChanged, this, &ActivityBar::refresh);
+  }
+  connect(explorer_, &Explorer::activityChanged, this, &ActivityBar::refresh);
+  connect(devices_, &DeviceSelector::activityChanged, this, &ActivityBar::refresh);
+  connect(stop_, &QPushButton::clicked, this, &ActivityBar::stopOrResume);
+  refresh();
+}
+
+Runner* ActivityBar::shownRunner() const {
+  const auto found = std::ranges::find_if(
+      runners_, [](const Runner* runner) { return !runner->activity().isEmpty(); });
+  return found != runners_.end() ? *found : nullptr;
+}
+
+void ActivityBar::refresh() {
+  const Runner* runner = shownRunner();
+  const double share = runner != nullptr ? runner->progress() : explorer_->progress();
+  // Estimates take a moment and report nothing, so they do not make the bar flicker.
+  const bool working = runner != nullptr || explorer_->isScanning() || share >= 0;
+  QString text;
+  if (runner != nullptr) {
+    text = runner->activity();
+  } else if (working) {
+    text = explorer_->isScanning() ? "Scanning" : "Reading for exact figures";
+  } else if (explorer_->isPaused()) {
+    text = "Stopped: figures with ≈ are estimates";
+  } else if (devices_->isBusy()) {
+    text = "Checking the GPU";
+  }
+  label_->setText(text);
+  progress_->setVisible(working);
+  progress_->setValue(static_cast<int>(100 * std::max(share, 0.0)));
+  stop_->setText(working ? "Cancel" : "Resume");
+  stop_->setVisible(working || explorer_->isPaused());
+}
+
+void ActivityBar::stopOrResume() {
+  if (Runner* runner = shownRunner()) {
+    runner->cancel();
+  } else {
+    explorer_->setPaused(stop_->text() == "Cancel");
+  }
+}
+
+}  // namespace taper

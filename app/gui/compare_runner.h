@@ -1,0 +1,43 @@
+#pragma once
+
+#include "app/gui/job_lane.h"
+#include "app/gui/runner.h"
+#include "engine/compare/comparison.h"
+
+namespace taper {
+
+class ComparePage;
+class ComparePanel;
+class FindingsView;
+
+/// Compares again at every change of the panel, and reads the tensor that is chosen.
+class CompareRunner : public Runner {
+  Q_OBJECT
+
+public:
+  CompareRunner(ComparePanel& panel, ComparePage& page, FindingsView& findings);
+
+  bool isBusy() const override { return lane_.isBusy() || detailLane_.isBusy(); }
+  QString activity() const override { return lane_.isBusy() ? "Comparing" : ""; }
+  double progress() const override { return lane_.progress(); }
+  void cancel() override;
+  bool takeDropped(const std::vector<Path>& paths) override;
+
+private:
+  using Shared = std::shared_ptr<const Comparison>;
+
+  void compare();
+  void show(Shared comparison, Shared fixed);
+  void clear(const std::string& placeholder);
+  void choose(std::size_t tensor);
+
+  ComparePanel* panel_;
+  ComparePage* page_;
+  FindingsView* findings_;
+  Shared comparison_;
+  Shared fixed_;
+  JobLane lane_;
+  JobLane detailLane_;
+};
+
+}  // namespace taper

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <QObject>
+#include <vector>
+
+#include "datasets/io/file.h"
+
+namespace taper {
+
+/// Does one page's work in the background. The window treats all of them alike.
+class Runner : public QObject {
+  Q_OBJECT
+
+public:
+  virtual bool isBusy() const = 0;
+  /// For the status bar, which then offers to cancel. Empty while there is nothing worth showing.
+  virtual QString activity() const { return {}; }
+  /// From 0 to 1, or negative if it is not known.
+  virtual double progress() const { return -1; }
+  virtual void cancel() {}
+  /// Paths that were dropped on its page. False if they are the explorer's to open.
+  virtual bool takeDropped(const std::vector<Path>& /*paths*/) { return false; }
+
+signals:
+  void activityChanged();
+  void done(const QString& message);
+  /// Empty when an earlier failure no longer holds.
+  void failed(const QString& message);
+};
+
+}  // namespace taper

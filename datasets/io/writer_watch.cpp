@@ -1,0 +1,30 @@
+#include "datasets/io/writer_watch.h"
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+
+#include <fcntl.h>
+
+namespace taper {
+
+bool isOpenForWriting(const Path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0) {
+    return false;
+  }
+  const File closer(descriptor, path);
+  // Linux refuses a read lease while there is a writer. If one comes during the lease, we get a
+  // signal, which must be one that is ignored.
+  ::fcntl(descriptor, F_SETSIG, SIGURG);
+  return ::fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
+bool hasJustChanged(const Path& path) {
+  std::error_code missing;
+  const auto changed = std::filesystem::last_write_time(path, missing);
+  return !missing && std::chrono::abs(std::filesystem::file_time_type::clock::now() - changed) <
+                         std::chrono::seconds(2);
+}
+
+}  // namespace taper

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "engine/compare/pair_detail.h"
+
+namespace taper {
+
+/// The first two are of all tensors, and the rest of one.
+enum class CompareChartKind : std::uint8_t {
+  Layers,
+  Relative,
+  Input,
+  Overlay,
+  Histogram,
+  Map,
+  FixedMap
+};
+
+/// By CompareChartKind, as on the command line.
+inline constexpr std::array<std::string_view, 7> kCompareChartNames{
+    "layers", "relative", "input", "overlay", "histogram", "map", "fixed-map"};
+
+constexpr bool showsOneTensor(CompareChartKind kind) {
+  return kind >= CompareChartKind::Input;
+}
+
+/// `fixed` may be null. It is the same reference's comparison with the other run after a fix.
+Chart errorByLayerChart(const Comparison& comparison, const Comparison* fixed,
+                        CompareChartKind kind);
+Chart pairChart(const PairDetails& details, CompareChartKind kind);
+
+}  // namespace taper

@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "engine/analysis/tensor_detail.h"
+#include "engine/compare/causes/evidence.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+std::optional<Cause> bestExplanation(const Evidence& evidence) {
+  std::optional<Cause> best;
+  const auto cost = [](const Cause& cause) { return std::ldexp(cause.fit->share, cause.fitted); };
+  // Of those that fit about equally, the earlier is the more specific.
+  for (const auto hypothesis :
+       {quantizerCause, activationCause, roundingCause, flushCause, layoutCause, epsilonCause,
+        factorCause, offsetCause, operandCause}) {
+    if (const std::optional<Cause> cause = hypothesis(evidence);
+        cause && (!best || cost(*cause) < 0.9 * cost(*best))) {
+      best = cause;
+    }
+    if (best && best->fit->share < 1e-6) {
+      break;
+    }
+  }
+  return best;
+}
+
+/// Earlier pairs that pass, but at which the error leaps to a good part of what the scene's has.
+std::vector<std::size_t> onsetsBefore(const Scene& scene) {
+  constexpr double kLeap = 8;
+  constexpr double kMostGrowth = 100;
+  std::vector<std::size_t> onsets;
+  const double last = scene.pair().measures.sums.relativeError();
+  double level = 0;
+  for (std::size_t index = 0; index < scene.index; ++index) {
+    const PairResult& pair = scene.sample->pairs[index];
+    const double error = pair.measures.sums.relativeError();
+    if (pair.outcome == Outcome::Within) {
+      if (error > kLeap * level && error * kMostGrowth >= last) {
+        onsets.insert(onsets.begin(), index);
+      }
+      level = std::max(level, error);
+    }
+  }
+  return onsets;
+}
+
+Cause nonfiniteCause(const PairResult& pair) {
+  const auto& [index, reference, other] = pair.measures.worst;
+  const bool inReference = isFinite(other);
+  const DifferenceSums& sums = pair.measures.sums;
+  return {
+      "nan",
+      fmt::format("{} has {} at [{}], where {} has {}. In all, {} NaN or Inf on one side only, and "
+                  "the largest difference among the rest is {}.",
+                  sideText(inReference),
+                  std::isnan(inReference ? reference : other) ? "NaN" : "Inf",
+                  fmt::join(indicesOf(index, pair.reference->tensor.shape), ", "),
+                  sideText(!inReference), numberText(inReference ? other : reference),
+                  countText(sums.unmatched, "value") + (sums.unmatched == 1 ? " is" : " are"),
+                  numberText(sums.maxError)),
+      "Look in the operation that makes this tensor for an overflow, a division by zero, or the "
+      "root or logarithm of a negative number."};
+}
+
+std::optional<Cause> summationCause(const Evidence& evidence) {
+  const PairResult& pair = evidence.pair();
+  const DifferenceSums& sums = pair.measures.sums;
+  const double limit = pair.precision.summationError();
+  // One wrong value among many hardly moves the relative error.
+  const double widest = limit * (sums.reference.amax + 4 * sums.magnitude());
+  if (pair.precision.hasFewBits() || evidence.scene.expectation != nullptr ||
+      !(sums.relativeError() <= limit) || sums.maxError > widest) {
+    return std::nullopt;
+  }
+  return Cause{
+      "summation",
+      fmt::format("The relative error of {} is no more than sums in another order leave in {}, "
+                  "which is up to {}.",
+                  numberText(sums.relativeError()), pair.precision.name, numberText(limit)),
+      "There is nothing to fix. Widen the tolerance, or leave it to follow the type."};
+}
+
+Cause unknownCause(const Evidence& evidence) {
+  const PairResult& pair = evidence.pair();
+  const auto isNarrow = [](const Doubles& values) {
+    return std::ranges::all_of(
+        values, [](double value) { return isSameValue(value, roundToBf16(narrowToFloat(value))); });
+  };
+  std::string fix =
+      "Record more finely around this tensor, with its operation's inputs and weights.";
+  if (pair.stored.isInteger() && pair.reference->tensor.type.size == 1) {
+    fix = "If these bytes are codes, name their format with --as.";
+  } else if (pair.precision.name == "fp32" && evidence.size() > 16 &&
+             isNarrow(evidence.reference) && isNarrow(evidence.other)) {
+    fix = "Both runs hold only BF16 values here. If they computed in it, say --precision bf16.";
+  } else if (pair.reference->trace.order && pair.reference->trace.inputs.empty() &&
+             !isGradient(pair.reference->tensor.role) &&
+             (evidence.scene.index == 0 || pair.reference->tensor.role == Role::Weight)) {
+    fix =
+        "This is given to the model, not computed by it. Check the checkpoint, the seed and the "
+        "data.";
+  }
+  return {"unknown", "None of the known causes explains this difference.", fix};
+}
+
+Cause causeAt(const Scene& scene, const Job& job) {
+  const Evidence evidence(scene, job);
+  const PairResult& pair = scene.pair();
+  if (pair.outcome == Outcome::Misshapen) {
+    return layoutCause(evidence).value_or(Cause{
+        "shape",
+        fmt::format(
+            "The reference is {} and the other run {}, and no order of the axes makes them agree.",
+            shapeText(pair.reference->tensor.shape), shapeText(pair.other->tensor.shape)),
+        "Check that the two names mean the same tensor, and that the runs had the same input."});
+  }
+  if (pair.outcome == Outcome::Beyond && pair.measures.sums.maxError == 0) {
+    return {"signed-zero", "The values are the same, but some zeros have the other sign.",
+            "Keep the sign of a negative value that rounds to zero, or accept this with --atol 0."};
+  }
+  if (const std::optional<Cause> cause = bestExplanation(evidence)) {
+    return *cause;
+  }
+  if (pair.outcome == Outcome::Nonfinite) {
+    return nonfiniteCause(pair);
+  }
+  for (const std::size_t onset : onsetsBefore(scene)) {
+    const Scene earlier{scene.sample, onset};
+    if (std::optional<Cause> cause = bestExplanation({earlier, job})) {
+      cause->tensor = earlier.pair().name();
+      return *cause;
+    }
+  }
+  for (const auto hypothesis : {narrowArithmeticCause, summationCause}) {
+    if (const std::optional<Cause> cause = hypothesis(evidence)) {
+      return *cause;
+    }
+  }
+  return unknownCause(evidence);
+}
+
+}  // namespace
+
+Cause causeOf(const Scene& scene, const Job& job) {
+  Cause cause = causeAt(scene, job);
+  cause.explanation.front() = static_cast<char>(std::toupper(cause.explanation.front()));
+  cause.tensor = cause.tensor.empty() ? scene.pair().name() : cause.tensor;
+  return cause;
+}
+
+}  // namespace taper

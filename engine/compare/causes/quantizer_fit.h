@@ -1,0 +1,33 @@
+#pragma once
+
+// Working out a quantizer from its inputs and its results.
+
+#include "engine/compare/causes/evidence.h"
+
+namespace taper {
+
+/// With one scale for the whole tensor.
+struct FittedQuantizer {
+  const Format* format = nullptr;
+  float scale = 1;
+  bool unscales =
+      false;  ///< Whether results have the scale taken out again, or are the codes' values.
+  RoundingRule rule;
+
+  double operator()(double input) const;
+  /// The same, but for the last bit of a division.
+  bool gives(double input, double result) const;
+};
+
+double finiteAmax(const Doubles& values);
+
+/// Whether the values are so few that an 8-bit format with one scale could hold them.
+bool hasFewValues(const Doubles& values);
+
+/// One that gives all of `results` but a few. It keeps as much of `likely` as it can; without one
+/// it tries `format`, or if that is null the common ones.
+std::optional<FittedQuantizer> fitQuantizer(const Doubles& inputs, const Doubles& results,
+                                            const Format* format,
+                                            const std::optional<FittedQuantizer>& likely = {});
+
+}  // namespace taper

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/scaling/recipe.h"
+
+namespace taper {
+
+struct CompareRequest {
+  Path reference;
+  Path other;
+
+  /// Either replaces the tolerance that follows type and magnitude; the other is then 0.
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  /// What the runs computed in, where the dumps' types do not show it.
+  const Format* precision = nullptr;
+  double patience = 30;  ///< In seconds, for files that are being written.
+
+  std::vector<std::string> renames;
+  std::vector<std::string> patterns;  ///< Of the reference's names. Empty for all.
+  const Format* readAs = nullptr;
+  /// If set, the reference is a quantizer's input, and the other is held to what this makes of it.
+  std::optional<Recipe> quantizer;
+  bool strict = false;  ///< Whether a tensor without a partner fails.
+  bool selfCheck = false;
+
+  bool operator==(const CompareRequest&) const = default;
+};
+
+/// The first few are flags of the command as they are; for the rest it has its usual ones.
+const Fields<CompareRequest>& compareFields();
+constexpr std::size_t kPlainCompareFields = 4;
+
+}  // namespace taper

@@ -1,0 +1,260 @@
+#include "engine/compare/comparison.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "engine/compare/pairing.h"
+#include "engine/compare/trust.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+/// A list without repeats, since every sample has the same things to say.
+class Once {
+public:
+  explicit Once(std::vector<std::string>& list) : list_(&list) {}
+
+  void add(const std::string& text) {
+    if (seen_.insert(text).second) {
+      list_->push_back(text);
+    }
+  }
+
+private:
+  std::vector<std::string>* list_;
+  std::set<std::string> seen_;
+};
+
+bool isSelected(const CompareRequest& request, const Recorded* own) {
+  return request.patterns.empty() ||
+         std::ranges::any_of(request.patterns, [own](const std::string& pattern) {
+           return matchesPattern(pattern, own->tensor.name);
+         });
+}
+
+void pairAll(Comparison& comparison) {
+  const CompareRequest& request = comparison.request;
+  Once notes(comparison.notes);
+  std::array lonely{Once(comparison.onlyInReference), Once(comparison.onlyInOther)};
+  const auto keepRest = [&](const auto& pairing, const auto& nameOf) {
+    std::ranges::for_each(pairing.notes, [&](const std::string& note) { notes.add(note); });
+    for (std::size_t side = 0; side < 2; ++side) {
+      for (const auto* item : side == 0 ? pairing.onlyInReference : pairing.onlyInOther) {
+        if (const std::string name = nameOf(item); !name.empty()) {
+          lonely[side].add(name);
+        }
+      }
+    }
+  };
+  const Pairing<DumpSample> samples = pairSamples(*comparison.reference, *comparison.other);
+  keepRest(samples, [](const DumpSample* sample) { return sample->key + "/*"; });
+  for (const auto& [reference, other] : samples.pairs) {
+    const Pairing<Recorded> tensors = pairTensors(*reference, *other, request.renames);
+    keepRest(tensors,
+             [&](const Recorded* own) { return isSelected(request, own) ? own->tensor.name : ""; });
+    SampleResult& sample = comparison.samples.emplace_back(SampleResult{reference, other});
+    for (const auto& [first, second] : tensors.pairs) {
+      if (isSelected(request, first)) {
+        sample.pairs.push_back({first, second});
+      }
+    }
+  }
+}
+
+[[noreturn]] void refuseAsStrangers(const Comparison& comparison) {
+  const CompareRequest& request = comparison.request;
+  const auto firstName = [&](const Dump& dump) {
+    const DumpSample& sample = dump.samples.front();
+    return comparison.samples.empty() ? sample.key : sample.tensors.front().tensor.name;
+  };
+  if (!request.patterns.empty() && !comparison.samples.empty()) {
+    refuse(request.reference,
+           fmt::format("no tensor that {} has too matches '{}'", request.other.string(),
+                       fmt::join(request.patterns, "' or '")));
+  }
+  const bool paired = std::ranges::any_of(
+      comparison.samples, [](const SampleResult& sample) { return !sample.pairs.empty(); });
+  if (paired) {
+    refuse(request.reference, "has only empty tensors in common with " + request.other.string());
+  }
+  refuse(request.reference,
+         fmt::format("has no {} in common with {}: it starts with '{}', and that with '{}'{}",
+                     comparison.samples.empty() ? "sample" : "tensor", request.other.string(),
+                     firstName(*comparison.reference), firstName(*comparison.other),
+                     comparison.samples.empty() ? "" : ". --rename FROM=TO pairs other names"));
+}
+
+/// Puts what the recipe makes of the reference in its place.
+void expectCodes(Comparison& comparison, PairResult& pair, const Job& job) {
+  if (pair.reference->tensor.type.isInteger()) {
+    return;
+  }
+  const auto expectation = std::make_shared<const Expectation>(
+      expectationFor(*pair.reference, *pair.other, *comparison.request.quantizer, job));
+  comparison.expectations.push_back(expectation);
+  pair.reference = &expectation->expected;
+  pair.other = &expectation->result;
+}
+
+/// False if a code is wrong, which it can be where the values agree: as the sign of a zero.
+bool checkCodes(Comparison& comparison, PairPlace place, const Job& job) {
+  const Expectation* expectation = comparison.sceneOf(place).expectation;
+  if (expectation == nullptr || !expectation->isOfCodes()) {
+    return true;
+  }
+  WrongCodes& wrong =
+      comparison.wrongCodes ? *comparison.wrongCodes : comparison.wrongCodes.emplace();
+  const std::uint64_t before = wrong.count;
+  findWrongCodes(*expectation, wrong, job);
+  return wrong.count == before;
+}
+
+void judgeAll(Comparison& comparison, double values, const Job& job) {
+  const CompareRequest& request = comparison.request;
+  double done = 0;
+  for (std::size_t sample = 0; sample < comparison.samples.size(); ++sample) {
+    std::vector<PairResult>& pairs = comparison.samples[sample].pairs;
+    for (std::size_t index = 0; request.quantizer && index < pairs.size(); ++index) {
+      expectCodes(comparison, pairs[index], job);
+    }
+    choosePrecisions(pairs, request);
+    for (std::size_t index = 0; index < pairs.size(); ++index) {
+      PairResult& pair = pairs[index];
+      const double from = done;
+      done += static_cast<double>(pair.reference->tensor.count()) / values;
+      if (pair.reference->tensor.shape != pair.other->tensor.shape) {
+        pair.outcome = Outcome::Misshapen;
+        continue;
+      }
+      judgePair(pair, openPair(*pair.reference, *pair.other, job), request, job.part(from, done));
+      if (request.quantizer && !checkCodes(comparison, {sample, index}, job) && !request.atol &&
+          !request.rtol) {
+        pair.outcome = std::max(pair.outcome, Outcome::Beyond);
+      }
+    }
+    excuseNoise(pairs, request);
+  }
+}
+
+/// Returns the place of the first divergence: in the earliest step, the earliest tensor.
+std::optional<PairPlace> summarize(Comparison& comparison) {
+  std::map<std::string, std::size_t> byName;
+  std::optional<std::tuple<std::size_t, std::size_t, std::size_t>> first;
+  const auto badness = [](const PairResult& pair) {
+    return std::pair(pair.outcome, pair.measures.sums.maxError);
+  };
+  for (std::size_t sample = 0; sample < comparison.samples.size(); ++sample) {
+    const SampleResult& own = comparison.samples[sample];
+    for (std::size_t index = 0; index < own.pairs.size(); ++index) {
+      const PairResult& pair = own.pairs[index];
+      const auto [entry, isNew] = byName.emplace(pair.name(), byName.size());
+      ComparedTensor& tensor =
+          isNew ? comparison.tensors.emplace_back() : comparison.tensors[entry->second];
+      if (isNew || badness(pair) > badness(comparison.at(tensor.shown))) {
+        tensor.shown = {sample, index};
+      }
+      tensor.total += pair.measures;
+      ++tensor.samples;
+      tensor.failures += pair.passes() ? 0 : 1;
+      const std::tuple when(own.reference->step.value_or(0), index, sample);
+      first = !pair.passes() && (!first || when < *first) ? when : first;
+    }
+  }
+  return first ? std::optional(PairPlace{std::get<2>(*first), std::get<1>(*first)}) : std::nullopt;
+}
+
+void diagnose(Comparison& comparison, PairPlace place, const Job& job) {
+  const SampleResult& sample = comparison.samples[place.sample];
+  Cause cause = causeOf(comparison.sceneOf(place), job);
+  // Names say little of the order, so a tensor whose difference is explained may well be the first.
+  constexpr int kMostTried = 24;
+  int tried = 0;
+  for (PairPlace next = place; !sample.isOrdered() && cause.isUnknown() && tried < kMostTried &&
+                               ++next.pair < sample.pairs.size();) {
+    if (comparison.at(next).outcome == Outcome::Beyond) {
+      ++tried;
+      if (const Cause found = causeOf(comparison.sceneOf(next), job); found.isExplained()) {
+        cause = found;
+        place = next;
+      }
+    }
+  }
+  if (!sample.isOrdered()) {
+    comparison.notes.emplace_back("The dumps keep no order of execution, so their names give it");
+  }
+  comparison.cause = cause;
+  comparison.firstDivergence = comparison.find(comparison.at(place).name());
+  comparison.tensors[*comparison.firstDivergence].shown = place;
+}
+
+}  // namespace
+
+Scene Comparison::sceneOf(PairPlace place) const {
+  const auto own = std::ranges::find(expectations, at(place).reference,
+                                     [](const auto& one) { return &one->expected; });
+  return {&samples[place.sample], place.pair, own != expectations.end() ? own->get() : nullptr};
+}
+
+std::optional<std::size_t> Comparison::find(const std::string& name) const {
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (shown(index).name() == name) {
+      return index;
+    }
+  }
+  return std::nullopt;
+}
+
+std::size_t Comparison::mostTelling() const {
+  if (cause) {
+    return *find(cause->tensor);
+  }
+  const auto errorOf = [this](const ComparedTensor& tensor) {
+    return at(tensor.shown).outcome == Outcome::Within ? tensor.total.sums.relativeError() : 0;
+  };
+  return std::ranges::max_element(tensors, {}, errorOf) - tensors.begin();
+}
+
+Comparison compareDumps(const CompareRequest& request, const Job& job) {
+  const Format* codes = request.readAs;
+  if (request.quantizer && codes == nullptr) {
+    const Format* format = request.quantizer->quantizationFor({}).format;
+    codes = canReadAs(*format) ? format : nullptr;
+  }
+  Comparison comparison;
+  comparison.request = request;
+  comparison.reference = std::make_shared<const Dump>(
+      openDump(request.reference, request.readAs, request.patience, job));
+  comparison.other =
+      std::make_shared<const Dump>(openDump(request.other, codes, request.patience, job));
+  for (const auto& dump : {comparison.reference, comparison.other}) {
+    comparison.notes.insert(comparison.notes.end(), dump->notes.begin(), dump->notes.end());
+  }
+
+  pairAll(comparison);
+  double values = 0;
+  for (const SampleResult& sample : comparison.samples) {
+    for (const PairResult& pair : sample.pairs) {
+      values +=
+          static_cast<double>(std::max(pair.reference->tensor.count(), pair.other->tensor.count()));
+    }
+  }
+  if (values == 0) {
+    refuseAsStrangers(comparison);
+  }
+  judgeAll(comparison, values, job);
+  if (const std::optional<PairPlace> first = summarize(comparison)) {
+    diagnose(comparison, *first, job);
+  }
+  checkDevices(comparison);
+  noteWeaknesses(comparison);
+  if (request.selfCheck) {
+    comparison.selfCheck = selfCheckOf(comparison, job);
+  }
+  return comparison;
+}
+
+}  // namespace taper

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/compare/causes/cause.h"
+#include "engine/compare/codes.h"
+#include "engine/compare/verdict.h"
+
+namespace taper {
+
+/// Where a pair is among a comparison's samples.
+struct PairPlace {
+  std::size_t sample = 0;
+  std::size_t pair = 0;
+
+  bool operator==(const PairPlace&) const = default;
+};
+
+/// One tensor over all samples.
+struct ComparedTensor {
+  Measures total;
+  /// The sample that stands for it: that of the first divergence, or else its worst.
+  PairPlace shown;
+  std::size_t samples = 0;
+  std::size_t failures = 0;
+  bool fellBack = false;  ///< To the CPU, in a run on another device.
+};
+
+struct SelfCheck {
+  std::string tensor;
+  Shape index;
+  double before = 0;
+  double after = 0;
+  bool caught = false;
+};
+
+/// It holds the dumps' descriptions, so that any pair can be looked at more closely.
+struct Comparison {
+  CompareRequest request;
+  std::shared_ptr<const Dump> reference;
+  std::shared_ptr<const Dump> other;
+  std::vector<std::shared_ptr<const Expectation>> expectations;
+  std::vector<SampleResult> samples;
+
+  std::vector<ComparedTensor> tensors;  ///< In the order of execution.
+  std::optional<std::size_t> firstDivergence;
+  std::optional<Cause> cause;  ///< Whenever there is a divergence.
+
+  std::vector<std::string> onlyInReference;
+  std::vector<std::string> onlyInOther;
+  std::array<std::vector<std::string>, 2> devices;  ///< As recorded, the reference's first.
+  std::optional<WrongCodes> wrongCodes;
+  std::optional<SelfCheck> selfCheck;
+  std::vector<std::string> notes;
+
+  const PairResult& at(PairPlace place) const { return samples[place.sample].pairs[place.pair]; }
+  const PairResult& shown(std::size_t tensor) const { return at(tensors[tensor].shown); }
+  /// A pair's surroundings, in which its causes are looked for.
+  Scene sceneOf(PairPlace place) const;
+  std::optional<std::size_t> find(const std::string& name) const;
+  /// The tensor at which the cause acts, or else the one with the largest relative error.
+  std::size_t mostTelling() const;
+
+  bool lacksPartners() const { return !onlyInReference.empty() || !onlyInOther.empty(); }
+  bool passes() const {
+    return !firstDivergence && !(request.strict && lacksPartners()) &&
+           (!selfCheck || selfCheck->caught);
+  }
+};
+
+/// Throws InputError, also if the dumps have no values in common.
+Comparison compareDumps(const CompareRequest& request, const Job& job);
+
+}  // namespace taper

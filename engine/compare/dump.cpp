@@ -1,0 +1,154 @@
+#include "engine/compare/dump.h"
+
+#include <algorithm>
+#include <map>
+
+#include "datasets/io/writer_watch.h"
+#include "datasets/natural_order.h"
+#include "engine/compare/example.h"
+#include "kernels/input_error.h"
+#include "kernels/pause.h"
+#include "kernels/stopwatch.h"
+
+namespace taper {
+namespace {
+
+std::vector<Path> filesOfDump(const Path& path, const Job& job) {
+  std::error_code missing;
+  return std::filesystem::is_directory(path, missing) ? tensorFilesUnder(path, job)
+                                                      : std::vector{path};
+}
+
+/// The explorer passes over a folder's damaged file. Here that could turn a failure into a pass.
+Dataset openEveryFile(const Path& path, const std::vector<Path>& files, const Format* readAs,
+                      const Job& job) {
+  Dataset dataset = openDataset({{path}, readAs}, job);
+  for (const Skipped& skipped : dataset.skipped) {
+    if (std::ranges::count(files, path / skipped.name) > 0) {
+      throw InputError(skipped.reason);
+    }
+  }
+  return dataset;
+}
+
+Dataset openOnceWritten(const Path& path, const Format* readAs, double patience, const Job& job) {
+  for (const Stopwatch waited;; pause(job, std::chrono::milliseconds(100))) {
+    const bool mayWait = waited.milliseconds() < 1000 * patience;
+    const std::vector<Path> files = filesOfDump(path, job);
+    // A file that is mapped or filled in place opens well long before it is done.
+    const auto busy = std::ranges::find_if(
+        files, [](const Path& file) { return hasJustChanged(file) && isOpenForWriting(file); });
+    if (busy != files.end() && patience > 0) {
+      if (!mayWait) {
+        refuse(*busy, "is still being written; --wait gives it more time");
+      }
+      continue;
+    }
+    try {
+      return openEveryFile(path, files, readAs, job);
+    } catch (const InputError&) {
+      if (!mayWait || (std::ranges::none_of(files, hasJustChanged) &&
+                       std::ranges::none_of(files, isOpenForWriting))) {
+        throw;
+      }
+    }
+  }
+}
+
+/// "7", "sample_7", "rank0", "step-100".
+bool namesSample(const std::string& folder) {
+  constexpr std::array kWords{"",     "batch",  "case", "input", "iter", "iteration",
+                              "rank", "sample", "seed", "step",  "test"};
+  const std::size_t digits = folder.find_last_not_of("0123456789") + 1;
+  std::string word = folder.substr(0, digits);
+  word.erase(word.find_last_not_of("-_. ") + 1);
+  std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
+  return digits < folder.size() && std::ranges::count(kWords, word) > 0;
+}
+
+/// Moves what tells samples apart out of the tensor's name, and returns it.
+std::string takeSampleKey(Tensor& tensor, const Path& root) {
+  const Path folders = tensor.file.lexically_relative(root).parent_path();
+  if (tensor.file == root || (!folders.empty() && !tensor.name.starts_with(folders.native()))) {
+    return {};
+  }
+  tensor.name.erase(0, folders.empty() ? 0 : folders.native().size() + 1);
+  Path key;
+  Path rest;
+  for (const Path& folder : folders) {
+    (namesSample(folder) ? key : rest) /= folder;
+  }
+  const std::string file = tensor.file.filename().string() + "/";
+  const bool hasNamesakes = tensor.name.starts_with(file);
+  tensor.name.erase(0, hasNamesakes ? file.size() : 0);
+  tensor.name.insert(0, rest.empty() ? "" : rest.string() + "/");
+  const bool isSample = hasNamesakes || (tensor.step && namesSample(tensor.file.stem()));
+  return isSample ? key / tensor.file.stem() : key;
+}
+
+/// As the safetensors library and HDF5 sort what they are given, and folders their files.
+bool isOnlySorted(const std::vector<Recorded>& tensors) {
+  std::size_t sortedPairs = 0;
+  for (std::size_t i = 1; i < tensors.size(); ++i) {
+    const Tensor& before = tensors[i - 1].tensor;
+    const Tensor& after = tensors[i].tensor;
+    const bool ascends = before.name < after.name || before.file != after.file;
+    const bool grouped = suffixOf(after.file) == ".safetensors" && before.type != after.type;
+    if (!ascends && !grouped) {
+      return false;
+    }
+    sortedPairs += ascends ? 1 : 0;
+  }
+  // An archive keeps the order that it was given, however it looks.
+  return sortedPairs > 0 && (suffixOf(tensors.front().tensor.file) != ".npz" ||
+                             tensors.front().tensor.file != tensors.back().tensor.file);
+}
+
+void putInOrder(DumpSample& sample) {
+  std::vector<Recorded>& tensors = sample.tensors;
+  const auto orderOf = [](const Recorded& own) { return own.trace.order; };
+  sample.isOrdered = true;
+  if (std::ranges::all_of(tensors, [&](const Recorded& own) { return !!orderOf(own); })) {
+    std::ranges::stable_sort(tensors, {}, orderOf);
+  } else if (isOnlySorted(tensors)) {
+    std::ranges::stable_sort(tensors, naturalLess, [](const Recorded& own) -> std::string_view {
+      return own.tensor.name;
+    });
+    sample.isOrdered = false;
+  }
+}
+
+}  // namespace
+
+Dump openDump(const Path& path, const Format* readAs, double patience, const Job& job) {
+  Dataset dataset =
+      isExample(path) ? exampleRun(path) : openOnceWritten(path, readAs, patience, job);
+  Dump dump{.title = dataset.title};
+  for (const SourceFile& file : dataset.files) {
+    dump.files.push_back(file.path);
+    if (isOpenForWriting(file.path)) {
+      dump.notes.push_back(file.path.string() + " is still open for writing");
+    }
+  }
+  for (const Skipped& skipped : dataset.skipped) {
+    dump.notes.push_back("Not read, in " + dump.title + ": " + skipped.text());
+  }
+
+  std::map<std::string, DumpSample> samples;
+  for (Tensor& tensor : dataset.tensors) {
+    const std::string key = takeSampleKey(tensor, path);
+    DumpSample& sample = samples[key];
+    sample.key = key;
+    sample.step = tensor.step;
+    Trace trace = noteOf(tensor).value_or(TensorNote()).trace;
+    sample.tensors.push_back({std::move(tensor), std::move(trace)});
+  }
+  for (auto& [key, sample] : samples) {
+    putInOrder(sample);
+    dump.samples.push_back(std::move(sample));
+  }
+  std::ranges::sort(dump.samples, naturalLess, &DumpSample::key);
+  return dump;
+}
+
+}  // namespace taper

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "datasets/open_dataset.h"
+#include "datasets/tensor_note.h"
+
+namespace taper {
+
+/// A tensor under the name that it has within its sample.
+struct Recorded {
+  Tensor tensor;
+  Trace trace;
+};
+
+/// The tensors of one input, step or rank, in the order in which they were made.
+struct DumpSample {
+  std::string key;  ///< "rank-0/step-10". Empty for a dump of one file.
+  std::optional<std::size_t> step;
+  bool isOrdered = false;  ///< Otherwise the order is only that of the names.
+  std::vector<Recorded> tensors;
+};
+
+/// One run's side of a comparison.
+struct Dump {
+  std::string title;
+  std::vector<DumpSample> samples;
+  std::vector<Path> files;
+  std::vector<std::string> notes;  ///< What was not read, or may not be final.
+};
+
+/// Files with the same tensors, and subfolders named like "3" or "sample-3", are samples. Waits up
+/// to `patience` seconds for a file that is being written. Throws InputError, also if any file of a
+/// folder cannot be read.
+Dump openDump(const Path& path, const Format* readAs, double patience, const Job& job);
+
+}  // namespace taper

@@ -1,0 +1,81 @@
+#include "engine/compare/verdict.h"
+
+#include <algorithm>
+
+namespace taper {
+namespace {
+
+std::optional<Tolerance> givenTolerance(const PairResult& pair, const CompareRequest& request) {
+  if (request.atol || request.rtol) {
+    return Tolerance{request.atol.value_or(0), request.rtol.value_or(0)};
+  }
+  // Two quantizers to one format have no reason to differ at all, unless their inputs do.
+  const Precision first = Precision::of(pair.reference->tensor);
+  const bool bothQuantized = first.hasFewBits() && request.precision == nullptr &&
+                             first.format == Precision::of(pair.other->tensor).format;
+  return bothQuantized || request.quantizer ? std::optional(Tolerance()) : std::nullopt;
+}
+
+}  // namespace
+
+void choosePrecisions(std::span<PairResult> pairs, const CompareRequest& request) {
+  // Under autocast, FP32 tensors carry the errors of the BF16 ones that they were made from.
+  Precision carried =
+      request.precision != nullptr ? Precision::of(*request.precision) : Precision();
+  for (PairResult& pair : pairs) {
+    const Precision first = Precision::of(pair.reference->tensor);
+    const Precision second = Precision::of(pair.other->tensor);
+    pair.stored = coarser(first, second);
+    pair.precision = pair.stored.isInteger() ? pair.stored : coarser(pair.stored, carried);
+    if (!pair.stored.hasFewBits() || first.format != second.format) {
+      carried = coarser(carried, pair.stored);
+    }
+  }
+}
+
+void judgePair(PairResult& pair, const PairValues& values, const CompareRequest& request,
+               const Job& job) {
+  const std::optional<Tolerance> given = givenTolerance(pair, request);
+  pair.measures = measurePair(values, rowLengthOf(pair.reference->tensor.shape), pair.stored,
+                              given.value_or(Tolerance()), job);
+  DifferenceSums& sums = pair.measures.sums;
+  pair.limits = given ? PairLimits{*given} : usualLimits(pair.precision, sums.magnitude());
+  if (!given) {
+    // The tolerance comes from the first pass, so a tensor that may miss it is read again.
+    sums.within = sums.maxError <= pair.limits.tolerance.absolute
+                      ? sums.count - sums.unmatched
+                      : sumPair(values, pair.limits.tolerance, job.quiet()).within;
+  }
+  if (sums.unmatched > 0) {
+    pair.outcome = Outcome::Nonfinite;
+  } else if (sums.maxError == 0) {
+    pair.outcome = Outcome::Identical;
+  } else {
+    pair.outcome = pair.limits.areMetBy(sums) ? Outcome::Within : Outcome::Beyond;
+  }
+}
+
+// A key's bias, or one before a batch norm, has no effect, so its gradient is a sum that cancels.
+void excuseNoise(std::span<PairResult> pairs, const CompareRequest& request) {
+  constexpr std::size_t kNeighbours = 3;
+  for (std::size_t index = 0; index < pairs.size() && !request.atol && !request.rtol; ++index) {
+    PairResult& pair = pairs[index];
+    if (pair.outcome != Outcome::Beyond || !isGradient(pair.reference->tensor.role)) {
+      continue;
+    }
+    double nearby = 0;
+    for (std::size_t at = index - std::min(index, kNeighbours);
+         at < std::min(pairs.size(), index + kNeighbours + 1); ++at) {
+      if (at != index && isGradient(pairs[at].reference->tensor.role)) {
+        nearby = std::max(nearby, pairs[at].measures.sums.reference.amax);
+      }
+    }
+    const DifferenceSums& sums = pair.measures.sums;
+    const auto [least, greatest] = std::minmax(sums.reference.amax, sums.other.amax);
+    if (least > 0 && greatest <= nearby * pair.precision.summationError() && sums.cosine() < 0.99) {
+      pair.outcome = Outcome::Noise;
+    }
+  }
+}
+
+}  // namespace taper

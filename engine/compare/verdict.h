@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+
+#include "engine/compare/compare_request.h"
+#include "engine/compare/measures.h"
+
+namespace taper {
+
+/// From best to worst.
+enum class Outcome : std::uint8_t {
+  Identical,
+  Within,
+  Noise,  ///< Both sides are what rounding leaves of a gradient that is zero.
+  Beyond,
+  Nonfinite,
+  Misshapen,
+};
+
+/// One tensor of one sample, in both runs.
+struct PairResult {
+  const Recorded* reference = nullptr;
+  const Recorded* other = nullptr;
+  Precision stored;     ///< The coarser of the two types, in which ULPs count.
+  Precision precision;  ///< That, or a coarser one which the run went through before.
+  PairLimits limits;
+  Measures measures;  ///< Empty if the shapes differ.
+  Outcome outcome = Outcome::Identical;
+
+  bool passes() const { return outcome < Outcome::Beyond; }
+  const std::string& name() const { return reference->tensor.name; }
+};
+
+/// One sample of both runs.
+struct SampleResult {
+  const DumpSample* reference = nullptr;
+  const DumpSample* other = nullptr;
+  std::vector<PairResult> pairs;  ///< In the order of execution.
+
+  bool isOrdered() const { return reference->isOrdered || other->isOrdered; }
+};
+
+/// Sets the precisions of pairs that are in order. It reads no values.
+void choosePrecisions(std::span<PairResult> pairs, const CompareRequest& request);
+
+/// Sets the limits, the measures and the outcome of a pair, from `values` of equal shape.
+void judgePair(PairResult& pair, const PairValues& values, const CompareRequest& request,
+               const Job& job);
+
+/// Marks the judged pairs that are `Outcome::Noise`.
+void excuseNoise(std::span<PairResult> pairs, const CompareRequest& request);
+
+}  // namespace taper

@@ -1,0 +1,139 @@
+#include "engine/watch/timeline.h"
+
+#include <algorithm>
+
+#include "engine/text.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+using Sightings = std::map<std::size_t, FolderWatch::Sighting*>;
+
+/// Nothing if the dump cannot be read, as when the job has just deleted it.
+std::optional<Analysis> analysisOf(FolderWatch::Sighting& sighting,
+                                   const Quantization& quantization, Timeline& timeline,
+                                   Device& device, const Job& job) {
+  constexpr std::size_t kMostKept = 12;
+  std::vector<Analysis>& kept = sighting.analyses;
+  if (const auto known = std::ranges::find(kept, quantization, &Analysis::quantization);
+      known != kept.end()) {
+    return *known;
+  }
+  try {
+    Workspace workspace(Dataset{.tensors = {sighting.tensor}}, device);
+    kept.push_back(analyze(workspace[0], quantization, Effort::Exact, job));
+  } catch (const InputError& error) {
+    if (std::ranges::count(timeline.failures, error.what()) == 0) {
+      timeline.failures.emplace_back(error.what());
+    }
+    return std::nullopt;
+  }
+  kept.erase(kept.begin(),
+             kept.end() - static_cast<std::ptrdiff_t>(std::min(kept.size(), kMostKept)));
+  return kept.back();
+}
+
+void takeAmaxesOfDumps(const Sightings& sightings, Timeline& timeline, Device& device,
+                       const Job& job) {
+  for (const auto& [step, sighting] : sightings) {
+    const Quantization any =
+        resolve({.format = &formatNamed("bf16")}, sighting->tensor, Role::Weight);
+    if (const std::optional<Analysis> analysis =
+            analysisOf(*sighting, any, timeline, device, job)) {
+      timeline.steps.push_back(step);
+      timeline.amaxes.push_back(analysis->errors.nonfinite > 0 ? kNan
+                                                               : narrowToFloat(analysis->amax));
+    }
+  }
+}
+
+std::vector<float> scalesOver(const Timeline& timeline, const ScalePolicy& policy) {
+  std::vector<float> scales;
+  std::vector<float> memory(policy.timing.memorySize());
+  for (std::uint32_t seen = 0; seen < timeline.steps.size(); ++seen) {
+    const float amax = timeline.amaxes[seen];
+    const auto step = static_cast<std::uint32_t>(timeline.steps[seen]);
+    const float scale = policy.next(isFinite(amax) ? amax : 0, {step, seen}, memory);
+    // The log does not say how large the finite values of such a step are.
+    const bool isKnown = isFinite(amax) || policy.timing.kind != ScaleTiming::Kind::Current ||
+                         policy.rule.kind == AmaxRule::Kind::Fixed;
+    scales.push_back(isKnown ? scale : kNan);
+  }
+  return scales;
+}
+
+/// With the scale that its history gives it at this step, where that is not the tensor's own.
+Quantization quantizationAtStep(const Timeline& timeline, const Timeline::Variant& variant,
+                                std::size_t step) {
+  Quantization quantization = variant.quantization;
+  const auto at = std::ranges::lower_bound(timeline.steps, step);
+  if (!variant.timing.empty() && at != timeline.steps.end() && *at == step) {
+    quantization.scale = variant.scales[at - timeline.steps.begin()];
+  }
+  return quantization;
+}
+
+}  // namespace
+
+Timeline timelineOf(FolderWatch& watch, const std::string& tensor,
+                    const std::vector<Recipe>& recipes, Device& device, const Job& job) {
+  const Sightings sightings = watch.sightingsOf(tensor);
+  const AmaxLog::History* history = watch.historyOf(tensor);
+  Timeline timeline{.tensor = tensor};
+  timeline.triggers = watch.triggers();
+  Tensor described =
+      sightings.empty() ? Tensor{.shape = {2, 2}} : sightings.begin()->second->tensor;
+  // A recipe knows it by its name in the model.
+  described.name = tensor.substr(tensor.rfind('/') + 1);
+  if (history != nullptr) {
+    described.role = history->role;
+    timeline.steps = history->steps;
+    timeline.amaxes = history->amaxes;
+  } else {
+    takeAmaxesOfDumps(sightings, timeline, device, job.quiet());
+  }
+
+  for (const Recipe& recipe : recipes) {
+    const Quantization quantization = recipe.quantizationFor(described);
+
+    Timeline::Variant& variant =
+        timeline.variants.emplace_back(Timeline::Variant{recipe.name, quantization});
+    if (hasOneScale(described.shape, quantization) && quantization.clip.kind == Clip::Kind::Amax) {
+      const ScalePolicy policy = scalePolicyOf(recipe.settingsFor(described), quantization);
+      variant.scales = scalesOver(timeline, policy);
+      variant.timing =
+          policy.timing.kind != ScaleTiming::Kind::Current ? timingText(policy.timing) : "";
+    }
+  }
+  double done = 0;
+  for (const auto& [step, sighting] : sightings) {
+    job.report(done++ / static_cast<double>(sightings.size()));
+    for (Timeline::Variant& variant : timeline.variants) {
+      const Quantization own = quantizationAtStep(timeline, variant, step);
+      if (const std::optional<Analysis> analysis =
+              analysisOf(*sighting, own, timeline, device, job.quiet())) {
+        variant.analyses[step] = *analysis;
+      }
+    }
+  }
+  return timeline;
+}
+
+std::optional<TensorDetail> stepDetailOf(FolderWatch& watch, const Timeline& timeline,
+                                         std::size_t step, Device& device, const Job& job) {
+  const Sightings sightings = watch.sightingsOf(timeline.tensor);
+  if (!sightings.contains(step) || !timeline.variants.front().analyses.contains(step)) {
+    return std::nullopt;
+  }
+  std::vector<Recipe> recipes;
+  for (const Timeline::Variant& variant : timeline.variants) {
+    recipes.push_back({.all = settingsOf(quantizationAtStep(timeline, variant, step))});
+  }
+  Workspace workspace({.title = "Step " + countText(step), .tensors = {sightings.at(step)->tensor}},
+                      device);
+  return detailOf(workspace, 0, recipes, Effort::Exact, job);
+}
+
+}  // namespace taper

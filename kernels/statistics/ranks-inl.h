@@ -1,0 +1,88 @@
+// Loops over ranks, for float32 and float64. They count in integers, so the compiler vectorizes
+// them for whatever instruction set includes this file, and all give the same result.
+
+template <class Real>
+using RankOf = std::conditional_t<sizeof(Real) == sizeof(float), std::int32_t, std::int64_t>;
+
+template <class Real>
+RankOf<Real> magnitudeBits(Real value) {
+  return std::bit_cast<RankOf<Real>>(value) & std::numeric_limits<RankOf<Real>>::max();
+}
+
+template <class Real>
+RankOf<Real> signedLike(Real value, RankOf<Real> rank) {
+  return std::bit_cast<RankOf<Real>>(value) < 0 ? -rank : rank;
+}
+
+/// `rankOf` takes the bits of a magnitude.
+template <class Real, class Ranking>
+UlpSums sumUlpsBy(std::span<const Real> reference, const Real* other, const Ranking& rankOf) {
+  using Distance = std::make_unsigned_t<RankOf<Real>>;
+  const RankOf<Real> infinity = magnitudeBits(std::numeric_limits<Real>::infinity());
+  std::conditional_t<sizeof(Real) == sizeof(float), std::uint64_t, double> total = 0;
+  Distance greatest = 0;
+  for (std::size_t i = 0; i < reference.size(); ++i) {
+    const RankOf<Real> firstBits = magnitudeBits(reference[i]);
+    const RankOf<Real> secondBits = magnitudeBits(other[i]);
+    const RankOf<Real> first = signedLike(reference[i], rankOf(firstBits));
+    const RankOf<Real> second = signedLike(other[i], rankOf(secondBits));
+    const Distance ifFinite = std::max(firstBits, secondBits) < infinity ? ~Distance{0} : 0;
+    const Distance distance = ifFinite & (static_cast<Distance>(std::max(first, second)) -
+                                          static_cast<Distance>(std::min(first, second)));
+    total += static_cast<decltype(total)>(distance);
+    greatest = std::max(greatest, distance);
+  }
+  return {static_cast<double>(total), greatest};
+}
+
+/// In the values' own type.
+template <class Real>
+UlpSums sumOwnUlps(std::span<const Real> reference, const Real* other) {
+  return sumUlpsBy(reference, other, [](RankOf<Real> bits) { return bits; });
+}
+
+inline UlpSums sumUlps(std::span<const float> reference, const float* other,
+                       const RankTable* table) {
+  if (table == nullptr) {
+    return sumOwnUlps(reference, other);
+  }
+  return sumUlpsBy(reference, other, [table](std::int32_t bits) { return table->rankOf(bits); });
+}
+
+/// As in NumPy, NaN is the greatest, and the first of equals wins.
+template <class Real>
+std::size_t argmaxOf(std::span<const Real> values) {
+  const RankOf<Real> infinity = magnitudeBits(std::numeric_limits<Real>::infinity());
+  const auto keyOf = [infinity](Real value) {
+    const RankOf<Real> bits = magnitudeBits(value);
+    return bits > infinity ? infinity + 1 : signedLike(value, bits);
+  };
+  RankOf<Real> greatest = -infinity;
+  for (const Real value : values) {
+    greatest = std::max(greatest, keyOf(value));
+  }
+  std::uint32_t first = ~0U;
+  for (std::uint32_t i = 0; i < static_cast<std::uint32_t>(values.size()); ++i) {
+    first = std::min(first, i | (keyOf(values[i]) == greatest ? 0U : ~0U));
+  }
+  return first;
+}
+
+/// Of whole rows, and fewer than 2^32 values.
+template <class Real>
+OrderSums sumOrder(std::span<const Real> reference, const Real* other, std::size_t rowLength) {
+  const auto direction = [](Real from, Real to) {
+    return static_cast<int>(to > from) - static_cast<int>(to < from);
+  };
+  OrderSums sums;
+  for (std::size_t begin = 0; begin < reference.size(); begin += rowLength) {
+    const std::span<const Real> first = reference.subspan(begin, rowLength);
+    const std::span<const Real> second(other + begin, rowLength);
+    std::uint32_t same = 0;
+    for (std::size_t i = 1; i < rowLength; ++i) {
+      same += direction(first[i - 1], first[i]) == direction(second[i - 1], second[i]) ? 1 : 0;
+    }
+    sums += {1, argmaxOf(first) == argmaxOf(second) ? 1U : 0U, rowLength - 1, same};
+  }
+  return sums;
+}

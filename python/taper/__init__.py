@@ -1,0 +1,32 @@
+"""Records dumps for Taper, and simulates its recipes in PyTorch.
+
+`save` needs only NumPy. The rest imports its framework when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from taper.dump import save
+from taper.recipe import Recipe
+
+if TYPE_CHECKING:
+    from taper.keras_callback import KerasCallback
+    from taper.layers import Applied, apply
+    from taper.quantizer import quantize
+    from taper.recorder import Recorder
+
+__all__ = ["Applied", "KerasCallback", "Recipe", "Recorder", "apply", "quantize", "save"]
+
+_HOMES = {
+    "Applied": "layers",
+    "KerasCallback": "keras_callback",
+    "Recorder": "recorder",
+    "apply": "layers",
+    "quantize": "quantizer",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'taper' has no attribute '{name}'")
+    return getattr(import_module(f"taper.{_HOMES[name]}"), name)

@@ -1,0 +1,150 @@
+"""Writes safetensors files with Taper's notes, and in the order given.
+
+The `safetensors` library would sort the tensors, and cannot write one at a time.
+"""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Role = Literal["weight", "activation", "output-gradient", "weight-gradient"]
+StrPath = str | os.PathLike[str]
+
+_STORED_TYPES = {
+    "float64": "F64",
+    "float32": "F32",
+    "float16": "F16",
+    "bfloat16": "BF16",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e5m2": "F8_E5M2",
+    "float8_e4m3fnuz": "F8_E4M3FNUZ",
+    "float8_e5m2fnuz": "F8_E5M2FNUZ",
+    "bool": "BOOL",
+    **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """An array's values at one moment, in the host's memory."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    data: NDArray[np.uint8]
+    device: str = ""
+
+
+@dataclass
+class Entry:
+    """One tensor of a dump."""
+
+    values: Snapshot
+    role: Role = "activation"
+    operation: str = ""
+    #: For an output, the names of the tensors that it was made from.
+    inputs: list[str] = field(default_factory=list)
+    #: The axes that its matrix product sums over: "-1", or "1..3".
+    axis: str = "-1"
+
+
+def is_gradient(role: str) -> bool:
+    return role.endswith("gradient")
+
+
+def checked_role(role: Role) -> Role:
+    if role not in get_args(Role):
+        raise ValueError(f"there is no role '{role}': use {', '.join(get_args(Role))}")
+    return role
+
+
+def is_torch(array: object) -> bool:
+    """Without importing PyTorch."""
+    return any(kind.__module__ == "torch" for kind in type(array).__mro__)
+
+
+def snapshot(array: Any, name: str) -> Snapshot:
+    """Copies a PyTorch tensor, or anything that NumPy can convert."""
+    if is_torch(array):
+        from taper.tensors import snapshot_of_tensor
+
+        result = snapshot_of_tensor(array)
+    else:
+        plain = np.asarray(array)
+        plain = plain.astype(plain.dtype.newbyteorder("="), order="C")
+        if plain.dtype.name not in _STORED_TYPES:
+            raise TypeError(f"'{name}' holds {plain.dtype}, which a dump cannot")
+        result = Snapshot(plain.dtype.name, plain.shape, plain.reshape(-1).view(np.uint8))
+    if result.dtype not in _STORED_TYPES:
+        raise TypeError(f"'{name}' holds {result.dtype}, which a dump cannot")
+    return result
+
+
+def _note(entry: Entry, order: int, step: int | None, loss_scale: float) -> str:
+    note = {
+        "version": 1,
+        "role": entry.role,
+        "axis": entry.axis,
+        "step": step,
+        "order": order,
+        "operation": entry.operation or None,
+        "inputs": entry.inputs or None,
+        "device": entry.values.device or None,
+        "loss_scale": loss_scale if is_gradient(entry.role) and loss_scale != 1 else None,
+    }
+    return json.dumps({key: value for key, value in note.items() if value is not None})
+
+
+def write_dump(
+    path: Path, entries: Mapping[str, Entry], step: int | None = None, loss_scale: float = 1
+) -> None:
+    """The file appears whole or not at all."""
+    notes: dict[str, str] = {}
+    header: dict[str, object] = {"__metadata__": notes}
+    offset = 0
+    for order, (name, entry) in enumerate(entries.items()):
+        values = entry.values
+        notes[f"taper:{name}"] = _note(entry, order, step, loss_scale)
+        header[name] = {
+            "dtype": _STORED_TYPES[values.dtype],
+            "shape": values.shape,
+            "data_offsets": [offset, offset + values.data.size],
+        }
+        offset += values.data.size
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Taper passes over hidden files.
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            file.write(len(text).to_bytes(8, "little") + text)
+            for entry in entries.values():
+                file.write(entry.values.data.data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save(
+    path: StrPath,
+    arrays: Mapping[str, Any] | Sequence[tuple[str, Any]],
+    *,
+    role: Role = "activation",
+    step: int | None = None,
+) -> None:
+    """Writes named arrays of any framework to a .safetensors file, keeping their order."""
+    if Path(path).suffix != ".safetensors":
+        raise ValueError(f"{path}: the name must end in .safetensors")
+    entries = {
+        name: Entry(snapshot(array, name), checked_role(role))
+        for name, array in dict(arrays).items()
+    }
+    write_dump(Path(path), entries, step)

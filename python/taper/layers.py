@@ -1,0 +1,138 @@
+"""Finds the layers of a PyTorch model that a recipe can be simulated in, and wraps them."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from torch import nn
+
+from taper.recipe import Recipe, RecipeLike, as_recipe
+from taper.recording import Patterns, as_patterns, matches
+from taper.simulation import CONVOLUTIONS, Simulation
+from taper.sites import ENDINGS, site_name
+
+#: In the architectures that the engine runs: the last layers, and the second layers of FFNs.
+HEADS = ("lm_head", "*.lm_head", "head.base_forecast_block")
+HIDDEN = ("*mlp.c_proj", "*mlp.down_proj", "*mlp.fc2")
+
+#: What multiplies by no matrix.
+_BYSTANDERS = (nn.Embedding, nn.EmbeddingBag, nn.LayerNorm, nn.RMSNorm)
+
+
+@dataclass
+class Applied:
+    """What `apply` did."""
+
+    #: Each layer's formats for its weights, its input and its output's gradient.
+    wrapped: dict[str, tuple[str, str, str]] = field(default_factory=dict)
+    #: The layers with matrices that stay as they were, each with the reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _undo: list[Callable[[], None]] = field(default_factory=list, repr=False)
+
+    def remove(self) -> None:
+        """Gives the model back as it was."""
+        while self._undo:
+            self._undo.pop()()
+
+    def __str__(self) -> str:
+        lines = [f"Wrapped {len(self.wrapped)} layers (weights, input, gradient):"]
+        lines += [f"  {name}: {', '.join(formats)}" for name, formats in self.wrapped.items()]
+        lines += [f"Not wrapped: {name}: {reason}" for name, reason in self.skipped.items()]
+        return "\n".join(lines + self.notes)
+
+
+def _obstacle(module: nn.Module, parent: nn.Module | None) -> str | None:
+    """Why a module with a matrix cannot be wrapped."""
+    if isinstance(parent, nn.MultiheadAttention) or isinstance(module, nn.MultiheadAttention):
+        return "MultiheadAttention multiplies by its weights without calling a layer"
+    if isinstance(vars(module).get("forward"), Simulation):
+        return "has a recipe already; call remove() on what apply() returned"
+    if "forward" in vars(module):
+        return "something else has replaced its forward()"
+    if any(map(nn.parameter.is_lazy, module.parameters(recurse=False))):
+        return "is lazy; run the model once first"
+    plain = any(type(module).forward is kind.forward for kind in (nn.Linear, *CONVOLUTIONS))
+    if not plain and not (type(module).__name__ == "Conv1D" and hasattr(module, "nf")):
+        return f"{type(module).__name__} is no plain linear layer or convolution"
+    return None
+
+
+def _notes_on(recipe: Recipe, layers: list[str]) -> list[str]:
+    names = [site_name(layer, role) for layer in layers for role in ENDINGS]
+    idle = [entry.pattern for entry in recipe.overrides if not any(map(entry.applies_to, names))]
+    notes = [f"'{pattern}' matches no tensor of a wrapped layer" for pattern in dict.fromkeys(idle)]
+    if recipe.training.get("loss-scale", "none") != "none":
+        notes.append("Loss scaling is left to your training loop")
+    if recipe.training.get("protection", "off") not in ("off", "0"):
+        notes.append("Protection is not simulated")
+    if recipe.training.get("mode") == "pure":
+        notes.append("Attention's own products are not quantized")
+    return notes
+
+
+def _no_op(*_: object) -> None:
+    """A hook keeps TransformerEncoderLayer from a fast path that would bypass its layers."""
+
+
+def apply(
+    model: nn.Module,
+    recipe: RecipeLike,
+    *,
+    exclude: Patterns = (),
+    heads: Patterns = HEADS,
+    hidden: Patterns = HIDDEN,
+    quiet: bool = False,
+) -> Applied:
+    """Makes the model round the operands of its layers' products, forward and backward.
+
+    Its parameters and `state_dict` stay as they are. Raises ValueError, and changes nothing, if no
+    layer can be wrapped.
+
+    Args:
+        recipe: A preset's name, a recipe file, or a mapping with such a file's keys.
+        exclude: Patterns of layers to leave alone.
+        heads: Patterns of the last layers, which a recipe in mixed mode keeps in BF16.
+        hidden: Patterns of FFNs' second layers, whose inputs are scaled in blocks of 128.
+        quiet: Do not print what was wrapped to standard error.
+    """
+    recipe = as_recipe(recipe)
+    applied = Applied()
+    modules = dict(model.named_modules())
+    simulations = []
+    for name, module in modules.items():
+        own = module.parameters(recurse=False)
+        has_matrix = any(nn.parameter.is_lazy(weight) or weight.dim() > 1 for weight in own)
+        if isinstance(module, _BYSTANDERS) or not (has_matrix or isinstance(module, nn.Linear)):
+            continue
+        label = name or "(the model)"
+        reason = "is excluded" if matches(name, as_patterns(exclude)) else None
+        reason = reason or _obstacle(module, modules.get(name.rpartition(".")[0]) if name else None)
+        if reason is not None:
+            applied.skipped[label] = reason
+            continue
+        kind = {
+            "is_head": matches(name, as_patterns(heads)),
+            "is_hidden": matches(name, as_patterns(hidden)),
+        }
+        layer = Simulation(name, module, recipe, **kind)
+        rules = [site.rule for site in (layer.weight, layer.input, layer.gradient)]
+        one_scale = all(rule.tile == (0, 0) for rule in rules) and not layer.weight.smoothing
+        if isinstance(module, CONVOLUTIONS) and not one_scale:
+            applied.skipped[label] = "a convolution takes one scale per tensor, or none"
+            continue
+        applied.wrapped[label] = (rules[0].format.name, rules[1].format.name, rules[2].format.name)
+        simulations.append((name, layer))
+
+    if not simulations:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in applied.skipped.items())
+        raise ValueError("the model has no layer that the recipe can be applied to" + reasons)
+    for _, layer in simulations:
+        layer.module.forward = layer
+        applied._undo.append(partial(delattr, layer.module, "forward"))
+        applied._undo.append(layer.module.register_forward_pre_hook(_no_op).remove)
+    applied.notes = _notes_on(recipe, [name for name, _ in simulations])
+    if not quiet:
+        print(applied, file=sys.stderr)
+    return applied

@@ -1,0 +1,116 @@
+"""A folder that a run fills: a dump of some steps, and a log of every step's amax."""
+
+import json
+import math
+import os
+import warnings
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from taper.dump import Entry, Role, StrPath, is_gradient, write_dump
+
+Patterns = str | Iterable[str]
+
+#: How many steps a spike is judged against, and how many it takes before there is one.
+_HISTORY = 20
+_LEAST_HISTORY = 5
+
+
+def as_patterns(patterns: Patterns) -> tuple[str, ...]:
+    return (patterns,) if isinstance(patterns, str) else tuple(patterns)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def rank_from_environment() -> int | None:
+    """As torchrun sets it. None for a process on its own."""
+    shared = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
+    return int(os.environ["RANK"]) if shared else None
+
+
+class Recording:
+    """Decides which steps are dumped, and writes them."""
+
+    def __init__(
+        self,
+        folder: StrPath,
+        *,
+        layers: Patterns,
+        exclude: Patterns,
+        every: int,
+        on_nan: bool,
+        spike: float | None,
+        most_triggers: int,
+        rank: int | None,
+    ) -> None:
+        if every < 0:
+            raise ValueError("every must be a number of steps, or 0 for no regular dumps")
+        if spike is not None and not spike > 1:
+            raise ValueError("spike must be a factor above 1")
+        self.folder = Path(folder) if rank is None else Path(folder) / f"rank-{rank}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if any(self.folder.glob("step-*.safetensors")):
+            message = (
+                f"{self.folder} has steps of an earlier run, which stay unless they are redone"
+            )
+            warnings.warn(message, stacklevel=3)
+        self._layers = as_patterns(layers)
+        self._exclude = as_patterns(exclude)
+        self._every = every
+        self._on_nan = on_nan
+        self._spike = spike
+        self._triggers_left = most_triggers if on_nan or spike else 0
+        self._logged: dict[str, Role] | None = None
+        self._history: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_HISTORY))
+
+    def wants(self, layer: str) -> bool:
+        return matches(layer, self._layers) and not matches(layer, self._exclude)
+
+    def is_due(self, step: int) -> bool:
+        return self._every > 0 and step % self._every == 0
+
+    @property
+    def may_trigger(self) -> bool:
+        return self._triggers_left > 0
+
+    def log(
+        self, step: int, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float = 1
+    ) -> bool:
+        """Returns whether something in this step triggers a dump."""
+        roles = {name: role for name, (role, _) in amaxes.items()}
+        lines: list[object] = []
+        if self._logged is None or list(roles.items()) != list(self._logged.items()):
+            lines.append({"taper_amax": 1, "tensors": list(roles), "roles": list(roles.values())})
+            self._logged = roles
+        trigger = self._trigger_in(amaxes, loss_scale) if self.may_trigger else None
+        self._triggers_left -= trigger is not None
+        values = [float(f"{x:.9g}") if math.isfinite(x) else str(x) for _, x in amaxes.values()]
+        lines.append({"step": step, "loss_scale": loss_scale, "trigger": trigger, "amax": values})
+        with (self.folder / "amax.jsonl").open("a") as file:
+            file.write("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+        return trigger is not None
+
+    def write(self, step: int, entries: Mapping[str, Entry], loss_scale: float = 1) -> None:
+        write_dump(self.folder / f"step-{step}.safetensors", entries, step, loss_scale)
+
+    def _trigger_in(
+        self, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float
+    ) -> str | None:
+        found = None
+        for name, (role, scaled) in amaxes.items():
+            amax = scaled / loss_scale if is_gradient(role) else scaled
+            history = self._history[name]
+            usual = max(history) if len(history) >= _LEAST_HISTORY else math.inf
+            # An attention mask has never been finite.
+            is_mask = math.isinf(amax) and not history and not is_gradient(role)
+            if self._on_nan and not math.isfinite(amax) and not is_mask:
+                found = found or f"{'NaN' if math.isnan(amax) else 'Inf'} in {name}"
+            elif self._spike and usual > 0 and amax > self._spike * usual:
+                found = found or f"a spike of {amax / usual:.3g} times in {name}"
+            if math.isfinite(amax):
+                history.append(amax)
+        return found

@@ -1,0 +1,23 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+
+def test_the_callback_records_a_fit_without_changing_it(taper):
+    subprocess.run([sys.executable, Path(__file__).with_name("keras_run.py")], check=True)
+    results = np.load("results.npz")
+    assert np.array_equal(results["plain"], results["a"])
+
+    dump = load_file("a/step-2.safetensors")
+    gradient = 2 * (dump["head.output"] - results["y"]) / results["y"].size
+    np.testing.assert_allclose(dump["head.grad_output"], gradient, atol=1e-7)
+    np.testing.assert_allclose(dump["head.kernel.grad"], dump["head.input"].T @ gradient, atol=1e-5)
+    assert np.array_equal(dump["block.dense#2.input"], dump["block.output"])
+    assert taper.json("timeline", "a", "--tensors", "head.input")["steps"] == [0, 1, 2]
+
+    result = taper.json("compare", "a", "b", status=1)
+    assert (result["first_divergence"], result["cause"]) == ("norm.output", "epsilon")
+    assert result["devices"]["other"] == ["cpu:0"]

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <QLabel>
+
+#include "engine/compare/compare_tables.h"
+
+namespace taper {
+
+/// A comparison's verdict, cause and notes, as text that can be selected.
+class FindingsView : public QLabel {
+  Q_OBJECT
+
+public:
+  explicit FindingsView(QWidget* parent = nullptr);
+
+  /// With none, it says what the page is for.
+  void setFindings(std::vector<Finding> findings);
+
+protected:
+  void changeEvent(QEvent* event) override;
+
+private:
+  void compose();
+
+  std::vector<Finding> findings_;
+};
+
+}  // namespace taper
