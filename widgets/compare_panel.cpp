@@ -23,7 +23,7 @@ ComparePanel::ComparePanel(QWidget* parent)
     field->setToolTip("A dump, or a folder of samples. You can drop it on this page.");
     form_->rows().insertRow(static_cast<int>(index), label,
                             pathRow(field, label, hint, PathKind::Either));
-    connectPath(field, this, [this] { emit compareRequested(); });
+    connectPath(field, this, [this, field] { choosePath(*field); });
   }
   connect(form_, &FieldForm::edited, this, &ComparePanel::edit);
 
@@ -69,6 +69,18 @@ void ComparePanel::takePaths(const std::vector<Path>& paths) {
     if (!replaces) {
       const auto isEmpty = [](const QLineEdit* field) { return field->text().isEmpty(); };
       (*std::find_if(paths_.begin(), paths_.end() - 1, isEmpty))->setText(qtPath(paths.front()));
+    }
+  }
+  emit compareRequested();
+}
+
+// The example's runs go together, so a path of the user's own ends it.
+void ComparePanel::choosePath(const QLineEdit& field) {
+  for (QLineEdit* other : paths_) {
+    if (!field.text().isEmpty() && !isExample(pathOf(field.text())) &&
+        isExample(pathOf(other->text()))) {
+      const QSignalBlocker quiet(this);
+      other->clear();
     }
   }
   emit compareRequested();

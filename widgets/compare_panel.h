@@ -31,6 +31,7 @@ signals:
   void noticed(const QString& message);
 
 private:
+  void choosePath(const QLineEdit& field);
   void edit(const std::string& name, const std::string& text);
   void showSettings();
 

@@ -64,6 +64,7 @@ Json comparedJson(const Comparison& comparison, std::size_t index) {
           {"precision", pair.precision.name},
           {"atol", pair.limits.tolerance.absolute},
           {"rtol", pair.limits.tolerance.relative},
+          {"relative_limit", pair.limits.relativeError.value_or(kNan)},
           {"cpu_fallback", tensor.fellBack},
           {"reference", side(*pair.reference, sums.reference)},
           {"other", side(*pair.other, sums.other)}};

@@ -195,7 +195,7 @@ void MainWindow::buildLayout() {
   splitter_->addWidget(pages);
   splitter_->addWidget(recipes);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({400, 720, 260});
+  splitter_->setSizes({365, 735, 280});
   stack_->addWidget(welcome);
   stack_->addWidget(splitter_);
 

@@ -96,6 +96,7 @@ struct CellGrid {
   std::size_t columnsPerCell = 1;
   std::size_t rowsPerCell = 1;
   std::vector<float> values;
+  float leastTop = 0;  ///< The colour scale reaches this at least, so that two maps can share one.
   std::optional<std::size_t> framed;  ///< The index of a cell to point out.
 };
 

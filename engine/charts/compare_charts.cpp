@@ -8,6 +8,7 @@
 #include "engine/charts/error_histogram.h"
 #include "engine/compare/compare_tables.h"
 #include "engine/text.h"
+#include "kernels/statistics/value_range.h"
 
 namespace taper {
 namespace {
@@ -25,13 +26,26 @@ double errorOf(const DifferenceSums& sums, bool isRelative) {
   return drawable(isRelative ? sums.relativeError() : sums.maxError);
 }
 
-/// The absolute tolerance. Relative to the values, the limit on the whole or else summation's
-/// share.
 double thresholdOf(const PairResult& pair, bool isRelative) {
-  if (isRelative) {
-    return drawable(pair.limits.relativeError.value_or(pair.precision.summationError()));
+  return drawable(isRelative ? pair.limits.relativeError.value_or(0)
+                             : pair.limits.tolerance.absolute);
+}
+
+/// So that the zone's label lies above all points.
+std::optional<Interval> rangeWithHeadroom(const std::vector<Series>& all) {
+  ValueRange range;
+  for (const Series& series : all) {
+    for (const Point& point : series.points) {
+      if (isFinite(point.y)) {
+        range.include(point.y);
+      }
+    }
   }
-  return drawable(pair.limits.tolerance.absolute);
+  if (range.empty()) {
+    return std::nullopt;
+  }
+  const double margin = std::pow(4 * range.max / range.min, 0.06);
+  return Interval{range.min / margin, range.max * margin * margin * margin};
 }
 
 Series fixedErrors(const Comparison& comparison, const Comparison& fixed, bool isRelative) {
@@ -157,7 +171,7 @@ Chart errorByLayerChart(const Comparison& comparison, const Comparison* fixed,
               .y = {.title = isRelative ? "‖difference‖ / ‖reference‖" : "Largest absolute error",
                     .scale = Axis::Scale::Log2,
                     .inDecades = true}};
-  Series threshold{.name = "Absolute tolerance", .tone = Tone::Faint};
+  Series threshold{.name = isRelative ? "Limit" : "Absolute tolerance", .tone = Tone::Faint};
   Series passing{.name = "Passes", .style = Series::Style::Dots, .leading = true};
   Series failing{.name = "Fails",
                  .style = Series::Style::Dots,
@@ -170,15 +184,14 @@ Chart errorByLayerChart(const Comparison& comparison, const Comparison* fixed,
     const Point point{static_cast<double>(index + 1),
                       errorOf(comparison.tensors[index].total.sums, isRelative), pair.name(),
                       index};
-    (pair.passes() ? passing : failing).points.push_back(point);
+    if (pair.outcome != Outcome::Identical) {
+      (pair.passes() ? passing : failing).points.push_back(point);
+    }
     identical += pair.outcome == Outcome::Identical ? 1 : 0;
     if (const double own = thresholdOf(pair, isRelative);
         isFinite(own) && pair.outcome != Outcome::Identical) {
       threshold.add(point.x - 0.4, own);
       threshold.add(point.x + 0.4, own);
-      threshold.name =
-          !isRelative ? threshold.name
-                      : (pair.limits.relativeError ? "Limit" : "What summation order explains");
     }
   }
   for (const Series& series : {threshold, passing, failing}) {
@@ -201,6 +214,7 @@ Chart errorByLayerChart(const Comparison& comparison, const Comparison* fixed,
                             .points = {point}});
     chart.zones.push_back({"From " + name, {point.x - 0.5, kInfinity}});
   }
+  chart.y.range = rangeWithHeadroom(chart.series);
   if (identical == comparison.tensors.size()) {
     chart.message = "Every tensor is identical.";
   } else if (identical > 0) {

@@ -69,7 +69,8 @@ void pairAll(Comparison& comparison) {
   const CompareRequest& request = comparison.request;
   const auto firstName = [&](const Dump& dump) {
     const DumpSample& sample = dump.samples.front();
-    return comparison.samples.empty() ? sample.key : sample.tensors.front().tensor.name;
+    const std::string key = sample.key.empty() ? dump.title : sample.key;
+    return comparison.samples.empty() ? key : sample.tensors.front().tensor.name;
   };
   if (!request.patterns.empty() && !comparison.samples.empty()) {
     refuse(request.reference,

@@ -80,7 +80,7 @@ Dataset exampleRun(const Path& path) {
   const bool isPort = path == kExamplePort;
   Dataset dataset =
       ExampleNetwork(isPort ? Activation::GeluTanh : Activation::Gelu, !isReference).run();
-  dataset.title = isReference ? "a synthetic network" : (isPort ? "its port" : "the fixed port");
+  dataset.title = isReference ? "the original (synthetic)" : (isPort ? "A port" : "The fixed port");
   return dataset;
 }
 

@@ -138,6 +138,9 @@ PairDetails pairDetailsOf(const Comparison& comparison, const Comparison* fixed,
       fixed != nullptr ? fixed->find(comparison.shown(tensor).name()) : std::nullopt;
   if (same && fixed->shown(*same).measures.sums.count > 0) {
     details.fixed = pairDetailOf(*fixed, *same, job);
+    details.own.differences.leastTop = details.fixed->differences.leastTop =
+        narrowToFloat(std::max(comparison.shown(tensor).measures.sums.maxError,
+                               fixed->shown(*same).measures.sums.maxError));
   }
   return details;
 }

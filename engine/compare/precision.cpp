@@ -30,19 +30,22 @@ double Precision::summationError() const {
   return epsilon > kFloatEpsilon ? epsilon / 2 : 32 * epsilon;
 }
 
-PairLimits usualLimits(const Precision& precision, double magnitude) {
-  const double epsilon = precision.epsilon;
+PairLimits usualLimits(const Precision& precision, const DifferenceSums& sums, Role role) {
   if (precision.isInteger()) {
     return {};
   }
-  if (epsilon < kFloatEpsilon) {
-    return {{1e-9 * magnitude, 1e-9}};
+  // A gradient has been through the network twice, and is a sum that largely cancels.
+  const double allowance = isGradient(role) ? 4 : 1;
+  const double epsilon = precision.epsilon;
+  if (epsilon <= kFloatEpsilon) {
+    const double whole = allowance * (epsilon == kFloatEpsilon ? 6e-5 : 1e-9);
+    // Errors follow the largest values of a sum's terms, so in a tensor with outliers, those.
+    return {{whole * std::max(sums.magnitude(), sums.tellingAmax / 4)}, whole};
   }
-  if (epsilon == kFloatEpsilon) {
-    return {{5e-5 * magnitude, 1e-5}};
-  }
-  return {{std::min(64 * epsilon, 1.0) * magnitude, std::min(16 * epsilon, 0.5)},
-          std::min(8 * epsilon, 0.25)};
+  // A narrow type's errors depend on the depth. What must not be is one value that stands out.
+  const double whole = std::min(allowance * 8 * epsilon, 0.25);
+  const double usual = sums.relativeError() <= whole ? sums.relativeError() : whole;
+  return {{std::min(4 * epsilon + 6 * usual, 1.0) * sums.tellingAmax}, whole};
 }
 
 }  // namespace taper

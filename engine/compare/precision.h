@@ -31,7 +31,7 @@ inline const Precision& coarser(const Precision& one, const Precision& other) {
 /// What a pair of tensors is held to.
 struct PairLimits {
   Tolerance tolerance;
-  /// For narrow types, whose tolerance of each value must be wide, a limit on the whole as well.
+  /// Unless the tolerance was given, there is a limit on the whole as well.
   std::optional<double> relativeError;
 
   bool areMetBy(const DifferenceSums& sums) const {
@@ -39,7 +39,7 @@ struct PairLimits {
   }
 };
 
-/// For values whose root mean square is `magnitude`. docs/compare.md has the table.
-PairLimits usualLimits(const Precision& precision, double magnitude);
+/// By type and magnitude. docs/compare.md has the table, and what it was tried on.
+PairLimits usualLimits(const Precision& precision, const DifferenceSums& sums, Role role);
 
 }  // namespace taper

@@ -39,7 +39,8 @@ void judgePair(PairResult& pair, const PairValues& values, const CompareRequest&
   pair.measures = measurePair(values, rowLengthOf(pair.reference->tensor.shape), pair.stored,
                               given.value_or(Tolerance()), job);
   DifferenceSums& sums = pair.measures.sums;
-  pair.limits = given ? PairLimits{*given} : usualLimits(pair.precision, sums.magnitude());
+  pair.limits =
+      given ? PairLimits{*given} : usualLimits(pair.precision, sums, pair.reference->tensor.role);
   if (!given) {
     // The tolerance comes from the first pass, so a tensor that may miss it is read again.
     sums.within = sums.maxError <= pair.limits.tolerance.absolute

@@ -13,6 +13,7 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
   Doubles squares = zero;
   Doubles otherSquares = zero;
   Doubles tellingSquares = zero;
+  Doubles tellingAmax = zero;
   Doubles products = zero;
   Doubles errors = zero;
   Doubles squaredErrors = zero;
@@ -36,6 +37,7 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
     squares += first * first;
     otherSquares += second * second;
     tellingSquares += hn::IfThenElseZero(tells, first * first);
+    tellingAmax = hn::Max(tellingAmax, hn::IfThenElseZero(tells, size));
     products += first * second;
     errors += error;
     squaredErrors += error * error;
@@ -54,6 +56,7 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
     sums.other.squares = hn::ExtractLane(otherSquares, lane);
     sums.other.amax = hn::ExtractLane(otherAmax, lane);
     sums.tellingSquares = hn::ExtractLane(tellingSquares, lane);
+    sums.tellingAmax = hn::ExtractLane(tellingAmax, lane);
     sums.products = hn::ExtractLane(products, lane);
     sums.errors = hn::ExtractLane(errors, lane);
     sums.squaredErrors = hn::ExtractLane(squaredErrors, lane);

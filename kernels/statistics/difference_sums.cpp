@@ -33,6 +33,7 @@ void DifferenceSums::add(double first, double second, const Tolerance& tolerance
   if (error != 0 || (size != 0 && size < kLeastMask)) {
     ++telling;
     tellingSquares += first * first;
+    tellingAmax = std::max(tellingAmax, size);
   }
   mergeSide(reference, {.squares = first * first, .amax = size});
   mergeSide(other, {.squares = second * second, .amax = std::fabs(second)});
@@ -53,6 +54,7 @@ DifferenceSums& DifferenceSums::operator+=(const DifferenceSums& more) {
   mergeSide(reference, more.reference);
   mergeSide(other, more.other);
   tellingSquares += more.tellingSquares;
+  tellingAmax = std::max(tellingAmax, more.tellingAmax);
   products += more.products;
   errors += more.errors;
   squaredErrors += more.squaredErrors;

@@ -41,6 +41,7 @@ struct DifferenceSums {
   Side reference;
   Side other;
   double tellingSquares = 0;  ///< Of the reference.
+  double tellingAmax = 0;
   double products = 0;
   double errors = 0;
   double squaredErrors = 0;

@@ -20,7 +20,7 @@ def _tiles(matrices: Tensor, tile: Tile, filler: float) -> Tensor:
     high, wide = _extents(tile, matrices)
     rows, columns = matrices.shape[1:]
     padded = nn.functional.pad(matrices, (0, -columns % wide, 0, -rows % high), value=filler)
-    return padded.unflatten(2, (-1, wide)).unflatten(1, (-1, high)).transpose(2, 3).flatten(3)
+    return padded.unfold(1, high, high).unfold(2, wide, wide).flatten(3)
 
 
 def tile_maxima(matrices: Tensor, tile: Tile) -> Tensor:

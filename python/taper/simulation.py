@@ -78,8 +78,8 @@ class Simulation:
         passing: Callable[..., Tensor] = _Passing.apply
         values = passing(values, partial(rounded, self.input, training), None)
         weight = passing(module.weight, partial(rounded, self.weight, training), weight_gradient)
-        output = module._conv_forward(values, weight, None)
-        output = passing(output, torch.clone, partial(rounded, self.gradient, training))
+        product = module._conv_forward(values, weight, None)
+        output: Tensor = passing(product, torch.clone, partial(rounded, self.gradient, training))
         if module.bias is not None:
             output = output + module.bias.view(-1, *[1] * len(module.kernel_size))
         return output

@@ -2,6 +2,7 @@
 #include <QSemaphore>
 
 #include "datasets/io/atomic_file.h"
+#include "kernels/pause.h"
 #include "tests/support/window_test.h"
 
 namespace taper {

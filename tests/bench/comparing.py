@@ -41,7 +41,8 @@ def numpy_figures(reference: Any, other: Any) -> dict[str, float]:
     """For finite float32 matrices, with sums in float64."""
     pieces = [slice(row, row + ROWS) for row in range(0, len(reference), ROWS)]
     squares = sum(float(np.square(reference[rows], dtype=np.float64).sum()) for rows in pieces)
-    atol = 5e-5 * math.sqrt(squares / reference.size)
+    amax = max(float(np.abs(reference[rows]).max()) for rows in pieces)
+    atol = 6e-5 * max(math.sqrt(squares / reference.size), amax / 4)
     sums, maxima = np.zeros(10), np.zeros(3)
     worst = 0
     for rows in pieces:
@@ -58,7 +59,7 @@ def numpy_figures(reference: Any, other: Any) -> dict[str, float]:
             x @ y,
             y @ y,
             ulps.sum(),
-            np.count_nonzero(error <= atol + 1e-5 * size),
+            np.count_nonzero(error <= atol),
             np.count_nonzero(np.sign(a) == np.sign(b)),
             np.count_nonzero(a.argmax(1) == b.argmax(1)),
             np.count_nonzero(np.sign(np.diff(a)) == np.sign(np.diff(b))),

@@ -98,6 +98,9 @@ def test_the_verdict_follows_type_and_magnitude(taper, rng):
     compare(taper, x * np.float32(1e-5), np.zeros_like(x), status=1)
     compare(taper, x, x.astype(BF16))
     compare(taper, x, (x * 1.2).astype(BF16), status=1)
+    one_off = x.astype(BF16)
+    one_off[3, 3] += 0.5
+    compare(taper, x, one_off, status=1)
     compare(taper, np.arange(100_000), np.arange(100_000).clip(0, 99_998), status=1)
 
 

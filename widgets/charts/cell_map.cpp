@@ -34,6 +34,10 @@ QCPRange magnitudeRange(const CellGrid& grid) {
       range.include(std::fabs(value));
     }
   }
+  if (grid.leastTop > 0) {
+    const double top = std::max<double>(grid.leastTop, range.max);
+    return {top / kWidestRatio, top};
+  }
   if (range.empty()) {
     return {0.25, 1};
   }

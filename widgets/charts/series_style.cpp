@@ -20,7 +20,9 @@ QCPScatterStyle markerOf(const Series& series, const QColor& color) {
   return {kShapes.at((std::max(1, styleIndexOf(series.format)) + 3 * series.variation) %
                      kShapes.size()),
           QPen(color, series.leading || size < 5 ? 1 : 1.5),
-          series.leading || series.format == nullptr ? QBrush(color) : QBrush(),
+          series.leading || (series.format == nullptr && series.tone == Series::Tone::Plain)
+              ? QBrush(color)
+              : QBrush(),
           series.leading ? size : size * 1.25};
 }
 

@@ -70,7 +70,7 @@ std::optional<Cause> summationCause(const Evidence& evidence) {
   const DifferenceSums& sums = pair.measures.sums;
   const double limit = pair.precision.summationError();
   // One wrong value among many hardly moves the relative error.
-  const double widest = limit * (sums.reference.amax + 4 * sums.magnitude());
+  const double widest = limit * (sums.tellingAmax + 4 * sums.magnitude());
   if (pair.precision.hasFewBits() || evidence.scene.expectation != nullptr ||
       !(sums.relativeError() <= limit) || sums.maxError > widest) {
     return std::nullopt;
