@@ -100,24 +100,31 @@ Dataset openShards(const ShardIndex& index, const Format* readAs) {
   return whole;
 }
 
+void listInto(std::vector<Path>& files, const Path& folder, bool recursive, const Job& job) {
+  std::error_code error;
+  fs::directory_iterator entry(folder, error);
+  for (; !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    job.check();
+    std::error_code unreadable;
+    if (entry->path().filename().string().starts_with('.')) {
+      continue;
+    }
+    if (!entry->is_directory(unreadable)) {
+      files.push_back(entry->path());
+    } else if (recursive && !entry->is_symlink(unreadable)) {
+      listInto(files, entry->path(), true, job);
+    }
+  }
+  // A running job may just have removed an old step.
+  if (error && error != std::errc::no_such_file_or_directory) {
+    refuse(folder, "cannot be listed: " + error.message());
+  }
+}
+
 /// The files below a folder that are not hidden, in natural order.
 std::vector<Path> filesUnder(const Path& folder, bool recursive, const Job& job) {
   std::vector<Path> files;
-  std::error_code error;
-  fs::recursive_directory_iterator entry(folder, error);
-  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    job.check();
-    const bool hidden = entry->path().filename().string().starts_with('.');
-    std::error_code unreadable;
-    if (!entry->is_directory(unreadable) && !hidden) {
-      files.push_back(entry->path());
-    } else if (hidden || !recursive) {
-      entry.disable_recursion_pending();
-    }
-  }
-  if (error) {
-    refuse(folder, "cannot be listed: " + error.message());
-  }
+  listInto(files, folder, recursive, job);
   std::ranges::sort(files, naturalLess, [](const Path& path) { return path.native(); });
   return files;
 }

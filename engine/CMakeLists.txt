@@ -25,6 +25,7 @@ add_library(taper_engine STATIC
   compare/causes/evidence.cpp
   compare/causes/layout_cause.cpp
   compare/causes/linear_causes.cpp
+  compare/causes/operand_cause.cpp
   compare/causes/quantizer_cause.cpp
   compare/causes/quantizer_fit.cpp
   compare/causes/rounding_cause.cpp
@@ -34,6 +35,7 @@ add_library(taper_engine STATIC
   compare/comparison.cpp
   compare/dump.cpp
   compare/example.cpp
+  compare/findings.cpp
   compare/measures.cpp
   compare/pair_detail.cpp
   compare/pairing.cpp

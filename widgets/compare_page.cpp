@@ -4,6 +4,7 @@
 
 #include "engine/charts/compare_charts.h"
 #include "engine/compare/compare_tables.h"
+#include "engine/compare/findings.h"
 #include "widgets/chart_deck.h"
 #include "widgets/charts/chart_view.h"
 #include "widgets/page_parts.h"

@@ -2,7 +2,7 @@
 
 #include <QLabel>
 
-#include "engine/compare/compare_tables.h"
+#include "engine/compare/findings.h"
 
 namespace taper {
 

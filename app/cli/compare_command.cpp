@@ -6,6 +6,7 @@
 #include "engine/charts/compare_charts.h"
 #include "engine/compare/compare_tables.h"
 #include "engine/compare/example.h"
+#include "engine/compare/findings.h"
 #include "engine/scaling/recipe_choices.h"
 #include "engine/text.h"
 #include "kernels/formats/codec.h"

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "engine/charts/error_histogram.h"
-#include "engine/compare/compare_tables.h"
+#include "engine/compare/findings.h"
 #include "engine/text.h"
 #include "kernels/statistics/value_range.h"
 
@@ -23,7 +23,7 @@ double drawable(double value) {
 }
 
 double errorOf(const DifferenceSums& sums, bool isRelative) {
-  return drawable(isRelative ? sums.relativeError() : sums.maxError);
+  return drawable(isRelative ? sums.tellingError() : sums.maxError);
 }
 
 double thresholdOf(const PairResult& pair, bool isRelative) {

@@ -18,8 +18,8 @@ Expectation expectationFor(const Recorded& input, const Recorded& result, const 
       recipe.quantizationFor(input.tensor);
   const ElementType coded = ElementType::holding(*quantization.format);
   ElementType& found = expectation.result.tensor.type;
-  const bool areCodes = coded.kind == ElementType::Kind::Coded &&
-                        (found == coded || (found.isInteger() && found.size == coded.size));
+  const bool areCodes = expectation.isOfCodes =
+      coded.size <= 2 && (found == coded || (found.isInteger() && found.size == coded.size));
   found = areCodes ? coded : found;
 
   Workspace workspace(Dataset{.tensors = {input.tensor}});
@@ -29,13 +29,16 @@ Expectation expectationFor(const Recorded& input, const Recorded& result, const 
   Tensor& expected = expectation.expected.tensor;
   expected.type = areCodes ? coded : ElementType::float32();
   expected.quantizedAs = nullptr;
-  const auto spool = std::make_shared<Spool>(expected.count() * expected.type.size);
-  const auto keep = [&](IndexRange wave, Bytes yield) {
-    spool->write(wave.begin * expected.type.size, yield);
+  // Made anew for each reader, since a whole dump's would not fit in memory.
+  expected.open = [=, tensor = input.tensor, size = expected.type.size](const Job& own) {
+    const auto spool = std::make_shared<Spool>(tensor.count() * size);
+    const auto keep = [&](IndexRange wave, Bytes yield) { spool->write(wave.begin * size, yield); };
+    Workspace alone(Dataset{.tensors = {tensor}});
+    quantizePass(alone[0], quantization,
+                 {Measure::Nothing, areCodes ? Yield::Codes : Yield::Outputs, keep}, {},
+                 own.quiet());
+    return spool;
   };
-  quantizePass(workspace[0], quantization,
-               {Measure::Nothing, areCodes ? Yield::Codes : Yield::Outputs, keep}, {}, job.quiet());
-  expected.open = [spool](const Job&) { return spool; };
   return expectation;
 }
 

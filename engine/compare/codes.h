@@ -16,8 +16,7 @@ struct Expectation {
   Recorded result;    ///< With its bytes read as codes, if they are that.
   Quantization quantization;
   std::optional<float> scale;  ///< If one serves the whole tensor.
-
-  bool isOfCodes() const { return expected.tensor.type.kind == ElementType::Kind::Coded; }
+  bool isOfCodes = false;
 };
 
 Expectation expectationFor(const Recorded& input, const Recorded& result, const Recipe& recipe,

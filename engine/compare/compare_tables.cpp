@@ -7,18 +7,11 @@
 
 #include "engine/analysis/tensor_detail.h"
 #include "engine/cells.h"
+#include "engine/compare/findings.h"
 #include "kernels/formats/codec.h"
 
 namespace taper {
 namespace {
-
-std::string indexText(const Shape& indices) {
-  return fmt::format("[{}]", fmt::join(indices, ", "));
-}
-
-std::string errorText(double error) {
-  return error == 0 || !std::isfinite(error) ? numberText(error) : fmt::format("{:.2e}", error);
-}
 
 Cell errorCell(double error) {
   return figureCell(error, errorText(error));
@@ -45,101 +38,6 @@ Cell verdictCell(const Comparison& comparison, std::size_t index) {
 
 Cell maxErrorCell(const ComparedTensor& tensor) {
   return errorCell(tensor.total.sums.finite > 0 ? tensor.total.sums.maxError : kNan);
-}
-
-std::string limitsText(const PairLimits& limits) {
-  const auto& [absolute, relative] = limits.tolerance;
-  return numberText(absolute) + (relative > 0 ? " + " + numberText(relative) + "·|reference|" : "");
-}
-
-std::string verdictText(const Comparison& comparison) {
-  const std::size_t failing = std::ranges::count_if(
-      comparison.tensors, [](const ComparedTensor& own) { return own.failures > 0; });
-  const std::string tensors =
-      countText(comparison.tensors.size(), "tensor") +
-      (comparison.samples.size() > 1 ? " over " + countText(comparison.samples.size(), "sample")
-                                     : "");
-  if (failing > 0) {
-    return fmt::format("{} of {} {}.", countText(failing), tensors,
-                       failing == 1 ? "differs" : "differ");
-  }
-  double maxError = 0;
-  bool isSummation = true;
-  for (std::size_t index = 0; index < comparison.tensors.size(); ++index) {
-    const PairResult& pair = comparison.shown(index);
-    const DifferenceSums& sums = comparison.tensors[index].total.sums;
-    maxError = std::max(maxError, sums.maxError);
-    isSummation &=
-        pair.outcome != Outcome::Within ||
-        (!pair.precision.hasFewBits() && sums.relativeError() <= pair.precision.summationError());
-  }
-  std::string text =
-      maxError == 0
-          ? "No difference in " + tensors + "."
-          : fmt::format(
-                "The largest error in {} is {}, {}.", tensors, errorText(maxError),
-                isSummation ? "no more than summation order explains" : "within the tolerance");
-  if (comparison.lacksPartners()) {
-    const std::size_t lonely = comparison.onlyInReference.size() + comparison.onlyInOther.size();
-    text += fmt::format(" {} more {} no partner.", countText(lonely), lonely == 1 ? "has" : "have");
-  }
-  return text + (comparison.selfCheck && !comparison.selfCheck->caught
-                     ? " But the self-check failed."
-                     : "");
-}
-
-std::string divergenceText(const Comparison& comparison) {
-  const PairPlace place = comparison.tensors[*comparison.firstDivergence].shown;
-  const PairResult& pair = comparison.at(place);
-  const std::string& operation = pair.reference->trace.operation;
-  std::string text = pair.name() + (operation.empty() ? "" : " (" + operation + ")");
-  text +=
-      comparison.samples.size() > 1 ? " in " + comparison.samples[place.sample].reference->key : "";
-  if (pair.outcome != Outcome::Beyond || pair.measures.sums.maxError == 0) {
-    return text;
-  }
-  const DifferenceSums& sums = pair.measures.sums;
-  const WorstPair& worst = pair.measures.worst;
-  text += fmt::format(". At {} it is {:.8g} against {:.8g}, an error of {}. ",
-                      indexText(indicesOf(worst.index, pair.reference->tensor.shape)), worst.other,
-                      worst.reference, errorText(sums.maxError));
-  if (sums.within == sums.count && pair.limits.relativeError) {
-    return text + fmt::format("Its relative error of {} is over {}'s limit of {}.",
-                              numberText(sums.relativeError()), pair.precision.name,
-                              numberText(*pair.limits.relativeError));
-  }
-  return text + fmt::format("{} of its values are beyond {}.",
-                            shareText(sums.count - sums.within, sums.count),
-                            limitsText(pair.limits));
-}
-
-void addCause(const Comparison& comparison, std::vector<Finding>& findings) {
-  const Cause& cause = *comparison.cause;
-  const bool isEarlier = cause.tensor != comparison.shown(*comparison.firstDivergence).name();
-  findings.push_back(
-      {"Cause", cause.word + ". " +
-                    (isEarlier ? "It starts within the tolerance, at " + cause.tensor + ". " : "") +
-                    cause.explanation});
-  if (cause.fit) {
-    findings.push_back(
-        {"Residual", fmt::format("That leaves {} of a difference of {}, at most, over {}.",
-                                 errorText(cause.fit->residual), errorText(cause.fit->difference),
-                                 countText(cause.fit->count, "value"))});
-  }
-  findings.push_back({cause.isUnknown() ? "Next" : "Fix", cause.fix});
-}
-
-std::string firstFew(const std::vector<std::string>& names) {
-  constexpr std::size_t kNamed = 6;
-  const std::string text =
-      fmt::to_string(fmt::join(std::span(names).first(std::min(names.size(), kNamed)), ", "));
-  return names.size() > kNamed ? text + " and " + countText(names.size() - kNamed) + " more" : text;
-}
-
-std::string selfCheckText(const SelfCheck& check) {
-  return fmt::format("{}{} was changed from {} to {} in a copy, and that was {}.", check.tensor,
-                     indexText(check.index), numberText(check.before), numberText(check.after),
-                     check.caught ? "caught" : "NOT caught: the tolerance is too wide");
 }
 
 std::vector<Cell> moreCells(const Comparison& comparison, std::size_t index) {
@@ -169,62 +67,6 @@ std::vector<Cell> moreCells(const Comparison& comparison, std::size_t index) {
 }
 
 }  // namespace
-
-std::string comparisonTitle(const Comparison& comparison) {
-  const CompareRequest& request = comparison.request;
-  const bool areNamesakes = comparison.other->title == comparison.reference->title;
-  const std::string reference =
-      areNamesakes ? request.reference.string() : comparison.reference->title;
-  return (areNamesakes ? request.other.string() : comparison.other->title) + " against " +
-         (request.quantizer ? "Taper's quantization of " : "") + reference;
-}
-
-std::string outcomeName(Outcome outcome) {
-  constexpr std::array kNames{"identical", "within", "noise", "beyond", "nonfinite", "shape"};
-  return kNames.at(static_cast<std::size_t>(outcome));
-}
-
-std::vector<Finding> findingsOf(const Comparison& comparison, const Comparison* fixed) {
-  std::vector<Finding> findings{{comparison.passes() ? "PASS" : "FAIL", verdictText(comparison)}};
-  if (comparison.firstDivergence) {
-    findings.push_back({"First divergence", divergenceText(comparison)});
-    addCause(comparison, findings);
-  }
-  if (const std::optional<WrongCodes>& wrong = comparison.wrongCodes) {
-    findings.push_back(
-        {"Codes", fmt::format("{} of {} are wrong, for {}.", countText(wrong->count),
-                              countText(wrong->checked),
-                              comparison.expectations.front()->quantization.description())});
-  }
-  if (comparison.selfCheck) {
-    findings.push_back({"Self-check", selfCheckText(*comparison.selfCheck)});
-  }
-  if (const auto& [reference, other] = comparison.devices; !reference.empty() || !other.empty()) {
-    const auto text = [](const std::vector<std::string>& devices) {
-      return devices.empty() ? "none recorded" : firstFew(devices);
-    };
-    findings.push_back({"Devices", fmt::format("The reference: {}. The other run: {}.",
-                                               text(reference), text(other))});
-  }
-  if (!comparison.onlyInReference.empty()) {
-    findings.push_back({"Only in the reference", firstFew(comparison.onlyInReference)});
-  }
-  if (!comparison.onlyInOther.empty()) {
-    findings.push_back({"Only in the other run", firstFew(comparison.onlyInOther)});
-  }
-  for (const std::string& note : comparison.notes) {
-    findings.push_back({"Note", note + "."});
-  }
-  if (fixed != nullptr) {
-    findings.push_back(
-        {fixed->passes() ? "After the fix, PASS" : "After the fix, FAIL", verdictText(*fixed)});
-    if (fixed->firstDivergence) {
-      findings.push_back({"First divergence now", divergenceText(*fixed)});
-      addCause(*fixed, findings);
-    }
-  }
-  return findings;
-}
 
 Table comparisonTable(const Comparison& comparison, Columns columns) {
   Table table{

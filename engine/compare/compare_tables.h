@@ -1,27 +1,11 @@
 #pragma once
 
-// A comparison in words and tables, for the command and the window alike.
+// A comparison in tables, for the command and the window alike.
 
 #include "engine/compare/comparison.h"
 #include "engine/tables.h"
 
 namespace taper {
-
-/// "npu against cpu".
-std::string comparisonTitle(const Comparison& comparison);
-
-/// One word: "identical", "within", "noise", "beyond", "nonfinite" or "shape".
-std::string outcomeName(Outcome outcome);
-
-/// What a reader needs first.
-struct Finding {
-  std::string heading;
-  std::string text;
-};
-
-/// The verdict; then the first divergence, its cause and fix, the devices and so on, if there are
-/// any. Last come the verdict and the divergence after a fix.
-std::vector<Finding> findingsOf(const Comparison& comparison, const Comparison* fixed = nullptr);
 
 enum class Columns : std::uint8_t { Main, All };
 

@@ -58,9 +58,7 @@ void pairAll(Comparison& comparison) {
              [&](const Recorded* own) { return isSelected(request, own) ? own->tensor.name : ""; });
     SampleResult& sample = comparison.samples.emplace_back(SampleResult{reference, other});
     for (const auto& [first, second] : tensors.pairs) {
-      if (isSelected(request, first)) {
-        sample.pairs.push_back({first, second});
-      }
+      sample.pairs.push_back({first, second});
     }
   }
 }
@@ -104,7 +102,7 @@ void expectCodes(Comparison& comparison, PairResult& pair, const Job& job) {
 /// False if a code is wrong, which it can be where the values agree: as the sign of a zero.
 bool checkCodes(Comparison& comparison, PairPlace place, const Job& job) {
   const Expectation* expectation = comparison.sceneOf(place).expectation;
-  if (expectation == nullptr || !expectation->isOfCodes()) {
+  if (expectation == nullptr || !expectation->isOfCodes) {
     return true;
   }
   WrongCodes& wrong =
@@ -114,30 +112,50 @@ bool checkCodes(Comparison& comparison, PairPlace place, const Job& job) {
   return wrong.count == before;
 }
 
+void judge(Comparison& comparison, PairPlace place, const Job& job) {
+  const CompareRequest& request = comparison.request;
+  PairResult& pair = comparison.samples[place.sample].pairs[place.pair];
+  if (pair.reference->tensor.shape != pair.other->tensor.shape) {
+    pair.outcome = Outcome::Misshapen;
+    return;
+  }
+  judgePair(pair, openPair(*pair.reference, *pair.other, job), request, job);
+  if (request.quantizer && !checkCodes(comparison, place, job) && !request.atol && !request.rtol) {
+    pair.outcome = std::max(pair.outcome, Outcome::Beyond);
+  }
+}
+
+/// Leaves the selected pairs. Others are read only if a verdict on one of those can depend on them.
 void judgeAll(Comparison& comparison, double values, const Job& job) {
   const CompareRequest& request = comparison.request;
+  const auto isLeftOut = [&](const PairResult& pair) {
+    return !isSelected(request, pair.reference);
+  };
+  const auto isOfWeight = [](const PairResult& pair) {
+    return pair.reference->tensor.role == Role::WeightGradient;
+  };
   double done = 0;
   for (std::size_t sample = 0; sample < comparison.samples.size(); ++sample) {
     std::vector<PairResult>& pairs = comparison.samples[sample].pairs;
-    for (std::size_t index = 0; request.quantizer && index < pairs.size(); ++index) {
-      expectCodes(comparison, pairs[index], job);
-    }
-    choosePrecisions(pairs, request);
+    const bool mayHaveNoise = std::ranges::any_of(
+        pairs, [&](const PairResult& pair) { return isOfWeight(pair) && !isLeftOut(pair); });
+    PrecisionTrail trail(request);
     for (std::size_t index = 0; index < pairs.size(); ++index) {
       PairResult& pair = pairs[index];
-      const double from = done;
-      done += static_cast<double>(pair.reference->tensor.count()) / values;
-      if (pair.reference->tensor.shape != pair.other->tensor.shape) {
-        pair.outcome = Outcome::Misshapen;
-        continue;
+      const bool counts = !isLeftOut(pair);
+      if (counts && request.quantizer) {
+        expectCodes(comparison, pair, job);
       }
-      judgePair(pair, openPair(*pair.reference, *pair.other, job), request, job.part(from, done));
-      if (request.quantizer && !checkCodes(comparison, {sample, index}, job) && !request.atol &&
-          !request.rtol) {
-        pair.outcome = std::max(pair.outcome, Outcome::Beyond);
+      trail.setPrecisionsOf(pair);
+      if (counts || trail.dependsOn(pair) || (mayHaveNoise && isOfWeight(pair))) {
+        const double from = done;
+        done += counts ? static_cast<double>(pair.reference->tensor.count()) / values : 0;
+        judge(comparison, {sample, index}, job.part(from, done));
+        trail.pass(pair);
       }
     }
     excuseNoise(pairs, request);
+    std::erase_if(pairs, isLeftOut);
   }
 }
 
@@ -214,7 +232,7 @@ std::size_t Comparison::mostTelling() const {
     return *find(cause->tensor);
   }
   const auto errorOf = [this](const ComparedTensor& tensor) {
-    return at(tensor.shown).outcome == Outcome::Within ? tensor.total.sums.relativeError() : 0;
+    return at(tensor.shown).outcome == Outcome::Within ? tensor.total.sums.tellingError() : 0;
   };
   return std::ranges::max_element(tensors, {}, errorOf) - tensors.begin();
 }
@@ -239,8 +257,9 @@ Comparison compareDumps(const CompareRequest& request, const Job& job) {
   double values = 0;
   for (const SampleResult& sample : comparison.samples) {
     for (const PairResult& pair : sample.pairs) {
-      values +=
-          static_cast<double>(std::max(pair.reference->tensor.count(), pair.other->tensor.count()));
+      const std::size_t count =
+          std::max(pair.reference->tensor.count(), pair.other->tensor.count());
+      values += isSelected(request, pair.reference) ? static_cast<double>(count) : 0;
     }
   }
   if (values == 0) {

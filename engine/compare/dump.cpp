@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "datasets/dump_series.h"
 #include "datasets/io/writer_watch.h"
 #include "datasets/natural_order.h"
 #include "engine/compare/example.h"
@@ -86,6 +88,14 @@ std::string takeSampleKey(Tensor& tensor, const Path& root) {
   return isSample ? key / tensor.file.stem() : key;
 }
 
+std::optional<std::size_t> stepOfSample(const std::string& key) {
+  const auto numbered = stepInPath(key);
+  const bool isStep =
+      std::ranges::any_of(std::array{"step", "Step", "iter"},
+                          [&](const char* word) { return key.find(word) != std::string::npos; });
+  return numbered && isStep ? std::optional(numbered->first) : std::nullopt;
+}
+
 /// As the safetensors library and HDF5 sort what they are given, and folders their files.
 bool isOnlySorted(const std::vector<Recorded>& tensors) {
   std::size_t sortedPairs = 0;
@@ -109,7 +119,15 @@ void putInOrder(DumpSample& sample) {
   const auto orderOf = [](const Recorded& own) { return own.trace.order; };
   sample.isOrdered = true;
   if (std::ranges::all_of(tensors, [&](const Recorded& own) { return !!orderOf(own); })) {
-    std::ranges::stable_sort(tensors, {}, orderOf);
+    // Files that each count from the start follow one another.
+    std::set<std::size_t> orders;
+    const bool isShared = std::ranges::all_of(
+        tensors, [&](const Recorded& own) { return orders.insert(*orderOf(own)).second; });
+    std::ranges::stable_sort(tensors, [&](const Recorded& one, const Recorded& other) {
+      return isShared || one.tensor.file == other.tensor.file
+                 ? orderOf(one) < orderOf(other)
+                 : naturalLess(one.tensor.file.native(), other.tensor.file.native());
+    });
   } else if (isOnlySorted(tensors)) {
     std::ranges::stable_sort(tensors, naturalLess, [](const Recorded& own) -> std::string_view {
       return own.tensor.name;
@@ -139,7 +157,7 @@ Dump openDump(const Path& path, const Format* readAs, double patience, const Job
     const std::string key = takeSampleKey(tensor, path);
     DumpSample& sample = samples[key];
     sample.key = key;
-    sample.step = tensor.step;
+    sample.step = tensor.step ? tensor.step : stepOfSample(key);
     Trace trace = noteOf(tensor).value_or(TensorNote()).trace;
     sample.tensors.push_back({std::move(tensor), std::move(trace)});
   }

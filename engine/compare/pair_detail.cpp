@@ -65,6 +65,8 @@ const Recorded* inputOf(const Comparison& comparison, const Scene& scene) {
   const auto fits = [&](const Tensor& tensor) { return tensor.count() == own.tensor.count(); };
   if (const std::optional<Cause>& cause = comparison.cause;
       cause && cause->tensor == own.tensor.name && cause->input != nullptr &&
+      scene.sample ==
+          &comparison.samples[comparison.tensors[*comparison.firstDivergence].shown.sample] &&
       fits(cause->input->tensor)) {
     return cause->input;
   }

@@ -40,12 +40,12 @@ PairLimits usualLimits(const Precision& precision, const DifferenceSums& sums, R
   if (epsilon <= kFloatEpsilon) {
     const double whole = allowance * (epsilon == kFloatEpsilon ? 6e-5 : 1e-9);
     // Errors follow the largest values of a sum's terms, so in a tensor with outliers, those.
-    return {{whole * std::max(sums.magnitude(), sums.tellingAmax / 4)}, whole};
+    return {{whole * std::max(sums.magnitude(), sums.tellingAmax / 4), 0, whole}, whole};
   }
   // A narrow type's errors depend on the depth. What must not be is one value that stands out.
   const double whole = std::min(allowance * 8 * epsilon, 0.25);
-  const double usual = sums.relativeError() <= whole ? sums.relativeError() : whole;
-  return {{std::min(4 * epsilon + 6 * usual, 1.0) * sums.tellingAmax}, whole};
+  const double usual = sums.tellingError() <= whole ? sums.tellingError() : whole;
+  return {{std::min(4 * epsilon + 6 * usual, 1.0) * sums.tellingAmax, 0, whole}, whole};
 }
 
 }  // namespace taper

@@ -35,7 +35,7 @@ struct PairLimits {
   std::optional<double> relativeError;
 
   bool areMetBy(const DifferenceSums& sums) const {
-    return sums.within == sums.count && !(relativeError && sums.relativeError() > *relativeError);
+    return sums.within == sums.count && !(relativeError && sums.tellingError() > *relativeError);
   }
 };
 

@@ -107,11 +107,13 @@ SelfCheck selfCheckOf(const Comparison& comparison, const Job& job) {
   PairValues values = openPair(*copy.reference, copy.passes() ? *copy.other : *copy.reference, job);
   const IndexRange run{tensor.count() / 2, std::min(tensor.count(), tensor.count() / 2 + kChunk)};
   const std::vector<double> nearby = doublesOf(values.other, run);
-  const auto finite = std::ranges::find_if(nearby, isFinite<double>);
+  const auto finite =
+      std::ranges::find_if(nearby, [](double value) { return isFinite(value) && value > kMask; });
   const std::size_t index = run.begin + (finite != nearby.end() ? finite - nearby.begin() : 0);
 
   SelfCheck check{tensor.name, indicesOf(index, tensor.shape), nearby[index - run.begin]};
-  const double amax = copy.measures.sums.tellingAmax;
+  const double amax = std::max(copy.measures.sums.tellingAmax,
+                               isFinite(check.before) ? std::fabs(check.before) : 0);
   const double shift = std::copysign(amax > 0 ? amax : 1, check.before);
   check.after = isFinite(check.before) ? check.before + shift : 0;
   values.other = changedValues(values.other, [&](std::span<double> part, std::size_t first) {
@@ -120,7 +122,7 @@ SelfCheck selfCheckOf(const Comparison& comparison, const Job& job) {
     }
   });
   judgePair(copy, values, comparison.request, job.quiet());
-  check.caught = !copy.passes() && copy.measures.worst.index == index;
+  check.caught = !copy.passes();
   return check;
 }
 

@@ -18,18 +18,27 @@ std::optional<Tolerance> givenTolerance(const PairResult& pair, const CompareReq
 
 }  // namespace
 
-void choosePrecisions(std::span<PairResult> pairs, const CompareRequest& request) {
-  // Under autocast, FP32 tensors carry the errors of the BF16 ones that they were made from.
-  Precision carried =
-      request.precision != nullptr ? Precision::of(*request.precision) : Precision();
-  for (PairResult& pair : pairs) {
-    const Precision first = Precision::of(pair.reference->tensor);
-    const Precision second = Precision::of(pair.other->tensor);
-    pair.stored = coarser(first, second);
-    pair.precision = pair.stored.isInteger() ? pair.stored : coarser(pair.stored, carried);
-    if (!pair.stored.hasFewBits() || first.format != second.format) {
-      carried = coarser(carried, pair.stored);
-    }
+PrecisionTrail::PrecisionTrail(const CompareRequest& request)
+    : given_(request.precision != nullptr ? Precision::of(*request.precision) : Precision()),
+      carried_(given_) {}
+
+void PrecisionTrail::setPrecisionsOf(PairResult& pair) const {
+  pair.stored = coarser(Precision::of(pair.reference->tensor), Precision::of(pair.other->tensor));
+  const bool isGiven = pair.reference->trace.order && pair.reference->tensor.role == Role::Weight;
+  pair.precision =
+      pair.stored.isInteger() ? pair.stored : coarser(pair.stored, isGiven ? given_ : carried_);
+}
+
+bool PrecisionTrail::dependsOn(const PairResult& pair) const {
+  const bool bothQuantized =
+      pair.stored.hasFewBits() &&
+      Precision::of(pair.reference->tensor).format == Precision::of(pair.other->tensor).format;
+  return !bothQuantized && pair.stored.epsilon > carried_.epsilon;
+}
+
+void PrecisionTrail::pass(const PairResult& judged) {
+  if (judged.outcome != Outcome::Identical && dependsOn(judged)) {
+    carried_ = judged.stored;
   }
 }
 
@@ -61,19 +70,20 @@ void excuseNoise(std::span<PairResult> pairs, const CompareRequest& request) {
   constexpr std::size_t kNeighbours = 3;
   for (std::size_t index = 0; index < pairs.size() && !request.atol && !request.rtol; ++index) {
     PairResult& pair = pairs[index];
-    if (pair.outcome != Outcome::Beyond || !isGradient(pair.reference->tensor.role)) {
+    if (pair.outcome != Outcome::Beyond || pair.reference->tensor.role != Role::WeightGradient) {
       continue;
     }
     double nearby = 0;
     for (std::size_t at = index - std::min(index, kNeighbours);
          at < std::min(pairs.size(), index + kNeighbours + 1); ++at) {
-      if (at != index && isGradient(pairs[at].reference->tensor.role)) {
+      if (at != index && pairs[at].reference->tensor.role == Role::WeightGradient) {
         nearby = std::max(nearby, pairs[at].measures.sums.reference.amax);
       }
     }
     const DifferenceSums& sums = pair.measures.sums;
     const auto [least, greatest] = std::minmax(sums.reference.amax, sums.other.amax);
-    if (least > 0 && greatest <= nearby * pair.precision.summationError() && sums.cosine() < 0.99) {
+    if (least > 0 && greatest <= nearby * pair.precision.summationError() &&
+        std::fabs(sums.cosine()) < 0.99) {
       pair.outcome = Outcome::Noise;
     }
   }

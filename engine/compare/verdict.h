@@ -40,8 +40,21 @@ struct SampleResult {
   bool isOrdered() const { return reference->isOrdered || other->isOrdered; }
 };
 
-/// Sets the precisions of pairs that are in order. It reads no values.
-void choosePrecisions(std::span<PairResult> pairs, const CompareRequest& request);
+/// Follows a sample's pairs in order. Under autocast, FP32 tensors carry the errors of the BF16
+/// ones that they were made from.
+class PrecisionTrail {
+public:
+  explicit PrecisionTrail(const CompareRequest& request);
+
+  void setPrecisionsOf(PairResult& pair) const;
+  /// Whether later tensors are held to a wider limit if this one differs.
+  bool dependsOn(const PairResult& pair) const;
+  void pass(const PairResult& judged);
+
+private:
+  Precision given_;
+  Precision carried_;
+};
 
 /// Sets the limits, the measures and the outcome of a pair, from `values` of equal shape.
 void judgePair(PairResult& pair, const PairValues& values, const CompareRequest& request,

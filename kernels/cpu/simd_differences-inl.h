@@ -9,11 +9,13 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
   const Doubles zero = hn::Zero(tag);
   const Doubles absolute = hn::Set(tag, tolerance.absolute);
   const Doubles relative = hn::Set(tag, tolerance.relative);
-  const Doubles leastMask = hn::Set(tag, DifferenceSums::kLeastMask);
+  const Doubles ofMasks = hn::Set(tag, tolerance.ofMasks);
+  const Doubles mask = hn::Set(tag, kMask);
   Doubles squares = zero;
   Doubles otherSquares = zero;
   Doubles tellingSquares = zero;
   Doubles tellingAmax = zero;
+  Doubles tellingErrors = zero;
   Doubles products = zero;
   Doubles errors = zero;
   Doubles squaredErrors = zero;
@@ -27,17 +29,19 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
     const Doubles second = hn::PromoteTo(tag, hn::LoadU(narrow, other + i));
     const Doubles size = hn::Abs(first);
     const Doubles error = hn::Abs(second - first);
-    const auto tells = hn::Or(error > zero, hn::And(size > zero, size < leastMask));
+    const auto tells = hn::And(first > mask, hn::Or(error > zero, size > zero));
+    const Doubles allowed = absolute + hn::IfThenElse(first > mask, relative, ofMasks) * size;
     const auto flips =
         hn::Or(hn::Xor(first > zero, second > zero), hn::Xor(first < zero, second < zero));
     counts.count += hn::MaxLanes(tag);
-    counts.within += hn::CountTrue(tag, error <= absolute + relative * size);
+    counts.within += hn::CountTrue(tag, error <= allowed);
     counts.sameSign += hn::MaxLanes(tag) - hn::CountTrue(tag, flips);
     counts.telling += hn::CountTrue(tag, tells);
     squares += first * first;
     otherSquares += second * second;
     tellingSquares += hn::IfThenElseZero(tells, first * first);
     tellingAmax = hn::Max(tellingAmax, hn::IfThenElseZero(tells, size));
+    tellingErrors += hn::IfThenElseZero(tells, error * error);
     products += first * second;
     errors += error;
     squaredErrors += error * error;
@@ -57,6 +61,7 @@ void sumLanes(Tag tag, std::span<const float> reference, const float* other,
     sums.other.amax = hn::ExtractLane(otherAmax, lane);
     sums.tellingSquares = hn::ExtractLane(tellingSquares, lane);
     sums.tellingAmax = hn::ExtractLane(tellingAmax, lane);
+    sums.tellingSquaredErrors = hn::ExtractLane(tellingErrors, lane);
     sums.products = hn::ExtractLane(products, lane);
     sums.errors = hn::ExtractLane(errors, lane);
     sums.squaredErrors = hn::ExtractLane(squaredErrors, lane);

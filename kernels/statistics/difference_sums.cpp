@@ -30,10 +30,11 @@ void DifferenceSums::add(double first, double second, const Tolerance& tolerance
   ++finite;
   within += error <= tolerance.at(first) ? 1 : 0;
   sameSign += (first > 0) == (second > 0) && (first < 0) == (second < 0) ? 1 : 0;
-  if (error != 0 || (size != 0 && size < kLeastMask)) {
+  if (first > kMask && (error != 0 || size != 0)) {
     ++telling;
     tellingSquares += first * first;
     tellingAmax = std::max(tellingAmax, size);
+    tellingSquaredErrors += error * error;
   }
   mergeSide(reference, {.squares = first * first, .amax = size});
   mergeSide(other, {.squares = second * second, .amax = std::fabs(second)});
@@ -55,6 +56,7 @@ DifferenceSums& DifferenceSums::operator+=(const DifferenceSums& more) {
   mergeSide(other, more.other);
   tellingSquares += more.tellingSquares;
   tellingAmax = std::max(tellingAmax, more.tellingAmax);
+  tellingSquaredErrors += more.tellingSquaredErrors;
   products += more.products;
   errors += more.errors;
   squaredErrors += more.squaredErrors;
@@ -76,7 +78,12 @@ double DifferenceSums::magnitude() const {
 }
 
 double DifferenceSums::relativeError() const {
-  return finite > 0 && maxError == 0 ? 0 : std::sqrt(squaredErrors / tellingSquares);
+  return finite > 0 && maxError == 0 ? 0 : std::sqrt(squaredErrors / reference.squares);
+}
+
+double DifferenceSums::tellingError() const {
+  return finite > 0 && tellingSquaredErrors == 0 ? 0
+                                                 : std::sqrt(tellingSquaredErrors / tellingSquares);
 }
 
 }  // namespace taper

@@ -8,21 +8,24 @@
 
 namespace taper {
 
+/// From here down, a value of the reference is taken for an attention mask.
+constexpr double kMask = -8192;
+
 /// A value agrees with the reference r if it is within `absolute + relative · |r|` of it.
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
+  double ofMasks = relative;  ///< Stands for `relative` where r is a mask.
 
-  double at(double reference) const { return absolute + relative * std::fabs(reference); }
+  double at(double reference) const {
+    return absolute + (reference <= kMask ? ofMasks : relative) * std::fabs(reference);
+  }
 
   bool operator==(const Tolerance&) const = default;
 };
 
 /// How the values of two tensors differ. Sums and maxima cover the pairs that are both finite.
 struct DifferenceSums {
-  /// From here up, a value that both sides share is taken for an attention mask.
-  static constexpr double kLeastMask = 8192;
-
   struct Side {
     std::uint64_t nans = 0;
     std::uint64_t infinities = 0;
@@ -37,11 +40,12 @@ struct DifferenceSums {
   std::uint64_t unmatched = 0;  ///< NaN or Inf that the other side lacks.
   std::uint64_t within = 0;     ///< The tolerance, or the same NaN or Inf.
   std::uint64_t sameSign = 0;   ///< Zero has a sign of its own.
-  std::uint64_t telling = 0;    ///< All but shared zeros and masks, which say nothing of magnitude.
+  std::uint64_t telling = 0;    ///< All but masks and shared zeros, which say nothing of magnitude.
   Side reference;
   Side other;
   double tellingSquares = 0;  ///< Of the reference.
   double tellingAmax = 0;
+  double tellingSquaredErrors = 0;
   double products = 0;
   double errors = 0;
   double squaredErrors = 0;
@@ -59,8 +63,10 @@ struct DifferenceSums {
   double cosine() const;
   /// The root mean square of the reference's telling values.
   double magnitude() const;
-  /// The length of the difference over that of those values.
+  /// The length of the difference over that of the reference.
   double relativeError() const;
+  /// The same, of the telling values alone.
+  double tellingError() const;
 
   bool operator==(const DifferenceSums&) const = default;
 };

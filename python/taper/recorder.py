@@ -92,6 +92,11 @@ class Recorder:
                 if self._functions:
                     step.hooks.enter_context(step)
                 yield self
+        except Exception:
+            # What led up to it is the dump that one wants most.
+            if step.entries:
+                recording.write(number, step.entries, scale)
+            raise
         finally:
             self._step = None
 
@@ -103,7 +108,8 @@ class Recorder:
             name: (role, value)
             for (name, (role, _)), value in zip(step.amaxes.items(), values, strict=True)
         }
-        if recording.log(number, amaxes, scale) or recording.is_due(number):
+        may_overflow = hasattr(loss_scale, "get_scale") and scale > 1
+        if recording.log(number, amaxes, scale, may_overflow) or recording.is_due(number):
             recording.write(number, step.entries, scale)
 
     def add(self, name: str, array: Any, role: Role = "activation") -> None:

@@ -78,15 +78,22 @@ class Recording:
         return self._triggers_left > 0
 
     def log(
-        self, step: int, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float = 1
+        self,
+        step: int,
+        amaxes: Mapping[str, tuple[Role, float]],
+        loss_scale: float = 1,
+        may_overflow: bool = False,
     ) -> bool:
-        """Returns whether something in this step triggers a dump."""
+        """Returns whether something in this step triggers a dump.
+
+        Gradients `may_overflow` under a dynamic loss scale, which finds its level that way.
+        """
         roles = {name: role for name, (role, _) in amaxes.items()}
         lines: list[object] = []
         if self._logged is None or list(roles.items()) != list(self._logged.items()):
             lines.append({"taper_amax": 1, "tensors": list(roles), "roles": list(roles.values())})
             self._logged = roles
-        trigger = self._trigger_in(amaxes, loss_scale) if self.may_trigger else None
+        trigger = self._trigger_in(amaxes, loss_scale, may_overflow) if self.may_trigger else None
         self._triggers_left -= trigger is not None
         values = [float(f"{x:.9g}") if math.isfinite(x) else str(x) for _, x in amaxes.values()]
         lines.append({"step": step, "loss_scale": loss_scale, "trigger": trigger, "amax": values})
@@ -98,11 +105,13 @@ class Recording:
         write_dump(self.folder / f"step-{step}.safetensors", entries, step, loss_scale)
 
     def _trigger_in(
-        self, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float
+        self, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float, may_overflow: bool
     ) -> str | None:
         found = None
         for name, (role, scaled) in amaxes.items():
             amax = scaled / loss_scale if is_gradient(role) else scaled
+            if may_overflow and is_gradient(role) and not math.isfinite(amax):
+                continue
             history = self._history[name]
             usual = max(history) if len(history) >= _LEAST_HISTORY else math.inf
             # An attention mask has never been finite.

@@ -1,7 +1,7 @@
 """Follows the calls of a PyTorch model, and names their tensors."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -44,6 +44,17 @@ def _summed_axes(module: nn.Module, parameter: torch.Tensor) -> str:
     if type(module).__name__ == "Conv1D":  # Transformers stores these as [in, out].
         return "0"
     return f"1..{parameter.dim() - 1}" if parameter.dim() > 2 else "-1"
+
+
+def _weights_of(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+    """Its own, and those of the children that it reads without calling them."""
+    yield from module.named_parameters(prefix, recurse=False)
+    yield from module.named_buffers(prefix, recurse=False)
+    for name, child in module.named_children():
+        if isinstance(module, nn.MultiheadAttention) or isinstance(
+            child, nn.ParameterList | nn.ParameterDict
+        ):
+            yield from _weights_of(child, _joined(prefix, name))
 
 
 def _is_recorded(function: Callable[..., Any]) -> bool:
@@ -125,8 +136,7 @@ class StepTracer(TorchFunctionMode):
     def _note_weights(self, name: str, module: nn.Module) -> list[str]:
         """Each is noted once, under the first name that it has."""
         names = []
-        owned = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
-        for key, weight in owned:
+        for key, weight in _weights_of(module):
             if nn.parameter.is_lazy(weight) or not any(tensors_in(weight, key)):
                 continue
             if id(weight) not in self._weights:

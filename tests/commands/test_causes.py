@@ -211,6 +211,22 @@ def test_two_quantizers_disagree_in_a_dump(taper, inputs, cause, device):
         assert compared(taper, *({"q": own} for own in codes), "--as", "e4m3")[0] == cause
 
 
+def test_int8_codes_are_checked_as_codes(taper, rng):
+    x = rng.uniform(-7, 7, 500).astype(np.float32)
+    codes = np.rint(x * 16).astype(np.int8)
+    np.save("input.npy", x)
+    flags = ("compare", "input.npy", "device.npy", "--format", "int8", "--scale", 16)
+    for wrong in (0, 1):
+        codes[7] += wrong
+        np.save("device.npy", codes)
+        assert taper.json(*flags, status=wrong)["wrong_code_count"] == wrong
+
+
+def test_noise_that_is_then_rounded_has_no_cause(taper, rng):
+    x, noise = rng.normal(size=(2, 4000)).astype(np.float32)
+    assert compared(taper, {"x": x}, {"x": bf16(x * (1 + noise / 100))})[0] == "unknown"
+
+
 def test_a_zero_of_the_wrong_sign_is_a_wrong_code(taper):
     np.save("input.npy", np.float32([-1e-9, 1]))
     np.save("device.npy", np.uint8([0x00, 0x38]))

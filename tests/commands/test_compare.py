@@ -283,3 +283,41 @@ def test_the_example_shows_gelus_known_gap_and_its_fix(taper):
         taper("compare", "--example", "--chart", f"{kind}.csv", "--chart-kind", kind, status=1)
     assert "First divergence" in Path("layers.csv").read_text()
     assert "blocks.0.up.output" in Path("input.csv").read_text()
+
+
+@pytest.mark.parametrize("mask", [-1e4, np.finfo(np.float32).min / 2])
+def test_masks_that_differ_by_rounding_hide_no_error_in_the_scores(taper, rng, mask):
+    scores = rng.normal(size=(2, 64, 64)).astype(np.float32)
+    masks = np.where(np.tri(64, dtype=bool), 0, mask).astype(np.float32)
+    reference = scores[0] + masks
+    compare(taper, reference, scores[0] + 1e-7 * scores[1] + masks)
+    compare(taper, reference, scores[0] + 0.05 * scores[1] + masks, status=1)
+    assert compare(taper, reference, reference.astype(BF16), "--self-check")["self_check"]["caught"]
+    wrong = compare(taper, reference, (scores[1] + masks).astype(BF16), status=1)["tensors"][0]
+    assert wrong["relative_error"] == pytest.approx(10 ** (-wrong["sqnr_db"] / 20))
+    compare(taper, reference, scores[0] + masks / 2, status=1)
+
+
+def test_a_narrow_type_carries_on_only_once_it_differs_whatever_is_selected(taper, rng):
+    x, y = rng.normal(size=(2, 1000)).astype(np.float32)
+    reference = {"a": x.astype(BF16), "b": y}
+    later = y + np.float32(0.002) * x
+    for flags in ((), ("--tensors", "b")):
+        compare(taper, reference, reference | {"b": later}, *flags, status=1)
+        compare(taper, reference, {"a": (x + 0.002 * y).astype(BF16), "b": later}, *flags)
+
+
+def test_only_a_weights_gradient_that_points_anywhere_is_noise(taper, rng):
+    x, y, z = rng.normal(size=(3, 100)).astype(np.float32)
+    reference = {"fc.weight.grad": x, "fc.bias.grad": y * 1e-8, "fc.grad_output": y * 1e-8}
+    compare(taper, reference, reference | {"fc.bias.grad": z * 1e-8}, "--tensors", "*bias*")
+    compare(taper, reference, reference | {"fc.bias.grad": y * -1e-8}, status=1)
+    compare(taper, reference, reference | {"fc.grad_output": z * 1e-8}, status=1)
+
+
+def test_the_first_divergence_is_in_the_earliest_step_that_the_paths_name(taper):
+    for step, (x, y) in {2: (0, 1), 10: (1, 1)}.items():
+        for side, size in (("a", 0), ("b", 1)):
+            Path(f"{side}/step-{step}").mkdir(parents=True)
+            np.savez(f"{side}/step-{step}/all.npz", x=[1.0 + size * x], y=[1.0 + size * y])
+    assert taper.json("compare", "a", "b", status=1)["first_divergence"] == "y"

@@ -193,12 +193,31 @@ def test_a_nan_or_a_spike_dumps_the_very_step_that_has_it():
     assert load_file("run/step-11.safetensors")["input"].isnan().all()
 
 
-def test_a_step_that_raises_writes_nothing_and_leaves_no_hook():
+def test_a_step_that_raises_writes_what_led_up_to_it_and_leaves_no_hook():
     model = nn.Linear(4, 4)
     recorder = Recorder(model, "run")
     with pytest.raises(RuntimeError, match="shapes"), recorder.step():
         model(torch.ones(1, 5))
-    assert (os.listdir("run"), len(model._forward_hooks)) == ([], 0)
+    assert load_file("run/step-0.safetensors")["input"].shape == (1, 5)
+    assert not model._forward_hooks
+
+
+def test_overflows_under_a_grad_scaler_trigger_nothing():
+    model = nn.Linear(4, 4)
+    scaler = torch.amp.GradScaler("cpu", init_scale=2.0**127)
+    recorder = Recorder(model, "run", every=0, on_nan=True)
+    with recorder.step(loss_scale=scaler):
+        scaler.scale(model(torch.full((1, 4), 4.0)).sum()).backward()
+    assert model.weight.grad.isinf().all()
+    assert steps_in("run") == []
+
+
+def test_weights_of_modules_that_are_never_called_are_recorded():
+    model = nn.MultiheadAttention(4, 2)
+    model.extra = nn.ParameterList([torch.ones(2)])
+    with Recorder(model, "run").step():
+        model(*[torch.ones(3, 4)] * 3)[0].sum().backward()
+    assert {"out_proj.weight.grad", "extra.0"} <= load_file("run/step-0.safetensors").keys()
 
 
 RANK = """

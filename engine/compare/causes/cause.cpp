@@ -32,11 +32,11 @@ std::vector<std::size_t> onsetsBefore(const Scene& scene) {
   constexpr double kLeap = 8;
   constexpr double kMostGrowth = 100;
   std::vector<std::size_t> onsets;
-  const double last = scene.pair().measures.sums.relativeError();
+  const double last = scene.pair().measures.sums.tellingError();
   double level = 0;
   for (std::size_t index = 0; index < scene.index; ++index) {
     const PairResult& pair = scene.sample->pairs[index];
-    const double error = pair.measures.sums.relativeError();
+    const double error = pair.measures.sums.tellingError();
     if (pair.outcome == Outcome::Within) {
       if (error > kLeap * level && error * kMostGrowth >= last) {
         onsets.insert(onsets.begin(), index);
@@ -72,14 +72,14 @@ std::optional<Cause> summationCause(const Evidence& evidence) {
   // One wrong value among many hardly moves the relative error.
   const double widest = limit * (sums.tellingAmax + 4 * sums.magnitude());
   if (pair.precision.hasFewBits() || evidence.scene.expectation != nullptr ||
-      !(sums.relativeError() <= limit) || sums.maxError > widest) {
+      !(sums.tellingError() <= limit) || sums.maxError > widest) {
     return std::nullopt;
   }
   return Cause{
       "summation",
       fmt::format("The relative error of {} is no more than sums in another order leave in {}, "
                   "which is up to {}.",
-                  numberText(sums.relativeError()), pair.precision.name, numberText(limit)),
+                  numberText(sums.tellingError()), pair.precision.name, numberText(limit)),
       "There is nothing to fix. Widen the tolerance, or leave it to follow the type."};
 }
 

@@ -60,7 +60,7 @@ Evidence::Evidence(const Scene& ownScene, const Job& ownJob)
     other = doublesOf(values.other, window);
   }
   for (const PairResult& earlier : std::span(scene.sample->pairs).first(scene.index)) {
-    if (const double error = earlier.measures.sums.relativeError();
+    if (const double error = earlier.measures.sums.tellingError();
         earlier.outcome == Outcome::Within && std::isfinite(error)) {
       noise = std::max(noise, 4 * error);
     }

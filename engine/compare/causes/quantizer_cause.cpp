@@ -81,8 +81,7 @@ std::optional<Cause> quantizersOfInput(const Evidence& evidence, const Neighbour
   if (const Expectation* expectation = evidence.scene.expectation;
       expectation != nullptr && expectation->scale) {
     format = expectation->quantization.format;
-    known = {format, *expectation->scale, !expectation->isOfCodes(),
-             expectation->quantization.rule};
+    known = {format, *expectation->scale, !expectation->isOfCodes, expectation->quantization.rule};
   }
   const Doubles inputs = evidence.read(*input.reference, evidence.window);
   const std::optional<FittedQuantizer> reference =
@@ -103,7 +102,7 @@ std::optional<Cause> quantizersOfInput(const Evidence& evidence, const Neighbour
   }
   cause.fit = evidence.fit([&](std::size_t place) { return (*other)(own[place]); });
   cause.input = input.reference;
-  return cause.fit->share <= 0.25 ? std::optional(cause) : std::nullopt;
+  return evidence.ifExplained(cause);
 }
 
 /// The cause, if `holds` at every place where the runs differ, of which there are `fewest` at

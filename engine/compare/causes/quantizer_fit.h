@@ -30,4 +30,14 @@ std::optional<FittedQuantizer> fitQuantizer(const Doubles& inputs, const Doubles
                                             const Format* format,
                                             const std::optional<FittedQuantizer>& likely = {});
 
+inline double roundedTo(const Format& format, double value, Rounding mode = Rounding::Even) {
+  return roundValue(format, {mode, Overflow::Ieee}, value).value;
+}
+
+/// The fix for a run that rounds to this format.
+inline std::string narrowFix(const Format& format) {
+  return "Keep this operation in the wider type; or if that is meant, say --precision " +
+         format.name + ".";
+}
+
 }  // namespace taper
