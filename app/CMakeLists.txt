@@ -16,6 +16,7 @@ add_library(taper_cli STATIC
   cli/options.cpp
   cli/recording_commands.cpp
   cli/report_printing.cpp
+  cli/scan_commands.cpp
   cli/terminal.cpp
   cli/train_command.cpp
 )

@@ -11,27 +11,48 @@ pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
 add_library(taper_datasets STATIC
   dump_series.cpp
   element_type.cpp
+  foreign_dumps.cpp
+  foreign_scales.cpp
   interpret.cpp
   io/atomic_file.cpp
   io/box_copy.cpp
+  io/byte_cursor.cpp
   io/byte_source.cpp
   io/config_file.cpp
+  io/csv_cells.cpp
   io/file.cpp
+  io/folder.cpp
   io/hdf5.cpp
   io/json_file.cpp
+  io/rehearsal.cpp
   io/spool.cpp
   io/text_file.cpp
   io/writer_watch.cpp
+  io/zip_reader.cpp
+  limits.cpp
   model_folder.cpp
   natural_order.cpp
   open_dataset.cpp
+  open_file.cpp
   quantized_tensor.cpp
   readers/file_kind.cpp
+  readers/gguf_blocks.cpp
+  readers/gguf_reader.cpp
   readers/hdf5_reader.cpp
   readers/npy_reader.cpp
   readers/npz_reader.cpp
+  readers/pickle/pickle.cpp
+  readers/pickle/pickled_array.cpp
+  readers/pickle/pickled_tensors.cpp
+  readers/pickle/torch_tensor.cpp
+  readers/pickle_reader.cpp
+  readers/python_types.cpp
+  readers/raw_layout.cpp
   readers/safetensors_reader.cpp
+  readers/text_dialect.cpp
+  readers/text_reader.cpp
   roles.cpp
+  sketched_tensor.cpp
   synthetic.cpp
   tensor.cpp
   tensor_data.cpp
@@ -40,7 +61,6 @@ add_library(taper_datasets STATIC
   text/text_splitter.cpp
   text/token_file.cpp
   text/tokenizer.cpp
-  training/csv_cells.cpp
   training/image_arrays.cpp
   training/image_csv.cpp
   training/labelled_images.cpp

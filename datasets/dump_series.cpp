@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "datasets/foreign_dumps.h"
+
 namespace taper {
 namespace {
 
@@ -25,7 +27,7 @@ struct Numbered {
 
 std::optional<Numbered> afterKeyword(const std::string& name) {
   for (const char* word : {"step", "Step", "iter"}) {
-    if (const std::size_t first = name.find_first_of(kDigits, name.find(word));
+    if (const std::size_t first = name.find_first_of(kDigits, name.rfind(word));
         first != std::string::npos) {
       return Numbered{name, {first, std::min(name.find_first_not_of(kDigits, first), name.size())}};
     }
@@ -43,6 +45,9 @@ std::optional<Numbered> lastNumber(const std::string& name) {
 
 std::optional<Numbered> numberedPart(const Path& file) {
   const Path folder = file.parent_path();
+  if (folder.filename() == kMsprobeFolder) {
+    return afterKeyword(folder.parent_path().parent_path().filename());
+  }
   for (const std::optional<Numbered>& found :
        {afterKeyword(file.stem()), afterKeyword(folder.filename()),
         afterKeyword(folder.parent_path().filename()), lastNumber(file.stem()),

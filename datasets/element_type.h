@@ -48,4 +48,9 @@ struct ElementType {
   bool operator==(const ElementType&) const = default;
 };
 
+/// Whether a format's codes stand alone in one or two bytes.
+inline bool canReadAs(const Format& format) {
+  return (format.bits == 8 || format.bits == 16) && !format.isBlockFormat();
+}
+
 }  // namespace taper

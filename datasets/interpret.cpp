@@ -3,7 +3,9 @@
 #include <map>
 #include <set>
 
+#include "datasets/foreign_scales.h"
 #include "datasets/quantized_tensor.h"
+#include "datasets/sketched_tensor.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -50,8 +52,11 @@ void interpret(Dataset& dataset, const Format* readAs, std::string_view modelTyp
       Tensor tensor = raw;
       if (note && note->format != nullptr) {
         tensor = dequantized(raw, *note, companion(note->scales), companion(note->globalScale));
+      } else if (note && note->sketch) {
+        tensor = sketched(raw, *note->sketch);
       } else {
-        tensor.type = typeFor(raw.type, readAs);
+        tensor.type = typeFor(
+            raw.type, namesForeignScale(raw.name) && raw.type.isInteger() ? nullptr : readAs);
       }
       tensor.step = note ? note->step : std::nullopt;
       tensor.role = note ? note->role : guessRole(raw.name);
@@ -64,22 +69,6 @@ void interpret(Dataset& dataset, const Format* readAs, std::string_view modelTyp
   }
   std::erase_if(tensors, [&](const Tensor& tensor) { return companions.contains(tensor.name); });
   dataset.tensors = std::move(tensors);
-}
-
-std::string unappliedScalesWarning(const Dataset& dataset) {
-  std::set<std::string> names;
-  for (const Tensor& tensor : dataset.tensors) {
-    names.insert(tensor.name);
-  }
-  for (const Tensor& tensor : dataset.tensors) {
-    for (const char* suffix : {"_scale", "_scale_inv"}) {
-      if (tensor.type.size == 1 && names.contains(tensor.name + suffix)) {
-        return "This checkpoint is quantized already. Tensors such as " + tensor.name +
-               " are read as stored, without their " + suffix + ".";
-      }
-    }
-  }
-  return {};
 }
 
 }  // namespace taper

@@ -11,7 +11,4 @@ namespace taper {
 /// a role and axes: from its note, else from `modelType` and its name.
 void interpret(Dataset& dataset, const Format* readAs, std::string_view modelType);
 
-/// Says so if FP8 tensors come with another tool's scales, which are not applied. Else empty.
-std::string unappliedScalesWarning(const Dataset& dataset);
-
 }  // namespace taper

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "datasets/io/folder.h"
 #include "datasets/io/json_file.h"
 #include "datasets/readers/file_kind.h"
 #include "kernels/input_error.h"
@@ -18,6 +19,31 @@ bool isSafetensors(const Path& path) {
                                               kindOf(File::open(path)) == FileKind::Safetensors);
 }
 
+/// Null if there is none to be read. It only refines guesses, which are shown or checked.
+nlohmann::json configIn(const Path& folder) {
+  const Path path = folder / "config.json";
+  std::error_code missing;
+  try {
+    return std::filesystem::exists(path, missing) && !leadsOutOf(folder, path) ? readJsonFile(path)
+                                                                               : nlohmann::json();
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+/// At any depth, since a model of several parts has a config for each.
+const nlohmann::json* findKey(const nlohmann::json& json, const char* key) {
+  if (const auto found = json.find(key); found != json.end() && !found->is_null()) {
+    return &*found;
+  }
+  for (const nlohmann::json& part : json) {
+    if (const nlohmann::json* found = part.is_object() ? findKey(part, key) : nullptr) {
+      return found;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::optional<ShardIndex> readShardIndex(const Path& path) {
@@ -29,26 +55,43 @@ std::optional<ShardIndex> readShardIndex(const Path& path) {
     return std::nullopt;
   }
   ShardIndex index{.path = path};
+  std::map<std::string, std::vector<std::string>> byFile;
   for (const auto& [name, file] : json["weight_map"].items()) {
     if (!file.is_string()) {
       refuse(path, "gives no file name for '" + name + "'");
     }
-    index.shards[path.parent_path() / file.get<std::string>()].push_back(name);
+    byFile[file.get<std::string>()].push_back(name);
+  }
+  for (auto& [file, names] : byFile) {
+    std::ranges::move(
+        names, std::back_inserter(index.shards[pathNamedBy(path, file, path.parent_path())]));
   }
   return index;
 }
 
 std::optional<ShardIndex> findShardIndex(const std::vector<Path>& files) {
+  // A model's folder often has the indexes of forms that were not downloaded, or cannot be read.
+  std::optional<ShardIndex> best;
+  std::pair<bool, bool> bestRank;
+  const bool hasSafetensors =
+      std::ranges::any_of(files, [](const Path& path) { return suffixOf(path) == ".safetensors"; });
   for (const Path& path : files) {
-    if (suffixOf(path.stem()) != ".index" || suffixOf(path) != ".json") {
+    const bool isIndex = suffixOf(path.stem()) == ".index" && suffixOf(path) == ".json";
+    std::optional<ShardIndex> index = isIndex ? readShardIndex(path) : std::nullopt;
+    if (!index || index->shards.empty()) {
       continue;
     }
-    std::optional<ShardIndex> index = readShardIndex(path);
-    if (index && !index->shards.empty() && isSafetensors(index->shards.begin()->first)) {
-      return index;
+    const Path& shard = index->shards.begin()->first;
+    std::error_code missing;
+    const bool isReadable = std::filesystem::is_regular_file(shard, missing) &&
+                            kindOf(File::open(shard)) != FileKind::Unknown;
+    const std::pair rank(isReadable, isSafetensors(shard));
+    if ((rank.second || !hasSafetensors) && (!best || rank > bestRank)) {
+      best = std::move(index);
+      bestRank = rank;
     }
   }
-  return std::nullopt;
+  return best;
 }
 
 void checkShard(const ShardIndex& index, const Path& path, const Dataset& shard) {
@@ -70,18 +113,35 @@ std::vector<Path> modelWeightsAmong(const std::vector<Path>& files) {
   std::vector<Path> weights;
   if (std::ranges::count(files, "config.json", &Path::filename) > 0) {
     std::ranges::copy_if(files, std::back_inserter(weights), isSafetensors);
+    for (const char* name : {"pytorch_model.bin", "model_state.pdparams"}) {
+      if (const auto found = std::ranges::find(files, name, &Path::filename);
+          found != files.end() && weights.empty()) {
+        weights.push_back(*found);
+      }
+    }
   }
   return weights;
 }
 
 std::string configText(const Path& folder, const char* key) {
-  try {
-    const nlohmann::json config = readJsonFile(folder / "config.json");
-    const auto entry = config.find(key);
-    return entry != config.end() && entry->is_string() ? entry->get<std::string>() : "";
-  } catch (const InputError&) {
-    return {};  // It only refines a guess, which is shown and can be changed.
+  const nlohmann::json config = configIn(folder);
+  const nlohmann::json* entry = findKey(config, key);
+  return entry != nullptr && entry->is_string() ? entry->get<std::string>() : "";
+}
+
+std::optional<ScaleBlock> configuredBlock(const Path& folder) {
+  const nlohmann::json config = configIn(folder);
+  const auto isExtent = [](const nlohmann::json& number) {
+    return number.is_number_unsigned() && number != 0;
+  };
+  for (const char* key : {"weight_block_size", "block_structure"}) {
+    const nlohmann::json* block = findKey(config, key);
+    if (block != nullptr && block->is_array() && block->size() == 2 &&
+        std::ranges::all_of(*block, isExtent)) {
+      return block->get<ScaleBlock>();
+    }
   }
+  return std::nullopt;
 }
 
 }  // namespace taper

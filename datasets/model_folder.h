@@ -17,17 +17,23 @@ struct ShardIndex {
   std::map<Path, std::vector<std::string>> shards;  ///< Each file, with its tensors' names.
 };
 
-/// Nothing if the file is not an index.
+/// Nothing if the file is not an index. Throws InputError if it names a file outside its folder.
 std::optional<ShardIndex> readShardIndex(const Path& path);
-/// The index of safetensors shards among a folder's files.
+/// The index among a folder's files: of safetensors, if there are any.
 std::optional<ShardIndex> findShardIndex(const std::vector<Path>& files);
 /// Throws InputError if a shard lacks a tensor that the index places in it.
 void checkShard(const ShardIndex& index, const Path& path, const Dataset& shard);
 
-/// The safetensors among a folder's files if config.json is one of them; else nothing.
+/// If config.json is among a folder's files, its safetensors, or else its framework's own weights.
 std::vector<Path> modelWeightsAmong(const std::vector<Path>& files);
 
 /// The text of a key in a folder's config.json; empty if there is none to be read.
 std::string configText(const Path& folder, const char* key);
+
+/// The rows and the columns that share a scale.
+using ScaleBlock = std::array<std::size_t, 2>;
+
+/// As a folder's config.json states it for FP8 weights.
+std::optional<ScaleBlock> configuredBlock(const Path& folder);
 
 }  // namespace taper

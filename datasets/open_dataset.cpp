@@ -7,11 +7,11 @@
 
 #include <fmt/core.h>
 
-#include "datasets/interpret.h"
+#include "datasets/foreign_dumps.h"
+#include "datasets/foreign_scales.h"
+#include "datasets/io/folder.h"
 #include "datasets/model_folder.h"
-#include "datasets/natural_order.h"
 #include "datasets/readers/file_kind.h"
-#include "datasets/readers/readers.h"
 #include "datasets/synthetic.h"
 #include "kernels/input_error.h"
 
@@ -42,6 +42,9 @@ void append(Dataset& whole, Dataset& part) {
 }
 
 Dataset merge(std::vector<Part> parts) {
+  if (parts.size() == 1) {
+    return std::move(parts.front().dataset);
+  }
   std::map<std::string, int> uses;
   for (const Part& part : parts) {
     for (const Tensor& tensor : part.dataset.tensors) {
@@ -51,7 +54,7 @@ Dataset merge(std::vector<Part> parts) {
   Dataset whole;
   for (Part& part : parts) {
     const auto clashes = [&uses](const Tensor& tensor) { return uses[tensor.name] > 1; };
-    if (parts.size() > 1 && std::ranges::any_of(part.dataset.tensors, clashes)) {
+    if (std::ranges::any_of(part.dataset.tensors, clashes)) {
       prefixNames(part.dataset, part.label + "/");
     }
     append(whole, part.dataset);
@@ -59,96 +62,27 @@ Dataset merge(std::vector<Part> parts) {
   return whole;
 }
 
-Dataset readByKind(const File& file, FileKind kind) {
-  switch (kind) {
-    case FileKind::Safetensors:
-      return readSafetensors(file);
-    case FileKind::Npy:
-      return readNpy(file);
-    case FileKind::Zip:
-      return readNpz(file);
-    case FileKind::Hdf5:
-      return readHdf5(file);
-    case FileKind::Gguf:
-      refuse(file.path(), "is a GGUF file, which is not read; use the model's safetensors");
-    case FileKind::Pickle:
-      refuse(file.path(), "is a pickle, which is not read; save it as safetensors or .npz");
-    case FileKind::LfsPointer:
-      refuse(file.path(), kLfsPointerCause);
-    default:
-      refuse(file.path(), file.stamp().size == 0
-                              ? "is empty: it has no bytes"
-                              : "is not a safetensors, .npy, .npz or HDF5 file, or is damaged");
-  }
-}
-
-Dataset openFile(const Path& path, const Format* readAs) {
-  const File file = File::open(path);
-  Dataset dataset = readByKind(file, kindOf(file));
-  dataset.files = {{path, file.stamp()}};
-  interpret(dataset, readAs, configText(path.parent_path(), "model_type"));
-  return dataset;
-}
-
-Dataset openShards(const ShardIndex& index, const Format* readAs) {
+Dataset openShards(const ShardIndex& index, const ReadOptions& reading, const Job& job) {
   Dataset whole{.files = {{index.path, File::open(index.path).stamp()}}};
   for (const auto& [path, names] : index.shards) {
-    Dataset shard = openFile(path, readAs);
+    job.check();
+    Dataset shard = openFile(path, index.path.parent_path(), {reading.codes}, job);
     checkShard(index, path, shard);
     append(whole, shard);
   }
   return whole;
 }
 
-void listInto(std::vector<Path>& files, const Path& folder, bool recursive, const Job& job) {
-  std::error_code error;
-  fs::directory_iterator entry(folder, error);
-  for (; !error && entry != fs::directory_iterator(); entry.increment(error)) {
-    job.check();
-    std::error_code unreadable;
-    if (entry->path().filename().string().starts_with('.')) {
-      continue;
-    }
-    if (!entry->is_directory(unreadable)) {
-      files.push_back(entry->path());
-    } else if (recursive && !entry->is_symlink(unreadable)) {
-      listInto(files, entry->path(), true, job);
-    }
-  }
-  // A running job may just have removed an old step.
-  if (error && error != std::errc::no_such_file_or_directory) {
-    refuse(folder, "cannot be listed: " + error.message());
-  }
-}
-
-/// The files below a folder that are not hidden, in natural order.
-std::vector<Path> filesUnder(const Path& folder, bool recursive, const Job& job) {
-  std::vector<Path> files;
-  listInto(files, folder, recursive, job);
-  std::ranges::sort(files, naturalLess, [](const Path& path) { return path.native(); });
-  return files;
-}
-
-bool hasTensorSuffix(const Path& path) {
-  static const std::set<std::string> kSuffixes{".safetensors", ".npy", ".npz", ".h5", ".hdf5"};
-  return kSuffixes.contains(suffixOf(path));
-}
-
-/// Whether a file in a folder is meant to hold tensors, so that failing to read it is news.
-bool looksLikeTensors(const Path& path) {
-  if (hasTensorSuffix(path)) {
-    return true;
-  }
+bool isLinkOutOf(const Path& folder, const Path& path) {
   std::error_code ignored;
-  const FileKind kind =
-      fs::is_regular_file(path, ignored) ? kindOf(File::open(path)) : FileKind::Unknown;
-  return kind != FileKind::Unknown && kind != FileKind::Json;
+  return fs::is_symlink(path, ignored) && leadsOutOf(folder, path);
 }
 
-Dataset openFolder(const Path& folder, const Format* readAs, const Job& job) {
+Dataset openFolder(const Path& folder, const ReadOptions& reading, const Job& job) {
   std::vector<Path> files = filesUnder(folder, false, job);
+  std::erase_if(files, std::bind_front(isLinkOutOf, folder));
   if (const std::optional<ShardIndex> index = findShardIndex(files)) {
-    return openShards(*index, readAs);
+    return openShards(*index, reading, job);
   }
   // A model's folder often has the same weights again in other forms.
   const std::vector<Path> weights = modelWeightsAmong(files);
@@ -159,8 +93,11 @@ Dataset openFolder(const Path& folder, const Format* readAs, const Job& job) {
     job.check();
     const Path relative = path.lexically_relative(folder);
     try {
-      if (looksLikeTensors(path) && !studyVersionOf(path)) {
-        parts.push_back({path.filename(), openFile(path, readAs)});
+      if (isLinkOutOf(folder, path)) {
+        refuse(path, "is a link that leads out of the folder; open what it points to by name");
+      }
+      if (looksLikeTensors(path, reading) && !studyVersionOf(path)) {
+        parts.push_back({path.filename(), openFile(path, folder, reading, job)});
         if (relative.has_parent_path()) {
           prefixNames(parts.back().dataset, relative.parent_path().string() + "/");
         }
@@ -169,24 +106,24 @@ Dataset openFolder(const Path& folder, const Format* readAs, const Job& job) {
       if (!weights.empty()) {
         throw;
       }
-      parts.push_back({.dataset = {.skipped = {{relative, error.what()}}}});
+      parts.push_back({.dataset = {.skipped = {{relative, error.what(), true}}}});
     }
   }
   return merge(std::move(parts));
 }
 
-Dataset openPath(const Path& path, const Format* readAs, const Job& job) {
+Dataset openPath(const Path& path, const ReadOptions& reading, const Job& job) {
   std::error_code missing;
   if (fs::is_directory(path, missing)) {
-    return openFolder(path, readAs, job);
+    return openFolder(path, reading, job);
   }
   if (studyVersionOf(path)) {
     refuse(path, "is a study; open it on its own");
   }
-  if (const std::optional<ShardIndex> index = readShardIndex(path)) {
-    return openShards(*index, readAs);
+  if (const auto index = reading.raw ? std::nullopt : readShardIndex(path)) {
+    return openShards(*index, reading, job);
   }
-  return openFile(path, readAs);
+  return openFile(path, path.parent_path(), reading, job);
 }
 
 /// A name for charts. Most checkpoints are called model.safetensors, so those get their folder's.
@@ -212,7 +149,9 @@ void skipRepeatedNames(Dataset& dataset) {
 
 [[noreturn]] void refuseAsEmpty(const Path& path, const std::vector<Skipped>& skipped) {
   if (skipped.empty()) {
-    refuse(path, "holds no tensors in safetensors, .npy, .npz or HDF5 form");
+    refuse(path, fs::is_directory(path)
+                     ? "holds no tensors. For files of plain bytes, give their layout with --raw"
+                     : "holds no tensors");
   }
   const std::string more =
       skipped.size() > 1 ? fmt::format(" (and {} more entries)", skipped.size() - 1) : "";
@@ -221,9 +160,11 @@ void skipRepeatedNames(Dataset& dataset) {
 
 }  // namespace
 
-std::vector<Path> tensorFilesUnder(const Path& folder, const Job& job) {
+std::vector<Path> tensorFilesUnder(const Path& folder, const Job& job,
+                                   const std::function<bool(const Path&)>& holdsTensors) {
   std::vector<Path> files = filesUnder(folder, true, job);
-  std::erase_if(files, [](const Path& path) { return !hasTensorSuffix(path); });
+  std::erase_if(files,
+                [&](const Path& path) { return isLinkOutOf(folder, path) || !holdsTensors(path); });
   return files;
 }
 
@@ -233,13 +174,15 @@ Dataset openDataset(const Sources& sources, const Job& job) {
   }
   std::vector<Part> parts;
   for (const Path& path : sources.paths) {
-    Dataset part = openPath(path, sources.readAs, job);
+    Dataset part = openPath(path, sources.reading, job);
     const Path full = fs::absolute(path).lexically_normal();
     const bool namesakes = std::ranges::count(sources.paths, path.filename(), &Path::filename) > 1;
     parts.push_back({namesakes ? full.relative_path().string() : titleOf(path), std::move(part)});
   }
   Dataset dataset = merge(std::move(parts));
   skipRepeatedNames(dataset);
+  joinForeignScales(dataset);
+  traceForeignDumps(dataset);
   if (dataset.tensors.empty()) {
     refuseAsEmpty(sources.paths.at(0), dataset.skipped);
   }

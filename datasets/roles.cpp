@@ -130,7 +130,8 @@ Axes guessAxes(std::string_view name, const Shape& shape, Role role, std::string
     if (words.has({"kernel", "vars"}) || keras1) {
       return {0, rank - 2};
     }
-    if (isTransposedProjection(name, shape, modelType)) {
+    const bool isPaddles = modelType == kPaddleLayout && rank == 2 && !words.hasPrefix("emb");
+    if (isPaddles || isTransposedProjection(name, shape, modelType)) {
       return {0, 0};
     }
     if (words.hasPrefix("conv") || (rank >= 4 && words.has({"weight"}))) {

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "datasets/limits.h"
+
 namespace taper {
 
 std::size_t Tensor::count() const {
@@ -11,19 +13,26 @@ std::size_t Tensor::count() const {
 }
 
 std::size_t Tensor::storedBytes() const {
-  return quantizedAs != nullptr ? quantizedBytes : count() * type.size;
+  return quantizedAs != nullptr || !blockType.empty() ? quantizedBytes : count() * type.size;
 }
 
 std::string Tensor::typeName() const {
-  return quantizedAs != nullptr ? quantizedAs->name : type.name();
+  if (quantizedAs != nullptr) {
+    return quantizedAs->name;
+  }
+  return blockType.empty() ? type.name() : blockType;
+}
+
+bool Tensor::isNamedAfterFile() const {
+  const std::string stem = file.stem();
+  return name == stem || name.ends_with("/" + stem);
 }
 
 std::size_t checkedByteCount(const Shape& shape, std::size_t elementSize, const Path& file,
                              const std::string& name) {
-  constexpr std::size_t kMaxRank = 64;
   constexpr std::size_t kMaxBytes = std::size_t{1} << 50;
-  if (shape.size() > kMaxRank) {
-    refuse(file, fmt::format("'{}' has {} axes; the limit is {}", name, shape.size(), kMaxRank));
+  if (shape.size() > kMostAxes) {
+    refuse(file, fmt::format("'{}' has {} axes; the limit is {}", name, shape.size(), kMostAxes));
   }
   // An empty tensor's other axes are held to the limit too, because they get multiplied.
   std::size_t bytes = elementSize;

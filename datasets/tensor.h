@@ -7,6 +7,7 @@
 #include "datasets/element_type.h"
 #include "datasets/io/byte_source.h"
 #include "datasets/roles.h"
+#include "kernels/statistics/sketch.h"
 
 namespace taper {
 
@@ -23,15 +24,20 @@ struct Tensor {
   /// scales.
   const Format* quantizedAs = nullptr;
   std::size_t quantizedBytes = 0;
+  std::string blockType;  ///< In place of `quantizedAs`, for one of GGUF's: "q4_0".
 
   Role role = Role::Weight;
   Axes axes;
   std::optional<std::size_t> step;  ///< Of training, if its note says.
+  /// Set if the file has a sketch in place of the values. `open` then throws InputError.
+  std::function<Sketch(const Job&)> sketch;
 
   std::size_t count() const;
   std::size_t storedBytes() const;
   /// The type or format in which the file has it.
   std::string typeName() const;
+  /// As the one array of an .npy file is.
+  bool isNamedAfterFile() const;
 };
 
 /// A weight in memory, summed over its last axis.
@@ -41,6 +47,7 @@ Tensor tensorOfFloats(std::string name, Shape shape, std::vector<float> values);
 struct Skipped {
   std::string name;
   std::string reason;
+  bool isWholeFile = false;  ///< Of a folder.
 
   std::string text() const { return name + ": " + reason; }
 };

@@ -41,6 +41,17 @@ Trace traceIn(const nlohmann::json& json, const Path& file) {
   return trace;
 }
 
+SketchNote sketchNoteIn(const nlohmann::json& json) {
+  SketchNote note;
+  note.shape = json.at("shape").get<Shape>();
+  note.type = ElementType::named(json.at("dtype").get<std::string>());
+  note.withoutBins.nonfinite = json.at("nonfinite");
+  if (!json.at("min").is_null()) {
+    note.withoutBins.range = {json.at("min").get<double>(), json.at("max").get<double>()};
+  }
+  return note;
+}
+
 }  // namespace
 
 std::string noteText(const TensorNote& note) {
@@ -71,7 +82,7 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
   }
   try {
     const nlohmann::json json = parseJson(tensor.note, tensor.file);
-    if (json.at("version").get<int>() > TensorNote::kVersion) {
+    if (json.at("version").get<int>() > TensorNote::kLatestVersion) {
       refuse(tensor.file, "was written by a later version of Taper; upgrade to read it");
     }
     TensorNote note{.role = roleNamed(json.value("role", "")).value_or(Role::Weight),
@@ -90,6 +101,9 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
       const auto view = json.at("view").get<std::array<std::size_t, 3>>();
       const auto tile = json.at("tile").get<std::array<std::size_t, 2>>();
       note.grid = {view[0], view[1], view[2], tile[0], tile[1]};
+    }
+    if (json.contains("sketch")) {
+      note.sketch = sketchNoteIn(json.at("sketch"));
     }
     return note;
   } catch (const nlohmann::json::exception& error) {

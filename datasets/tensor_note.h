@@ -17,10 +17,19 @@ struct Trace {
   double lossScale = 1;              ///< What a gradient is multiplied by.
 };
 
+/// The tensor that a sketch was made of, and all of the sketch but its bins.
+struct SketchNote {
+  Shape shape;
+  ElementType type;
+  Sketch withoutBins;
+};
+
 /// What Taper records beside each tensor that it writes: a line of JSON, the same in every kind of
 /// file. docs/files.md describes it.
 struct TensorNote {
+  /// Only the note of a sketch needs the second, so that all others open in any release.
   static constexpr int kVersion = 1;
+  static constexpr int kLatestVersion = 2;
 
   Role role = Role::Weight;
   Axes axes;
@@ -34,6 +43,8 @@ struct TensorNote {
   std::string scales;       ///< The name of the tensor that holds the scales, if there are any.
   std::string globalScale;  ///< The same for NVFP4's scale of the whole tensor.
   TileGrid grid;
+
+  std::optional<SketchNote> sketch;  ///< If set, the tensor holds its bins.
 };
 
 std::string noteText(const TensorNote& note);

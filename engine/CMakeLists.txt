@@ -106,6 +106,7 @@ add_library(taper_engine STATIC
   scan_store.cpp
   study.cpp
   study_json.cpp
+  survey.cpp
   tables.cpp
   text.cpp
   training/checkpoint.cpp

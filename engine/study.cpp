@@ -1,14 +1,14 @@
 #include "engine/study.h"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
-#include "datasets/interpret.h"
+#include "datasets/foreign_scales.h"
 #include "datasets/io/hdf5.h"
-#include "datasets/io/json_file.h"
 #include "datasets/readers/file_kind.h"
+#include "datasets/sketched_tensor.h"
 #include "engine/study_json.h"
 #include "engine/training/dumps.h"
 #include "kernels/formats/catalog.h"
@@ -20,9 +20,6 @@ namespace {
 constexpr int kVersion = 1;
 
 constexpr const char* kDescription = "study";
-
-/// A bin's base, count, sum, and the low and high words of its squares.
-using BinRow = std::array<std::uint64_t, 5>;
 
 std::string sketchName(std::size_t tensor) {
   return "sketches/" + std::to_string(tensor);
@@ -53,20 +50,37 @@ std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t t
   return rows;
 }
 
-void restoreScan(const Hdf5File& file, const Path& path, std::size_t index, SavedScan saved,
-                 const Subject& subject) {
-  Sketch& sketch = saved.withoutBins;
-  bool valid = true;
-  for (const BinRow& row : readRows<BinRow>(file, sketchName(index), H5T_NATIVE_UINT64, path)) {
-    const SketchBin& bin = sketch.bins.emplace_back(static_cast<std::uint32_t>(row[0]), row[1],
-                                                    row[2], row[3], row[4]);
-    valid =
-        valid && bin.count > 0 && (bin.count > 1 || bin.holdsOneValue()) && !sketch.range.empty();
+void restoreKnowledge(const Hdf5File& file, const SavedStudy& saved, const Job& job) {
+  const Path& path = saved.document.studyPath;
+  for (std::size_t index = 0; index < saved.scans.size(); ++index) {
+    job.check();
+    const Subject subject = (*saved.document.workspace)[index];
+    if (const std::optional<SavedScan>& scan = saved.scans[index]) {
+      const auto rows = readRows<BinRow>(file, sketchName(index), H5T_NATIVE_UINT64, path);
+      subject.adopt({withBins(scan->withoutBins, rows, subject.tensor(), path), scan->narrowed,
+                     scan->device});
+    }
+    for (const Analysis& analysis : saved.results[index]) {
+      subject.keep(analysis);
+    }
   }
-  if (!valid || sketch.finiteCount() + sketch.nonfinite != subject.tensor().count()) {
-    refuse(path, "is a damaged study: the sketch of '" + subject.tensor().name + "' is wrong");
+}
+
+SavedStudy describedIn(const Hdf5File& file, const Path& path) {
+  if (file.textAttribute(file.id(), kStudyAttribute) != std::to_string(kVersion)) {
+    refuse(path, "is a study from a later version of Taper; upgrade to read it");
   }
-  subject.adopt({std::move(sketch), saved.narrowed, saved.device});
+  const auto text = readRows<char>(file, kDescription, H5T_NATIVE_UINT8, path);
+  SavedStudy saved = studyFromJson({text.data(), text.size()}, path);
+  saved.document.studyPath = path;
+  return saved;
+}
+
+Dataset withoutValues(Dataset dataset, const InputError& why) {
+  for (Tensor& tensor : dataset.tensors) {
+    tensor.open = [why](const Job&) -> SharedBytes { throw InputError(why); };
+  }
+  return dataset;
 }
 
 /// Whether the files and their tensors are those that the study saw.
@@ -87,10 +101,8 @@ Dataset openSources(const Sources& sources, const Job& job) {
 
 Document openStudy(const Path& path, const Job& job) {
   const Hdf5File file(path);
-  const auto text = readRows<char>(file, kDescription, H5T_NATIVE_UINT8, path);
-  SavedStudy saved = studyFromJson(parseJson({text.data(), text.size()}, path), path);
+  SavedStudy saved = describedIn(file, path);
   Document& document = saved.document;
-  document.studyPath = path;
   // Studies from before there was a trainer knew the synthetic tensors as the sample.
   if (isSample(document.sources) && saved.dataset.title == "Synthetic sample") {
     document.sources.paths = {kSyntheticPath};
@@ -105,21 +117,17 @@ Document openStudy(const Path& path, const Job& job) {
     // The sample's last bits depend on the processor.
     known = known && !isSample(document.sources);
   } catch (const InputError& error) {
-    dataset = std::move(saved.dataset);
-    for (Tensor& tensor : dataset.tensors) {
-      tensor.open = [error](const Job&) -> SharedBytes { throw InputError(error); };
-    }
+    dataset = withoutValues(std::move(saved.dataset), error);
     document.warning = std::string(error.what()) + ". Showing what the study has saved.";
   }
   document.workspace = std::make_shared<Workspace>(std::move(dataset));
-  for (std::size_t index = 0; known && index < saved.scans.size(); ++index) {
-    job.check();
-    if (const std::optional<SavedScan>& scan = saved.scans[index]) {
-      restoreScan(file, path, index, *scan, (*document.workspace)[index]);
-    }
-    for (const Analysis& analysis : saved.results[index]) {
-      (*document.workspace)[index].remember(analysis);
-    }
+  if (known) {
+    restoreKnowledge(file, saved, job);
+  }
+  if (const Shard shard = std::exchange(document.shard, {}); shard.count > 1) {
+    document.warning =
+        fmt::format("This is one of {} parts of a scan; 'taper merge' joins them. {}", shard.count,
+                    document.warning);
   }
   return document;
 }
@@ -149,17 +157,28 @@ std::vector<Recipe> Study::recipesFor(const Dataset& dataset) const {
 
 Document openDocument(const Sources& sources, const Job& job) {
   const Path& first = sources.paths.at(0);
-  const auto version = sources.paths.size() == 1 ? studyVersionOf(first) : std::nullopt;
-  if (version && *version != std::to_string(kVersion)) {
-    refuse(first, "is a study from a later version of Taper; upgrade to read it");
-  }
+  const bool isStudy = sources.paths.size() == 1 && studyVersionOf(first);
   Document document =
-      version ? openStudy(first, job)
+      isStudy ? openStudy(first, job)
               : Document{sources, std::make_shared<Workspace>(openSources(sources, job))};
   if (document.warning.empty()) {
     document.warning = unappliedScalesWarning(document.workspace->dataset());
   }
   return document;
+}
+
+Document openSavedStudy(const Path& path, const Job& job) {
+  File::open(path);
+  if (!studyVersionOf(path)) {
+    refuse(path, "is not a study");
+  }
+  const Hdf5File file(path);
+  SavedStudy saved = describedIn(file, path);
+  const InputError why(path.string() + ": has sketches, and not the values");
+  saved.document.workspace =
+      std::make_shared<Workspace>(withoutValues(std::move(saved.dataset), why));
+  restoreKnowledge(file, saved, job);
+  return saved.document;
 }
 
 void saveStudy(const Document& document, const Path& path, const Job& job) {
@@ -170,7 +189,7 @@ void saveStudy(const Document& document, const Path& path, const Job& job) {
   for (std::size_t index = 0; index < scanned.size(); ++index) {
     scanned[index] = workspace[index].isScanned();
   }
-  const std::string text = jsonText(studyToJson(document, scanned, path));
+  const std::string text = studyToJson(document, scanned, path);
 
   AtomicFile output(path);
   Hdf5File file(output);
@@ -179,11 +198,7 @@ void saveStudy(const Document& document, const Path& path, const Job& job) {
   for (std::size_t index = 0; index < scanned.size(); ++index) {
     job.check();
     if (scanned[index]) {
-      const std::shared_ptr<const Scan> scan = workspace[index].scan(job);
-      std::vector<BinRow> rows;
-      for (const SketchBin& bin : scan->sketch().bins) {
-        rows.push_back({bin.base, bin.count, bin.sum, bin.squaresLow, bin.squaresHigh});
-      }
+      const std::vector<BinRow> rows = rowsOf(workspace[index].scan(job)->sketch());
       writeRows(file, sketchName(index), H5T_NATIVE_UINT64, std::span(rows));
     }
   }

@@ -31,6 +31,16 @@ struct Study {
   bool operator==(const Study&) const = default;
 };
 
+/// One of `count` parts of a scan, from 0.
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 1;
+  std::uint64_t fingerprint = 0;  ///< What all the parts have in common: see `scanFingerprint`.
+
+  /// "3/8". Both 0 to N − 1 and 1 to N make a whole, since N stands for 0. Throws InputError.
+  static Shard parse(std::string_view text);
+};
+
 /// Tensors, and the study that they came with if one was opened.
 struct Document {
   Sources sources;
@@ -39,12 +49,16 @@ struct Document {
   Path studyPath;  ///< Empty unless a study was opened; the rest comes from it.
   Study study = Study::initial();
   std::string selectedTensor;
+  Shard shard;
   std::string warning;  ///< Says if the study's sources have changed or are gone.
 };
 
 /// Opens tensor files, or a study. A study brings back its sketches and results while its sources
 /// are unchanged, and opens from them alone if the sources are gone.
 Document openDocument(const Sources& sources, const Job& job);
+
+/// A study from what it has saved alone. Its tensors cannot be opened.
+Document openSavedStudy(const Path& path, const Job& job);
 
 /// Writes the document with all that is known about its tensors. docs/files.md has the format.
 void saveStudy(const Document& document, const Path& path, const Job& job);

@@ -40,10 +40,9 @@ double numberOr(const json& number, double infinity) {
   return number.is_null() ? infinity : number.get<double>();
 }
 
-ordered_json resultToJson(const Analysis& analysis, std::size_t variant) {
+ordered_json resultToJson(const Analysis& analysis) {
   const ErrorSums& errors = analysis.errors;
-  return {{"variant", variant},
-          {"numerics", kNumerics},
+  return {{"numerics", kNumerics},
           {"settings", settingsToJson(settingsOf(analysis.quantization))},
           {"amax", analysis.amax},
           {"scale", analysis.scale ? ordered_json(*analysis.scale) : ordered_json()},
@@ -87,6 +86,8 @@ ordered_json tensorToJson(const Subject& subject, bool scanned,
                         {"axis", tensor.axes.text()},  {"results", ordered_json::array()}};
   if (tensor.quantizedAs != nullptr) {
     entry["quantized"] = {{"format", tensor.quantizedAs->name}, {"bytes", tensor.quantizedBytes}};
+  } else if (!tensor.blockType.empty()) {
+    entry["blocks"] = {{"type", tensor.blockType}, {"bytes", tensor.quantizedBytes}};
   }
   if (scanned) {
     const std::shared_ptr<const Scan> scan = subject.scan({});
@@ -96,11 +97,16 @@ ordered_json tensorToJson(const Subject& subject, bool scanned,
                        {"narrowed", scan->narrowed()},
                        {"device", scan->device()}};
   }
-  for (std::size_t variant = 0; variant < recipes.size(); ++variant) {
-    const std::optional<Analysis> known = subject.recall(recipes[variant].quantizationFor(tensor));
-    if (known && known->exact) {
-      entry["results"].push_back(resultToJson(*known, variant));
+  std::vector<Analysis> results = subject.kept();
+  for (const Recipe& recipe : recipes) {
+    const std::optional<Analysis> known = subject.recall(recipe.quantizationFor(tensor));
+    if (known && known->exact &&
+        std::ranges::count(results, known->quantization, &Analysis::quantization) == 0) {
+      results.push_back(*known);
     }
+  }
+  for (const Analysis& result : results) {
+    entry["results"].push_back(resultToJson(result));
   }
   return entry;
 }
@@ -113,51 +119,61 @@ Tensor tensorFromJson(const json& entry, const Path& path) {
                 .role = roleNamed(entry.at("role").get<std::string>()).value_or(Role::Weight),
                 .axes = Axes::parse(entry.at("axis").get<std::string>()).value_or(Axes{})};
   checkedByteCount(tensor.shape, tensor.type.size, path, tensor.name);
+  tensor.axes = tensor.axes.within(tensor.shape.size());
   if (entry.contains("quantized")) {
     tensor.quantizedAs = &formatNamed(entry["quantized"].at("format").get<std::string>());
     tensor.quantizedBytes = entry["quantized"].at("bytes");
+  } else if (entry.contains("blocks")) {
+    tensor.blockType = entry["blocks"].at("type");
+    tensor.quantizedBytes = entry["blocks"].at("bytes");
   }
   return tensor;
 }
 
-void readKnowledge(const json& tensors, SavedStudy& saved) {
-  const std::vector<Recipe> recipes = saved.document.study.recipesFor(saved.dataset);
-  for (const json& entry : tensors) {
-    const Tensor& tensor = saved.dataset.tensors[saved.scans.size()];
-    std::optional<SavedScan>& scan = saved.scans.emplace_back();
-    if (entry.contains("sketch")) {
-      const json& sketch = entry["sketch"];
-      const ValueRange range{numberOr(sketch.at("min"), kInfinity),
-                             numberOr(sketch.at("max"), -kInfinity)};
-      scan = {{.range = range, .nonfinite = sketch.at("nonfinite")},
-              sketch.at("narrowed"),
-              deviceIn(sketch)};
+void readKnowledge(const json& entry, const std::vector<Recipe>& recipes, SavedStudy& saved) {
+  const Tensor& tensor = saved.dataset.tensors[saved.scans.size()];
+  std::optional<SavedScan>& scan = saved.scans.emplace_back();
+  if (entry.contains("sketch")) {
+    const json& sketch = entry["sketch"];
+    const ValueRange range{numberOr(sketch.at("min"), kInfinity),
+                           numberOr(sketch.at("max"), -kInfinity)};
+    scan = {{.range = range, .nonfinite = sketch.at("nonfinite")},
+            sketch.at("narrowed"),
+            deviceIn(sketch)};
+  }
+  std::vector<Analysis>& results = saved.results.emplace_back();
+  for (const json& result : entry.at("results")) {
+    const Settings settings = settingsFromJson(result.at("settings"), "a result");
+    Quantization quantization = Recipe{.all = settings}.quantizationFor(tensor);
+    for (const Recipe& recipe : recipes) {
+      const Quantization own = recipe.quantizationFor(tensor);
+      quantization = settingsOf(own) == settings ? own : quantization;
     }
-    std::vector<Analysis>& results = saved.results.emplace_back();
-    for (const json& result : entry.at("results")) {
-      const auto variant = std::min(result.at("variant").get<std::size_t>(), recipes.size() - 1);
-      const Quantization quantization = recipes[variant].quantizationFor(tensor);
-      if (result.at("numerics") == kNumerics &&
-          settingsFromJson(result.at("settings"), "a result") == settingsOf(quantization)) {
-        results.push_back(resultFromJson(result, tensor, quantization));
-      }
+    if (result.at("numerics") == kNumerics && settingsOf(quantization) == settings) {
+      results.push_back(resultFromJson(result, tensor, quantization));
     }
   }
 }
 
 }  // namespace
 
-ordered_json studyToJson(const Document& document, const std::vector<bool>& scanned,
-                         const Path& path) {
+std::string studyToJson(const Document& document, const std::vector<bool>& scanned,
+                        const Path& path) {
   Workspace& workspace = *document.workspace;
   const Dataset& dataset = workspace.dataset();
-  const Format* readAs = document.sources.readAs;
+  const auto& [readAs, raw] = document.sources.reading;
   ordered_json study = {
       {"title", dataset.title},
       {"read_as", readAs != nullptr ? ordered_json(readAs->name) : ordered_json()},
       {"recipe", recipeToJson(document.study.recipe)},
       {"selected", document.selectedTensor}};
-  for (const char* list : {"sources", "files", "rivals", "tensors"}) {
+  if (raw) {
+    study["raw"] = raw->text();
+  }
+  if (document.shard.count > 1) {
+    study["shard"] = {document.shard.index, document.shard.count, document.shard.fingerprint};
+  }
+  for (const char* list : {"sources", "files", "rivals"}) {
     study[list] = ordered_json::array();
   }
   for (const Path& source : document.sources.paths) {
@@ -172,22 +188,37 @@ ordered_json studyToJson(const Document& document, const std::vector<bool>& scan
     study["rivals"].push_back(settingsToJson(rival));
   }
   const std::vector<Recipe> recipes = document.study.recipesFor(dataset);
+  // The tensors are too many for one tree, so they are written into the text of the rest.
+  std::string text = jsonText(study);
+  text.pop_back();
+  text += R"(,"tensors":[)";
   for (std::size_t index = 0; index < workspace.size(); ++index) {
-    study["tensors"].push_back(tensorToJson(workspace[index], scanned[index], recipes));
+    text += index == 0 ? "" : ",";
+    text += jsonText(tensorToJson(workspace[index], scanned[index], recipes));
   }
-  return study;
+  text += "]}";
+  return text;
 }
 
-SavedStudy studyFromJson(const json& json, const Path& path) {
+SavedStudy studyFromJson(std::string_view text, const Path& path) {
   try {
     // Not one initializer: if that throws, g++ 12 destroys deeply nested aggregates twice.
     SavedStudy saved;
+    const auto json = parseJson(text, path, "tensors", [&](const auto& entry) {
+      saved.dataset.tensors.push_back(tensorFromJson(entry, path));
+    });
     Document& document = saved.document;
     document.study = {recipeFromJson(json.at("recipe"), path)};
     document.selectedTensor = json.at("selected");
     saved.dataset.title = json.at("title");
     if (!json.at("read_as").is_null()) {
-      document.sources.readAs = &formatNamed(json["read_as"].get<std::string>());
+      document.sources.reading.codes = &formatNamed(json["read_as"].get<std::string>());
+    }
+    if (json.contains("raw")) {
+      document.sources.reading.raw = RawLayout::parse(json["raw"].get<std::string>());
+    }
+    if (json.contains("shard")) {
+      document.shard = {json["shard"].at(0), json["shard"].at(1), json["shard"].at(2)};
     }
     for (const auto& source : json.at("sources")) {
       document.sources.paths.push_back(sourceFromJson(source, path));
@@ -199,15 +230,14 @@ SavedStudy studyFromJson(const json& json, const Path& path) {
     for (const auto& rival : json.at("rivals")) {
       document.study.rivals.push_back(settingsFromJson(rival, "a rival"));
     }
-    for (const auto& entry : json.at("tensors")) {
-      saved.dataset.tensors.push_back(tensorFromJson(entry, path));
-    }
     if (document.sources.paths.empty() || saved.dataset.tensors.empty()) {
       refuse(path, "is a damaged study: it names no sources or no tensors");
     }
-    readKnowledge(json["tensors"], saved);
+    const std::vector<Recipe> recipes = document.study.recipesFor(saved.dataset);
+    parseJson(text, path, "tensors",
+              [&](const auto& entry) { readKnowledge(entry, recipes, saved); });
     return saved;
-  } catch (const json::exception& error) {
+  } catch (const nlohmann::json::exception& error) {
     refuse(path, "is a damaged study: " + jsonCause(error));
   }
 }

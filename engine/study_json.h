@@ -5,8 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "engine/study.h"
 
 namespace taper {
@@ -26,8 +24,8 @@ struct SavedStudy {
 
 /// `path` is the study's own: sources are recorded relative to it as well as in full, so that the
 /// study can move with them or without them.
-nlohmann::ordered_json studyToJson(const Document& document, const std::vector<bool>& scanned,
-                                   const Path& path);
-SavedStudy studyFromJson(const nlohmann::json& json, const Path& path);
+std::string studyToJson(const Document& document, const std::vector<bool>& scanned,
+                        const Path& path);
+SavedStudy studyFromJson(std::string_view text, const Path& path);
 
 }  // namespace taper

@@ -54,7 +54,7 @@ ValueRange Subject::range(const Job& job) const {
   }
   lock.unlock();
   // Scanning a narrow type is as quick as finding its range.
-  const bool byScan = isScanned() || tensor().type.size <= 2;
+  const bool byScan = isScanned() || tensor().sketch || tensor().type.size <= 2;
   const ValueRange range =
       byScan ? scan(job)->sketch().range : device_->range(data(job).values(), job);
   lock.lock();
@@ -67,7 +67,10 @@ std::shared_ptr<const Scan> Subject::scan(const Job& job) const {
     return known;
   }
   try {
-    auto made = std::make_shared<const Scan>(scanTensor(data(job), *device_, job));
+    const Tensor& own = tensor();
+    auto made = std::make_shared<const Scan>(
+        own.sketch ? Scan(own.sketch(job), !own.type.fitsFloat(), "the recorder")
+                   : scanTensor(data(job), *device_, job));
     workspace_->scans_.put(index_, made);
     return made;
   } catch (const InputError& error) {
@@ -95,7 +98,7 @@ Tensor Subject::sample(const Axes& axes, const Job& job) const {
   Tensor sample = sampleOf(data(job), tensor().shape, axes);
   lock.lock();
   if (known || workspace_->samplesKept_++ < kKeptSamples) {
-    known = {axes, sample};
+    known = std::make_unique<std::pair<Axes, Tensor>>(axes, sample);
   }
   return sample;
 }
@@ -107,7 +110,12 @@ std::string Subject::failure() const {
 
 std::optional<Analysis> Subject::recall(const Quantization& quantization) const {
   const std::scoped_lock lock(workspace_->mutex_);
-  std::deque<Analysis>& analyses = workspace_->knowledge_[index_].analyses;
+  Workspace::Knowledge& knowledge = workspace_->knowledge_[index_];
+  if (const auto kept = std::ranges::find(knowledge.kept, quantization, &Analysis::quantization);
+      kept != knowledge.kept.end()) {
+    return *kept;
+  }
+  std::vector<Analysis>& analyses = knowledge.analyses;
   const auto found = std::ranges::find(analyses, quantization, &Analysis::quantization);
   if (found == analyses.end()) {
     return std::nullopt;
@@ -119,14 +127,29 @@ std::optional<Analysis> Subject::recall(const Quantization& quantization) const 
 
 void Subject::remember(const Analysis& analysis) const {
   const std::scoped_lock lock(workspace_->mutex_);
-  std::deque<Analysis>& analyses = workspace_->knowledge_[index_].analyses;
+  std::vector<Analysis>& analyses = workspace_->knowledge_[index_].analyses;
   const auto found = std::ranges::find(analyses, analysis.quantization, &Analysis::quantization);
   if (found == analyses.end()) {
-    analyses.push_front(analysis);
+    analyses.insert(analyses.begin(), analysis);
     analyses.resize(std::min(analyses.size(), kRememberedAnalyses));
   } else if (!found->exact) {
     *found = analysis;
   }
+}
+
+void Subject::keep(const Analysis& analysis) const {
+  const std::scoped_lock lock(workspace_->mutex_);
+  Workspace::Knowledge& knowledge = workspace_->knowledge_[index_];
+  for (std::vector<Analysis>* list : {&knowledge.kept, &knowledge.analyses}) {
+    std::erase_if(*list,
+                  [&](const Analysis& own) { return own.quantization == analysis.quantization; });
+  }
+  knowledge.kept.push_back(analysis);
+}
+
+std::vector<Analysis> Subject::kept() const {
+  const std::scoped_lock lock(workspace_->mutex_);
+  return workspace_->knowledge_[index_].kept;
 }
 
 void forEachBySize(const Dataset& dataset, const std::vector<std::size_t>& tensors, const Job& job,

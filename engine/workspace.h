@@ -43,6 +43,10 @@ public:
   std::optional<Analysis> recall(const Quantization& quantization) const;
   /// Keeps the latest few. An estimate never replaces an exact result.
   void remember(const Analysis& analysis) const;
+  /// An exact result that is never forgotten, and is saved with a study: its tensor may be far
+  /// away.
+  void keep(const Analysis& analysis) const;
+  std::vector<Analysis> kept() const;
 
 private:
   Workspace* workspace_;
@@ -70,8 +74,9 @@ private:
   struct Knowledge {
     std::optional<ValueRange> range;
     std::string failure;
-    std::deque<Analysis> analyses;
-    std::optional<std::pair<Axes, Tensor>> sample;
+    std::vector<Analysis> analyses;
+    std::vector<Analysis> kept;
+    std::unique_ptr<std::pair<Axes, Tensor>> sample;
   };
 
   Dataset dataset_;

@@ -18,7 +18,7 @@ ComparePage::ComparePage(QWidget* parent)
       figures_(new TableView("Compare figures", TableView::Kind::List)),
       beforeAndAfter_(new TableView("Before and after", TableView::Kind::List)),
       wrongCodes_(new TableView("Wrong codes", TableView::Kind::List)),
-      deck_(new ChartDeck("compare", kCompareChartNames, "Layer charts", "Pair charts")) {
+      deck_(new ChartDeck("compare", kCompareChartNames, "Comparison charts", "Pair charts")) {
   using enum ChartDeck::Half;
   deck_->addChart(Upper, CompareChartKind::Layers, "Error by layer");
   deck_->addChart(Upper, CompareChartKind::Relative, "Relative error");

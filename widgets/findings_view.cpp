@@ -50,7 +50,7 @@ void FindingsView::compose() {
               : "<p><b>Where do two runs part?</b></p><p>Drop a dump of each here: the reference "
                 "first. Taper pairs their tensors, finds the first that differs, and tests the "
                 "known causes against it.</p><p>The Python package records dumps of PyTorch and "
-                "Keras. Any safetensors, .npy, .npz or HDF5 files work too.</p>");
+                "Keras. Any other files that Taper opens work too.</p>");
 }
 
 }  // namespace taper

@@ -13,7 +13,8 @@ namespace taper {
 WelcomePage::WelcomePage(QWidget* parent) : QWidget(parent) {
   auto* text = new QLabel(
       "<h1>What does 8-bit do to your tensors?</h1>"
-      "<p>Drop a checkpoint or a dump here: safetensors, a model folder, .npy, .npz or HDF5.</p>");
+      "<p>Drop a checkpoint or a dump here: safetensors, PyTorch, NumPy, HDF5, GGUF, CSV, or a "
+      "folder.</p>");
   text->setAlignment(Qt::AlignCenter);
 
   auto* buttons = new QVBoxLayout;

@@ -20,8 +20,8 @@ namespace taper {
 namespace {
 
 constexpr const char* kPathHelp =
-    "A safetensors, .npy, .npz or HDF5 file, a model folder, a folder of such files, a study, or "
-    ":sample";
+    "A file of tensors (safetensors, PyTorch, NumPy, HDF5, Keras, Paddle, GGUF, CSV), a folder of "
+    "them, a study, or :sample";
 
 /// A flag that takes one value each time that it is given.
 CLI::Option* addRepeated(CLI::App& command, const std::string& flag,
@@ -35,6 +35,11 @@ CLI::Option* addRepeated(CLI::App& command, const std::string& flag,
 void addReadAs(CLI::App& command, Options& options) {
   command.add_option("--as", options.readAs, "Read untyped codes, and integers as wide, as this")
       ->type_name("FORMAT");
+  command
+      .add_option("--raw", options.raw,
+                  "Read plain bytes: hif8,shape=-1x128,offset=16,strides=256x1,order=big.\nOnly "
+                  "the type is needed")
+      ->type_name("LAYOUT");
 }
 
 void addSelection(CLI::App& command, Options& options) {
@@ -57,15 +62,19 @@ void addSetting(CLI::App& command, Options& options, const SettingField& field) 
   option->group("Quantization");
 }
 
-void addQuantization(CLI::App& command, Options& options) {
-  command.add_option("--recipe", options.recipe, "A recipe file or a preset; flags go over it")
-      ->type_name("FILE|NAME")
-      ->group("Quantization");
+void addQuantizationFlags(CLI::App& command, Options& options) {
   for (const SettingField& field : settingFields()) {
     if (std::string_view(field.name) != "format" && std::string_view(field.name) != "keep") {
       addSetting(command, options, field);
     }
   }
+}
+
+void addQuantization(CLI::App& command, Options& options) {
+  command.add_option("--recipe", options.recipe, "A recipe file or a preset; flags go over it")
+      ->type_name("FILE|NAME")
+      ->group("Quantization");
+  addQuantizationFlags(command, options);
 }
 
 void addDeviceName(CLI::App& command, Options& options) {
@@ -179,6 +188,29 @@ void addAnalyze(CLI::App& app, Options& options) {
       ->type_name("FILE");
   addQuantization(command, options);
   addDevice(command, options);
+}
+
+void addScan(CLI::App& app, Options& options) {
+  CLI::App& scan =
+      addCommand(app, options, "scan", "Write a study that opens without its tensors", runScan);
+  scan.add_option("PATH", options.paths, kPathHelp)->required();
+  addRepeated(scan, "--recipe", options.recipes, "FILE|NAME",
+              "A recipe to have exact results for, which changes may follow: hif8,scaling=channel");
+  addRepeated(scan, "--format", options.formats, "FORMAT",
+              "A format to try in each; by default hif8, e4m3 and e5m2");
+  scan.add_option("--shard", options.shard, "Only part I of N, counting from 0 or from 1")
+      ->type_name("I/N");
+  addReadAs(scan, options);
+  addQuantizationFlags(scan, options);
+  addDevice(scan, options);
+
+  CLI::App& merge = addCommand(app, options, "merge", "Join the parts of a scan", runMerge);
+  merge.add_option("PARTS", options.paths, "The study of every shard")->required();
+  for (CLI::App* command : {&scan, &merge}) {
+    command->add_option("-o,--output", options.output, "The study to write")
+        ->type_name("FILE")
+        ->required();
+  }
 }
 
 void addCast(CLI::App& app, Options& options) {
@@ -500,6 +532,7 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   list.add_option("PATH", options.paths, kPathHelp)->required();
   addSelection(list, options);
   addAnalyze(app, options);
+  addScan(app, options);
   addCast(app, options);
   addFfn(app, options);
   addTrain(app, options);

@@ -194,7 +194,9 @@ CompareRequest compareRequestOf(const Options& options) {
   request.other = own.example ? Path(kExamplePort) : Path(options.paths.at(1));
   request.renames = own.renames;
   request.patterns = options.tensorPatterns;
-  request.readAs = sourcesOf(options).readAs;
+  const ReadOptions reading = sourcesOf(options).reading;
+  request.readAs = reading.codes;
+  request.raw = reading.raw;
   request.strict = own.strict;
   request.selfCheck = own.selfCheck;
   if (!options.recipe.empty() || !options.formats.empty() || !options.settings.empty()) {

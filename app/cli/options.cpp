@@ -19,12 +19,15 @@ namespace taper {
 Sources sourcesOf(const Options& options) {
   Sources sources{.paths = {options.paths.begin(), options.paths.end()}};
   if (!options.readAs.empty()) {
-    sources.readAs = &formatNamed(options.readAs);
-    if (!canReadAs(*sources.readAs)) {
+    sources.reading.codes = &formatNamed(options.readAs);
+    if (!canReadAs(*sources.reading.codes)) {
       throw InputError(
           "--as needs a format of 8 or 16 bits without scales of its own, such as "
           "hif8, e4m3 or bf16");
     }
+  }
+  if (!options.raw.empty()) {
+    sources.reading.raw = RawLayout::parse(options.raw);
   }
   return sources;
 }
@@ -41,7 +44,7 @@ Settings settingsOf(const Options& options) {
 Study studyOf(const Options& options, const Document& document) {
   Study study = document.study;
   if (!options.recipe.empty()) {
-    study.recipe = recipeNamed(options.recipe);
+    study.recipe = recipeWithChoices(options.recipe);
   }
   if (study.recipe.smooths()) {
     printNotice(kUnsmoothedNotice);

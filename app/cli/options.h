@@ -81,6 +81,7 @@ struct Options {
 
   std::vector<std::string> paths;
   std::string readAs;
+  std::string raw;
   std::vector<std::string> tensorPatterns;
   bool json = false;
 
@@ -100,6 +101,7 @@ struct Options {
   std::string saveStudy;
 
   std::string output;
+  std::string shard = "0/1";
   bool asValues = false;
   std::vector<std::string> numbers;
   BenchmarkRequest benchmark;

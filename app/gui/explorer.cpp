@@ -147,12 +147,15 @@ void Explorer::refreshModel() {
   modelLane_.start([this, workspace = document_.workspace, request = request(),
                     visible = visibleTensors_ ? visibleTensors_() : std::vector<std::size_t>(),
                     refine = !paused_ && !isScanning()](const Job& job, const auto& deliver) {
-    auto shownAt = std::chrono::steady_clock::now();
+    auto showAgainAt = std::chrono::steady_clock::now();
     const auto show = [&] {
+      const auto start = std::chrono::steady_clock::now();
       auto model =
           std::make_shared<const ModelAnalysis>(estimateModel(*workspace, request, job.quiet()));
       deliver([this, model] { emit modelChanged(model); });
-      shownAt = std::chrono::steady_clock::now();
+      // With very many tensors, showing them must leave time for working them out.
+      const auto now = std::chrono::steady_clock::now();
+      showAgainAt = now + kRowsInterval + 4 * (now - start);
       return model;
     };
     const std::shared_ptr<const ModelAnalysis> estimates = show();
@@ -161,7 +164,7 @@ void Explorer::refreshModel() {
     }
     pause(job, kRest);
     analyzeModel(*workspace, inViewingOrder(request, *estimates, visible), job, [&] {
-      if (std::chrono::steady_clock::now() - shownAt > kRowsInterval) {
+      if (std::chrono::steady_clock::now() > showAgainAt) {
         show();
       }
     });

@@ -16,6 +16,7 @@
 #include "widgets/charts/chart_view.h"
 #include "widgets/heat_map_panel.h"
 #include "widgets/qt_text.h"
+#include "widgets/raw_dialog.h"
 #include "widgets/tensors_page.h"
 
 namespace taper {
@@ -89,7 +90,7 @@ void FileActions::open(const Sources& sources) {
     deliver([this, sources, document = openDocument(sources, job)] {
       const auto show = [=, this] {
         if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
-            sources.paths.front() != passing_) {
+            sources.paths.front() != passing_ && !sources.reading.raw) {
           rememberPath(sources.paths.front());
         }
         adopt(document, false);
@@ -115,13 +116,16 @@ Path FileActions::passingFolder() {
   return passingFolder_->isValid() ? pathOf(passingFolder_->path()) : Path();
 }
 
-void FileActions::openFiles() {
+Sources FileActions::askForFiles(const QString& title) {
   Sources sources;
-  for (const QString& name :
-       QFileDialog::getOpenFileNames(window_, "Open tensors or a study", lastFolder())) {
+  for (const QString& name : QFileDialog::getOpenFileNames(window_, title, lastFolder())) {
     sources.paths.push_back(pathOf(name));
   }
-  if (!sources.paths.empty()) {
+  return sources;
+}
+
+void FileActions::openFiles() {
+  if (const Sources sources = askForFiles("Open tensors or a study"); !sources.paths.empty()) {
     open(sources);
   }
 }
@@ -130,6 +134,16 @@ void FileActions::openFolder() {
   const QString name = QFileDialog::getExistingDirectory(window_, "Open a folder", lastFolder());
   if (!name.isEmpty()) {
     open({.paths = {pathOf(name)}});
+  }
+}
+
+void FileActions::openRaw() {
+  Sources sources = askForFiles("Open raw bytes");
+  if (!sources.paths.empty()) {
+    sources.reading.raw = askForRawLayout(window_, sources.paths.front());
+  }
+  if (sources.reading.raw) {
+    open(sources);
   }
 }
 
@@ -145,7 +159,7 @@ void FileActions::reopenAs(const Format* format) {
     emit failed("Open a file first, then choose how to read its codes.");
     return;
   }
-  open({attempted_.paths, format});
+  open({attempted_.paths, {format, attempted_.reading.raw}});
 }
 
 void FileActions::adopt(Document document, bool reloading) {

@@ -31,6 +31,7 @@ public:
   Path passingFolder();
   void openFiles();
   void openFolder();
+  void openRaw();
   void reload();
   /// Opens what was tried last again, reading untyped codes as `format`, which may be null.
   void reopenAs(const Format* format);
@@ -65,6 +66,7 @@ private:
   /// Whether there are no unsaved changes, or the user lets them go. If the user saves them, the
   /// answer is no, and `afterSaving` runs once they are saved.
   bool mayLeave(std::function<void()> afterSaving);
+  Sources askForFiles(const QString& title);
   void adopt(Document document, bool reloading);
   void watchSources();
 

@@ -189,6 +189,7 @@ void MainWindow::buildLayout() {
     if (page == Memory) {
       memory_.refresh();
     }
+    showTitle();
   });
 
   splitter_->addWidget(sides_);
@@ -366,7 +367,10 @@ void MainWindow::showPage(Page page) {
 void MainWindow::showTitle() {
   const Document& document = explorer_.document();
   QString title = "Taper";
-  if (document.workspace) {
+  // The last two pages have files of their own.
+  if (sides_->currentIndex() >= Compare) {
+    title.prepend(sides_->tabText(sides_->currentIndex()).remove('&') + " – ");
+  } else if (document.workspace) {
     title.prepend(qtText(document.workspace->dataset().title) + " – ");
   }
   if (!document.studyPath.empty()) {

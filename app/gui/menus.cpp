@@ -51,6 +51,7 @@ void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   };
   add("&Open files…", QKeySequence::Open, &FileActions::openFiles);
   add("Open a &folder…", {"Ctrl+Shift+O"}, &FileActions::openFolder);
+  add("Open ra&w bytes…", {"Ctrl+Alt+O"}, &FileActions::openRaw);
   add("Open the sa&mple", {}, [files] { files->open({.paths = {kSamplePath}}); });
   addRecentMenu(menu, files);
   addReadAsMenu(menu, files);

@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t kBoxBytes = std::size_t{16} << 20;
 /// HDF5 keeps several kilobytes for each chunk that one read touches.
 constexpr std::size_t kBoxUnits = 4096;
-constexpr std::size_t kFortranRun = 2048;
+/// So many elements that are stored together are worth one read.
+constexpr std::size_t kStoredRun = 2048;
 
 std::size_t product(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
@@ -65,18 +66,59 @@ Shape grown(const Shape& shape, Shape unit, std::size_t elements) {
   return unit;
 }
 
-void transposeInto(Bytes columnMajor, const Shape& extent, std::size_t elementSize,
-                   std::byte* rowMajor) {
-  Shape strides(extent.size());
-  std::exclusive_scan(extent.begin(), extent.end(), strides.begin(), elementSize,
-                      std::multiplies());
-  Shape index(extent.size());
-  for (std::size_t done = 0; done < columnMajor.size(); done += elementSize) {
-    const std::size_t from =
-        std::inner_product(index.begin(), index.end(), strides.begin(), std::size_t{0});
-    std::memcpy(rowMajor + done, &columnMajor[from], elementSize);
-    advance(index, extent);
+std::size_t offsetOf(const Shape& index, const Shape& strides) {
+  return std::inner_product(index.begin(), index.end(), strides.begin(), std::size_t{0});
+}
+
+/// A box as its storage has it: the axis with the longest stride comes first.
+struct StoredBox {
+  std::size_t first = 0;
+  Shape extent;
+  Shape strides;
+  Shape outStrides;
+};
+
+void gather(const ByteSource& source, const StoredBox& box, std::size_t size, std::byte* out) {
+  // One read takes in the last axes, while little that lies between their elements is wasted.
+  std::size_t reach = 1;
+  std::size_t count = 1;
+  for (std::size_t axis = box.extent.size(); axis-- > 0;) {
+    const std::size_t wider = reach + (box.extent[axis] - 1) * box.strides[axis];
+    if (wider > 4 * count * box.extent[axis] + kStoredRun) {
+      break;
+    }
+    reach = wider;
+    count *= box.extent[axis];
   }
+  Shape outer = box.extent;
+  const std::size_t run = count > 1 ? std::exchange(outer.back(), 1) : 1;
+  std::vector<std::byte> scratch;
+  Bytes stored;
+  std::size_t storedAt = 0;
+  Shape index(outer.size());
+  const std::size_t total = product(box.extent);
+  for (std::size_t done = 0; done < total; done += run, advance(index, outer)) {
+    const std::size_t from = box.first + offsetOf(index, box.strides);
+    if (done % count == 0) {
+      storedAt = from;
+      stored = source.read({from * size, (from + reach) * size}, scratch);
+    }
+    const std::size_t to = offsetOf(index, box.outStrides);
+    for (std::size_t i = 0; i < run; ++i) {
+      std::memcpy(out + (to + i * box.outStrides.back()) * size,
+                  &stored[(from - storedAt + i * box.strides.back()) * size], size);
+    }
+  }
+}
+
+bool isRowMajor(const Shape& shape, const Shape& strides) {
+  const Shape usual = rowMajorStrides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && strides[axis] != usual[axis]) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -110,24 +152,61 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
   return spool;
 }
 
-ByteOpener fromFortranOrder(ByteOpener open, const Shape& shape, std::size_t elementSize) {
-  if (shape.size() < 2 || product(shape) == 0) {
+Shape permuted(const Shape& values, const Shape& axes) {
+  Shape result(axes.size());
+  std::ranges::transform(axes, result.begin(), [&](std::size_t axis) { return values[axis]; });
+  return result;
+}
+
+Shape columnMajorStrides(const Shape& shape) {
+  Shape strides(shape.size());
+  std::exclusive_scan(shape.begin(), shape.end(), strides.begin(), std::size_t{1},
+                      std::multiplies());
+  return strides;
+}
+
+Shape rowMajorStrides(const Shape& shape) {
+  return reversed(columnMajorStrides(reversed(shape)));
+}
+
+std::size_t reachOf(const Shape& shape, const Shape& strides) {
+  if (std::ranges::count(shape, 0) > 0) {
+    return 0;
+  }
+  std::size_t reach = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    std::size_t along = 0;
+    if (__builtin_mul_overflow(shape[axis] - 1, strides[axis], &along) ||
+        __builtin_add_overflow(reach, along, &reach)) {
+      return SIZE_MAX;
+    }
+  }
+  return reach;
+}
+
+ByteOpener fromStrides(ByteOpener open, const Shape& shape, const Shape& strides,
+                       std::size_t elementSize) {
+  if (product(shape) == 0 || isRowMajor(shape, strides)) {
     return open;
   }
-  return [open = std::move(open), shape, elementSize](const Job& job) {
+  return [open = std::move(open), shape, strides, elementSize](const Job& job) {
+    Shape axes(shape.size());
+    std::iota(axes.begin(), axes.end(), 0);
+    std::ranges::stable_sort(axes, std::greater(), [&](std::size_t axis) {
+      return shape[axis] == 1 ? SIZE_MAX : strides[axis];
+    });
+    const Shape run = grown(permuted(shape, axes), Shape(shape.size(), 1), kStoredRun);
+    Shape unit(shape.size());
+    for (std::size_t place = 0; place < axes.size(); ++place) {
+      unit[axes[place]] = run[place];
+    }
     const SharedBytes source = open(job);
-    std::vector<std::byte> scratch;
-    std::vector<std::byte> gathered;
     const auto fill = [&](const Box& box, std::span<std::byte> out) {
-      gathered.resize(out.size());
-      const Box stored{reversed(box.start), reversed(box.extent)};
-      forEachStretch(reversed(shape), stored, [&](IndexRange elements, std::size_t offset) {
-        const IndexRange bytes{elements.begin * elementSize, elements.end * elementSize};
-        std::ranges::copy(source->read(bytes, scratch), &gathered[offset * elementSize]);
-      });
-      transposeInto(gathered, box.extent, elementSize, out.data());
+      gather(*source,
+             {offsetOf(box.start, strides), permuted(box.extent, axes), permuted(strides, axes),
+              permuted(rowMajorStrides(box.extent), axes)},
+             elementSize, out.data());
     };
-    const Shape unit = reversed(grown(reversed(shape), Shape(shape.size(), 1), kFortranRun));
     return assembleFromBoxes(shape, elementSize, unit, fill, job);
   };
 }

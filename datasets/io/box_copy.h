@@ -24,7 +24,18 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
                               const std::function<void(const Box&, std::span<std::byte>)>& fill,
                               const Job& job);
 
-/// A column-major array as a row-major one.
-ByteOpener fromFortranOrder(ByteOpener open, const Shape& shape, std::size_t elementSize);
+/// The values at the places that `axes` lists.
+Shape permuted(const Shape& values, const Shape& axes);
+
+/// In elements, as all strides are.
+Shape rowMajorStrides(const Shape& shape);
+Shape columnMajorStrides(const Shape& shape);
+
+/// How many elements lie from the first of an array to its last. It saturates.
+std::size_t reachOf(const Shape& shape, const Shape& strides);
+
+/// An array with any strides as a row-major one.
+ByteOpener fromStrides(ByteOpener open, const Shape& shape, const Shape& strides,
+                       std::size_t elementSize);
 
 }  // namespace taper

@@ -39,6 +39,9 @@ SharedBytes bytesInMemory(std::vector<Element> elements) {
   return bytesInMemory(std::as_bytes(std::span(*owner)), owner);
 }
 
+/// The bytes from `offset` on.
+ByteOpener bytesFrom(ByteOpener open, std::uint64_t offset);
+
 /// Big-endian elements as little-endian ones.
 ByteOpener byteSwapped(ByteOpener open, std::size_t elementSize);
 

@@ -52,10 +52,14 @@ File File::open(const Path& path) {
 
 File File::reopen(const Path& path, const FileStamp& stamp) {
   File file = open(path);
-  if (file.stamp() != stamp) {
-    refuse(path, "has changed since it was opened; reload it");
-  }
+  file.requireUnchanged(stamp);
   return file;
+}
+
+void File::requireUnchanged(const FileStamp& earlier) const {
+  if (stamp() != earlier) {
+    refuse(path_, "has changed since it was opened; reload it");
+  }
 }
 
 File::File(File&& other) noexcept

@@ -43,6 +43,7 @@ public:
 
   const Path& path() const { return path_; }
   FileStamp stamp() const;
+  void requireUnchanged(const FileStamp& earlier) const;
 
   void read(std::uint64_t offset, std::span<std::byte> out) const;
   /// Up to `count` bytes: fewer where the file ends.

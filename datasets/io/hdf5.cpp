@@ -6,6 +6,8 @@ extern "C" {
 #include <lzf.h>
 }
 
+#include "datasets/io/rehearsal.h"
+
 namespace taper {
 namespace {
 
@@ -31,9 +33,13 @@ std::size_t decodeLzf(unsigned flags, std::size_t parameterCount, const unsigned
   return size;
 }
 
+bool isRehearsing = false;
+
 std::unique_lock<std::recursive_mutex> lockLibrary() {
   static std::recursive_mutex mutex;
-  std::unique_lock lock(mutex);
+  // A child process has only the thread that forked, which holds the lock under another id.
+  std::unique_lock lock =
+      isRehearsing ? std::unique_lock<std::recursive_mutex>() : std::unique_lock(mutex);
   static std::once_flag prepared;
   std::call_once(prepared, [] {
     // After a damaged file, the library's exit handler can print pages of complaints or crash.
@@ -72,9 +78,9 @@ hid_t Hdf5Id::release() {
   return std::exchange(id_, H5I_INVALID_HID);
 }
 
-Hdf5File::Hdf5File(const Path& path)
+Hdf5File::Hdf5File(const Path& path, Path shownPath)
     : lock_(lockLibrary()),
-      path_(path),
+      path_(std::move(shownPath)),
       file_(own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, accessList()))) {}
 
 Hdf5File::Hdf5File(const AtomicFile& output)
@@ -150,6 +156,19 @@ std::vector<std::size_t> Hdf5File::shapeOf(hid_t dataset) const {
   std::vector<hsize_t> extent(check(H5Sget_simple_extent_ndims(space)));
   check(H5Sget_simple_extent_dims(space, extent.data(), nullptr));
   return {extent.begin(), extent.end()};
+}
+
+void rehearseHdf5(const std::function<void()>& work, const File& file, const Job& job) {
+  const auto lock = lockLibrary();
+  const auto seconds =
+      static_cast<unsigned>(std::min<std::uint64_t>(2 + (file.stamp().size >> 20), 600));
+  const auto unlocked = [&] {
+    isRehearsing = true;
+    work();
+  };
+  if (crashesInRehearsal(unlocked, seconds, job)) {
+    refuse(file.path(), "is damaged: the HDF5 library crashes or hangs on it");
+  }
 }
 
 }  // namespace taper

@@ -8,6 +8,7 @@
 #include <hdf5.h>
 
 #include "datasets/io/atomic_file.h"
+#include "kernels/job.h"
 
 namespace taper {
 
@@ -33,7 +34,9 @@ private:
 class Hdf5File {
 public:
   /// Opens read-only and without locking, so that a file that a writer holds still opens.
-  explicit Hdf5File(const Path& path);
+  explicit Hdf5File(const Path& path) : Hdf5File(path, path) {}
+  /// Errors name `shownPath`.
+  Hdf5File(const Path& path, Path shownPath);
   /// Creates the content of `output`.
   explicit Hdf5File(const AtomicFile& output);
 
@@ -68,5 +71,9 @@ private:
   Path path_;
   Hdf5Id file_;
 };
+
+/// The library trusts a file's structure, and can crash or spin on a damaged one. This does `work`
+/// in a child process first, and throws InputError if that happens there.
+void rehearseHdf5(const std::function<void()>& work, const File& file, const Job& job);
 
 }  // namespace taper

@@ -3,8 +3,43 @@
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/text_file.h"
+#include "datasets/limits.h"
 
 namespace taper {
+namespace {
+
+/// The parser does not recurse, but copying or printing what it returns does.
+void checkJsonNesting(std::string_view text, const Path& path) {
+  int depth = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view rest = text.substr(at);
+    if (rest[0] == '"') {
+      while (++at < text.size() && text[at] != '"') {
+        at += text[at] == '\\' ? 1 : 0;
+      }
+    } else if (rest.starts_with("//")) {
+      at = std::min(text.find_first_of("\r\n", at), text.size());
+    } else if (rest.starts_with("/*")) {
+      at = std::min(text.find("*/", at + 2), text.size()) + 1;
+    } else if (rest[0] == '[' || rest[0] == '{') {
+      checkNesting(++depth, path);
+    } else if (rest[0] == ']' || rest[0] == '}') {
+      --depth;
+    }
+  }
+}
+
+nlohmann::json parseThrough(std::string_view text, const Path& path,
+                            const nlohmann::json::parser_callback_t& filter) {
+  checkJsonNesting(text, path);
+  try {
+    return nlohmann::json::parse(text, filter, true, /*ignore_comments=*/true);
+  } catch (const nlohmann::json::exception& error) {
+    refuse(path, "has invalid JSON: " + jsonCause(error));
+  }
+}
+
+}  // namespace
 
 std::string jsonCause(const std::exception& error) {
   const std::string_view message = error.what();
@@ -13,15 +48,27 @@ std::string jsonCause(const std::exception& error) {
 }
 
 nlohmann::json parseJson(std::string_view text, const Path& path) {
-  try {
-    return nlohmann::json::parse(text, nullptr, true, /*ignore_comments=*/true);
-  } catch (const nlohmann::json::exception& error) {
-    refuse(path, "has invalid JSON: " + jsonCause(error));
-  }
+  return parseThrough(text, path, nullptr);
+}
+
+nlohmann::json parseJson(std::string_view text, const Path& path, std::string_view key,
+                         const std::function<void(const nlohmann::json&)>& take) {
+  using Event = nlohmann::json::parse_event_t;
+  bool isInList = false;
+  return parseThrough(text, path, [&](int depth, Event event, const nlohmann::json& value) {
+    if (depth == 1 && event == Event::key) {
+      isInList = value.get_ref<const std::string&>() == key;
+    }
+    const bool isTaken = isInList && depth == 2 && event == Event::object_end;
+    if (isTaken) {
+      take(value);
+    }
+    return !isTaken;
+  });
 }
 
 nlohmann::json readJsonFile(const Path& path) {
-  return parseJson(readTextFile(path, 100'000'000, "a JSON file"), path);
+  return parseJson(readTextFile(path, kMostHeaderBytes, "a JSON file"), path);
 }
 
 std::string jsonText(const nlohmann::ordered_json& value, int indent) {

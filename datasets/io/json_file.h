@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,10 @@ namespace taper {
 /// Parses JSON from `path`, with or without a byte order mark. Throws InputError with the place of
 /// the mistake.
 nlohmann::json parseJson(std::string_view text, const Path& path);
+/// Hands over the objects in the list at `key` one by one, and leaves that list empty: as a tree,
+/// JSON takes ten times its size.
+nlohmann::json parseJson(std::string_view text, const Path& path, std::string_view key,
+                         const std::function<void(const nlohmann::json&)>& take);
 
 /// Reads a JSON file of at most 100 MB, in UTF-8 or UTF-16.
 nlohmann::json readJsonFile(const Path& path);

@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 namespace taper {
+namespace {
 
-File temporaryFile(std::size_t expectedSize) {
+File namedTemporaryFile(std::size_t expectedSize) {
   const char* chosen = std::getenv("TMPDIR");
   const Path folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
   std::error_code error;
@@ -23,8 +24,28 @@ File temporaryFile(std::size_t expectedSize) {
   if (descriptor < 0) {
     refuse(folder, "cannot hold a temporary file (" + lastSystemError() + "); set TMPDIR");
   }
-  ::unlink(name.c_str());
   return {descriptor, name};
+}
+
+}  // namespace
+
+File temporaryFile(std::size_t expectedSize) {
+  File file = namedTemporaryFile(expectedSize);
+  ::unlink(file.path().c_str());
+  return file;
+}
+
+NamedCopy::NamedCopy(const ByteSource& bytes, std::uint64_t size, const Job& job)
+    : NamedCopy(namedTemporaryFile(size)) {
+  std::vector<std::byte> scratch;
+  IndexRange{0, size}.forEachPiece(1U << 20, [&](IndexRange piece) {
+    job.check();
+    file_.write(piece.begin, bytes.read(piece, scratch));
+  });
+}
+
+NamedCopy::~NamedCopy() {
+  ::unlink(file_.path().c_str());
 }
 
 Spool::Spool(std::size_t size) {

@@ -24,6 +24,22 @@ private:
   std::optional<File> file_;
 };
 
+/// Bytes as a file under `TMPDIR`, for a library that needs a path. What has it open keeps it.
+class NamedCopy {
+public:
+  NamedCopy(const ByteSource& bytes, std::uint64_t size, const Job& job);
+  NamedCopy(const NamedCopy&) = delete;
+  NamedCopy& operator=(const NamedCopy&) = delete;
+  ~NamedCopy();
+
+  const File& file() const { return file_; }
+
+private:
+  explicit NamedCopy(File file) : file_(std::move(file)) {}
+
+  File file_;
+};
+
 /// A file under `TMPDIR` that disappears when it is closed.
 File temporaryFile(std::size_t expectedSize);
 

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "datasets/io/hdf5.h"
+#include "datasets/readers/pickle/pickled_tensors.h"
 
 namespace taper {
 namespace {
@@ -12,6 +13,17 @@ using namespace std::string_view_literals;
 bool opensJsonObject(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
   return first != std::string_view::npos && text[first] == '{';
+}
+
+bool startsAsPickle(std::string_view head) {
+  // Protocols 0 and 1 have no signature, but these start a dict, a list or a call in them.
+  constexpr std::array kOldStarts{"(dp"sv,        "(lp"sv,     "}q"sv,      "]q"sv,
+                                  "(cnumpy"sv,    "cnumpy."sv, "ctorch."sv, "ccollections\n"sv,
+                                  "ccopy_reg\n"sv};
+  return (head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) ||
+         LegacyTorchFile::startsWith(head) ||
+         std::ranges::any_of(kOldStarts,
+                             [&](std::string_view start) { return head.starts_with(start); });
 }
 
 /// The signature may follow a user block of 512 bytes or any doubling of that.
@@ -32,7 +44,10 @@ FileKind kindOf(const File& file) {
   if (head.starts_with("\x93NUMPY")) {
     return FileKind::Npy;
   }
-  // Before the others, since the header's length that comes first can spell anything.
+  if (head.starts_with("GGUF")) {
+    return FileKind::Gguf;
+  }
+  // Before the others, since the header's length that comes first can spell their signatures.
   if (head.size() > 8 && head[7] == '\0' && head[6] == '\0' && opensJsonObject(head.substr(8))) {
     return FileKind::Safetensors;
   }
@@ -42,10 +57,7 @@ FileKind kindOf(const File& file) {
   if (isHdf5(file)) {
     return FileKind::Hdf5;
   }
-  if (head.starts_with("GGUF")) {
-    return FileKind::Gguf;
-  }
-  if (head.size() > 1 && head[0] == '\x80' && head[1] >= 2 && head[1] <= 5) {
+  if (startsAsPickle(head)) {
     return FileKind::Pickle;
   }
   if (head.starts_with("version https://git-lfs")) {
@@ -60,8 +72,12 @@ std::optional<std::string> studyVersionOf(const Path& path) {
       kindOf(File::open(path)) != FileKind::Hdf5) {
     return std::nullopt;
   }
-  const Hdf5File file(path);
-  return file.textAttribute(file.id(), kStudyAttribute);
+  const auto read = [&] {
+    const Hdf5File file(path);
+    return file.textAttribute(file.id(), kStudyAttribute);
+  };
+  rehearseHdf5(read, File::open(path), {});
+  return read();
 }
 
 }  // namespace taper

@@ -6,7 +6,11 @@
 
 #include <fmt/core.h>
 
+#include "datasets/io/folder.h"
 #include "datasets/io/hdf5.h"
+#include "datasets/io/spool.h"
+#include "datasets/io/zip_reader.h"
+#include "datasets/limits.h"
 #include "datasets/readers/readers.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
@@ -100,33 +104,65 @@ void checkFilters(const Hdf5File& file, hid_t creation) {
   }
 }
 
-/// The library would quietly give zeros for a virtual dataset's missing parts.
-void checkVirtualSources(const Hdf5File& file, hid_t creation, const Path& folder) {
+/// An HDF5 file on its own, or within an archive.
+struct Hdf5Source {
+  Path path;
+  std::optional<Path>
+      root;  ///< The folder within which it may name other files. None in an archive.
+  std::uint64_t size = 0;
+  ByteOpener bytes;
+  std::function<Hdf5File(const Job&)> open;
+};
+
+/// Its external data is looked for beside the file, and no link is followed into another.
+Hdf5Id openHdf5Dataset(const Hdf5File& file, const char* name) {
+  const Hdf5Id access = file.own(H5Pcreate(H5P_DATASET_ACCESS));
+  file.check(H5Pset_efile_prefix(access, "${ORIGIN}"));
+  const auto forbid = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
+                         void*) { return -1; };
+  file.check(H5Pset_elink_cb(access, forbid, nullptr));
+  return file.own(H5Dopen2(file.id(), name, access));
+}
+
+/// The library would follow any path, and quietly give zeros for a virtual dataset's missing parts.
+void checkOtherFiles(const Hdf5File& file, hid_t creation, const Path& path, const Path& root,
+                     int depth) {
+  constexpr int kMostLevels = 3;
+  std::array<char, 4096> fileName{};
+  std::array<char, 4096> name{};
+  for (int index = 0; index < file.check(H5Pget_external_count(creation)); ++index) {
+    file.check(
+        H5Pget_external(creation, index, fileName.size() - 1, fileName.data(), nullptr, nullptr));
+    File::open(pathNamedBy(path, fileName.data(), root));
+  }
   std::size_t count = 0;
-  file.check(H5Pget_virtual_count(creation, &count));
+  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
+    file.check(H5Pget_virtual_count(creation, &count));
+  }
   for (std::size_t index = 0; index < count; ++index) {
-    std::array<char, 4096> fileName{};
-    std::array<char, 4096> name{};
-    file.check(H5Pget_virtual_filename(creation, index, fileName.data(), fileName.size()));
+    const auto length =
+        file.check(H5Pget_virtual_filename(creation, index, fileName.data(), fileName.size()));
     file.check(H5Pget_virtual_dsetname(creation, index, name.data(), name.size()));
-    const auto findIn = [&](const Hdf5File& source) {
-      source.own(H5Dopen2(source.id(), name.data(), H5P_DEFAULT));
-    };
-    if (std::string_view(fileName.data()) == ".") {
-      findIn(file);
-    } else {
-      findIn(Hdf5File(File::open(folder / fileName.data()).path()));
+    const std::string_view given = fileName.data();
+    if (depth == kMostLevels || std::cmp_not_equal(length, given.size()) ||
+        given.find('%') != given.npos) {
+      throw InputError(
+          "is a virtual dataset with too many levels, or with a pattern for its files");
     }
+    const Path partPath = given == "." ? path : File::open(pathNamedBy(path, given, root)).path();
+    const Hdf5File part(partPath);
+    const Hdf5Id inner = part.own(H5Dget_create_plist(openHdf5Dataset(part, name.data())));
+    checkOtherFiles(part, inner, partPath, root, depth + 1);
   }
 }
 
 /// Reads through the library, in boxes of whole chunks so that each is unpacked once.
-ByteOpener throughLibrary(const File& source, const Tensor& tensor, Shape chunk, bool convert) {
-  return [path = source.path(), stamp = source.stamp(), name = tensor.name, shape = tensor.shape,
-          size = tensor.type.size, chunk = std::move(chunk), convert](const Job& job) {
-    File::reopen(path, stamp);
-    const Hdf5File file(path);
-    const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+ByteOpener throughLibrary(const Hdf5Source& source, const Tensor& tensor, Shape chunk,
+                          bool convert) {
+  return [open = source.open, name = tensor.name, shape = tensor.shape, size = tensor.type.size,
+          chunk = std::move(chunk), convert](const Job& job) {
+    const Hdf5File file = open(job);
+    const Hdf5Id dataset = openHdf5Dataset(file, name.c_str());
     const Hdf5Id type = file.own(convert ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Dget_type(dataset));
     const auto fill = [&](const Box& box, std::span<std::byte> out) {
       const std::vector<hsize_t> start(box.start.begin(), box.start.end());
@@ -144,8 +180,8 @@ ByteOpener throughLibrary(const File& source, const Tensor& tensor, Shape chunk,
   };
 }
 
-Tensor describe(const File& source, const Hdf5File& file, const std::string& name) {
-  const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+Tensor describe(const Hdf5Source& source, const Hdf5File& file, const std::string& name) {
+  const Hdf5Id dataset = openHdf5Dataset(file, name.c_str());
   const Hdf5Id type = file.own(H5Dget_type(dataset));
   const std::optional<ElementType> stored = storedTypeOf(file, type);
   if (H5Sget_simple_extent_type(file.own(H5Dget_space(dataset))) == H5S_NULL) {
@@ -154,21 +190,28 @@ Tensor describe(const File& source, const Hdf5File& file, const std::string& nam
   Tensor tensor{.name = name,
                 .shape = file.shapeOf(dataset),
                 .type = stored ? withNamedFormat(file, dataset, *stored) : ElementType::float64(),
-                .file = source.path(),
+                .file = source.path,
                 .note = file.textAttribute(dataset, "taper").value_or("")};
   const std::size_t bytes = checkedByteCount(tensor.shape, tensor.type.size, tensor.file, name);
 
   const Hdf5Id creation = file.own(H5Dget_create_plist(dataset));
   checkFilters(file, creation);
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
-    checkVirtualSources(file, creation, source.path().parent_path());
+  if (H5Pget_layout(creation) != H5D_VIRTUAL && H5Pget_external_count(creation) == 0) {
+    checkExpansion(bytes, source.size, source.path, name);
+  } else if (source.root) {
+    checkOtherFiles(file, creation, source.path, *source.root, 0);
+  } else {
+    throw InputError("has its values outside the archive");
   }
   const haddr_t offset = H5Dget_offset(dataset);
   const bool inOnePiece = H5Pget_layout(creation) == H5D_CONTIGUOUS && offset != HADDR_UNDEF &&
                           H5Pget_external_count(creation) == 0 &&
                           H5Dget_storage_size(dataset) == bytes;
+  if (inOnePiece && (offset > source.size || bytes > source.size - offset)) {
+    refuse(source.path, fmt::format("is truncated: '{}' ends after the file does", name));
+  }
   if (bytes == 0 || (stored && inOnePiece)) {
-    tensor.open = bytesInFile(source, offset);
+    tensor.open = bytesFrom(source.bytes, bytes == 0 ? 0 : offset);
   } else {
     // Without chunks any box will do, so the unit is a stretch of the last axis.
     std::vector<hsize_t> chunk(tensor.shape.size(), 1);
@@ -177,6 +220,12 @@ Tensor describe(const File& source, const Hdf5File& file, const std::string& nam
     }
     if (H5Pget_layout(creation) == H5D_CHUNKED) {
       file.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+      const std::size_t chunkBytes =
+          checkedByteCount({chunk.begin(), chunk.end()}, tensor.type.size, source.path, name);
+      checkExpansion(chunkBytes, source.size, source.path, name);
+      if (chunkBytes == 0) {
+        throw InputError("is damaged: its chunks are empty");
+      }
     }
     tensor.open = throughLibrary(source, tensor, {chunk.begin(), chunk.end()}, !stored);
   }
@@ -227,20 +276,52 @@ std::vector<Skipped> linksOf(const Hdf5File& file, const std::set<std::string>& 
   return skipped;
 }
 
-}  // namespace
-
-Dataset readHdf5(const File& file) {
-  const Hdf5File hdf5(file.path());
+Dataset listHdf5(const Hdf5Source& source, const Hdf5File& hdf5, const Job& job) {
   const std::vector<std::string> names = datasetNames(hdf5);
+  checkTensorCount(names.size(), source.path);
   Dataset dataset{.skipped = linksOf(hdf5, {names.begin(), names.end()})};
   for (const std::string& name : names) {
+    job.check();
     try {
-      dataset.tensors.push_back(describe(file, hdf5, name));
+      dataset.tensors.push_back(describe(source, hdf5, name));
     } catch (const InputError& error) {
       dataset.skipped.push_back({name, error.what()});
     }
   }
   return dataset;
+}
+
+Dataset listSafely(const Hdf5Source& source, const File& file, const Job& job) {
+  const auto list = [&] { return listHdf5(source, Hdf5File(file.path(), source.path), job); };
+  rehearseHdf5(list, file, job);
+  return list();
+}
+
+}  // namespace
+
+Dataset readHdf5(const File& file, const Path& root, const Job& job) {
+  const auto open = [path = file.path(), stamp = file.stamp()](const Job&) {
+    File::reopen(path, stamp);
+    return Hdf5File(path);
+  };
+  return listSafely({file.path(), root, file.stamp().size, bytesInFile(file, 0), open}, file, job);
+}
+
+// The library opens only whole files. Keras writes each array in one piece, which is then read
+// where it lies in the archive, so the copy is only made for the listing.
+Dataset readKeras(const ZipReader& archive, const ZipEntry& weights, const Job& job) {
+  const auto open = [path = archive.path(), weights](const Job& own) {
+    return Hdf5File(NamedCopy(*weights.open(own), weights.size, own).file().path(), path);
+  };
+  const NamedCopy copy(*weights.open(job), weights.size, job);
+  try {
+    return listSafely({archive.path(), std::nullopt, weights.size, weights.open, open}, copy.file(),
+                      job);
+  } catch (const InputError& error) {
+    const std::string_view cause = error.what();
+    refuse(archive.path(),
+           weights.name + std::string(cause.substr(std::min(cause.find(": "), cause.size()))));
+  }
 }
 
 }  // namespace taper

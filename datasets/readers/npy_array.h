@@ -14,12 +14,11 @@ struct NpyArray {
   std::uint64_t size = 0;  ///< With the header.
   /// Up to `count` bytes from the start.
   std::function<std::string(std::size_t count)> head;
-  /// The bytes from `offset` on.
-  std::function<ByteOpener(std::uint64_t offset)> data;
+  ByteOpener open;
   std::string note;
 };
 
 /// Adds the array to `dataset`, as a tensor or as a skipped entry.
-void addNpyArray(const NpyArray& array, Dataset& dataset);
+void addNpyArray(const NpyArray& array, Dataset& dataset, const Job& job);
 
 }  // namespace taper

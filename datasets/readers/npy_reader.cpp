@@ -6,8 +6,9 @@
 #include <fmt/core.h>
 
 #include "datasets/readers/npy_array.h"
+#include "datasets/readers/pickle/pickled_tensors.h"
+#include "datasets/readers/python_types.h"
 #include "datasets/readers/readers.h"
-#include "kernels/formats/catalog.h"
 
 namespace taper {
 namespace {
@@ -40,54 +41,9 @@ std::optional<Shape> parseShape(std::string_view text) {
   return shape;
 }
 
-/// `code` is a NumPy type without its byte order, such as "f4".
-std::optional<ElementType> typeOf(std::string_view code) {
-  using enum ElementType::Kind;
-  // BF16 and FP8 saved through ml_dtypes come out as these.
-  if (code == "V1" || code == "f1" || code == "V2") {
-    return ElementType{Untyped, code == "V2" ? 2U : 1U};
-  }
-  if (code == "f2") {
-    return ElementType::holding(formatNamed("fp16"));
-  }
-  if (code == "b1") {
-    return ElementType{Bool, 1};
-  }
-  if (code.size() != 2 || std::string_view("1248").find(code[1]) == std::string_view::npos) {
-    return std::nullopt;
-  }
-  const std::size_t size = code[1] - '0';
-  switch (code[0]) {
-    case 'f':
-      return ElementType{Float, size};
-    case 'i':
-      return ElementType{Signed, size};
-    case 'u':
-      return ElementType{Unsigned, size};
-    default:
-      return std::nullopt;
-  }
-}
-
-std::string whyNotNumbers(std::string_view code) {
-  switch (code.empty() ? '\0' : code[0]) {
-    case 'O':
-      return "holds pickled Python objects, not numbers";
-    case 'S':
-    case 'U':
-      return "holds text, not numbers";
-    case 'c':
-      return "holds complex numbers; save the real and imaginary parts separately";
-    case 'f':
-      return "holds long doubles, whose layout depends on the machine; save them as float64";
-    default:
-      return fmt::format("has the NumPy type '{}', which is not a plain number", code);
-  }
-}
-
 }  // namespace
 
-void addNpyArray(const NpyArray& array, Dataset& dataset) {
+void addNpyArray(const NpyArray& array, Dataset& dataset, const Job& job) {
   const std::string start = array.head(12);
   if (start.size() < 12) {
     refuse(array.file, fmt::format("is truncated: '{}' ends in its header", array.name));
@@ -114,7 +70,16 @@ void addNpyArray(const NpyArray& array, Dataset& dataset) {
   std::string_view code = descr.substr(1, descr.find(descr[0], 1) - 1);
   const bool bigEndian = code.starts_with('>');
   code.remove_prefix(std::min(code.find_first_not_of("<>|="), code.size()));
-  const std::optional<ElementType> type = typeOf(code);
+  const std::optional<ElementType> type = numpyType(code);
+  if (code == "O") {
+    const PickleSource source{array.file, bytesFrom(array.open, offset), array.size - offset};
+    const std::size_t before = dataset.tensors.size();
+    ByteCursor cursor = source.cursor(job);
+    addPickledTensors(Pickle(cursor).root(), array.name, source, dataset, job);
+    if (dataset.tensors.size() > before) {
+      return;
+    }
+  }
   if (!type) {
     dataset.skipped.push_back({array.name, whyNotNumbers(code)});
     return;
@@ -125,9 +90,9 @@ void addNpyArray(const NpyArray& array, Dataset& dataset) {
     refuse(array.file, fmt::format("is truncated: '{}' takes {} bytes, but has {}", array.name,
                                    needed, array.size - offset));
   }
-  ByteOpener open = array.data(offset);
+  ByteOpener open = bytesFrom(array.open, offset);
   if (order.starts_with("True")) {
-    open = fromFortranOrder(open, *shape, type->size);
+    open = fromStrides(open, *shape, columnMajorStrides(*shape), type->size);
   }
   if (bigEndian) {
     open = byteSwapped(open, type->size);
@@ -135,14 +100,14 @@ void addNpyArray(const NpyArray& array, Dataset& dataset) {
   dataset.tensors.push_back({array.name, *shape, *type, open, array.file, array.note});
 }
 
-Dataset readNpy(const File& file) {
+Dataset readNpy(const File& file, const Job& job) {
   Dataset dataset;
   addNpyArray({.file = file.path(),
                .name = file.path().stem(),
                .size = file.stamp().size,
                .head = [&](std::size_t count) { return file.readText(0, count); },
-               .data = [&](std::uint64_t offset) { return bytesInFile(file, offset); }},
-              dataset);
+               .open = bytesInFile(file, 0)},
+              dataset, job);
   return dataset;
 }
 

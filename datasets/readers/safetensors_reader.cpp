@@ -5,13 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/json_file.h"
+#include "datasets/limits.h"
 #include "datasets/readers/readers.h"
 #include "datasets/readers/safetensors_types.h"
 
 namespace taper {
 namespace {
-
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
 struct Entry {
   std::string name;
@@ -86,10 +85,11 @@ Dataset readSafetensors(const File& file) {
     refuse(path, fmt::format("is truncated: its header takes {} bytes, but only {} follow",
                              headerSize, rest));
   }
-  if (headerSize > kMaxHeaderBytes) {
+  if (headerSize > kMostHeaderBytes) {
     refuse(path, fmt::format("has a header of {} bytes; the limit is 100 MB", headerSize));
   }
   const nlohmann::json header = parseJson(file.readText(sizeof headerSize, headerSize), path);
+  checkTensorCount(header.size(), path);
   const std::vector<Entry> entries = entriesOf(header, path);
   checkCoverage(entries, rest - headerSize, path);
 

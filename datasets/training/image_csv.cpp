@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "datasets/io/csv_cells.h"
 #include "datasets/io/text_file.h"
-#include "datasets/training/csv_cells.h"
 #include "datasets/training/labelled_images.h"
 #include "kernels/float_bits.h"
 

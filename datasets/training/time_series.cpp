@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "datasets/io/csv_cells.h"
 #include "datasets/io/text_file.h"
 #include "datasets/readers/file_kind.h"
-#include "datasets/training/csv_cells.h"
 
 namespace taper {
 namespace {

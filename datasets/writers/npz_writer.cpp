@@ -36,14 +36,14 @@ std::string npyHeader(const OutputTensor& tensor) {
 }
 
 /// libzip pulls bytes while tensors push them, so each entry is spooled when libzip reaches it.
-class ZipEntry {
+class PendingEntry {
 public:
-  ZipEntry(const OutputTensor& tensor, std::exception_ptr& failure)
+  PendingEntry(const OutputTensor& tensor, std::exception_ptr& failure)
       : tensor_(&tensor), header_(npyHeader(tensor)), failure_(&failure) {}
 
   static zip_int64_t callback(void* entry, void* data, zip_uint64_t size,
                               zip_source_cmd_t command) {
-    auto& self = *static_cast<ZipEntry*>(entry);
+    auto& self = *static_cast<PendingEntry*>(entry);
     try {
       return self.serve(data, size, command);
     } catch (...) {
@@ -112,7 +112,7 @@ private:
 void writeNpz(const AtomicFile& output, const std::vector<OutputTensor>& tensors) {
   const Path& path = output.file().path();
   std::exception_ptr failure;
-  std::deque<ZipEntry> entries;
+  std::deque<PendingEntry> entries;
   ZipArchive archive = openZip(output.temporaryPath(), ZIP_CREATE | ZIP_TRUNCATE, path);
   const auto check = [&](bool succeeded) {
     if (failure) {
@@ -124,7 +124,7 @@ void writeNpz(const AtomicFile& output, const std::vector<OutputTensor>& tensors
   };
 
   for (const OutputTensor& tensor : tensors) {
-    zip_source_t* source = zip_source_function(archive.get(), ZipEntry::callback,
+    zip_source_t* source = zip_source_function(archive.get(), PendingEntry::callback,
                                                &entries.emplace_back(tensor, failure));
     const zip_int64_t index =
         zip_file_add(archive.get(), (tensor.name + ".npy").c_str(), source, 0);

@@ -101,7 +101,7 @@ Analysis workOut(const Subject& subject, const Quantization& quantization, Effor
   const bool sketchable =
       quantization.rule.isMonotonic() && hasOneScale(tensor.shape, quantization);
   if (effort == Effort::Exact) {
-    const bool mayBeExact = tensor.type.size <= 2 || subject.isScanned();
+    const bool mayBeExact = tensor.type.size <= 2 || tensor.sketch || subject.isScanned();
     const bool sketchWillDo =
         sketchable && distributions == nullptr && mayBeExact && subject.scan(job)->isExact();
     return (sketchWillDo ? bySketch : byPass)(subject, quantization, job, distributions);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/scaling/clipping.h"
+#include "kernels/input_error.h"
 #include "kernels/parallel.h"
 
 namespace taper {
@@ -35,6 +36,19 @@ ScaleSweep sweepOf(const Scan& scan, const Quantization& quantization, const Job
   return sweep;
 }
 
+/// Throws InputError if the sketch cannot tell, and no result was saved.
+Analysis analyzeFromAfar(const Subject& subject, const Quantization& quantization, const Job& job,
+                         Distributions& distributions) {
+  try {
+    return analyze(subject, quantization, Effort::Instant, job, distributions);
+  } catch (const InputError&) {
+    Quantization whole = quantization;
+    whole.scaling = {Scaling::Kind::Tensor};
+    distributions = {.typicalScale = tensorScale(subject, whole, false, job)};
+    return analyze(subject, quantization, Effort::Instant, job);
+  }
+}
+
 }  // namespace
 
 TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vector<Recipe>& recipes,
@@ -60,17 +74,26 @@ TensorDetail detailOf(Workspace& workspace, std::size_t tensor, const std::vecto
     // Not one initializer: if that throws, g++ 12 destroys deeply nested aggregates twice.
     VariantDetail variant;
     variant.sweep = sweepOf(*scan, quantization, job.quiet());
-    variant.analysis =
-        analyze(subject, quantization, effort, job.part(done, done + share), variant.distributions);
+    try {
+      variant.analysis = analyze(subject, quantization, effort, job.part(done, done + share),
+                                 variant.distributions);
+    } catch (const InputError&) {
+      if (!subject.tensor().sketch && subject.kept().empty()) {
+        throw;
+      }
+      variant.analysis = analyzeFromAfar(subject, quantization, job.quiet(), variant.distributions);
+      detail.lacksValues = true;
+      detail.exact = false;
+    }
     detail.variants.push_back(std::move(variant));
   }
 
   const VariantDetail& first = detail.variants.front();
-  if (first.analysis.scale) {
+  if (first.analysis.scale || detail.lacksValues) {
     // A power of two keeps the bins still while the scale moves, and lifts tiny values into them.
     const float lift = first.analysis.amax < 0x1p-64 ? 0x1p64F : 1;
     detail.values = scan->histogramAt(lift);
-    detail.valueScale = static_cast<double>(*first.analysis.scale) / lift;
+    detail.valueScale = first.distributions.typicalScale / lift;
   } else {
     detail.values = first.distributions.scaledValues;
   }

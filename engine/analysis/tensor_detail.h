@@ -35,6 +35,8 @@ struct TensorDetail {
 
   bool exact = false;        ///< The distributions too.
   bool exactSweeps = false;  ///< Whether the sketch holds the tensor's own values.
+  /// Only a sketch and saved results are here. Many scales are then drawn as one for the tensor.
+  bool lacksValues = false;
 
   /// These two are about the first variant.
   bool hasOneScale() const { return variants.front().analysis.scale.has_value(); }

@@ -31,6 +31,10 @@ double thresholdOf(const PairResult& pair, bool isRelative) {
                              : pair.limits.tolerance.absolute);
 }
 
+std::size_t countWithoutSize(const std::vector<Point>& points) {
+  return std::ranges::count_if(points, [](const Point& point) { return !isFinite(point.y); });
+}
+
 /// So that the zone's label lies above all points.
 std::optional<Interval> rangeWithHeadroom(const std::vector<Series>& all) {
   ValueRange range;
@@ -107,6 +111,9 @@ Chart byInputChart(const PairDetail& detail, const PairDetail* fixed) {
        .tone = Tone::Bad,
        .leading = true,
        .points = detail.byInput});
+  if (countWithoutSize(detail.byInput) > 0) {
+    chart.subtitle = " · NaN and Inf are not drawn; the difference map has them";
+  }
   if (fixed != nullptr && fixed->inputName == detail.inputName) {
     chart.series.push_back({.name = kFixedName,
                             .style = Series::Style::Dots,
@@ -219,6 +226,11 @@ Chart errorByLayerChart(const Comparison& comparison, const Comparison* fixed,
     chart.message = "Every tensor is identical.";
   } else if (identical > 0) {
     chart.subtitle += " · not drawn: " + countText(identical, "identical tensor");
+  }
+  if (const auto sizeless = countWithoutSize(failing.points); sizeless > 0) {
+    chart.subtitle +=
+        " · off the chart: " + countText(sizeless) + " with NaN, Inf or another shape";
+    chart.message = chart.y.range ? "" : "The tensors differ only by NaN, Inf or their shapes.";
   }
   return chart;
 }

@@ -21,6 +21,9 @@ Chart modelChart(const ModelAnalysis& model, std::string title) {
   chart.subtitle += model.isExact() ? "" : " · ≈ estimates";
   if (model.ranking.empty()) {
     chart.message = pending ? "No tensor is scanned yet." : "There is no tensor to show.";
+    if (!pending && !model.rows.empty() && !model.rows.front().failure.empty()) {
+      chart.message = "This recipe needs the values. " + model.rows.front().failure;
+    }
   }
   for (const Variant& variant : model.variants) {
     chart.series.push_back({.name = variant.label,

@@ -83,6 +83,10 @@ Chart precisionChart(const TensorDetail& detail) {
                                           : "Magnitude × its own " + format.label + " scale",
             .scale = Axis::Scale::Log2},
       .secondY = Axis{.title = "% of values per octave", .fromZero = true}};
+  if (detail.lacksValues && !first.analysis.scale) {
+    chart.x.title = "Magnitude × " + numberText(first.distributions.typicalScale) +
+                    " (one scale for all, as only the sketch is here)";
+  }
 
   for (const VariantDetail& variant : detail.variants) {
     const double shift = first.distributions.typicalScale / variant.distributions.typicalScale;

@@ -13,6 +13,8 @@
 namespace taper {
 namespace {
 
+constexpr const char* kNeedsValues = "This needs the tensor's values, and only its sketch is here.";
+
 Series seriesFor(const TensorDetail& detail, const VariantDetail& variant, Series::Style style) {
   const Format* format = variant.analysis.quantization.format;
   return {.name = format->label,
@@ -51,6 +53,9 @@ Chart errorHistogramChart(const TensorDetail& detail) {
   Chart chart = errorHistogramOf(curves);
   chart.title = "Size of the errors";
   chart.subtitle = detailSubtitle(detail, detail.exact);
+  if (detail.lacksValues && !chart.x.range) {
+    chart.message = kNeedsValues;
+  }
   return chart;
 }
 
@@ -91,11 +96,15 @@ Chart tensorScalesChart(const TensorDetail& detail) {
   const Scaling& scaling = detail.variants.front().analysis.quantization.scaling;
   const std::string text = scaling.text();
   const std::string group = text.substr(0, text.find(':'));
-  Chart chart{.title = "Scale factor of each " + group,
-              .subtitle = detailSubtitle(detail, true),
-              .x = {.title = "Index of the " + group, .scale = Axis::Scale::Whole},
-              .y = {.title = "Scale factor", .scale = Axis::Scale::Log2},
-              .message = detail.exact ? "" : "Reading the tensor…"};
+  Chart chart{
+      .title = "Scale factor of each " + group,
+      .subtitle = detailSubtitle(detail, true),
+      .x = {.title = "Index of the " + group, .scale = Axis::Scale::Whole},
+      .y = {.title = "Scale factor", .scale = Axis::Scale::Log2},
+  };
+  if (!detail.exact) {
+    chart.message = detail.lacksValues ? kNeedsValues : "Reading the tensor…";
+  }
   for (const VariantDetail& variant : detail.variants) {
     if (variant.analysis.quantization.scaling != scaling) {
       continue;

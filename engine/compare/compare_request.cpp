@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 
-#include "datasets/open_dataset.h"
 #include "engine/scaling/recipe_choices.h"
 #include "kernels/formats/catalog.h"
 
@@ -55,6 +54,23 @@ CompareField listField(std::vector<std::string> CompareRequest::* member, const 
     return true;
   };
   return {info, get, parse};
+}
+
+CompareField rawField() {
+  const auto get = [](const CompareRequest& request) {
+    return request.raw ? request.raw->text() : "";
+  };
+  const auto parse = [](CompareRequest& request, std::string_view text) {
+    request.raw = text.empty() ? std::nullopt : std::optional(RawLayout::parse(text));
+    return true;
+  };
+  return {{"raw",
+           "Raw bytes",
+           "The layout of files that are only bytes",
+           {"", "hif8", "fp16,shape=-1x128"},
+           "a type, which a shape, an offset, strides and an order may follow"},
+          get,
+          parse};
 }
 
 CompareField quantizerField() {
@@ -114,6 +130,7 @@ const Fields<CompareRequest>& compareFields() {
                    "For untyped codes, and integers as wide",
                    {"stored", "hif8", "e4m3", "e5m2", "bf16"},
                    "a format of 8 or 16 bits"}),
+      rawField(),
       quantizerField(),
       choiceField(&Request::strict, {"strict",
                                      "No partner",

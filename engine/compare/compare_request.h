@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "datasets/readers/raw_layout.h"
 #include "engine/scaling/recipe.h"
 
 namespace taper {
@@ -22,6 +23,7 @@ struct CompareRequest {
   std::vector<std::string> renames;
   std::vector<std::string> patterns;  ///< Of the reference's names. Empty for all.
   const Format* readAs = nullptr;
+  std::optional<RawLayout> raw;
   /// If set, the reference is a quantizer's input, and the other is held to what this makes of it.
   std::optional<Recipe> quantizer;
   bool strict = false;  ///< Whether a tensor without a partner fails.

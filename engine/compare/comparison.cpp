@@ -246,9 +246,9 @@ Comparison compareDumps(const CompareRequest& request, const Job& job) {
   Comparison comparison;
   comparison.request = request;
   comparison.reference = std::make_shared<const Dump>(
-      openDump(request.reference, request.readAs, request.patience, job));
-  comparison.other =
-      std::make_shared<const Dump>(openDump(request.other, codes, request.patience, job));
+      openDump(request.reference, {request.readAs, request.raw}, request.patience, job));
+  comparison.other = std::make_shared<const Dump>(
+      openDump(request.other, {codes, request.raw}, request.patience, job));
   for (const auto& dump : {comparison.reference, comparison.other}) {
     comparison.notes.insert(comparison.notes.end(), dump->notes.begin(), dump->notes.end());
   }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "datasets/dump_series.h"
+#include "datasets/foreign_dumps.h"
 #include "datasets/io/writer_watch.h"
 #include "datasets/natural_order.h"
 #include "engine/compare/example.h"
@@ -15,28 +16,34 @@
 namespace taper {
 namespace {
 
-std::vector<Path> filesOfDump(const Path& path, const Job& job) {
+std::vector<Path> filesOfDump(const Path& path, const ReadOptions& reading, const Job& job) {
+  const auto holdsTensors = [&](const Path& file) {
+    try {
+      return looksLikeTensors(file, reading);
+    } catch (const InputError&) {
+      return true;  // It may be changing.
+    }
+  };
   std::error_code missing;
-  return std::filesystem::is_directory(path, missing) ? tensorFilesUnder(path, job)
+  return std::filesystem::is_directory(path, missing) ? tensorFilesUnder(path, job, holdsTensors)
                                                       : std::vector{path};
 }
 
 /// The explorer passes over a folder's damaged file. Here that could turn a failure into a pass.
-Dataset openEveryFile(const Path& path, const std::vector<Path>& files, const Format* readAs,
-                      const Job& job) {
-  Dataset dataset = openDataset({{path}, readAs}, job);
-  for (const Skipped& skipped : dataset.skipped) {
-    if (std::ranges::count(files, path / skipped.name) > 0) {
-      throw InputError(skipped.reason);
-    }
+Dataset openEveryFile(const Path& path, const ReadOptions& reading, const Job& job) {
+  Dataset dataset = openDataset({{path}, reading}, job);
+  if (const auto file = std::ranges::find_if(dataset.skipped, &Skipped::isWholeFile);
+      file != dataset.skipped.end()) {
+    throw InputError(file->reason);
   }
   return dataset;
 }
 
-Dataset openOnceWritten(const Path& path, const Format* readAs, double patience, const Job& job) {
+Dataset openOnceWritten(const Path& path, const ReadOptions& reading, double patience,
+                        const Job& job) {
   for (const Stopwatch waited;; pause(job, std::chrono::milliseconds(100))) {
     const bool mayWait = waited.milliseconds() < 1000 * patience;
-    const std::vector<Path> files = filesOfDump(path, job);
+    const std::vector<Path> files = filesOfDump(path, reading, job);
     // A file that is mapped or filled in place opens well long before it is done.
     const auto busy = std::ranges::find_if(
         files, [](const Path& file) { return hasJustChanged(file) && isOpenForWriting(file); });
@@ -47,7 +54,7 @@ Dataset openOnceWritten(const Path& path, const Format* readAs, double patience,
       continue;
     }
     try {
-      return openEveryFile(path, files, readAs, job);
+      return openEveryFile(path, reading, job);
     } catch (const InputError&) {
       if (!mayWait || (std::ranges::none_of(files, hasJustChanged) &&
                        std::ranges::none_of(files, isOpenForWriting))) {
@@ -59,13 +66,13 @@ Dataset openOnceWritten(const Path& path, const Format* readAs, double patience,
 
 /// "7", "sample_7", "rank0", "step-100".
 bool namesSample(const std::string& folder) {
-  constexpr std::array kWords{"",     "batch",  "case", "input", "iter", "iteration",
-                              "rank", "sample", "seed", "step",  "test"};
+  constexpr std::array kWords{"",     "batch", "case",   "input", "iter", "iteration",
+                              "proc", "rank",  "sample", "seed",  "step", "test"};
   const std::size_t digits = folder.find_last_not_of("0123456789") + 1;
   std::string word = folder.substr(0, digits);
   word.erase(word.find_last_not_of("-_. ") + 1);
   std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
-  return digits < folder.size() && std::ranges::count(kWords, word) > 0;
+  return (digits < folder.size() || word == "rank") && std::ranges::count(kWords, word) > 0;
 }
 
 /// Moves what tells samples apart out of the tensor's name, and returns it.
@@ -78,7 +85,15 @@ std::string takeSampleKey(Tensor& tensor, const Path& root) {
   Path key;
   Path rest;
   for (const Path& folder : folders) {
-    (namesSample(folder) ? key : rest) /= folder;
+    if (folder != kMsprobeFolder) {
+      (namesSample(folder) ? key : rest) /= folder;
+    }
+  }
+  // As Transformer Engine names its files.
+  if (const std::size_t step = tensor.name.rfind("_iter_");
+      step != std::string::npos && tensor.step && namesSample(tensor.name.substr(step + 1))) {
+    key /= tensor.name.substr(step + 1);
+    tensor.name.erase(step);
   }
   const std::string file = tensor.file.filename().string() + "/";
   const bool hasNamesakes = tensor.name.starts_with(file);
@@ -109,15 +124,17 @@ bool isOnlySorted(const std::vector<Recorded>& tensors) {
     }
     sortedPairs += ascends ? 1 : 0;
   }
-  // An archive keeps the order that it was given, however it looks.
-  return sortedPairs > 0 && (suffixOf(tensors.front().tensor.file) != ".npz" ||
-                             tensors.front().tensor.file != tensors.back().tensor.file);
+  // An archive or a pickle keeps the order that it was given, however it looks.
+  const Path& file = tensors.front().tensor.file;
+  constexpr std::array kKeepers{".npz", ".pt", ".pth", ".pkl", ".pdparams"};
+  return sortedPairs > 0 &&
+         (std::ranges::count(kKeepers, suffixOf(file)) == 0 || file != tensors.back().tensor.file);
 }
 
 void putInOrder(DumpSample& sample) {
   std::vector<Recorded>& tensors = sample.tensors;
   const auto orderOf = [](const Recorded& own) { return own.trace.order; };
-  sample.isOrdered = true;
+  sample.isOrdered = !hasGuessedOrder(tensors.front().tensor.file);
   if (std::ranges::all_of(tensors, [&](const Recorded& own) { return !!orderOf(own); })) {
     // Files that each count from the start follow one another.
     std::set<std::size_t> orders;
@@ -138,9 +155,9 @@ void putInOrder(DumpSample& sample) {
 
 }  // namespace
 
-Dump openDump(const Path& path, const Format* readAs, double patience, const Job& job) {
+Dump openDump(const Path& path, const ReadOptions& reading, double patience, const Job& job) {
   Dataset dataset =
-      isExample(path) ? exampleRun(path) : openOnceWritten(path, readAs, patience, job);
+      isExample(path) ? exampleRun(path) : openOnceWritten(path, reading, patience, job);
   Dump dump{.title = dataset.title};
   for (const SourceFile& file : dataset.files) {
     dump.files.push_back(file.path);

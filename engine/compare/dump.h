@@ -34,6 +34,6 @@ struct Dump {
 /// Files with the same tensors, and subfolders named like "3" or "sample-3", are samples. Waits up
 /// to `patience` seconds for a file that is being written. Throws InputError, also if any file of a
 /// folder cannot be read.
-Dump openDump(const Path& path, const Format* readAs, double patience, const Job& job);
+Dump openDump(const Path& path, const ReadOptions& reading, double patience, const Job& job);
 
 }  // namespace taper

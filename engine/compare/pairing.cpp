@@ -246,9 +246,9 @@ Pairing<Recorded> pairTensors(const DumpSample& reference, const DumpSample& oth
   matcher.take(matcher.find(asItIs, asItIs));
   matcher.take(matcher.find(plainName, plainName));
 
-  // An .npy file does not name its array.
+  // A file of one array does not name it.
   const auto isNameless = [](const DumpSample& sample) {
-    return suffixOf(sample.tensors.front().tensor.file) == ".npy";
+    return sample.tensors.front().tensor.isNamedAfterFile();
   };
   if (matcher.isEmpty() && reference.tensors.size() == 1 && other.tensors.size() == 1 &&
       (isNameless(reference) || isNameless(other))) {

@@ -32,9 +32,9 @@ Dataset syntheticTensors(BlockChoice& choice) {
   return dataset;
 }
 
-/// Other tools' FP8 checkpoints keep scales apart, and a block without them would be another block.
+/// Only FP8's scales are applied on reading, and a block without its scales would be another block.
 void requireNoScaleBeside(const Tensor& weight, const Dataset& dataset) {
-  if (weight.quantizedAs != nullptr || weight.storedBytes() > weight.count()) {
+  if (weight.type.size > 1) {
     return;
   }
   const std::string layer = weight.name.substr(0, weight.name.rfind("weight"));

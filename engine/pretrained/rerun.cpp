@@ -112,7 +112,7 @@ Dataset rerunSample(const DumpSample& sample, const PretrainedModel& model, Part
 
 Rerun rerun(const RerunRequest& request, Device& device, const Job& job) {
   const PretrainedModel model = openPretrained(request.model, request.gelu, job.quiet());
-  const Dump recording = openDump(request.recording, nullptr, 30, job);
+  const Dump recording = openDump(request.recording, {}, 30, job);
   const bool isOneFile = request.output.has_extension() && recording.samples.size() == 1;
   const auto pathOf = [&](const DumpSample& sample) {
     return isOneFile

@@ -12,14 +12,14 @@ namespace taper {
 namespace {
 
 /// One batch under one recipe, with what went into each stage.
-struct Trace {
+struct PassTrace {
   std::vector<Array> streams;
   Array outputs;
   std::map<std::size_t, std::size_t> stageOfSite;
 };
 
-Trace traceOf(LoadedModel& model, const Batch& batch, const Job& job) {
-  Trace trace;
+PassTrace traceOf(LoadedModel& model, const Batch& batch, const Job& job) {
+  PassTrace trace;
   for (std::size_t stage = 0; stage < model.network().stageCount(); ++stage) {
     const auto note = [&](std::size_t site, const Feed& /*feed*/) {
       trace.stageOfSite[site] = stage;
@@ -40,17 +40,17 @@ public:
     referenceRows_ = scoreOutputs(model.compute(), batch_, reference_.outputs);
   }
 
-  const Trace& reference() const { return reference_; }
+  const PassTrace& reference() const { return reference_; }
 
-  Trace trace(const Recipe& recipe, Tally& tally) {
+  PassTrace trace(const Recipe& recipe, Tally& tally) {
     model_->use(recipe, *job_);
-    Trace own = traceOf(*model_, batch_, *job_);
+    PassTrace own = traceOf(*model_, batch_, *job_);
     add(std::exchange(own.outputs, {}), tally);
     return own;
   }
 
   /// The recipe must differ from that of `from` in this layer alone.
-  void run(const Recipe& recipe, const LayerEntry& layer, const Trace& from, Tally& tally) {
+  void run(const Recipe& recipe, const LayerEntry& layer, const PassTrace& from, Tally& tally) {
     model_->use(recipe, *job_);
     const std::size_t stage = from.stageOfSite.at(layer.inputSite);
     add(model_->runStages({stage, from.streams.size()}, batch_, model_->copyOf(from.streams[stage]),
@@ -66,7 +66,7 @@ private:
   LoadedModel* model_;
   Batch batch_;
   const Job* job_;
-  Trace reference_;
+  PassTrace reference_;
   RowScores referenceRows_;
 };
 
@@ -94,7 +94,7 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
   std::vector without(layers.size(), whole);
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     LayerTester tester(model, passes[pass], job);
-    const Trace quantized = tester.trace(recipe, whole);
+    const PassTrace quantized = tester.trace(recipe, whole);
     result.whole = whole.quality();
     for (std::size_t index = 0; index < layers.size(); ++index) {
       const LayerEntry& layer = layers[index];

@@ -47,7 +47,7 @@ std::optional<FolderWatch::DumpFile> FolderWatch::opened(const Path& path, const
     for (Tensor& tensor : openDataset({{path}}, job).tensors) {
       file.step = tensor.step || !numbered ? tensor.step : numbered->first;
       // A lone array's name is its file's, step and all.
-      const bool isLone = suffixOf(path) == ".npy";
+      const bool isLone = tensor.isNamedAfterFile();
       const std::string prefix = prefixFrom(pattern.parent_path() / (isLone ? "" : pattern.stem()));
       tensor.name = prefix + (isLone ? pattern.stem().string() : tensor.name);
       file.tensors.push_back({std::move(tensor)});

@@ -11,6 +11,10 @@ namespace {
 
 using Sightings = std::map<std::size_t, FolderWatch::Sighting*>;
 
+Effort effortFor(const Tensor& tensor) {
+  return tensor.sketch ? Effort::Instant : Effort::Exact;
+}
+
 /// Nothing if the dump cannot be read, as when the job has just deleted it.
 std::optional<Analysis> analysisOf(FolderWatch::Sighting& sighting,
                                    const Quantization& quantization, Timeline& timeline,
@@ -23,7 +27,7 @@ std::optional<Analysis> analysisOf(FolderWatch::Sighting& sighting,
   }
   try {
     Workspace workspace(Dataset{.tensors = {sighting.tensor}}, device);
-    kept.push_back(analyze(workspace[0], quantization, Effort::Exact, job));
+    kept.push_back(analyze(workspace[0], quantization, effortFor(sighting.tensor), job));
   } catch (const InputError& error) {
     if (std::ranges::count(timeline.failures, error.what()) == 0) {
       timeline.failures.emplace_back(error.what());
@@ -133,7 +137,7 @@ std::optional<TensorDetail> stepDetailOf(FolderWatch& watch, const Timeline& tim
   }
   Workspace workspace({.title = "Step " + countText(step), .tensors = {sightings.at(step)->tensor}},
                       device);
-  return detailOf(workspace, 0, recipes, Effort::Exact, job);
+  return detailOf(workspace, 0, recipes, effortFor(workspace[0].tensor()), job);
 }
 
 }  // namespace taper

@@ -11,7 +11,7 @@
 
 namespace taper {
 
-struct Outcome {
+struct CaseOutcome {
   std::string name;
   std::vector<float> values;
   /// As a share of each value's size, or of 1 if that is more.
@@ -19,13 +19,13 @@ struct Outcome {
 };
 
 /// Every row operation, on widths that fill neither a vector nor a warp.
-std::vector<Outcome> operationOutcomes(Compute& compute);
+std::vector<CaseOutcome> operationOutcomes(Compute& compute);
 /// Codes, scales and readings.
-std::vector<Outcome> encodingOutcomes(Compute& compute, Depth depth);
-std::vector<Outcome> productOutcomes(Compute& compute, Depth depth);
+std::vector<CaseOutcome> encodingOutcomes(Compute& compute, Depth depth);
+std::vector<CaseOutcome> productOutcomes(Compute& compute, Depth depth);
 
 /// The first value that is too far from the expected one; empty if there is none.
-std::string firstDifference(const std::vector<Outcome>& found,
-                            const std::vector<Outcome>& expected);
+std::string firstDifference(const std::vector<CaseOutcome>& found,
+                            const std::vector<CaseOutcome>& expected);
 
 }  // namespace taper

@@ -14,8 +14,8 @@ bool isNear(float found, float expected, float tolerance) {
   return std::fabs(found - expected) <= tolerance * std::max(1.0F, std::fabs(expected));
 }
 
-std::vector<Outcome> allOutcomes(Compute& compute, Depth depth) {
-  std::vector<Outcome> outcomes = operationOutcomes(compute);
+std::vector<CaseOutcome> allOutcomes(Compute& compute, Depth depth) {
+  std::vector<CaseOutcome> outcomes = operationOutcomes(compute);
   std::ranges::move(encodingOutcomes(compute, depth), std::back_inserter(outcomes));
   std::ranges::move(productOutcomes(compute, depth), std::back_inserter(outcomes));
   return outcomes;
@@ -23,8 +23,8 @@ std::vector<Outcome> allOutcomes(Compute& compute, Depth depth) {
 
 }  // namespace
 
-std::string firstDifference(const std::vector<Outcome>& found,
-                            const std::vector<Outcome>& expected) {
+std::string firstDifference(const std::vector<CaseOutcome>& found,
+                            const std::vector<CaseOutcome>& expected) {
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const auto& [name, values, tolerance] = expected[index];
     for (std::size_t i = 0; i < values.size(); ++i) {

@@ -135,10 +135,10 @@ std::vector<float> decoded(Compute& compute, const Operand& operand, const Sourc
 
 }  // namespace
 
-std::vector<Outcome> encodingOutcomes(Compute& compute, Depth depth) {
+std::vector<CaseOutcome> encodingOutcomes(Compute& compute, Depth depth) {
   const Extents extents{21, depth == Depth::Full ? 451U : 51U, 2};
   FfnCases random;
-  std::vector<Outcome> outcomes;
+  std::vector<CaseOutcome> outcomes;
   for (const EncodingCase& entry : encodingCases(depth)) {
     Array values = compute.arrayOf(awkwardValues(random, extents.count()), extents);
     if (entry.fromBf16) {
@@ -167,10 +167,10 @@ std::vector<Outcome> encodingOutcomes(Compute& compute, Depth depth) {
   return outcomes;
 }
 
-std::vector<Outcome> productOutcomes(Compute& compute, Depth depth) {
+std::vector<CaseOutcome> productOutcomes(Compute& compute, Depth depth) {
   using enum Summed;
   FfnCases random;
-  std::vector<Outcome> outcomes;
+  std::vector<CaseOutcome> outcomes;
   for (const auto& [firstKind, secondKind, extents, terms, outSize] : productCases(depth)) {
     // The forward product and the two gradients'. The last adds to what is there.
     for (const auto& [ofFirst, ofSecond] :

@@ -11,7 +11,7 @@ class OperationCases {
 public:
   explicit OperationCases(Compute& compute) : compute_(&compute) {}
 
-  std::vector<Outcome> run() {
+  std::vector<CaseOutcome> run() {
     activations();
     sums();
     norms();
@@ -54,7 +54,7 @@ private:
               std::initializer_list<Array> results) {
     compute_->run(operation, rows);
     for (const Array& result : results) {
-      Outcome& outcome = outcomes_.emplace_back(Outcome{name, {}, 0x1p-17F});
+      CaseOutcome& outcome = outcomes_.emplace_back(CaseOutcome{name, {}, 0x1p-17F});
       if (result.elementSize == kFloatSize) {
         outcome.values = compute_->read(result);
       } else {
@@ -259,12 +259,12 @@ private:
 
   Compute* compute_;
   FfnCases random_;
-  std::vector<Outcome> outcomes_;
+  std::vector<CaseOutcome> outcomes_;
 };
 
 }  // namespace
 
-std::vector<Outcome> operationOutcomes(Compute& compute) {
+std::vector<CaseOutcome> operationOutcomes(Compute& compute) {
   return OperationCases(compute).run();
 }
 

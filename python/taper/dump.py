@@ -29,6 +29,42 @@ _STORED_TYPES = {
     **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
 }
+_TAPER_TYPES = {
+    **{f"float{bits}": f"fp{bits}" for bits in (16, 32, 64)},
+    **{f"float8_{name}": name for name in ("e5m2", "e4m3fnuz", "e5m2fnuz")},
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "e4m3",
+}
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """Stands for an array's values. docs/files.md describes the bins."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    bins: NDArray[np.uint64]
+    #: Of the finite values.
+    least: float
+    greatest: float
+    nonfinite: int
+    device: str = ""
+    #: The ranks among which the array is sharded. Empty if this is all that there is to merge.
+    ranks: tuple[int, ...] = ()
+
+    @property
+    def data(self) -> NDArray[np.uint8]:
+        return self.bins.reshape(-1).view(np.uint8)
+
+    def note(self) -> dict[str, object]:
+        has_range = len(self.bins) > 0
+        return {
+            "shape": self.shape,
+            "dtype": _TAPER_TYPES.get(self.dtype, self.dtype),
+            "min": self.least if has_range else None,
+            "max": self.greatest if has_range else None,
+            "nonfinite": self.nonfinite,
+        }
 
 
 @dataclass(frozen=True)
@@ -45,7 +81,7 @@ class Snapshot:
 class Entry:
     """One tensor of a dump."""
 
-    values: Snapshot
+    values: Snapshot | Sketch
     role: Role = "activation"
     operation: str = ""
     #: For an output, the names of the tensors that it was made from.
@@ -87,8 +123,10 @@ def snapshot(array: Any, name: str) -> Snapshot:
 
 
 def _note(entry: Entry, order: int, step: int | None, loss_scale: float) -> str:
+    sketch = entry.values.note() if isinstance(entry.values, Sketch) else None
     note = {
-        "version": 1,
+        "version": 2 if sketch else 1,
+        "sketch": sketch,
         "role": entry.role,
         "axis": entry.axis,
         "step": step,
@@ -112,8 +150,8 @@ def write_dump(
         values = entry.values
         notes[f"taper:{name}"] = _note(entry, order, step, loss_scale)
         header[name] = {
-            "dtype": _STORED_TYPES[values.dtype],
-            "shape": values.shape,
+            "dtype": "U64" if isinstance(values, Sketch) else _STORED_TYPES[values.dtype],
+            "shape": values.bins.shape if isinstance(values, Sketch) else values.shape,
             "data_offsets": [offset, offset + values.data.size],
         }
         offset += values.data.size

@@ -1,15 +1,16 @@
 """Records steps of a PyTorch model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import nn
 
-from taper.dump import Role, StrPath, checked_role
-from taper.recording import Patterns, Recording, rank_from_environment
+from taper.dump import Entry, Role, Sketch, StrPath, checked_role, write_dump
+from taper.recording import Patterns, Recording, matches, rank_from_environment, step_path
+from taper.sketches import merged_across_shards, sketch_of
 from taper.tensors import floats_of
 from taper.tracer import StepTracer
 
@@ -28,7 +29,12 @@ class Recorder:
         on_nan: Also dump a step that has a NaN or an Inf.
         spike: Also dump a step in which an amax is so many times its recent greatest.
         most_triggers: Until so many such steps have come, every step is copied to the host.
+            Sketches that are gathered are made at every step, since any rank may trigger.
         rank: By default that of `torch.distributed`. Each rank has a subfolder.
+        sketches: Save each tensor's sketch in place of its values. Under `torch.distributed`, all
+            ranks must then record the same steps, and rank 0 writes for them all.
+        sharded: For sketches: patterns of tensors' names, each with the process group among which
+            those tensors are split. A DTensor needs none.
     """
 
     def __init__(
@@ -44,9 +50,20 @@ class Recorder:
         spike: float | None = None,
         most_triggers: int = 3,
         rank: int | None = None,
+        sketches: bool = False,
+        sharded: Mapping[str, Any] | None = None,
     ) -> None:
+        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        if sharded and not (sketches and distributed):
+            raise ValueError("sharded needs sketches=True, and torch.distributed")
+        self._sketches = sketches
+        self._gathers = sketches and distributed
+        self._has_triggers = on_nan or spike is not None
+        self._shard_ranks = {
+            pattern: torch.distributed.get_process_group_ranks(group)
+            for pattern, group in (sharded or {}).items()
+        }
         if rank is None:
-            distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
             rank = torch.distributed.get_rank() if distributed else rank_from_environment()
         self._recording = Recording(
             folder,
@@ -85,7 +102,12 @@ class Recorder:
             )
         self._next_step = number + 1
         recording = self._recording
-        self._step = step = StepTracer(recording, recording.is_due(number) or recording.may_trigger)
+        # Where sketches are gathered, another rank's trigger dumps this one's step too.
+        may_trigger = self._has_triggers if self._gathers else recording.may_trigger
+        keeps_values = recording.is_due(number) or may_trigger
+        self._step = step = StepTracer(
+            recording, keeps_values, self._sketch if self._sketches else None
+        )
         try:
             with step.hooks:
                 step.attach(self._model)
@@ -94,7 +116,7 @@ class Recorder:
                 yield self
         except Exception:
             # What led up to it is the dump that one wants most.
-            if step.entries:
+            if step.entries and not self._gathers:
                 recording.write(number, step.entries, scale)
             raise
         finally:
@@ -103,14 +125,39 @@ class Recorder:
         values = floats_of([amax for _, amax in step.amaxes.values()])
         if not values and not step.entries:
             warnings.warn("nothing was recorded: no chosen module was called", stacklevel=3)
-            return
         amaxes = {
             name: (role, value)
             for (name, (role, _)), value in zip(step.amaxes.items(), values, strict=True)
         }
         may_overflow = hasattr(loss_scale, "get_scale") and scale > 1
-        if recording.log(number, amaxes, scale, may_overflow) or recording.is_due(number):
+        is_triggered = bool(amaxes) and recording.log(number, amaxes, scale, may_overflow)
+        is_dumped = is_triggered or recording.is_due(number)
+        if self._gathers and keeps_values:
+            self._write_for_all(number, step.entries, scale, is_dumped)
+        elif is_dumped and step.entries:
             recording.write(number, step.entries, scale)
+
+    def _sketch(self, array: object, name: str) -> Sketch:
+        groups = (ranks for key, ranks in self._shard_ranks.items() if matches(name, [key]))
+        return sketch_of(array, name, next(groups, ()))
+
+    def _write_for_all(
+        self, number: int, entries: dict[str, Entry], scale: float, is_dumped: bool
+    ) -> None:
+        size = torch.distributed.get_world_size()
+        votes = [False] * size
+        torch.distributed.all_gather_object(votes, is_dumped)
+        if not any(votes):
+            return
+        is_writer = torch.distributed.get_rank() == 0
+        gathered: list[Any] = [None] * size
+        own = (self._recording.folder, entries)
+        torch.distributed.gather_object(own, gathered if is_writer else None, dst=0)
+        if is_writer:
+            folders, by_rank = zip(*gathered, strict=True)
+            for folder, merged in zip(folders, merged_across_shards(by_rank), strict=True):
+                if merged:
+                    write_dump(step_path(folder, number), merged, number, scale)
 
     def add(self, name: str, array: Any, role: Role = "activation") -> None:
         """Adds a tensor, or anything that NumPy can convert, to the step that is being recorded."""

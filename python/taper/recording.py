@@ -32,6 +32,10 @@ def rank_from_environment() -> int | None:
     return int(os.environ["RANK"]) if shared else None
 
 
+def step_path(folder: Path, step: int) -> Path:
+    return folder / f"step-{step}.safetensors"
+
+
 class Recording:
     """Decides which steps are dumped, and writes them."""
 
@@ -102,7 +106,7 @@ class Recording:
         return trigger is not None
 
     def write(self, step: int, entries: Mapping[str, Entry], loss_scale: float = 1) -> None:
-        write_dump(self.folder / f"step-{step}.safetensors", entries, step, loss_scale)
+        write_dump(step_path(self.folder, step), entries, step, loss_scale)
 
     def _trigger_in(
         self, amaxes: Mapping[str, tuple[Role, float]], loss_scale: float, may_overflow: bool

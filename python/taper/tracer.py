@@ -12,9 +12,11 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from taper.dump import Entry, Role, Snapshot, snapshot
+from taper.dump import Entry, Role, Sketch, Snapshot, snapshot
 from taper.recording import Recording
 from taper.tensors import amax_of, tensors_in
+
+Sketcher = Callable[[object, str], Sketch]
 
 #: Recorded beside all of torch.nn.functional. The rest only moves values, or rounds alike anywhere.
 _ARITHMETIC = frozenset(
@@ -66,13 +68,14 @@ def _is_recorded(function: Callable[..., Any]) -> bool:
 class StepTracer(TorchFunctionMode):
     """Collects one step's tensors, in the order in which they come."""
 
-    def __init__(self, recording: Recording, keeps_values: bool) -> None:
+    def __init__(self, recording: Recording, keeps_values: bool, sketcher: Sketcher | None) -> None:
         super().__init__()
         self.entries: dict[str, Entry] = {}
         self.amaxes: dict[str, tuple[Role, torch.Tensor]] = {}
         self.hooks = ExitStack()
         self._recording = recording
         self._keeps_values = keeps_values
+        self._sketcher = sketcher
         self._calls: list[_Call] = []
         self._uses: Counter[str] = Counter()
         self._names: set[str] = set()
@@ -92,7 +95,9 @@ class StepTracer(TorchFunctionMode):
         elif not isinstance(value, torch.Tensor):
             greatest = np.abs(np.asarray(value, dtype=np.float32)).max(initial=0)
             self.amaxes[own] = (role, torch.tensor(float(greatest), device="cpu"))
-        if self._keeps_values:
+        if self._keeps_values and self._sketcher:
+            self.entries[own] = Entry(self._sketcher(value, own), role, **trace)
+        elif self._keeps_values:
             self.entries[own] = Entry(self._shared(snapshot(value, own)), role, **trace)
         return own
 

@@ -50,7 +50,8 @@ TEST_F(CompareWindow, DroppedDumpsAreComparedAndTheirNamesStayText) {
   drop(folder / "other.npz");
   settle();
   EXPECT_THAT(findings(), AllOf(HasSubstr("&lt;b&gt;odd"), HasSubstr("NaN at [2]")));
-  find<QTabWidget>("Layer charts")->setCurrentIndex(2);
+  EXPECT_THAT(find<ChartView>("Error by layer")->chart().subtitle, HasSubstr("1 with NaN"));
+  find<QTabWidget>("Comparison charts")->setCurrentIndex(2);
   EXPECT_EQ(cell("Compare figures", "<b>odd", "NaN"), "1 / 2");
 
   writeFile(folder / "other.npz", {floatTensor("stranger", {1}, {1})});

@@ -1,4 +1,7 @@
+#include <QDialogButtonBox>
+#include <QLineEdit>
 #include <QMessageBox>
+#include <QPushButton>
 #include <QSemaphore>
 
 #include "datasets/io/atomic_file.h"
@@ -26,6 +29,31 @@ TEST_F(WindowTest, TheChartOnScreenExportsWithItsFigures) {
   press(Qt::Key_E, Qt::ControlModifier);
   settle();
   EXPECT_EQ(QImage(qtPath(folder / "picture.png")).width(), 1800);
+}
+
+TEST_F(WindowTest, RawBytesOpenOnceTheirLayoutFitsTheFile) {
+  writeWholeFile(folder / "device.bin", std::string(24, '\x08'));
+  std::vector<bool> couldOpen;
+  QTimer answer;
+  answer.callOnTimeout([&] {
+    QWidget* dialog = QApplication::activeModalWidget();
+    if (dialog == nullptr || !dialog->windowTitle().contains("as raw bytes")) {
+      return;
+    }
+    auto* shape = dialog->findChild<QLineEdit*>();
+    QPushButton* open = dialog->findChild<QDialogButtonBox*>()->button(QDialogButtonBox::Open);
+    for (const char* text : {"5, 5", "-1 x 6"}) {
+      shape->setText(text);
+      couldOpen.push_back(open->isEnabled());
+    }
+    open->click();
+  });
+  answer.start(20);
+  willPick(folder / "device.bin");
+  press(Qt::Key_O, Qt::ControlModifier | Qt::AltModifier);
+  settle();
+  EXPECT_EQ(couldOpen, (std::vector{false, true}));
+  EXPECT_TRUE(treeRow("device").isValid());
 }
 
 TEST_F(WindowTest, AStudyComesBackInAnotherWindow) {

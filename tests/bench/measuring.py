@@ -16,6 +16,14 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def cost(*command: object) -> tuple[float, float]:
+    """In seconds and megabytes."""
+    start = time.perf_counter()
+    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
+    done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
 def json_of(*command: object) -> Any:
     done = subprocess.run([str(part) for part in command], check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout)

@@ -5,7 +5,6 @@ import os
 import statistics
 import subprocess
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +17,8 @@ import torch
 from comparing import comparing
 from ffn import ffn
 from huggingface_hub import hf_hub_download
-from measuring import json_of, report, seconds
+from many import many
+from measuring import cost, json_of, report, seconds
 from models import models, tuning
 from train import learning, train
 
@@ -127,14 +127,6 @@ def write_tensor(path: Path, rows: int) -> None:
             block.tofile(file)
 
 
-def analyze_cost(taper: Path, path: Path, flags: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak of resident memory in MB."""
-    command = ["/usr/bin/time", "-f", "%M", str(taper), "analyze", str(path), *flags]
-    start = time.perf_counter()
-    done = subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
-
-
 def scale(taper: Path) -> None:
     print("One FP32 tensor of 5 GB against one of 0.5 GB, from the page cache")
     with tempfile.TemporaryDirectory(dir=taper.parent) as folder:
@@ -148,7 +140,7 @@ def scale(taper: Path) -> None:
             ["--format", "nvfp4"],
         ]:
             runs = [
-                (analyze_cost(taper, small, flags), analyze_cost(taper, large, flags))
+                (cost(taper, "analyze", small, *flags), cost(taper, "analyze", large, *flags))
                 for _ in range(3)
             ]
             ratio = statistics.median(big[0] / little[0] for little, big in runs)
@@ -175,6 +167,7 @@ def main() -> None:
         "start",
         "window",
         "scale",
+        "many",
         "compare",
         "ffn",
         "train",
@@ -208,6 +201,8 @@ def main() -> None:
         )
     if "scale" in chosen:
         scale(arguments.build / "taper")
+    if "many" in chosen:
+        many(arguments.build)
     if "compare" in chosen:
         comparing(arguments.build / "taper")
     if "ffn" in chosen:

@@ -2,9 +2,12 @@
 // the times in milliseconds as JSON.
 
 #include <QElapsedTimer>
+#include <QScrollBar>
 #include <QSettings>
 #include <QSlider>
 #include <QTemporaryDir>
+#include <QThread>
+#include <QTreeView>
 
 #include <fmt/core.h>
 
@@ -85,6 +88,31 @@ void measure(const Path& model) {
              summary("target", target), summary("format", format), summary("drag", drag));
 }
 
+/// For a model with very many tensors.
+void measureScrolling(const Path& model) {
+  WindowDriver driver;
+  QElapsedTimer whole;
+  whole.start();
+  const double list = timeUntil(driver, &Explorer::tensorsChanged, [&] { driver.drop(model); });
+  auto* tree = driver.window.findChild<QTreeView*>();
+  tree->expandAll();
+  QScrollBar* bar = tree->verticalScrollBar();
+  std::vector<double> pages;
+  // Each time also has whatever else the window did since the page before.
+  while (driver.window.explorer().isBusy()) {
+    QThread::msleep(16);
+    QElapsedTimer timer;
+    timer.start();
+    bar->setValue((bar->value() + bar->pageStep()) % std::max(bar->maximum(), 1));
+    QApplication::processEvents();
+    pages.push_back(static_cast<double>(timer.nsecsElapsed()) / 1e6);
+  }
+  fmt::print(
+      R"({{"list": {:.0f}, "exact": {}, "scroll": {{"median": {:.1f}, "p99": {:.0f}, "max": {:.0f}}}}})"
+      "\n",
+      list, whole.elapsed(), quantile(pages, 0.5), quantile(pages, 0.99), quantile(pages, 1));
+}
+
 }  // namespace
 }  // namespace taper
 
@@ -93,7 +121,9 @@ int main(int argc, char** argv) {
     const QTemporaryDir settings;
     QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings.path());
     const QApplication application(argc, argv);
-    taper::measure(taper::pathOf(QApplication::arguments().value(1)));
+    const QStringList arguments = QApplication::arguments();
+    (arguments.value(2) == "scroll" ? taper::measureScrolling
+                                    : taper::measure)(taper::pathOf(arguments.value(1)));
     return 0;
   } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);

@@ -257,8 +257,8 @@ def test_what_does_not_fit_is_named(taper, block):
     taper.refuses("ffn", "x.npy", cause="--up and --down")
     for scale in [f"{up}_scale_inv", up.replace("weight", "scale_weight")]:
         codes = {up: np.ones((HIDDEN, WIDTH), "u1"), scale: np.ones(1, "f4")}
-        save_file(block.llama() | codes, "fp8.safetensors")
-        refusal = taper("ffn", "fp8.safetensors", "--as", "e4m3", status=2).stderr
+        save_file(block.llama() | codes, "int8.safetensors")
+        refusal = taper("ffn", "int8.safetensors", status=2).stderr
         assert f"does not apply '{scale}'" in refusal
     taper.refuses("ffn", "--shape", "4096", cause="is no shape")
     taper.refuses("ffn", "--shape", "1000000x4000000", cause="TB of memory")

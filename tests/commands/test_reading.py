@@ -1,11 +1,17 @@
 """Files as other libraries write them, and damaged ones."""
 
+import itertools
 import json
 import os
+import pickle
 import struct
+import subprocess
 import zipfile
+from collections import OrderedDict
 from pathlib import Path
 
+import en_dtypes
+import gguf
 import h5py
 import ml_dtypes
 import numpy as np
@@ -139,6 +145,15 @@ def test_a_folder_of_dumps_is_one_dataset(taper):
     assert names(listing, "skipped") == ["cut.npy"]
 
 
+def test_the_index_of_a_form_that_is_missing_or_not_read_is_passed_over(taper):
+    os.mkdir("m")
+    Path("m/a.bin").write_bytes(pickle.dumps({"a": X}))
+    Path("m/a.msgpack").write_bytes(b"\x81\xa1a")
+    for index, shard in {"flax": "a.msgpack", "model": "a.safetensors", "torch": "a.bin"}.items():
+        Path(f"m/{index}.index.json").write_text(json.dumps({"weight_map": {"a": shard}}))
+    assert_same(taper.read("m"), {"a": X})
+
+
 def test_a_sharded_model_opens_by_folder_or_index(taper):
     os.mkdir("m")
     for name in "ab":
@@ -179,18 +194,14 @@ def test_other_files_are_refused_with_their_cause(taper):
     ]:
         Path("x").write_bytes(content)
         taper.refuses("list", "x", cause=cause)
-    with zipfile.ZipFile("x.pt", "w") as archive:
-        archive.writestr("x/data.pkl", "")
-    taper.refuses("list", "x.pt", cause="PyTorch")
     os.mkfifo("pipe")
     taper.refuses("list", "pipe", cause="pipe")
 
 
 def test_other_tools_files_have_their_readers_checksums(taper, samples):
     expected = json.loads((samples / "expected.json").read_text())
-    files = [name for name in expected if Path(name).suffix not in {".gguf", ".pt", ".pth"}]
-    assert len(files) > 25
-    for file in files:
+    assert len(expected) > 40
+    for file in expected:
         values = taper.read(samples / file)
         for name, wanted in expected[file].items():
             x = np.nan_to_num(values[name].astype(np.float64), nan=0, posinf=0, neginf=0).ravel()
@@ -220,6 +231,225 @@ def test_hdf5_second_names_and_missing_virtual_sources_are_named(taper):
     assert names(taper.json("list", "x.h5"), "skipped") == ["tied", "gone"]
 
 
-def test_another_tools_scales_are_not_ignored_in_silence(taper):
-    save_file({"w": X.astype(ml_dtypes.float8_e4m3fn), "w_scale_inv": np.ones(1, "f4")}, "q.st")
+def test_every_other_sample_opens_or_names_its_cause(taper, samples):
+    expected = json.loads((samples / "expected.json").read_text())
+    for path in samples.glob("*/*.*"):
+        if str(path.relative_to(samples)) not in expected:
+            done = subprocess.run(
+                taper.command("analyze", path), capture_output=True, env=taper.env
+            )
+            assert done.returncode == 0 or (done.returncode, path.name.encode() in done.stderr) == (
+                2,
+                True,
+            )
+    big, little = (
+        taper.read(samples / f"gguf/zackshen_test-{order}-v3.gguf") for order in ("be", "le")
+    )
+    assert_same(big, little)
+
+
+def test_a_small_npz_with_zip64_sizes_opens(taper):
+    with (
+        zipfile.ZipFile("x.npz", "w") as archive,
+        archive.open("x.npy", "w", force_zip64=True) as entry,
+    ):
+        np.save(entry, X)
+    assert_same(taper.read("x.npz"), {"x": X})
+
+
+def test_opaque_hdf5_takes_its_format_from_an_attribute_or_asks(taper):
+    x = np.float32([1, -2.5])
+    with h5py.File("x.h5", "w") as file:
+        file.update(dict.fromkeys(["named", "bare"], x.astype(ml_dtypes.bfloat16).view("V2")))
+        file["named"].attrs["dtype"] = "bfloat16"
+    assert_same(taper.read("x.h5"), {"named": x})
+    assert "--as" in taper.json("list", "x.h5")["skipped"][0]["reason"]
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_pickled_arrays_open_in_every_protocol(taper, rng, protocol):
+    x = rng.normal(size=(3, 40, 50)).astype("f4")
+    arrays = {
+        "é\\": x,
+        "f": np.asfortranarray(x),
+        "k": x.transpose(1, 0, 2),
+        "big": x.astype(">f4"),
+    }
+    arrays |= {"bf16": X.astype(ml_dtypes.bfloat16), "none": np.zeros((0, 4)), "one": np.array(2.5)}
+    content = {"a": OrderedDict(arrays), 7: [X, {"b": X > 3}], "text": np.array(["a"]), "loss": 0.5}
+    content["cycle"] = content
+    Path("x.pkl").write_bytes(pickle.dumps(content, protocol))
+    wanted = {f"a.{name}": array.astype("f4") for name, array in arrays.items()}
+    assert_same(taper.read("x.pkl"), wanted | {"7.0": X, "7.1.b": X > 3})
+    assert names(taper.json("list", "x.pkl"), "skipped") == ["text"]
+
+
+def test_a_dict_in_an_npy_file_opens(taper):
+    np.save("x.npy", {"a": X})
+    assert_same(taper.read("x.npy"), {"x.a": X})
+
+
+class Call:
+    def __init__(self, function, *arguments):
+        self.reduced = function, arguments
+
+    def __reduce__(self):
+        return self.reduced
+
+
+def test_no_kind_of_pickled_array_goes_unnamed(taper):
+    content = {"loss": np.float32(2.5), "masked": np.ma.array(X), "w@@.0": X.ravel()}
+    Path("x.pkl").write_bytes(pickle.dumps(content))
+    assert_same(taper.read("x.pkl"), {"loss": np.float32(2.5)})
+    assert names(taper.json("list", "x.pkl"), "skipped") == ["masked", "w@@.0"]
+
+
+def test_a_pickle_runs_nothing(taper):
+    Path("x.pkl").write_bytes(pickle.dumps({"call": Call(os.mkdir, "ran"), "x": X}))
+    assert_same(taper.read("x.pkl"), {"x": X})
+    assert not Path("ran").exists()
+
+
+def test_paddle_has_bf16_as_uint16_and_sums_over_its_first_axis(taper):
+    x = X.reshape(6, 4)
+    state = {"fc.weight": x.astype(ml_dtypes.bfloat16).view("u2"), "embedding.weight": x}
+    state |= {"inner": Call(tuple, ("linear_0.b_0", x)), "StructuredToParameterName@@": {"a": "b"}}
+    Path("m.pdparams").write_bytes(pickle.dumps(state, 4))
+    assert_same(taper.read("m.pdparams"), dict.fromkeys(list(state)[:3], x))
+    assert [own["axis"] for own in taper.json("list", "m.pdparams")["tensors"]][:2] == ["0", "1"]
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_keras_archive_opens(taper, compression):
+    write_hdf5("w.h5", {"dense/vars/0": X})
+    with h5py.File("w.h5", "a") as file:
+        file.create_dataset("packed", data=X, compression="gzip")
+        file.create_dataset("outside", (4,), "u1", external=[("w.h5", 0, 4)])
+    with zipfile.ZipFile("m.keras", "w", compression) as archive:
+        archive.writestr("config.json", "{}")
+        archive.write("w.h5", "model.weights.h5")
+    assert_same(taper.read("m.keras"), {"dense/vars/0": X, "packed": X})
+
+
+def test_gguf_blocks_are_the_gguf_librarys_and_other_types_are_named(taper, rng):
+    kinds = gguf.GGMLQuantizationType
+    x = rng.normal(size=(3, 7, 4128)).astype("f4")
+    writer = gguf.GGUFWriter("x.gguf", "llama")
+    writer.add_array("tokens", ["a", "bc"])
+    wanted = {}
+    for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1"]:
+        packed = gguf.quantize(x, kinds[name])
+        writer.add_tensor(name, packed, raw_dtype=kinds[name])
+        wanted[name] = gguf.dequantize(packed, kinds[name])
+    writer.add_tensor("k", np.zeros((2, 144), "u1"), raw_dtype=kinds.Q4_K)
+    # With 123 tensors, the file starts as safetensors does: with a brace at its ninth byte.
+    for index in range(123 - 9):
+        writer.add_tensor(str(index), X)
+        wanted[str(index)] = X
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    assert_same(taper.read("x.gguf"), wanted)
+    listing = taper.json("list", "x.gguf")
+    assert (listing["tensors"][4]["dtype"], listing["tensors"][4]["bytes"]) == (
+        "q4_0",
+        x.size * 18 // 32,
+    )
+    assert "Q4_K" in listing["skipped"][0]["reason"]
+
+
+def test_raw_bytes_follow_their_layout(taper, rng):
+    codes = rng.integers(0, 100, 16 + 30 * 64, "u1")
+    codes.tofile("x.bin")
+    values = codes.view(en_dtypes.hifloat8).astype("f4")
+    for layout, wanted in {
+        "hif8": values,
+        "hif8,shape=-1x8": values.reshape(-1, 8),
+        "hif8,shape=4x5,offset=0x10": values[16:36].reshape(4, 5),
+        "hif8,shape=-1x50,offset=16,strides=64x1": values[16:].reshape(30, 64)[:, :50],
+        "hif8,shape=64x30,offset=16,strides=1x64": values[16:].reshape(30, 64).T,
+        "int16,offset=2,order=big": codes[2:].view(">i2"),
+    }.items():
+        assert_same(taper.read("x.bin", "--raw", layout), {"x": wanted})
+    for layout, cause in {
+        "hif8,shape=4x5": "too many",
+        "hif8,shape=-1x7": "too few",
+        "fp32,offset=1": "too many",
+        "hif8,shape=2x2,strides=9999x1": "too few",
+        "hif8,shap=3": "no part of a raw layout",
+        "mxfp4": "cannot be read as",
+    }.items():
+        taper.refuses("list", "x.bin", "--raw", layout, cause=cause)
+    taper.refuses("list", "x.bin", cause="--raw")
+    np.save("input.npy", values)
+    os.rename("input.npy", "input.bin")
+    taper("compare", "input.bin", "x.bin", "--raw", "hif8", "--format", "hif8", "--scaling", "none")
+
+
+@pytest.mark.parametrize(
+    ("name", "scales", "block"),
+    [
+        ("fc.weight_scale", (), (1000, 300)),
+        ("fc.scale_weight", (1,), (1000, 300)),
+        ("fc.qscale_weight", (1,), (1000, 300)),
+        ("fc.scale", (8, 3), (128, 128)),
+        ("fc.weight_scale", (1000, 1), (1, 300)),
+        ("fc.weight_scale", (1000,), (1, 300)),
+        ("fc.weight_scale_inv", (8, 3), (128, 128)),
+        ("fc.weight_scale_inv", (8, 3), (125, 100)),
+    ],
+)
+def test_fp8_weights_come_with_their_scales_even_from_another_shard(
+    taper, rng, name, scales, block
+):
+    codes = rng.normal(size=(1000, 300)).astype(ml_dtypes.float8_e4m3fn)
+    scale = rng.uniform(1, 2, scales).astype("f4")
+    os.mkdir("m")
+    save_file({"fc.weight": codes}, "m/a.safetensors")
+    save_file({name: scale}, "m/b.safetensors")
+    Path("m/config.json").write_text(
+        json.dumps({"quantization_config": {"weight_block_size": block}})
+    )
+    whole = np.kron(scale.reshape(-(-1000 // block[0]), -1), np.ones(block, "f4"))[:1000, :300]
+    assert_same(taper.read("m"), {"fc.weight": codes.astype("f4") * whole})
+    assert taper.json("list", "m")["tensors"][0]["dtype"] == "e4m3"
+
+
+def test_scales_that_are_not_applied_are_not_ignored_in_silence(taper):
+    save_file({"w": X.astype("i1"), "w_scale": np.ones(1, "f4")}, "q.st")
     assert "quantized already" in taper("analyze", "q.st").stderr
+    save_file({"fc.qweight": X.astype("i4"), "fc.scales": X}, "q.st")
+    assert "quantized already" in taper("analyze", "q.st").stderr
+    codes = np.ones((100, 100), ml_dtypes.float8_e4m3fn)
+    Path("config.json").write_text('{"quantization_config": {"quant_method": "fp8"}}')
+    save_file({"w": codes}, "q.st")
+    assert "quantized already" in taper("analyze", "q.st").stderr
+    save_file({"w": codes, "w_scale": np.ones((3, 3), "f4")}, "q.st")
+    assert "fit no block size" in taper.json("list", "q.st")["skipped"][0]["reason"]
+
+
+def test_msprobe_has_steps_roles_and_the_order_of_its_index(taper, rng):
+    calls = ["Module.z.Linear.forward.0", "Functional.gelu.0.forward"]
+    order = [f"{calls[0]}.{part}" for part in ("input.0", "output.0", "parameters.weight")]
+    order += [f"{calls[1]}.input.0", f"{calls[1]}.output.0", "Module.z.Linear.backward.0.input.0"]
+    order += ["Module.z.Linear.parameters_grad.weight"]
+    x = rng.normal(size=50)
+    for run, step in itertools.product("ab", (2, 10)):
+        folder = Path(f"{run}/step{step}/rank0/dump_tensor_data")
+        folder.mkdir(parents=True)
+        for place, name in enumerate(order):
+            np.save(
+                folder / f"{name}.npy",
+                x * (2 if run == "b" and place >= (4 if step == 2 else 1) else 1),
+            )
+        entries = [{"Max": float("nan"), "data_name": f"{name}.npy"} for name in order]
+        (folder.parent / "dump.json").write_text(json.dumps({"data": entries})[:-1])
+    tensors = taper.json("list", "a")["tensors"][:7]
+    assert [Path(own["name"]).name for own in tensors] == [
+        order[at] for at in (0, 2, 1, 3, 4, 5, 6)
+    ]
+    roles = ["activation", "weight", *["activation"] * 3, "output-gradient", "weight-gradient"]
+    assert [own["role"] for own in tensors] == roles
+    result = taper.json("compare", "a", "b", status=1)
+    assert (result["samples"], result["first_divergence"]) == (2, order[4])

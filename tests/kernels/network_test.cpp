@@ -32,7 +32,7 @@ TEST_P(ComputeOnPath, MatchesTheReference) {
 
 TEST_P(ComputeOnPath, EncodesTheSameBitsOnAnyNumberOfThreads) {
   setThreadCount(1);
-  const std::vector<Outcome> alone = encodingOutcomes(*cpuDevice().compute(), Depth::Full);
+  const std::vector<CaseOutcome> alone = encodingOutcomes(*cpuDevice().compute(), Depth::Full);
   setThreadCount(5);
   EXPECT_EQ(firstDifference(encodingOutcomes(*cpuDevice().compute(), Depth::Full), alone), "");
 }

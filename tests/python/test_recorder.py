@@ -223,7 +223,8 @@ def test_weights_of_modules_that_are_never_called_are_recorded():
 RANK = """
 import sys, torch, taper
 rank = int(sys.argv[1])
-torch.distributed.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
+store = f"file://{sys.argv[2]}"
+torch.distributed.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(torch.nn.Linear(2, 2)))
 with taper.Recorder(model, "run").step():
     model(torch.full((1, 2), float(rank))).sum().backward()
@@ -260,5 +261,6 @@ def test_save_keeps_types_shapes_and_order_and_needs_no_framework(taper):
         assert loaded.tolist() == torch.as_tensor(arrays[name]).tolist()
     with pytest.raises(TypeError, match="'text' holds"):
         save("x.safetensors", {"text": ["a"]})
-    code = "import sys, taper; taper.save('y.safetensors', {'y': [1.5]}); sys.exit('torch' in sys.modules)"
+    code = "import sys, taper; taper.save('y.safetensors', {'y': [1.5]})"
+    code += "; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

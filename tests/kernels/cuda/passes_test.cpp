@@ -12,16 +12,16 @@ namespace {
 
 class GpuPasses : public testing::Test, public OnHarness {
 protected:
-  struct Outcome {
+  struct CaseOutcome {
     std::vector<std::byte> yield;
     std::vector<std::uint32_t> scales;
     PassResult result;
   };
 
-  static Outcome pass(Device& on, const Tensor& tensor, const Settings& settings, Measure measure,
-                      Yield yield) {
+  static CaseOutcome pass(Device& on, const Tensor& tensor, const Settings& settings,
+                          Measure measure, Yield yield) {
     Workspace workspace({.tensors = {tensor}}, on);
-    Outcome outcome;
+    CaseOutcome outcome;
     const auto keepYield = [&](IndexRange, Bytes bytes) {
       outcome.yield.insert(outcome.yield.end(), bytes.begin(), bytes.end());
     };
@@ -44,8 +44,8 @@ protected:
   void expectAsOnCpu(const Tensor& tensor, const std::map<std::string, std::string>& flags) {
     SCOPED_TRACE(testing::PrintToString(flags));
     const Settings settings = settingsOf(flags);
-    const Outcome cpu = pass(cpuDevice(), tensor, settings, Measure::Errors, Yield::Codes);
-    Outcome gpu = pass(*device, tensor, settings, Measure::Errors, Yield::Codes);
+    const CaseOutcome cpu = pass(cpuDevice(), tensor, settings, Measure::Errors, Yield::Codes);
+    CaseOutcome gpu = pass(*device, tensor, settings, Measure::Errors, Yield::Codes);
     EXPECT_TRUE(gpu.yield == cpu.yield);
     EXPECT_TRUE(gpu.scales == cpu.scales);
     ErrorSums& sums = gpu.result.sums;

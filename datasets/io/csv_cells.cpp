@@ -1,7 +1,9 @@
-#include "datasets/training/csv_cells.h"
+#include "datasets/io/csv_cells.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <limits>
 #include <string>
 
 namespace taper {
@@ -14,9 +16,16 @@ std::string_view trimmed(std::string_view text, std::string_view ignored) {
              : text.substr(first, text.find_last_not_of(ignored) + 1 - first);
 }
 
+/// As R and spreadsheets write NaN.
+constexpr std::array<std::string_view, 6> kMissing{"NA",      "N/A",   "#N/A",
+                                                   "#DIV/0!", "#NUM!", "#VALUE!"};
+
 }  // namespace
 
 std::optional<double> numberIn(std::string_view cell) {
+  if (std::ranges::count(kMissing, cell) > 0) {
+    return std::numeric_limits<double>::quiet_NaN();
+  }
   std::string pointed;
   if (const std::size_t comma = cell.find(','); comma != std::string_view::npos) {
     pointed = cell;
@@ -24,10 +33,24 @@ std::optional<double> numberIn(std::string_view cell) {
     cell = pointed;
   }
   cell.remove_prefix(cell.starts_with('+') ? 1 : 0);
+  const bool isNegative = cell.starts_with('-');
+  const std::string_view digits = cell.substr(isNegative ? 1 : 0);
+  const bool isHex = digits.starts_with("0x") || digits.starts_with("0X");
+  cell = isHex ? digits.substr(2) : cell;
   double number = 0;
-  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
-  return error == std::errc() && end == cell.data() + cell.size() ? std::optional(number)
-                                                                  : std::nullopt;
+  const auto [end, error] =
+      std::from_chars(cell.data(), cell.data() + cell.size(), number,
+                      isHex ? std::chars_format::hex : std::chars_format::general);
+  if (error != std::errc() || end != cell.data() + cell.size()) {
+    return std::nullopt;
+  }
+  return isHex && isNegative ? -number : number;
+}
+
+bool isBlankRow(std::string_view row) {
+  row = trimmed(row, " \t,;");
+  return row.empty() ||
+         (row.starts_with('#') && !numberIn(row.substr(0, row.find_first_of(" \t,;"))));
 }
 
 bool CsvCells::nextRow() {
@@ -37,7 +60,7 @@ bool CsvCells::nextRow() {
     rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
     ++line_;
     const std::string_view row = trimmed(whole, " ");
-    if (trimmed(row, " \t,;").empty() || row.starts_with('#')) {
+    if (isBlankRow(row)) {
       continue;
     }
     if (separator_ == 0) {
@@ -47,24 +70,25 @@ bool CsvCells::nextRow() {
       separator_ = found != kSeparators.end() ? *found : ',';
       trailingSeparator_ = row.ends_with(separator_);
     }
-    split(row);
+    const bool trails = trailingSeparator_ && row.ends_with(separator_);
+    cells_ = splitCells(row.substr(0, row.size() - (trails ? 1 : 0)), separator_);
     return true;
   }
   return false;
 }
 
-void CsvCells::split(std::string_view row) {
-  cells_.clear();
-  row.remove_suffix(trailingSeparator_ && row.ends_with(separator_) ? 1 : 0);
+std::vector<std::string_view> splitCells(std::string_view row, char separator) {
+  std::vector<std::string_view> cells;
   for (std::size_t begin = 0; begin <= row.size();) {
     const bool quoted = row.substr(begin).starts_with('"');
     const std::size_t past = quoted ? std::min(row.find('"', begin + 1), row.size()) : begin;
-    const std::size_t end = std::min(row.find(separator_, past), row.size());
-    if (end > begin || separator_ != ' ') {
-      cells_.push_back(trimmed(row.substr(begin, end - begin), " \""));
+    const std::size_t end = std::min(row.find(separator, past), row.size());
+    if (end > begin || separator != ' ') {
+      cells.push_back(trimmed(row.substr(begin, end - begin), " \t\""));
     }
     begin = end + 1;
   }
+  return cells;
 }
 
 }  // namespace taper

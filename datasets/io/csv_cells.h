@@ -6,8 +6,14 @@
 
 namespace taper {
 
-/// With a decimal point or a decimal comma. NaN and Inf count as numbers.
+/// With a decimal point or a decimal comma, or in hexadecimal. NaN, NA and Inf count as numbers.
 std::optional<double> numberIn(std::string_view cell);
+
+/// Without their quotes and the spaces around them. A run of spaces is one separator.
+std::vector<std::string_view> splitCells(std::string_view row, char separator);
+
+/// An empty line, one of only separators, or a comment.
+bool isBlankRow(std::string_view row);
 
 /// Walks through the rows of a table of numbers and short names, past empty lines and comments.
 /// Cells are parted by the first of tab, semicolon, comma and space that the first row has.
@@ -24,8 +30,6 @@ public:
   std::size_t line() const { return line_; }
 
 private:
-  void split(std::string_view row);
-
   std::string_view rest_;
   std::size_t line_ = 0;
   char separator_ = 0;

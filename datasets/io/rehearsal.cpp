@@ -1,0 +1,60 @@
+#include "datasets/io/rehearsal.h"
+
+#include <array>
+#include <csignal>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "datasets/io/file.h"
+
+namespace taper {
+namespace {
+
+[[noreturn]] void rehearse(const std::function<void()>& work, unsigned cpuSeconds) {
+  const rlimit time{cpuSeconds, cpuSeconds};
+  const rlimit noCore{0, 0};
+  ::setrlimit(RLIMIT_CPU, &time);
+  ::setrlimit(RLIMIT_CORE, &noCore);
+  ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM}) {
+    std::signal(signal, SIG_DFL);
+  }
+  // A lock that another thread held at the fork is never released here.
+  ::alarm(2 * cpuSeconds);
+  try {
+    work();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the real run meets it again.
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+
+bool crashesInRehearsal(const std::function<void()>& work, unsigned cpuSeconds, const Job& job) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+    return false;
+  }
+  const File readEnd(ends[0], {});
+  const pid_t child = ::fork();
+  if (child == 0) {
+    rehearse(work, cpuSeconds);
+  }
+  ::close(ends[1]);
+  // The pipe closes when the child ends.
+  for (pollfd end{ends[0], POLLIN, 0}; child > 0 && ::poll(&end, 1, 20) <= 0;) {
+    if (job.stop.stop_requested()) {
+      ::kill(child, SIGKILL);
+    }
+  }
+  int status = 0;
+  const bool hasEnded = child > 0 && ::waitpid(child, &status, 0) == child;
+  job.check();
+  return hasEnded && status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM);
+}
+
+}  // namespace taper

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "datasets/io/byte_source.h"
+#include "datasets/io/zip.h"
+
+namespace taper {
+
+struct ZipEntry {
+  std::string name;  ///< Only ever a name: nothing is unpacked to a path.
+  std::string comment;
+  std::size_t index = 0;
+  std::uint64_t size = 0;
+  /// Checks the CRC. An entry that is not compressed is checked once, and read where it lies.
+  ByteOpener open;
+};
+
+/// The files in a zip archive. Their openers outlive it.
+class ZipReader {
+public:
+  /// Throws InputError, also for an entry whose sizes cannot be true.
+  explicit ZipReader(const File& file);
+
+  const Path& path() const { return path_; }
+  const std::vector<ZipEntry>& entries() const { return entries_; }
+  /// Null if there is none.
+  const ZipEntry* find(const std::string& name) const;
+  /// Up to `count` bytes from its start.
+  std::string head(const ZipEntry& entry, std::size_t count) const;
+
+private:
+  Path path_;
+  ZipArchive archive_;
+  std::vector<ZipEntry> entries_;
+  std::unordered_map<std::string_view, const ZipEntry*> byName_;
+};
+
+}  // namespace taper

@@ -1,0 +1,27 @@
+#pragma once
+
+// One file, read as its content says.
+
+#include "datasets/readers/raw_layout.h"
+#include "datasets/tensor.h"
+
+namespace taper {
+
+/// What the user says of files that do not say it themselves.
+struct ReadOptions {
+  const Format* codes = nullptr;  ///< Of untyped codes, and of integers as wide.
+  std::optional<RawLayout> raw;   ///< Of any file whose suffix and signature say nothing else.
+
+  bool operator==(const ReadOptions&) const = default;
+};
+
+/// A file that it names must be within `root`. Throws InputError.
+Dataset openFile(const Path& path, const Path& root, const ReadOptions& reading, const Job& job);
+
+/// Of a binary kind. A `.bin` may be anything.
+bool hasTensorSuffix(const Path& path);
+
+/// Whether a file in a folder is meant to hold tensors, so that failing to read it is news.
+bool looksLikeTensors(const Path& path, const ReadOptions& reading);
+
+}  // namespace taper

@@ -1,0 +1,81 @@
+#pragma once
+
+// Python's pickles, read as data. A call is recorded as an object that says what would have been
+// called with what. Nothing is imported, and nothing runs.
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "datasets/io/byte_cursor.h"
+
+namespace taper {
+
+/// How a string's characters are stored.
+enum class StringCoding : std::uint8_t {
+  Plain,
+  Utf8,
+  Escaped,         ///< Python 2's bytes in protocol 0: "\\x00".
+  EscapedUnicode,  ///< Text in protocol 0: Latin-1 and "\\u005c".
+};
+
+/// Asking a value for a part that it lacks gives `none()`, so that a path through it can be written
+/// down as it should be, and checked at its end.
+struct PickleValue {
+  enum class Kind : std::uint8_t {
+    Other,    ///< None, a float or a huge integer.
+    Integer,  ///< Or a bool.
+    String,   ///< Or bytes.
+    Name,     ///< Of a class or a function: "torch._utils._rebuild_tensor_v2".
+    List,     ///< Or a tuple or a set.
+    Dict,
+    Object,
+    Persistent,  ///< Stands for something outside the pickle. `arguments` says what.
+  };
+  /// A string may hold a whole tensor, so `text` has only its start.
+  static constexpr std::size_t kMostText = 1024;
+
+  Kind kind = Kind::Other;
+  StringCoding coding = StringCoding::Plain;
+  bool isKeyed = false;  ///< Whether `items` are keys and values in turn.
+  std::int64_t number = 0;
+  std::string text;
+  IndexRange place;  ///< Of a string's characters.
+  std::vector<const PickleValue*> items;
+  const PickleValue* callable = &none();
+  const PickleValue* arguments = &none();
+  const PickleValue* state = &none();
+
+  static const PickleValue& none();
+
+  const PickleValue& operator[](std::size_t index) const {
+    return index < items.size() ? *items[index] : none();
+  }
+  const PickleValue& argument(std::size_t index) const { return (*arguments)[index]; }
+  /// The value of a key.
+  const PickleValue& entry(std::string_view key) const;
+  /// A name without its module.
+  std::string_view lastName() const { return std::string_view(text).substr(text.rfind('.') + 1); }
+};
+
+/// One pickle, of any protocol. Its values may refer to each other in cycles.
+class Pickle {
+public:
+  /// Leaves the cursor after it. Throws InputError.
+  explicit Pickle(ByteCursor& cursor);
+  Pickle(const Pickle&) = delete;
+  Pickle& operator=(const Pickle&) = delete;
+
+  const PickleValue& root() const { return *root_; }
+  const std::deque<PickleValue>& values() const { return values_; }
+
+private:
+  std::deque<PickleValue> values_;
+  const PickleValue* root_;
+};
+
+/// The next character of a string.
+char32_t nextCharacter(ByteCursor& cursor, StringCoding coding);
+
+}  // namespace taper

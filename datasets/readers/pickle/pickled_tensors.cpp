@@ -1,0 +1,125 @@
+#include "datasets/readers/pickle/pickled_tensors.h"
+
+#include <unordered_map>
+
+#include "datasets/limits.h"
+
+namespace taper {
+namespace {
+
+class TensorFinder {
+public:
+  using Kind = PickleValue::Kind;
+
+  TensorFinder(std::string name, const PickleSource& source, Dataset& dataset, const Job& job)
+      : name_(std::move(name)), source_(&source), dataset_(&dataset), job_(&job) {}
+
+  void visit(const PickleValue& value, int depth) {
+    // Containers that share their parts could otherwise take forever.
+    constexpr int kMostVisitsOfOne = 16;
+    constexpr std::size_t kMostSteps = 30'000'000;
+    if (++steps_ > kMostSteps) {
+      refuse(source_->file, "has a pickle that refers to its own parts too often to be listed");
+    }
+    if (value.kind == Kind::Object && addArray(value)) {
+      return;
+    }
+    if (value.items.empty() && value.kind != Kind::Object) {
+      return;
+    }
+    Visits& visits = visits_[&value];
+    if (visits.isOpen || ++visits.count > kMostVisitsOfOne) {
+      return;
+    }
+    job_->check();
+    checkNesting(depth, source_->file);
+    visits.isOpen = true;
+    visitParts(value, depth + 1);
+    visits.isOpen = false;
+  }
+
+private:
+  struct Visits {
+    int count = 0;
+    bool isOpen = false;
+  };
+
+  bool addArray(const PickleValue& object) {
+    const std::string name = name_.empty() ? source_->file.stem().string() : name_;
+    const PickledArray array{name, *source_, *dataset_, *job_};
+    if (!addTorchTensor(object, array) && !addNumpyArray(object, array)) {
+      return false;
+    }
+    checkTensorCount(dataset_->tensors.size() + dataset_->skipped.size(), source_->file);
+    if ((nameBytes_ += name.size()) > kMostHeaderBytes) {
+      refuse(source_->file, "has too long names for its tensors; the limit is 100 MB in all");
+    }
+    return true;
+  }
+
+  void visitAs(const std::string& key, const PickleValue& value, int depth) {
+    const std::size_t length = name_.size();
+    name_ += (length == 0 || key.empty() ? "" : ".") + key;
+    visit(value, depth);
+    name_.resize(length);
+  }
+
+  static std::string keyText(const PickleValue& key, std::size_t place) {
+    if (key.kind != Kind::String) {
+      return std::to_string(key.kind == Kind::Integer ? key.number
+                                                      : static_cast<std::int64_t>(place));
+    }
+    // A module's tensors get the names that its state_dict has.
+    const bool isInner =
+        key.text == "_modules" || key.text == "_parameters" || key.text == "_buffers";
+    return isInner ? "" : key.text;
+  }
+
+  /// PaddlePaddle saves a tensor with its inner name.
+  static bool isNamedArray(const PickleValue& list) {
+    return list.items.size() == 2 && list[0].kind == Kind::String && list[1].kind == Kind::Object;
+  }
+
+  void visitParts(const PickleValue& value, int depth) {
+    const std::string_view callable = value.callable->lastName();
+    if (callable == "tuple" && isNamedArray(value.argument(0))) {
+      visit(value.argument(0)[1], depth);
+    } else if (callable == "eval") {
+      visit(value.argument(1).entry(value.argument(0).text), depth);
+    } else if (callable == "_reconstruct") {  // NumPy's array of objects.
+      const PickleValue& objects = (*value.state)[4];
+      visit((*value.state)[1].items.empty() ? objects[0] : objects, depth);
+    } else if (callable == "OrderedDict" && !value.argument(0).items.empty()) {  // In Python 2.
+      for (const PickleValue* pair : value.argument(0).items) {
+        visitAs(keyText((*pair)[0], 0), (*pair)[1], depth);
+      }
+    } else if (value.kind == Kind::Object) {
+      // Before protocol 2, a subclass of dict or list is made from a plain one.
+      const bool hasBase = callable == "_reconstructor";
+      visit(hasBase ? value.argument(2) : *value.arguments, depth);
+      visit(*value.state, depth);
+    }
+    const std::size_t step = value.isKeyed ? 2 : 1;
+    for (std::size_t at = 0; at + step <= value.items.size(); at += step) {
+      visitAs(keyText(value.isKeyed ? value[at] : PickleValue::none(), at / step),
+              value[at + step - 1], depth);
+    }
+  }
+
+  std::string name_;
+  const PickleSource* source_;
+  Dataset* dataset_;
+  const Job* job_;
+  std::unordered_map<const PickleValue*, Visits> visits_;
+  std::size_t steps_ = 0;
+  std::size_t nameBytes_ = 0;
+};
+
+}  // namespace
+
+void addPickledTensors(const PickleValue& root, const std::string& name, const PickleSource& source,
+                       Dataset& dataset, const Job& job) {
+  TensorFinder(name, source, dataset, job).visit(root, 0);
+}
+
+}  // namespace taper

@@ -1,0 +1,122 @@
+#include "tests/fuzz/targets.h"
+
+#include <fstream>
+
+#include <nlohmann/json.hpp>
+
+#include "datasets/io/config_file.h"
+#include "datasets/open_dataset.h"
+#include "datasets/tensor_data.h"
+#include "datasets/text/tokenizer.h"
+#include "datasets/training/labelled_images.h"
+#include "datasets/training/text_corpus.h"
+#include "datasets/training/time_series.h"
+#include "engine/scaling/recipe_file.h"
+#include "engine/study_json.h"
+#include "engine/watch/amax_log.h"
+#include "kernels/input_error.h"
+
+namespace taper {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FuzzFolder {
+  FuzzFolder() {
+    std::string name = fs::temp_directory_path() / "taper-fuzz-XXXXXX";
+    path = ::mkdtemp(name.data());
+  }
+  ~FuzzFolder() { fs::remove_all(path); }
+
+  Path path;
+};
+
+Path written(const Path& name, std::string_view content) {
+  static const FuzzFolder kFolder;
+  Path path = kFolder.path / name;
+  fs::create_directories(path.parent_path());
+  fs::remove(path);
+  std::ofstream(path, std::ios::binary) << content;
+  return path;
+}
+
+template <class Work>
+void unlessRefused(const Work& work) {
+  try {
+    work();
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  }
+}
+
+void readAll(const Sources& sources) {
+  // A small file may rightly stand for far more values than there is time for.
+  constexpr std::size_t kMostValues = 1U << 16;
+  std::size_t room = kMostValues;
+  for (const Tensor& tensor : openDataset(sources, {}).tensors) {
+    if (tensor.count() < room) {
+      room -= tensor.count() + 1;
+      unlessRefused([&] { tensor.sketch ? void(tensor.sketch({})) : void(floatsOf(tensor, {})); });
+    }
+  }
+}
+
+void readFile(std::string_view input) {
+  readAll({{written("input", input)},
+           {input.size() % 2 == 0 ? nullptr : ElementType::named("hif8").format}});
+}
+
+void readTables(std::string_view input) {
+  const Path path = written("input.csv", input);
+  unlessRefused([&] { readAll({{path}}); });
+  unlessRefused([&] { readImageCsv(path, LabelColumn::Guess, {}); });
+  unlessRefused([&] { readTimeSeries(path, {}, {}); });
+  readTextCorpus(path);
+}
+
+/// The first line is a layout for the whole.
+void readRawBytes(std::string_view input) {
+  readAll(
+      {{written("input", input)}, {.raw = RawLayout::parse(input.substr(0, input.find('\n')))}});
+}
+
+/// As each of the files that say something of a folder's tensors.
+void readBesideTensors(std::string_view input) {
+  const std::string header = R"({"w":{"dtype":"F8_E4M3","shape":[5,6],"data_offsets":[0,30]},)"
+                             R"("w_scale":{"dtype":"F16","shape":[2,3],"data_offsets":[30,42]}})";
+  const std::string weights =
+      static_cast<char>(header.size()) + std::string(7, '\0') + header + std::string(42, '8');
+  written("model/w.safetensors", weights);
+  written("model/config.json", input);
+  unlessRefused([&] { readAll({{written("model/model.safetensors.index.json", input)}}); });
+  readAll({{written("model/w.safetensors", weights)}});
+  for (const char* part : {"input.0", "output.0", "parameters.weight"}) {
+    written(std::string("step0/rank0/dump_tensor_data/Module.fc.Linear.forward.0.") + part + ".txt",
+            "1 2");
+  }
+  readAll({{written("step0/rank0/dump.json", input).parent_path()}});
+  AmaxLog(written("amax.jsonl", input)).catchUp({});
+}
+
+void readSettings(std::string_view input) {
+  const Path path = written("input.json", input);
+  unlessRefused([&] { loadRecipe(path).quantizationFor(tensorOfFloats("fc.weight", {1}, {1})); });
+  unlessRefused([&] { studyFromJson(input, path); });
+  Tokenizer(ConfigFile(path)).encode("Héllo, wörld's 123\n  end<|endoftext|>");
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzTarget>& fuzzTargets() {
+  static const std::map<std::string, FuzzTarget> kTargets{
+      {"safetensors", readFile}, {"npy", readFile},     {"zip", readFile},
+      {"pickle", readFile},      {"gguf", readFile},    {"hdf5", readFile},
+      {"text", readTables},      {"raw", readRawBytes}, {"folder", readBesideTensors},
+      {"json", readSettings}};
+  return kTargets;
+}
+
+void feed(FuzzTarget target, std::string_view input) {
+  unlessRefused([&] { target(input); });
+}
+
+}  // namespace taper
