@@ -3,6 +3,7 @@ find_package(nlohmann_json REQUIRED)
 # Debian's CMake files for libzip ask for its command-line tools, so pkg-config finds it.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
 pkg_check_modules(liblzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
@@ -23,6 +24,7 @@ add_library(taper_datasets STATIC
   io/file.cpp
   io/folder.cpp
   io/hdf5.cpp
+  io/hdf5_chunks.cpp
   io/json_file.cpp
   io/rehearsal.cpp
   io/spool.cpp
@@ -73,4 +75,4 @@ add_library(taper_datasets STATIC
 )
 target_link_libraries(taper_datasets
   PUBLIC taper_kernels fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hdf5
-  PRIVATE PkgConfig::libzip PkgConfig::liblzf PkgConfig::pcre2 PkgConfig::utf8proc)
+  PRIVATE PkgConfig::libzip PkgConfig::liblzf PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::zlib)

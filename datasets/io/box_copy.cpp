@@ -152,6 +152,37 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
   return spool;
 }
 
+void forEachUnit(const Box& box, const Shape& unit, const std::function<void(const Shape&)>& visit) {
+  Shape counts(unit.size());
+  std::ranges::transform(box.extent, unit, counts.begin(), divideRoundingUp);
+  Shape index(unit.size());
+  do {
+    Shape start = box.start;
+    for (std::size_t axis = 0; axis < start.size(); ++axis) {
+      start[axis] += index[axis] * unit[axis];
+    }
+    visit(start);
+  } while (advance(index, counts));
+}
+
+void copyIntoBox(const Box& unit, Bytes from, const Box& box, std::span<std::byte> to) {
+  const std::size_t size = from.size() / product(unit.extent);
+  Box inside = unit;
+  for (std::size_t axis = 0; axis < inside.start.size(); ++axis) {
+    inside.start[axis] -= box.start[axis];
+    inside.extent[axis] = std::min(unit.extent[axis], box.extent[axis] - inside.start[axis]);
+  }
+  const Shape unitStrides = rowMajorStrides(unit.extent);
+  const Shape boxStrides = rowMajorStrides(box.extent);
+  const std::size_t first = offsetOf(inside.start, boxStrides);
+  const std::size_t run = std::exchange(inside.extent.back(), 1);
+  Shape index(inside.extent.size());
+  do {
+    std::memcpy(&to[(first + offsetOf(index, boxStrides)) * size],
+                &from[offsetOf(index, unitStrides) * size], run * size);
+  } while (advance(index, inside.extent));
+}
+
 Shape permuted(const Shape& values, const Shape& axes) {
   Shape result(axes.size());
   std::ranges::transform(axes, result.begin(), [&](std::size_t axis) { return values[axis]; });

@@ -24,6 +24,12 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
                               const std::function<void(const Box&, std::span<std::byte>)>& fill,
                               const Job& job);
 
+/// Calls `visit` with the start of each `unit` in such a box.
+void forEachUnit(const Box& box, const Shape& unit, const std::function<void(const Shape&)>& visit);
+
+/// Copies the part of a unit that lies in such a box. Both are row-major.
+void copyIntoBox(const Box& unit, Bytes from, const Box& box, std::span<std::byte> to);
+
 /// The values at the places that `axes` lists.
 Shape permuted(const Shape& values, const Shape& axes);
 

@@ -44,7 +44,7 @@ std::unique_lock<std::recursive_mutex> lockLibrary() {
   std::call_once(prepared, [] {
     // After a damaged file, the library's exit handler can print pages of complaints or crash.
     H5dont_atexit();
-    const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, 32000, 0, 1, "lzf", nullptr, nullptr, decodeLzf};
+    const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, kLzfFilter, 0, 1, "lzf", nullptr, nullptr, decodeLzf};
     H5Zregister(&lzf);
   });
   // Per thread: we report failures ourselves.

@@ -12,6 +12,9 @@
 
 namespace taper {
 
+/// h5py's.
+constexpr H5Z_filter_t kLzfFilter = 32000;
+
 /// Closes an HDF5 identifier of any kind.
 class Hdf5Id {
 public:

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "datasets/io/folder.h"
-#include "datasets/io/hdf5.h"
+#include "datasets/io/hdf5_chunks.h"
 #include "datasets/io/spool.h"
 #include "datasets/io/zip_reader.h"
 #include "datasets/limits.h"
@@ -26,6 +26,11 @@ std::optional<ElementType> floatTypeOf(const Hdf5File& file, hid_t type) {
   std::array<std::size_t, 5> fields{};
   auto& [signAt, exponentAt, exponentBits, mantissaAt, mantissaBits] = fields;
   file.check(H5Tget_fields(type, &signAt, &exponentAt, &exponentBits, &mantissaAt, &mantissaBits));
+  if (std::max({signAt + 1, exponentAt + exponentBits, mantissaAt + mantissaBits}) >
+          H5Tget_precision(type) ||
+      exponentBits == 0 || exponentBits > 32 || mantissaBits == 0) {
+    throw InputError("is damaged: its type's fields do not fit in its bits");
+  }
   if (signAt + 1 != 8 * H5Tget_size(type) || 1 + exponentBits + mantissaBits != signAt + 1) {
     return std::nullopt;
   }
@@ -46,7 +51,13 @@ std::optional<ElementType> floatTypeOf(const Hdf5File& file, hid_t type) {
 /// The type of the stored bytes, or nothing if the library has to convert them to float64.
 std::optional<ElementType> storedTypeOf(const Hdf5File& file, hid_t type) {
   const std::size_t size = H5Tget_size(type);
-  switch (H5Tget_class(type)) {
+  const H5T_class_t kind = H5Tget_class(type);
+  if ((kind == H5T_FLOAT || kind == H5T_INTEGER) &&
+      (size > 16 || H5Tget_precision(type) == 0 ||
+       H5Tget_offset(type) + H5Tget_precision(type) > 8 * size)) {
+    throw InputError("is damaged: its type's bits do not fit in its size");
+  }
+  switch (kind) {
     case H5T_FLOAT:
       return floatTypeOf(file, type);
     case H5T_INTEGER:
@@ -156,15 +167,19 @@ void checkOtherFiles(const Hdf5File& file, hid_t creation, const Path& path, con
   }
 }
 
-/// Reads through the library, in boxes of whole chunks so that each is unpacked once.
-ByteOpener throughLibrary(const Hdf5Source& source, const Tensor& tensor, Shape chunk,
+/// Reads in boxes of whole chunks so that each is unpacked once.
+ByteOpener inBoxes(const Hdf5Source& source, const Tensor& tensor, Shape chunk,
                           bool convert) {
-  return [open = source.open, name = tensor.name, shape = tensor.shape, size = tensor.type.size,
+  return [open = source.open, path = source.path, name = tensor.name, shape = tensor.shape, size = tensor.type.size,
           chunk = std::move(chunk), convert](const Job& job) {
     const Hdf5File file = open(job);
     const Hdf5Id dataset = openHdf5Dataset(file, name.c_str());
     const Hdf5Id type = file.own(convert ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Dget_type(dataset));
+    const Hdf5Chunks chunks(file, dataset, path, name);
     const auto fill = [&](const Box& box, std::span<std::byte> out) {
+      if (chunks.read(box, out.first(convert ? 0 : out.size()))) {
+        return;
+      }
       const std::vector<hsize_t> start(box.start.begin(), box.start.end());
       const std::vector<hsize_t> extent(box.extent.begin(), box.extent.end());
       const Hdf5Id inFile = file.own(H5Dget_space(dataset));
@@ -204,6 +219,11 @@ Tensor describe(const Hdf5Source& source, const Hdf5File& file, const std::strin
     throw InputError("has its values outside the archive");
   }
   const haddr_t offset = H5Dget_offset(dataset);
+  // The library would read on past the end of what is stored.
+  if ((H5Pget_layout(creation) == H5D_COMPACT || offset != HADDR_UNDEF) &&
+      H5Dget_storage_size(dataset) / H5Tget_size(type) < tensor.count()) {
+    throw InputError("is damaged: it stores fewer values than its shape has");
+  }
   const bool inOnePiece = H5Pget_layout(creation) == H5D_CONTIGUOUS && offset != HADDR_UNDEF &&
                           H5Pget_external_count(creation) == 0 &&
                           H5Dget_storage_size(dataset) == bytes;
@@ -227,7 +247,7 @@ Tensor describe(const Hdf5Source& source, const Hdf5File& file, const std::strin
         throw InputError("is damaged: its chunks are empty");
       }
     }
-    tensor.open = throughLibrary(source, tensor, {chunk.begin(), chunk.end()}, !stored);
+    tensor.open = inBoxes(source, tensor, {chunk.begin(), chunk.end()}, !stored);
   }
   if (stored && H5Tget_order(type) == H5T_ORDER_BE) {
     tensor.open = byteSwapped(tensor.open, tensor.type.size);

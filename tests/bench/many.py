@@ -24,8 +24,14 @@ def many_tensors(build: Path, folder: Path) -> None:
     for path in (model, folder / "m.pt"):
         took = statistics.median(cost(build / "taper", "list", path)[0] for _ in range(3))
         report(f"taper list {path.name}", f"{took:.2f} s", "2 s", took <= 2)
-    took, peak = cost(build / "taper", "analyze", model)
-    report("taper analyze", f"{took:.1f} s, {peak:.0f} MB")
+    study = folder / "m.taper"
+    for what, command in {
+        "taper analyze": ["analyze", model],
+        "taper scan, in three formats": ["scan", model, "-o", study],
+        "taper analyze of that study": ["analyze", study],
+    }.items():
+        took, peak = cost(build / "taper", *command)
+        report(what, f"{took:.1f} s, {peak:.0f} MB")
     screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
     times = json_of(*screen, build / "taper_window_bench", model, "scroll")
     report("The window lists them", f"{times['list']:.0f} ms", "2 s", times["list"] <= 2000)

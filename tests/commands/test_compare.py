@@ -300,11 +300,12 @@ def test_masks_that_differ_by_rounding_hide_no_error_in_the_scores(taper, rng, m
 
 def test_a_narrow_type_carries_on_only_once_it_differs_whatever_is_selected(taper, rng):
     x, y = rng.normal(size=(2, 1000)).astype(np.float32)
-    reference = {"a": x.astype(BF16), "b": y}
+    reference = {"a": x.astype(BF16), "b": y, "c": x}
     later = y + np.float32(0.002) * x
     for flags in ((), ("--tensors", "b")):
         compare(taper, reference, reference | {"b": later}, *flags, status=1)
-        compare(taper, reference, {"a": (x + 0.002 * y).astype(BF16), "b": later}, *flags)
+        rounded = (x + 0.002 * y).astype(BF16)
+        compare(taper, reference, reference | {"a": rounded, "b": later}, *flags)
 
 
 def test_only_a_weights_gradient_that_points_anywhere_is_noise(taper, rng):

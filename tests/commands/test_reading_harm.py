@@ -8,6 +8,7 @@ import resource
 import signal
 import struct
 import zipfile
+import zlib
 from pathlib import Path
 
 import h5py
@@ -151,3 +152,32 @@ def test_a_save_that_runs_out_of_room_leaves_the_earlier_file(taper, rng, comman
     output.write_text("earlier")
     taper.refuses(*command.split(), cause=output.name, preexec_fn=little_room)
     assert (output.read_text(), len(os.listdir())) == ("earlier", 2)
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"compression": "lzf"}])
+def test_an_hdf5_chunk_that_is_too_short_is_not_filled_up_from_memory(taper, options):
+    half = bytes(32)
+    packed = {"gzip": zlib.compress(half), "lzf": b"\x1f" + half}
+    with h5py.File("x.h5", "w") as file:
+        dataset = file.create_dataset("x", (16,), "f4", chunks=(16,), **options)
+        dataset.id.write_direct_chunk((0,), packed.get(options.get("compression"), half))
+    taper.refuses("analyze", "x.h5", cause="a chunk of 'x' does not unpack to its size")
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f2", "i8", np.longdouble])
+def test_whole_hdf5_chunks_read_as_h5py_reads_them(taper, rng, dtype):
+    x = rng.integers(0, 50, (5, 7, 9)).astype(dtype)
+    kinds = {
+        "plain": {},
+        "gzip": {"compression": "gzip", "shuffle": True},
+        "lzf": {"compression": "lzf", "shuffle": True},
+        "summed": {"compression": "gzip", "fletcher32": True},
+        "growing": {"maxshape": (None, 7, None)},
+    }
+    with h5py.File("x.h5", "w") as file:
+        for name, options in kinds.items():
+            file.create_dataset(name, data=x, chunks=(2, 7, 4), **options)
+        file.create_dataset("sparse", x.shape, dtype, chunks=(2, 3, 4), fillvalue=3)[0] = x[0]
+        file.create_dataset("unwritten", x.shape, dtype, chunks=(2, 3, 4), fillvalue=3)
+        expected = {name: file[name][:].astype("f4") for name in file}
+    np.testing.assert_equal(taper.read("x.h5"), expected)

@@ -26,7 +26,7 @@ add_library(taper_sanitized_readers OBJECT ${sources})
 set_target_properties(taper_sanitized_readers PROPERTIES UNITY_BUILD_BATCH_SIZE 32
   EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(taper_sanitized_readers PUBLIC taper_datasets
-  PRIVATE PkgConfig::libzip PkgConfig::liblzf PkgConfig::pcre2 PkgConfig::utf8proc)
+  PRIVATE PkgConfig::libzip PkgConfig::liblzf PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::zlib)
 target_compile_options(taper_sanitized_readers PRIVATE ${sanitizers} -O0)
 target_link_options(taper_sanitized_readers INTERFACE ${sanitizers})
 

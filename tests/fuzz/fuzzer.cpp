@@ -3,7 +3,16 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <iconv.h>
+
 #include "tests/fuzz/targets.h"
+
+// Else each UTF-16 input would load and unload its converter, which is slow under the sanitizers.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
+  iconv_open("UTF-8", "UTF-16LE");
+  return 0;
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

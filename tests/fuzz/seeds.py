@@ -37,6 +37,7 @@ def hdf5(file: io.BytesIO, version: str) -> None:
     with h5py.File(file, "w", libver=version) as own:
         own["group/x"] = X.astype(">f2")
         own.create_dataset("packed", data=X, chunks=(2, 2), compression="lzf")
+        own.create_dataset("gzip", data=X, chunks=(3, 3), compression="gzip", shuffle=True)
         own["codes"] = X.astype("u1")
         own["codes"].attrs["format"] = "hif8"
 
