@@ -13,9 +13,10 @@ add_library(taper_cli STATIC
   cli/list_command.cpp
   cli/memory_command.cpp
   cli/model_commands.cpp
+  cli/model_printing.cpp
   cli/options.cpp
   cli/recording_commands.cpp
-  cli/report_printing.cpp
+  cli/report_command.cpp
   cli/scan_commands.cpp
   cli/terminal.cpp
   cli/train_command.cpp
@@ -31,7 +32,9 @@ if(TAPER_GUI)
     gui/activity_bar.cpp
     gui/compare_runner.cpp
     gui/device_selector.cpp
+    gui/draft_keeper.cpp
     gui/explorer.cpp
+    gui/export_actions.cpp
     gui/ffn_runner.cpp
     gui/file_actions.cpp
     gui/job_lane.cpp
@@ -49,7 +52,9 @@ if(TAPER_GUI)
   target_link_libraries(taper_gui PUBLIC taper_widgets)
   target_precompile_headers(taper_gui REUSE_FROM taper_widgets)
 
-  target_sources(taper_main PRIVATE frontend_qt.cpp)
+  qt_add_resources(icon ../packaging/icon.qrc)
+  set_source_files_properties(${icon} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_sources(taper_main PRIVATE frontend_qt.cpp ${icon})
   target_link_libraries(taper_main PRIVATE taper_gui)
 else()
   target_sources(taper_main PRIVATE frontend_none.cpp)
@@ -57,3 +62,7 @@ endif()
 
 add_executable(taper)
 target_link_libraries(taper PRIVATE taper_main taper_gpus)
+
+# For packages, and for tests of a machine without the toolkit.
+add_executable(taper_without_cuda)
+target_link_libraries(taper_without_cuda PRIVATE taper_main taper_no_gpus)

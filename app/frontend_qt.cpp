@@ -6,6 +6,7 @@
 #include "app/frontend.h"
 #include "app/gui/main_window.h"
 #include "widgets/charts/chart_export.h"
+#include "widgets/report/report_export.h"
 
 namespace taper {
 namespace {
@@ -19,18 +20,27 @@ std::unique_ptr<QApplication> startQt() {
   return std::make_unique<QApplication>(count, arguments.data());
 }
 
+std::unique_ptr<QApplication> startQtWithoutDisplay() {
+  qputenv("QT_QPA_PLATFORM", "offscreen");
+  // Standard error is for our own notices, not for remarks on a desktop that is not in use.
+  QLoggingCategory::setFilterRules("*.warning=false");
+  return startQt();
+}
+
 }  // namespace
 
 bool drawsImages() {
   return true;
 }
 
-void writeChart(const Chart& chart, const Path& path) {
-  qputenv("QT_QPA_PLATFORM", "offscreen");
-  // Standard error is for our own notices, not for remarks on a desktop that is not in use.
-  QLoggingCategory::setFilterRules("*.warning=false");
-  const std::unique_ptr<QApplication> application = startQt();
-  exportChart(chart, path);
+void writeChart(const Chart& chart, const Path& path, const ChartSize& size) {
+  const std::unique_ptr<QApplication> application = startQtWithoutDisplay();
+  exportChart(chart, path, size);
+}
+
+void writeReport(const Report& report, const Path& path) {
+  const std::unique_ptr<QApplication> application = startQtWithoutDisplay();
+  exportReport(report, path);
 }
 
 bool runWindow(const Sources& sources, const Path& watched, const std::string& device) {
@@ -48,9 +58,11 @@ bool runWindow(const Sources& sources, const Path& watched, const std::string& d
   if (QApplication::platformName() == "offscreen") {
     return false;
   }
+  QApplication::setWindowIcon(QIcon(":/taper.svg"));
+  QApplication::setDesktopFileName("taper");
   MainWindow window(device);
   window.show();
-  if (!sources.paths.empty()) {
+  if (!window.offerRecovery() && !sources.paths.empty()) {
     window.open(sources);
   }
   if (!watched.empty()) {

@@ -7,6 +7,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "app/frontend.h"
+#include "datasets/io/atomic_file.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -35,6 +36,18 @@ Options headless(Options options) {
   return options;
 }
 
+/// Now, rather than after minutes of work.
+void checkReportPath(const Path& path) {
+  if (path.empty()) {
+    return;
+  }
+  reportFileType(path);
+  if (!drawsImages()) {
+    refuse(path, kNoReportsCause);
+  }
+  const AtomicFile trial(path);
+}
+
 void run(std::span<char*> arguments) {
   std::optional<Options> options = parseCommandLine(arguments);
   if (!options) {
@@ -53,7 +66,9 @@ void run(std::span<char*> arguments) {
     options = headless(*options);
   }
   applyCpuOptions(*options);
-  options->command(*options, {.job = terminalJob(), .writeChart = writeChart});
+  checkReportPath(options->report);
+  options->command(*options,
+                   {.job = terminalJob(), .writeChart = writeChart, .writeReport = writeReport});
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     refuse("standard output", "cannot be written");
   }

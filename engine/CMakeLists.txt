@@ -43,6 +43,7 @@ add_library(taper_engine STATIC
   compare/trust.cpp
   compare/verdict.cpp
   doctor.cpp
+  draft.cpp
   ffn/backward_sweep.cpp
   ffn/block.cpp
   ffn/block_choice.cpp
@@ -75,6 +76,7 @@ add_library(taper_engine STATIC
   network/sites.cpp
   network/transformer.cpp
   pretrained/evaluation.cpp
+  pretrained/example_model.cpp
   pretrained/language_config.cpp
   pretrained/layer_recipes.cpp
   pretrained/loaded_model.cpp
@@ -84,11 +86,20 @@ add_library(taper_engine STATIC
   pretrained/pretrained_model.cpp
   pretrained/quality.cpp
   pretrained/recording.cpp
-  pretrained/report_tables.cpp
+  pretrained/result_tables.cpp
   pretrained/rerun.cpp
   pretrained/saved_model.cpp
   pretrained/sensitivity.cpp
   pretrained/weight_file.cpp
+  report/command_text.cpp
+  report/comparison_section.cpp
+  report/ffn_section.cpp
+  report/memory_section.cpp
+  report/model_section.cpp
+  report/report.cpp
+  report/tensors_section.cpp
+  report/timeline_section.cpp
+  report/training_section.cpp
   sampling.cpp
   scaling/clipping.cpp
   scaling/presets.cpp

@@ -31,6 +31,10 @@ std::string sqnrText(const ErrorSums& errors) {
   return errors.noise == 0 ? "lossless" : fmt::format("{:.2f}", errors.sqnrDb());
 }
 
+std::string decibelsText(const ErrorSums& errors) {
+  return sqnrText(errors) + (std::isfinite(errors.sqnrDb()) ? " dB" : "");
+}
+
 std::string countText(std::uint64_t count) {
   std::string text = std::to_string(count);
   for (std::size_t end = text.size(); end > 3; end -= 3) {
@@ -59,6 +63,15 @@ std::string bytesText(std::uint64_t bytes) {
     size /= 1000;
   }
   return fmt::format("{:.{}f} {}", size, unit == 0 ? 0 : 1, kUnits.at(unit));
+}
+
+std::string listText(std::span<const std::string> items) {
+  std::string text;
+  for (const std::string& item : items) {
+    const char* before = &item == &items.back() ? " and " : ", ";
+    text += &item == items.data() ? item : before + item;
+  }
+  return text;
 }
 
 std::string inertText(std::string_view text) {

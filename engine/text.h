@@ -3,6 +3,7 @@
 // How figures are written, so that a table, a chart and the window all agree.
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,8 @@ std::string numberText(double value);
 std::string significantText(double value);
 /// "31.52", or a word where the ratio is not finite: "lossless", "Inf error", "no signal".
 std::string sqnrText(const ErrorSums& errors);
+/// The same, with "dB" after a number.
+std::string decibelsText(const ErrorSums& errors);
 /// "1,048,576".
 std::string countText(std::uint64_t count);
 /// "1 tensor", "1,024 tensors".
@@ -24,6 +27,9 @@ std::string countText(std::uint64_t count, std::string_view noun);
 std::string shareText(std::uint64_t count, std::uint64_t total);
 /// "137.0 MB", in powers of 1000.
 std::string bytesText(std::uint64_t bytes);
+
+/// "a", "a and b", "a, b and c".
+std::string listText(std::span<const std::string> items);
 
 /// Text for a spreadsheet's cell: with an apostrophe before it if it would be run as a formula.
 std::string inertText(std::string_view text);

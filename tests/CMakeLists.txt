@@ -42,31 +42,32 @@ set_source_files_properties(support/bf16_twin.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-Wno-uninitialized" SKIP_PRECOMPILE_HEADERS ON)
 
 if(TAPER_GUI)
+  add_library(taper_monkey OBJECT support/monkey.cpp)
+  target_link_libraries(taper_monkey PUBLIC taper_gui Qt6::Test)
+  target_compile_options(taper_monkey PRIVATE -O0)
+
   add_executable(taper_window_tests
     app/window_compare_test.cpp
     app/window_ffn_test.cpp
     app/window_files_test.cpp
+    app/window_habits_test.cpp
     app/window_model_test.cpp
     app/window_test.cpp
     app/window_train_test.cpp
     support/qt_main.cpp
     widgets/chart_export_test.cpp
   )
-  target_link_libraries(taper_window_tests PRIVATE taper_gui ${test_gpus} Qt6::Test GTest::gmock)
+  target_link_libraries(taper_window_tests PRIVATE taper_monkey ${test_gpus} GTest::gmock)
   if(TARGET taper_harness)
     target_sources(taper_window_tests PRIVATE app/window_device_test.cpp)
   endif()
   list(APPEND test_programs taper_window_tests)
 
   add_executable(taper_window_bench bench/window_bench.cpp)
-  target_link_libraries(taper_window_bench PRIVATE taper_gui taper_no_gpus Qt6::Test)
+  target_link_libraries(taper_window_bench PRIVATE taper_monkey taper_no_gpus)
 endif()
 
-# The programs again, for tests/commands: as if built without the toolkit, and over the harness.
-add_executable(taper_without_cuda)
-target_link_libraries(taper_without_cuda PRIVATE taper_main taper_no_gpus)
-set_target_properties(taper_without_cuda PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# The programs again, over the harness, for tests/commands.
 if(TARGET taper_harness)
   foreach(program taper taper_gpu_check)
     add_executable(${program}_on_harness)

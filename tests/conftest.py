@@ -35,6 +35,13 @@ class Taper:
         assert done.returncode == status, done.stderr
         return done
 
+    def shell(self, line):
+        """Runs a line that calls `taper`, and returns its status and output."""
+        script = f'taper() {{ "{self.program}" "$@"; }}; {line}'
+        return subprocess.run(
+            ["bash", "-c", script], capture_output=True, text=True, env=self.env, timeout=60
+        )
+
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "--json", status=status).stdout)
 

@@ -22,6 +22,10 @@ add_library(taper_widgets STATIC
   raw_dialog.cpp
   recipe_panel.cpp
   recipe_set_panel.cpp
+  report/report_blocks.cpp
+  report/report_export.cpp
+  report/report_pdf.cpp
+  style.cpp
   table_view.cpp
   tensor_tree.cpp
   tensor_tree_model.cpp

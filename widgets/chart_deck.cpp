@@ -1,7 +1,6 @@
 #include "widgets/chart_deck.h"
 
 #include <QApplication>
-#include <QClipboard>
 #include <QMenu>
 #include <QTabWidget>
 
@@ -39,8 +38,7 @@ QWidget* ChartDeck::makeView(std::size_t kind, const QString& name) {
   auto* view = views_[kind] = new ChartView(name);
   connect(view, &ChartView::tensorClicked, this, &ChartDeck::tensorClicked);
   connect(view, &ChartView::exportRequested, this, [this, kind] { exportChart(kind); });
-  connect(view, &ChartView::copyRequested, this,
-          [view] { QApplication::clipboard()->setImage(chartImage(view->chart())); });
+  connect(view, &ChartView::copyRequested, this, [view] { copyChart(view->chart()); });
   return view;
 }
 

@@ -3,7 +3,7 @@
 #include <QTabWidget>
 
 #include "engine/charts/quality_charts.h"
-#include "engine/pretrained/report_tables.h"
+#include "engine/pretrained/result_tables.h"
 #include "widgets/chart_deck.h"
 #include "widgets/page_parts.h"
 #include "widgets/table_view.h"
@@ -43,8 +43,8 @@ ModelPage::ModelPage(QWidget* parent)
   setScores(nullptr);
 }
 
-void ModelPage::setScores(std::shared_ptr<const ModelReport> report) {
-  scores_ = std::move(report);
+void ModelPage::setScores(std::shared_ptr<const ModelResults> results) {
+  scores_ = std::move(results);
   figures_->setVisible(scores_ != nullptr);
   figures_->setTable([shown = scores_] { return shown ? scoresTable(*shown) : Table{}; });
   verdict_->setText(scores_ ? qtText(tuningVerdict(*scores_)) : "");
@@ -55,8 +55,8 @@ void ModelPage::setScores(std::shared_ptr<const ModelReport> report) {
   showCharts();
 }
 
-void ModelPage::setLayers(std::shared_ptr<const ModelReport> report) {
-  layers_ = std::move(report);
+void ModelPage::setLayers(std::shared_ptr<const ModelResults> results) {
+  layers_ = std::move(results);
   ranking_->setTable(
       [shown = layers_] { return shown ? sensitivityTable(*shown->sensitivity) : Table{}; });
   showCaption();
@@ -78,8 +78,8 @@ void ModelPage::showCaption() {
   std::string text;
   if (scores_ || layers_) {
     text = outdated_ ? "For earlier choices: " : "";
-    text += scores_ ? reportTitle(*scores_, scores_->sample)
-                    : reportTitle(*layers_, layers_->sensitivity->sample);
+    text += scores_ ? resultsTitle(*scores_, scores_->sample)
+                    : resultsTitle(*layers_, layers_->sensitivity->sample);
   }
   caption_->setText(qtText(text));
 }
@@ -88,16 +88,16 @@ void ModelPage::showCharts() {
   deck_->setCharts([scores = scores_, layers = layers_,
                     placeholder = placeholder_](std::size_t index) {
     const auto kind = static_cast<QualityChartKind>(index);
-    if (const auto& report = showsSensitivity(kind) ? layers : scores) {
-      return qualityChart(*report, kind);
+    if (const auto& results = showsSensitivity(kind) ? layers : scores) {
+      return qualityChart(*results, kind);
     }
     if (showsSensitivity(kind)) {
       return Chart{
           .message = "Rank layers shows which to protect. A click then opens one in the explorer."};
     }
-    return Chart{.message = placeholder.empty()
-                                ? "Drop a model's folder and some data here, and press Evaluate."
-                                : placeholder};
+    return Chart{.message = placeholder.empty() ? "What does a recipe cost a model? Drop its "
+                                                  "folder and data here, or try the example."
+                                                : placeholder};
   });
 }
 

@@ -3,7 +3,7 @@
 #include <QWidget>
 #include <memory>
 
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 
 class QLabel;
 
@@ -20,8 +20,8 @@ public:
   explicit ModelPage(QWidget* parent = nullptr);
 
   /// Null while there is none.
-  void setScores(std::shared_ptr<const ModelReport> report);
-  void setLayers(std::shared_ptr<const ModelReport> report);
+  void setScores(std::shared_ptr<const ModelResults> results);
+  void setLayers(std::shared_ptr<const ModelResults> results);
   /// What stands in place of a chart that has nothing to draw. Empty for the usual advice.
   void setPlaceholder(const std::string& placeholder);
   /// Whether the model, the data or the settings have changed since the results came.
@@ -41,8 +41,8 @@ private:
   TableView* ranking_;
   ChartDeck* deck_;
 
-  std::shared_ptr<const ModelReport> scores_;
-  std::shared_ptr<const ModelReport> layers_;
+  std::shared_ptr<const ModelResults> scores_;
+  std::shared_ptr<const ModelResults> layers_;
   std::string placeholder_;
   bool outdated_ = false;
 };

@@ -84,7 +84,10 @@ QLayout* ModelPanel::actionGrid() {
   starters_ << save;
   cancel_->setObjectName("Cancel model");
   connect(add(cancel_), &QPushButton::clicked, this, &ModelPanel::cancelRequested);
-  grid->addWidget(layers_, 2, 0, 1, 3);
+  addStarter("Try an example", "Train a tiny GPT-2 on synthetic sums, and evaluate it",
+             &ModelPanel::exampleRequested);
+  starters_.back()->setObjectName("Example model");
+  grid->addWidget(layers_, 2, 1, 1, 2);
   return grid;
 }
 

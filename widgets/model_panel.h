@@ -31,6 +31,7 @@ public:
   void setNotes(const std::vector<std::string>& notes);
 
 signals:
+  void exampleRequested();
   void evaluateRequested();
   void rankRequested();
   void tuneRequested();

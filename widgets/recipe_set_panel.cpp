@@ -130,6 +130,16 @@ std::vector<Recipe> RecipeSetPanel::tickedRecipes() const {
   return recipes;
 }
 
+std::vector<Recipe> RecipeSetPanel::ownRecipes() const {
+  std::vector<Recipe> recipes;
+  for (const Entry& entry : entries_) {
+    if (std::ranges::count(presets(), entry.recipe, &Preset::recipe) == 0) {
+      recipes.push_back(entry.recipe);
+    }
+  }
+  return recipes;
+}
+
 void RecipeSetPanel::requireUsable(const Recipe& recipe) const {
   if (use_ == RecipeUse::Training) {
     requireTrainable(recipe, sites_);

@@ -23,6 +23,8 @@ public:
                  const std::vector<FieldInfo>& fields, RecipeUse use = RecipeUse::Training);
 
   std::vector<Recipe> tickedRecipes() const;
+  /// Those that are no presets.
+  std::vector<Recipe> ownRecipes() const;
   /// Adds one, and selects it. Says so instead if it cannot be used.
   void add(const Recipe& recipe, bool ticked = true);
 

@@ -1,7 +1,6 @@
 #include "widgets/tensors_page.h"
 
 #include <QApplication>
-#include <QClipboard>
 #include <QMenu>
 #include <QSplitter>
 #include <algorithm>
@@ -109,8 +108,7 @@ void TensorsPage::connectView(ChartView* view, ChartKind kind) {
   connect(view, &ChartView::tensorClicked, this, &TensorsPage::tensorChosen);
   connect(view, &ChartView::exportRequested, this,
           [=, this] { emit exportRequested(kindShownFor(kind)); });
-  connect(view, &ChartView::copyRequested, this,
-          [view] { QApplication::clipboard()->setImage(chartImage(view->chart())); });
+  connect(view, &ChartView::copyRequested, this, [view] { copyChart(view->chart()); });
 }
 
 ChartView* TensorsPage::viewOf(ChartKind kind) const {

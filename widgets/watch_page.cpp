@@ -104,9 +104,11 @@ void WatchPage::showStep() {
           if (shown) {
             return timelineChart(*shown, kind, marked);
           }
-          return Chart{.message = placeholder.empty()
-                                      ? "Drop the folder that a job records its steps to."
-                                      : placeholder};
+          return Chart{
+              .message =
+                  placeholder.empty()
+                      ? "To follow a job, drop the folder that it records to, or try the example."
+                      : placeholder};
         });
   }
 }

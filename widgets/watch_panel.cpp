@@ -16,6 +16,7 @@ WatchPanel::WatchPanel(QWidget* parent)
   folder_->setPlaceholderText("The folder that a job writes its steps to");
   folder_->setToolTip("A recording, or dumps named by step. You can drop it on this page.");
   filter_->setObjectName("Watch filter");
+  filter_->setAccessibleName("Filter");
   filter_->setPlaceholderText("Filter: part of a name, or a pattern");
   filter_->setClearButtonEnabled(true);
   list_->setObjectName("Watched tensors");
@@ -24,7 +25,13 @@ WatchPanel::WatchPanel(QWidget* parent)
   list_->setTextElideMode(Qt::ElideLeft);
   list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
 
+  QPushButton* example =
+      pushButton("Try an example", "Watch a small transformer as it trains on synthetic text");
+  example->setObjectName("Example job");
+  connect(example, &QPushButton::clicked, this, &WatchPanel::exampleRequested);
+
   auto* layout = new QVBoxLayout(this);
+  layout->addWidget(example);
   layout->addWidget(
       pathRow(folder_, "Watched folder", "Choose the folder to watch", PathKind::Folder));
   layout->addWidget(filter_);

@@ -26,6 +26,7 @@ public:
   std::string selectedTensor() const;
 
 signals:
+  void exampleRequested();
   void folderChanged();
   void tensorChanged();
 

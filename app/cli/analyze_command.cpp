@@ -4,6 +4,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "engine/charts/chart_catalog.h"
+#include "engine/report/sections.h"
 #include "engine/scaling/recipe_file.h"
 #include "kernels/input_error.h"
 
@@ -137,6 +138,9 @@ void runAnalyze(const Options& options, const CommandContext& context) {
     const ChartRequest chart = chartRequestOf(options, request, model, dataset);
     writeCharts(exactChart(workspace, chart, context.job), options, context);
   }
+  writeReportOf(
+      [&](const Job& job) { return tensorsSection(document, options.tensorPatterns, job); },
+      options, context);
   if (!options.saveRecipe.empty()) {
     saveRecipe(request.recipes.front(), options.saveRecipe);
   }

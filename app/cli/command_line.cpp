@@ -111,13 +111,34 @@ void addOnePath(CLI::App& command, Options& options, const char* name, const cha
 
 void addChart(CLI::App& command, Options& options) {
   addRepeated(command, "--chart", options.charts, "FILE", "Write a .png, .svg, .pdf or .csv chart");
+  std::vector<std::string> sizes(kChartSizes.size());
+  std::ranges::transform(kChartSizes, sizes.begin(), &ChartSize::name);
+  command
+      .add_option("--chart-size", options.chartSize, "What the chart is for; by default a screen")
+      ->check(CLI::IsMember(sizes))
+      ->needs("--chart");
 }
 
-void addChartKind(CLI::App& command, Options& options, std::span<const std::string_view> names,
-                  const std::string& remark) {
+void addReportTitle(CLI::App& command, Options& options, CLI::Option* file) {
+  command.add_option("--title", options.reportTitle, "The report's title")->needs(file);
+  file->type_name("FILE");
+}
+
+void addRivals(CLI::App& command, Options& options) {
+  addRepeated(command, "--rival", options.rivals, "FORMAT",
+              "A format to show beside the recipe, which keeps its own: e4m3, or e4m3,target=100")
+      ->group("Quantization");
+}
+
+/// For the commands with several charts, which also write reports.
+void addExports(CLI::App& command, Options& options, std::span<const std::string_view> names,
+                const std::string& remark) {
+  addChart(command, options);
   command.add_option("--chart-kind", options.chartKind, "Which chart. " + remark)
       ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())))
       ->needs("--chart");
+  addReportTitle(command, options,
+                 command.add_option("--report", options.report, "Write a .html or .pdf report"));
 }
 
 /// `defaults` are shown in the help.
@@ -177,15 +198,30 @@ void addAnalyze(CLI::App& app, Options& options) {
   command.add_option("PATH", options.paths, kPathHelp)->required();
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
   addSelection(command, options);
-  addChart(command, options);
-  addChartKind(command, options, kChartKindNames,
-               "Those from 'precision' on are of the worst tensor selected");
+  addExports(command, options, kChartKindNames,
+             "Those from 'precision' on are of the worst tensor selected");
   command.add_option("--slice", options.slice, "The part of a tensor that a map shows: 3,:,0:64")
       ->needs("--chart-kind");
   command.add_option("--save-recipe", options.saveRecipe, "Write the first format's recipe")
       ->type_name("FILE");
   command.add_option("--save-study", options.saveStudy, "Write a study that the window opens")
       ->type_name("FILE");
+  addRivals(command, options);
+  addQuantization(command, options);
+  addDevice(command, options);
+}
+
+void addReport(CLI::App& app, Options& options) {
+  CLI::App& command = addCommand(app, options, "report",
+                                 "Write the findings of a study as a page to send", runReport);
+  command.add_option("PATH", options.paths, kPathHelp)->required();
+  addReportTitle(
+      command, options,
+      command.add_option("-o,--output", options.report, "A .html or .pdf file")->required());
+  addRepeated(command, "--format", options.formats, "FORMAT",
+              "A format to try; by default the study's, or hif8, e4m3 and e5m2");
+  addSelection(command, options);
+  addRivals(command, options);
   addQuantization(command, options);
   addDevice(command, options);
 }
@@ -276,9 +312,9 @@ void addFfn(CLI::App& app, Options& options) {
   command.add_option("--repeats", ffn.repeats, "Timed rounds; by default 5 to 101, as time allows")
       ->check(CLI::Range(1, 100'000));
   addReadAs(command, options);
-  addChart(command, options);
-  addChartKind(command, options, kFfnChartNames, "Errors and memory are at the most tokens");
+  addExports(command, options, kFfnChartNames, "Errors and memory are at the most tokens");
   addBlockChoice(command, ffn);
+  addRivals(command, options);
   addQuantization(command, options);
   addDevice(command, options);
 }
@@ -301,8 +337,7 @@ void addTrain(CLI::App& app, Options& options) {
               "Change all recipes but FP32 at a step: 300:scaling=tensor");
   addRepeated(command, "--spike", train.spikes, "STEP[:FACTOR]",
               "Multiply that step's gradients, by default by 1e9");
-  addChart(command, options);
-  addChartKind(command, options, kTrainChartNames, "Those from 'scales' on are of --tensors");
+  addExports(command, options, kTrainChartNames, "Those from 'scales' on are of --tensors");
   command
       .add_option("--tensors", options.tensorPatterns,
                   "A role or a pattern of names; by default output-gradient")
@@ -351,8 +386,7 @@ void addMemory(CLI::App& app, Options& options) {
              "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder");
   addRepeated(command, "--batch", options.batches, "N",
               "Sequences or images per replica, or a list such as 1,8");
-  addChart(command, options);
-  addChartKind(command, options, kMemoryChartNames, "All but the first are at the largest --batch");
+  addExports(command, options, kMemoryChartNames, "All but the first are at the largest --batch");
   addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}),
             "Training");
   addRecipes(command, options, "fp32, bf16 and hif8");
@@ -367,8 +401,7 @@ void addModelAndData(CLI::App& command, Options& options, const std::string& dat
 void addModelRun(CLI::App& command, Options& options, const Fields<ModelSettings>& fields,
                  const std::string& which) {
   addModelAndData(command, options, "A text, token ids as .npy, or a time series as CSV");
-  addChart(command, options);
-  addChartKind(command, options, kQualityChartNames, "The last two are of each layer");
+  addExports(command, options, kQualityChartNames, "The last two are of each layer");
   command
       .add_option("--table", options.model.table,
                   "Write each layer's formats and scales under " + which + ", as CSV")
@@ -426,8 +459,7 @@ void addCompare(CLI::App& app, Options& options) {
   command.add_option("--fixed", compare.fixed, "OTHER after a fix, to be shown beside it")
       ->type_name("PATH")
       ->excludes("--example");
-  addChart(command, options);
-  addChartKind(command, options, kCompareChartNames, "Those from 'input' on are of one tensor");
+  addExports(command, options, kCompareChartNames, "Those from 'input' on are of one tensor");
   command.add_option("--chart-tensor", compare.chartTensor, "By default the first divergence")
       ->type_name("NAME")
       ->needs("--chart-kind");
@@ -478,8 +510,7 @@ void addRecordingCommands(CLI::App& app, Options& options) {
       ->type_name("GLOB")
       ->expected(1)
       ->allow_extra_args(false);
-  addChart(timeline, options);
-  addChartKind(timeline, options, kTimelineChartNames, "Precision is at the last dump");
+  addExports(timeline, options, kTimelineChartNames, "Precision is at the last dump");
   addRepeated(
       timeline, "--recipe", options.recipes, "FILE|NAME",
       "A recipe file or a preset, which changes may follow: hif8,timing=delayed. By default hif8");
@@ -532,6 +563,7 @@ std::optional<Options> parseCommandLine(std::span<char*> arguments) {
   list.add_option("PATH", options.paths, kPathHelp)->required();
   addSelection(list, options);
   addAnalyze(app, options);
+  addReport(app, options);
   addScan(app, options);
   addCast(app, options);
   addFfn(app, options);

@@ -11,6 +11,7 @@ class CheckFailed : public std::exception {};
 
 void runList(const Options& options, const CommandContext& context);
 void runAnalyze(const Options& options, const CommandContext& context);
+void runReport(const Options& options, const CommandContext& context);
 void runScan(const Options& options, const CommandContext& context);
 void runMerge(const Options& options, const CommandContext& context);
 void runCast(const Options& options, const CommandContext& context);

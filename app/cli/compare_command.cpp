@@ -7,6 +7,7 @@
 #include "engine/compare/compare_tables.h"
 #include "engine/compare/example.h"
 #include "engine/compare/findings.h"
+#include "engine/report/sections.h"
 #include "engine/scaling/recipe_choices.h"
 #include "engine/text.h"
 #include "kernels/formats/codec.h"
@@ -129,16 +130,9 @@ Json comparisonJson(const Comparison& comparison) {
   return json;
 }
 
-/// Of a long table, the rows around the first divergence, and the last.
 void printExcerpt(Table table, const Comparison& comparison, bool all) {
-  constexpr std::size_t kMostRows = 24;
   const std::size_t count = table.rows.size();
-  if (!all && count > kMostRows) {
-    const std::size_t centre = comparison.firstDivergence.value_or(count - 3);
-    std::erase_if(table.rows, [&](const TableRow& row) {
-      return (*row.tensor + 6 < centre || *row.tensor > centre + 6) && *row.tensor + 3 < count;
-    });
-  }
+  table = all ? table : excerptOf(table, comparison);
   printTable(table);
   if (table.rows.size() < count) {
     printLine("--all shows all " + countText(count) + ", with every figure.");
@@ -230,6 +224,8 @@ void runCompare(const Options& options, const CommandContext& context) {
       options.charts.empty() ? Chart() : chosenChart(comparison, fixed, options, context.job);
   printComparison(comparison, fixed, options);
   writeCharts(chart, options, context);
+  writeReportOf([&](const Job& job) { return comparisonSection(comparison, fixed, job); }, options,
+                context);
   if (!comparison.passes()) {
     throw CheckFailed();
   }

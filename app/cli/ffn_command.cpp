@@ -8,6 +8,7 @@
 #include "engine/ffn/block_finder.h"
 #include "engine/ffn/ffn_sweep.h"
 #include "engine/ffn/ffn_tables.h"
+#include "engine/report/sections.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -34,7 +35,8 @@ BlockChoice blockOf(const Options& options, const Dataset& dataset) {
   return choice;
 }
 
-FfnRequest requestOf(const Options& options, const Document& document) {
+/// The document takes the study that the flags ask for.
+FfnRequest requestOf(const Options& options, Document& document) {
   const FfnOptions& ffn = options.ffn;
   const Dataset& dataset = document.workspace->dataset();
   FfnRequest request{.input = ffn.input,
@@ -55,7 +57,8 @@ FfnRequest requestOf(const Options& options, const Document& document) {
   const Block block(dataset, request.block);
   Document ofBlock = document;
   ofBlock.workspace = block.tensors();
-  request.recipes = studyOf(options, ofBlock).recipesFor(block.tensors()->dataset());
+  document.study = studyOf(options, ofBlock);
+  request.recipes = document.study.recipesFor(block.tensors()->dataset());
   return request;
 }
 
@@ -156,9 +159,9 @@ void listBlocks(const Options& options, const Dataset& dataset) {
 }  // namespace
 
 void runFfn(const Options& options, const CommandContext& context) {
-  const Document document = options.paths.empty()
-                                ? Document{.workspace = std::make_shared<Workspace>(Dataset())}
-                                : openInputs(options, context.job.quiet());
+  Document document = options.paths.empty()
+                          ? Document{.workspace = std::make_shared<Workspace>(Dataset())}
+                          : openInputs(options, context.job.quiet());
   const Dataset& dataset = document.workspace->dataset();
   if (options.ffn.list) {
     listBlocks(options, dataset);
@@ -180,6 +183,7 @@ void runFfn(const Options& options, const CommandContext& context) {
   printSweep(sweep, options);
   const FfnChartKind kind = chartKindOf(options, kFfnChartNames, FfnChartKind::Speedup);
   writeCharts(ffnChart(sweep, kind, request.tokens.back()), options, context);
+  writeReportOf([&](const Job&) { return ffnSection(document, request, sweep); }, options, context);
 }
 
 }  // namespace taper

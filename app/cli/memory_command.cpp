@@ -5,6 +5,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "engine/memory/memory_views.h"
+#include "engine/report/sections.h"
 
 namespace taper {
 namespace {
@@ -85,6 +86,7 @@ void runMemory(const Options& options, const CommandContext& context) {
   printPlan(plan, options);
   const MemoryChartKind kind = chartKindOf(options, kMemoryChartNames, MemoryChartKind::Total);
   writeCharts(memoryPlanChart(plan, kind, plan.batches.back()), options, context);
+  writeReportOf([&](const Job&) { return memorySection(request, plan); }, options, context);
 }
 
 }  // namespace taper

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/cli/commands.h"
-#include "app/cli/report_printing.h"
+#include "app/cli/model_printing.h"
 #include "app/cli/terminal.h"
 #include "datasets/io/atomic_file.h"
 #include "datasets/text/token_file.h"
@@ -13,6 +13,7 @@
 #include "engine/pretrained/evaluation.h"
 #include "engine/pretrained/saved_model.h"
 #include "engine/pretrained/sensitivity.h"
+#include "engine/report/sections.h"
 #include "engine/scaling/recipe_choices.h"
 #include "engine/scaling/recipe_file.h"
 #include "engine/training/dumps.h"
@@ -87,13 +88,13 @@ void saveOutputs(LoadedModel& model, const Recipe& recipe, const Options& option
 
 /// It prints what there is so far before Ctrl-C ends the program.
 template <class Work>
-ModelReport reportOf(const Options& options, const Work& work) {
-  ModelReport latest;
+ModelResults resultsOf(const Options& options, const Work& work) {
+  ModelResults latest;
   try {
-    return work([&latest](const ModelReport& report) { latest = report; });
+    return work([&latest](const ModelResults& results) { latest = results; });
   } catch (const Cancelled&) {
     if (!latest.scores.empty()) {
-      printReport(latest, {}, options);
+      printResults(latest, {}, options);
     }
     throw;
   }
@@ -124,24 +125,26 @@ void runEval(const Options& options, const CommandContext& context) {
     saveDump(recording, own.dump);
     outliers = outliersIn(recording, context.job);
   }
-  const ModelReport report = reportOf(options, [&](const OnReport& onReport) {
-    ModelReport result =
-        evaluate(model, recipes, onReport, context.job.part(0, triesLayers ? 0.5 : 1));
+  const ModelResults results = resultsOf(options, [&](const OnResults& onResults) {
+    ModelResults result =
+        evaluate(model, recipes, onResults, context.job.part(0, triesLayers ? 0.5 : 1));
     if (triesLayers) {
-      const auto onLayer = [&](const ModelReport& soFar) {
+      const auto onLayer = [&](const ModelResults& soFar) {
         result.sensitivity = soFar.sensitivity;
-        onReport(result);
+        onResults(result);
       };
       rankLayers(model, first, onLayer, context.job.part(0.5, 1));
     }
     return result;
   });
-  printReport(report, outliers, options);
+  printResults(results, outliers, options);
   if (!own.dump.empty()) {
     printWritten("the recording", own.dump, options);
   }
   saveOutputs(model, first, options, context.job);
-  writeCharts(qualityChart(report, chart), options, context);
+  writeCharts(qualityChart(results, chart), options, context);
+  writeReportOf([&](const Job&) { return modelSection({setup, recipes}, results); }, options,
+                context);
 }
 
 void runTune(const Options& options, const CommandContext& context) {
@@ -151,15 +154,17 @@ void runTune(const Options& options, const CommandContext& context) {
   checkModelOutputs(options, openPretrained(setup.model, setup.settings.gelu, context.job));
   const std::shared_ptr<Device> device = openDevice(options);
   LoadedModel model(setup, *device, context.job.quiet());
-  const ModelReport report = reportOf(options, [&](const OnReport& onReport) {
-    return tune(model, recipes, showStep, onReport, context.job);
+  const ModelResults results = resultsOf(options, [&](const OnResults& onResults) {
+    return tune(model, recipes, showStep, onResults, context.job);
   });
   showStep("");
-  printReport(report, {}, options);
-  saveOutputs(model, report.scores.at(report.tuning->score).recipe, options, context.job);
+  printResults(results, {}, options);
+  saveOutputs(model, results.scores.at(results.tuning->score).recipe, options, context.job);
   writeCharts(
-      qualityChart(report, chartKindOf(options, kQualityChartNames, QualityChartKind::Frontier)),
+      qualityChart(results, chartKindOf(options, kQualityChartNames, QualityChartKind::Frontier)),
       options, context);
+  const ModelRun run{.setup = setup, .recipes = recipes, .tunes = true};
+  writeReportOf([&](const Job&) { return modelSection(run, results); }, options, context);
 }
 
 void runTokenize(const Options& options, const CommandContext& context) {

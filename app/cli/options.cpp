@@ -49,7 +49,8 @@ Study studyOf(const Options& options, const Document& document) {
   if (study.recipe.smooths()) {
     printNotice(kUnsmoothedNotice);
   }
-  if (!options.formats.empty() || (document.studyPath.empty() && !options.withRivals)) {
+  if (!options.formats.empty() || !options.rivals.empty() ||
+      (document.studyPath.empty() && !options.withRivals)) {
     study.rivals.clear();
   }
   Settings flags = settingsOf(options);
@@ -61,6 +62,11 @@ Study studyOf(const Options& options, const Document& document) {
   }
   study.recipe = overruled(study.recipe, options.formats.empty() ? flags : study.rivals.front(),
                            document.workspace->dataset());
+  for (const std::string& text : options.rivals) {
+    if (text != "none") {
+      study.rivals.push_back(rivalFromText(text));
+    }
+  }
   return study;
 }
 
@@ -136,7 +142,7 @@ Document openInputs(const Options& options, const Job& job) {
   Document document = openDocument(sourcesOf(options), job);
   const Dataset& dataset = document.workspace->dataset();
   std::vector<std::string> outputs = options.charts;
-  outputs.insert(outputs.end(), {options.saveRecipe, options.output});
+  outputs.insert(outputs.end(), {options.saveRecipe, options.output, options.report});
   for (const std::string& output : outputs) {
     protectInputs(dataset, output);
     std::error_code missing;

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "engine/benchmark.h"
+#include "engine/charts/chart_size.h"
 #include "engine/ffn/block_choice.h"
+#include "engine/report/report.h"
 #include "engine/study.h"
 
 namespace taper {
@@ -15,7 +17,8 @@ namespace taper {
 /// What a command needs from the program around it.
 struct CommandContext {
   Job job;
-  std::function<void(const Chart&, const Path&)> writeChart;
+  std::function<void(const Chart&, const Path&, const ChartSize&)> writeChart;
+  std::function<void(const Report&, const Path&)> writeReport;
 };
 
 /// The flags of `taper ffn`.
@@ -87,6 +90,7 @@ struct Options {
 
   std::string recipe;
   std::vector<std::string> formats;
+  std::vector<std::string> rivals;
   std::map<std::string, std::string> settings;  ///< The other quantization flags, by name.
   bool withRivals = false;                      ///< As the window has them at first.
 
@@ -96,6 +100,9 @@ struct Options {
 
   std::vector<std::string> charts;
   std::string chartKind;
+  std::string chartSize;
+  std::string report;
+  std::string reportTitle;
   std::string slice;
   std::string saveRecipe;
   std::string saveStudy;
@@ -120,7 +127,8 @@ struct Options {
 Sources sourcesOf(const Options& options);
 /// The quantization flags but for `--format`.
 Settings settingsOf(const Options& options);
-/// The flags over `--recipe`, or else over the document's recipe, with each `--format` in turn.
+/// The flags over `--recipe`, or else over the document's recipe, with each `--format` in turn,
+/// and each `--rival` beside it.
 Study studyOf(const Options& options, const Document& document);
 /// Each `--recipe`, or else the usual ones. All but FP32 take the flags, and each `--format` in
 /// turn.

@@ -7,6 +7,7 @@
 #include "engine/charts/precision_charts.h"
 #include "engine/charts/timeline_charts.h"
 #include "engine/pretrained/rerun.h"
+#include "engine/report/sections.h"
 #include "engine/scaling/recipe_choices.h"
 #include "engine/text.h"
 #include "kernels/input_error.h"
@@ -90,8 +91,8 @@ void runTimeline(const Options& options, const CommandContext& context) {
             : "has no tensor that matches '" + pattern + "'; one is " + overview.tensors.front());
   }
   const std::shared_ptr<Device> device = openDevice(options);
-  const Timeline timeline =
-      timelineOf(watch, *tensor, recipesOf(options, {"hif8"}), *device, context.job);
+  const std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
+  const Timeline timeline = timelineOf(watch, *tensor, recipes, *device, context.job);
   std::ranges::for_each(overview.notes, printNotice);
   std::ranges::for_each(timeline.failures, printNotice);
   if (overview.pendingFiles > 0) {
@@ -108,6 +109,8 @@ void runTimeline(const Options& options, const CommandContext& context) {
   if (!options.charts.empty()) {
     writeCharts(timelineChartOf(watch, timeline, options, *device, context.job), options, context);
   }
+  writeReportOf([&](const Job&) { return timelineSection(folder, recipes, timeline); }, options,
+                context);
 }
 
 }  // namespace taper

@@ -134,8 +134,16 @@ void printWritten(const std::string& what, const Path& path, const Options& opti
 void writeCharts(const Chart& chart, const Options& options, const CommandContext& context) {
   for (const std::string& path : options.charts) {
     context.job.check();
-    context.writeChart(chart, path);
+    context.writeChart(chart, path, chartSizeNamed(options.chartSize));
     printWritten("the chart", path, options);
+  }
+}
+
+void writeReportOf(const SectionMaker& make, const Options& options,
+                   const CommandContext& context) {
+  if (!options.report.empty()) {
+    context.writeReport(reportOf({make(context.job)}, options.reportTitle), options.report);
+    printWritten("the report", options.report, options);
   }
 }
 

@@ -33,5 +33,7 @@ void printWritten(const std::string& what, const Path& path, const Options& opti
 
 /// Writes a chart to each `--chart`, and says where.
 void writeCharts(const Chart& chart, const Options& options, const CommandContext& context);
+/// Likewise for `--report`. The section is made only if there is one.
+void writeReportOf(const SectionMaker& make, const Options& options, const CommandContext& context);
 
 }  // namespace taper

@@ -10,6 +10,7 @@
 #include "datasets/writers/write_tensors.h"
 #include "engine/charts/train_charts.h"
 #include "engine/pretrained/saved_model.h"
+#include "engine/report/sections.h"
 #include "engine/text.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/diagnosis.h"
@@ -220,7 +221,7 @@ void runTrain(const Options& options, const CommandContext& context) {
       train.resume.empty() ? std::make_unique<Training>(request, *device, quiet)
                            : resumeTraining(train.resume, request, *device, quiet);
   const std::string tensors =
-      options.tensorPatterns.empty() ? "output-gradient" : options.tensorPatterns.front();
+      options.tensorPatterns.empty() ? kUsualChartTensors : options.tensorPatterns.front();
   if (sitesNamed(training->runs().front().sites(), tensors).empty()) {
     throw InputError("'" + tensors + "' is no role, and matches none of the network's tensors");
   }
@@ -259,6 +260,8 @@ void runTrain(const Options& options, const CommandContext& context) {
   writeCharts(trainChart(training->record(),
                          chartKindOf(options, kTrainChartNames, TrainChartKind::Loss), tensors),
               options, context);
+  writeReportOf([&](const Job&) { return trainingSection(request, training->record()); }, options,
+                context);
 }
 
 }  // namespace taper

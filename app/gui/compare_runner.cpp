@@ -1,5 +1,6 @@
 #include "app/gui/compare_runner.h"
 
+#include "engine/report/sections.h"
 #include "widgets/compare_page.h"
 #include "widgets/compare_panel.h"
 #include "widgets/findings_view.h"
@@ -31,6 +32,15 @@ void CompareRunner::cancel() {
 bool CompareRunner::takeDropped(const std::vector<Path>& paths) {
   panel_->takePaths(paths);
   return true;
+}
+
+std::vector<SectionMaker> CompareRunner::sections() const {
+  if (!comparison_) {
+    return {};
+  }
+  return {[comparison = comparison_, fixed = fixed_](const Job& job) {
+    return comparisonSection(*comparison, fixed.get(), job);
+  }};
 }
 
 // A verdict for other choices must not stay in sight.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/report/sections.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/input_error.h"
 #include "widgets/ffn_page.h"
@@ -48,11 +49,12 @@ void FfnRunner::run() {
     explorer_->setPaused(true);
   }
   // Earlier figures stay until there are new ones, so that a refused run loses nothing.
-  lane_.start([this, wanted, device = &explorer_->device()](const Job& job,
-                                                            const JobLane::Deliver& deliver) {
+  lane_.start([this, wanted, document = explorer_->document(), device = &explorer_->device()](
+                  const Job& job, const JobLane::Deliver& deliver) {
     const auto show = [&](const FfnSweep& soFar) {
-      deliver([this, wanted, sweep = std::make_shared<const FfnSweep>(soFar)] {
+      deliver([this, wanted, document, sweep = std::make_shared<const FfnSweep>(soFar)] {
         shown_ = wanted;
+        sections_ = {[=](const Job&) { return ffnSection(document, wanted.request, *sweep); }};
         page_->setSweep(sweep);
         panel_->setSweep(sweep.get());
         showWhetherOutdated();

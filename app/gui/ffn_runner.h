@@ -26,6 +26,7 @@ public:
   bool isBusy() const override { return lane_.isBusy(); }
   QString activity() const override { return isBusy() ? "Timing the FFN" : ""; }
   double progress() const override { return lane_.progress(); }
+  std::vector<SectionMaker> sections() const override { return sections_; }
 
 signals:
   void codePathChanged();
@@ -49,6 +50,7 @@ private:
   FfnPanel* panel_;
   FfnPage* page_;
   std::optional<Setup> shown_;
+  std::vector<SectionMaker> sections_;
   bool pausedExplorer_ = false;
   JobLane lane_;
 };

@@ -6,18 +6,13 @@
 #include <QSettings>
 #include <utility>
 
-#include "engine/analysis/tensor_detail.h"
-#include "engine/cast.h"
+#include "engine/report/sections.h"
 #include "engine/scaling/recipe_edit.h"
 #include "engine/scaling/recipe_file.h"
 #include "engine/training/dumps.h"
 #include "kernels/input_error.h"
-#include "widgets/charts/chart_export.h"
-#include "widgets/charts/chart_view.h"
-#include "widgets/heat_map_panel.h"
 #include "widgets/qt_text.h"
 #include "widgets/raw_dialog.h"
-#include "widgets/tensors_page.h"
 
 namespace taper {
 namespace {
@@ -55,9 +50,8 @@ Path savePassing(const Dataset& dataset, const Path& folder) {
   return path;
 }
 
-FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history,
-                         TensorsPage& page)
-    : window_(&window), explorer_(&explorer), history_(&history), page_(&page) {
+FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history)
+    : window_(&window), explorer_(&explorer), history_(&history) {
   for (const JobLane* lane : {&openLane_, &writeLane_}) {
     connect(lane, &JobLane::changed, this, &FileActions::activityChanged);
     connect(lane, &JobLane::failed, this, &FileActions::failed);
@@ -307,73 +301,15 @@ void FileActions::saveRecipe() {
                });
 }
 
-void FileActions::exportChart(ChartKind kind) {
-  const TensorDetail* detail = page_->detail();
-  if (kind >= ChartKind::Precision && detail == nullptr) {
-    emit failed("There is no chart to export yet. Select a tensor.");
-    return;
+std::vector<SectionMaker> FileActions::sections() const {
+  if (!explorer_->document().workspace) {
+    return {};
   }
-  ChartRequest request{kind, explorer_->request(), detail != nullptr ? detail->tensor : 0};
-  if (kind >= ChartKind::ValueMap) {
-    request.slice = page_->heatMap()->slice();
+  std::vector<std::string> patterns;
+  if (!explorer_->filter().empty()) {
+    patterns.push_back(patternOfFilter(explorer_->filter()));
   }
-  const std::optional<ChartZoom> zoom = request.slice ? std::nullopt : page_->viewOf(kind)->zoom();
-  const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
-  writeChart(page_->viewOf(kind)->chart().title,
-             qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))),
-             [=](const Job& job) { return zoomed(exactChart(*workspace, request, job), zoom); });
-}
-
-void FileActions::exportReadyChart(const Chart& chart, const QString& name) {
-  if (chart.title.empty()) {
-    emit failed("There is no chart to export yet.");
-    return;
-  }
-  writeChart(chart.title, name, [chart](const Job&) { return chart; });
-}
-
-void FileActions::writeChart(const std::string& title, const QString& name,
-                             std::function<Chart(const Job&)> make) {
-  const Path path =
-      askWhereToSave("Export: " + qtText(title),
-                     "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)", name);
-  startWriting(path, [=, this, make = std::move(make)](const Job& job, const auto& deliver) {
-    chartFileType(path);
-    // Qt draws widgets only on the GUI thread.
-    deliver([=, this, chart = make(job)] {
-      try {
-        taper::exportChart(chart, path);
-        emit done("Exported " + qtPath(path));
-      } catch (const InputError& error) {
-        emit failed(qtText(error.what()));
-      }
-    });
-  });
-}
-
-void FileActions::exportTensors() {
-  const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
-  const std::vector<std::size_t> tensors = explorer_->request().tensors;
-  const std::string which =
-      tensors.size() == workspace->size()
-          ? "all " + countText(tensors.size(), "tensor")
-          : "only the " + countText(tensors.size(), "tensor") + " that the filter shows";
-  QString filter;
-  const Path path = askWhereToSave(qtText("Export " + which),
-                                   "Codes and scales (*.safetensors *.npz *.h5);;Rounded values as "
-                                   "float32 (*.safetensors *.npz *.h5)",
-                                   "quantized", &filter);
-  const CastRequest request{explorer_->study().recipe, tensors, path, filter.startsWith("Rounded")};
-  startWriting(path, [=, this](const Job& job, const auto& deliver) {
-    deliver([=, this, result = castTensors(*workspace, request, job)] {
-      emit done(qtText("Exported " + countText(result.tensors.size(), "tensor") + " to " +
-                       path.string()));
-      if (!result.skipped.empty()) {
-        emit failed(qtText("Left out " + countText(result.skipped.size(), "tensor") + ". " +
-                           result.skipped.front().text()));
-      }
-    });
-  });
+  return {std::bind_front(tensorsSection, explorer_->document(), patterns)};
 }
 
 QString FileActions::activity() const {

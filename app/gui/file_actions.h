@@ -6,22 +6,19 @@
 
 #include "app/gui/runner.h"
 #include "app/gui/study_history.h"
-#include "engine/charts/chart_catalog.h"
 
 namespace taper {
-
-class TensorsPage;
 
 /// Writes tensors from memory under their title, so that all that works on files works on them.
 /// Throws InputError, also for no folder.
 Path savePassing(const Dataset& dataset, const Path& folder);
 
-/// Opening, saving and exporting. Each asks for its file, then works in the background.
+/// Opening and saving. Each asks for its file, then works in the background.
 class FileActions : public Runner {
   Q_OBJECT
 
 public:
-  FileActions(QWidget& window, Explorer& explorer, StudyHistory& history, TensorsPage& page);
+  FileActions(QWidget& window, Explorer& explorer, StudyHistory& history);
 
   /// Tensor files are opened under the recipe in use; a study brings its own.
   void open(const Sources& sources);
@@ -40,14 +37,12 @@ public:
   void saveStudyAs();
   void loadRecipe();
   void saveRecipe();
-  void exportChart(ChartKind kind);
-  /// A chart that is already worked out. `name` is offered as the file's.
-  void exportReadyChart(const Chart& chart, const QString& name);
-  void exportTensors();
 
   /// Empty if the user cancels, or if the file is one that must not be replaced.
   Path askWhereToSave(const QString& title, const QString& filters, const QString& name,
                       QString* chosenFilter = nullptr);
+  /// Does nothing for an empty path.
+  void startWriting(const Path& path, JobLane::Work work);
 
   /// Whether nothing would be lost by closing, or the user lets it go.
   bool confirmClose();
@@ -56,6 +51,7 @@ public:
   QString activity() const override;
   double progress() const override;
   void cancel() override;
+  std::vector<SectionMaker> sections() const override;
 
   static QStringList recentPaths();
 
@@ -71,14 +67,10 @@ private:
   void watchSources();
 
   void writeStudy(const Path& path);
-  void writeChart(const std::string& title, const QString& name,
-                  std::function<Chart(const Job&)> make);
-  void startWriting(const Path& path, JobLane::Work work);
 
   QWidget* window_;
   Explorer* explorer_;
   StudyHistory* history_;
-  TensorsPage* page_;
   Sources attempted_;
   std::optional<QTemporaryDir> passingFolder_;
   Path passing_;

@@ -1,5 +1,6 @@
 #include "app/gui/job_lane.h"
 
+#include <future>
 #include <utility>
 
 #include "kernels/device.h"
@@ -20,6 +21,18 @@ void JobLane::start(Work work) {
   wake_.notify_one();
   progress_ = -1;
   emit changed();
+}
+
+// Only the GUI thread stops a job, so it cannot be inside the action when this gives up.
+void JobLane::deliverAndWait(const Job& job, const Deliver& deliver,
+                             const std::function<void()>& action) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(action);
+  std::future<void> result = task->get_future();
+  deliver([task] { (*task)(); });
+  while (result.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+    job.check();
+  }
+  result.get();
 }
 
 void JobLane::cancel() {

@@ -20,6 +20,10 @@ public:
   using Deliver = std::function<void(std::function<void()>)>;
   using Work = std::function<void(const Job&, const Deliver&)>;
 
+  /// For a job: delivers a function, and waits until it has run. Throws Cancelled if it never will.
+  static void deliverAndWait(const Job& job, const Deliver& deliver,
+                             const std::function<void()>& action);
+
   JobLane();
 
   void start(Work work);

@@ -4,7 +4,6 @@
 #include <QDropEvent>
 #include <QLineEdit>
 #include <QMimeData>
-#include <QProxyStyle>
 #include <QScreen>
 #include <QScrollArea>
 #include <QSettings>
@@ -29,6 +28,7 @@
 #include "widgets/qt_text.h"
 #include "widgets/recipe_panel.h"
 #include "widgets/recipe_set_panel.h"
+#include "widgets/style.h"
 #include "widgets/tensor_tree.h"
 #include "widgets/tensors_page.h"
 #include "widgets/train_page.h"
@@ -47,22 +47,6 @@ std::vector<Path> localPaths(const QMimeData& data) {
     }
   }
   return paths;
-}
-
-/// So that all tabs fit above a narrow panel.
-QStyle* compactTabs() {
-  class Style : public QProxyStyle {
-  public:
-    Style() : QProxyStyle("Fusion") {}
-
-    int pixelMetric(PixelMetric metric, const QStyleOption* option,
-                    const QWidget* widget) const override {
-      return metric == PM_TabBarTabHSpace ? 10 : QProxyStyle::pixelMetric(metric, option, widget);
-    }
-  };
-  auto* style = new Style;
-  style->setParent(qApp);
-  return style;
 }
 
 QWidget* scrolling(QWidget* panel) {
@@ -105,13 +89,19 @@ MainWindow::MainWindow(const std::string& device)
       devices_(new DeviceSelector),
       history_(explorer_),
       editor_(explorer_, history_, *recipePanel_, *page_->viewOf(ChartKind::Precision)),
-      files_(*this, explorer_, history_, *page_),
+      files_(*this, explorer_, history_),
+      exports_(files_, explorer_, *page_),
+      drafts_(explorer_, history_, files_,
+              {{"train", trainRecipes_},
+               {"memory", memoryRecipes_},
+               {"model", modelRecipes_},
+               {"watch", watchRecipes_}}),
       ffn_(explorer_, *ffnPanel_, *ffnPage_),
       train_(explorer_, files_, *trainPanel_, *trainRecipes_, *trainPage_),
       memory_(*memoryPanel_, *memoryRecipes_, *memoryPage_),
       model_(explorer_, files_, *modelPanel_, *modelRecipes_, *modelPage_),
       compare_(*comparePanel_, *comparePage_, *findings_),
-      watch_(explorer_, *watchPanel_, *watchRecipes_, *watchPage_),
+      watch_(explorer_, files_, *watchPanel_, *watchRecipes_, *watchPage_),
       pages_{{"Tensors", tree_, page_, recipePanel_, &files_, nullptr},
              {"FFN", ffnPanel_, ffnPage_, recipePanel_, &ffn_, &ffnPage_->deck()},
              {"Train", trainPanel_, trainPage_, trainRecipes_, &train_, &trainPage_->deck()},
@@ -174,7 +164,7 @@ void MainWindow::buildLayout() {
   auto* recipes = new QStackedWidget;
   sides_->setObjectName("Pages");
   sides_->setDocumentMode(true);
-  sides_->tabBar()->setStyle(compactTabs());
+  sides_->tabBar()->setProperty(kCompactProperty, true);
   for (const PageParts& page : pages_) {
     sides_->addTab(page.left == tree_ ? page.left : scrolling(page.left), page.name);
     pages->addWidget(page.middle);
@@ -217,7 +207,7 @@ MenuTargets MainWindow::menuTargets() {
   };
   const auto exportChart = [this] {
     const int page = sides_->currentIndex();
-    page == Tensors ? files_.exportChart(page_->currentChart())
+    page == Tensors ? exports_.exportChart(page_->currentChart())
                     : pages_.at(page).deck->exportCurrentChart();
   };
   return {.history = &history_,
@@ -237,7 +227,22 @@ MenuTargets MainWindow::menuTargets() {
           .showCompare = [this] { showPage(Compare); },
           .showWatch = [this] { showPage(Watch); },
           .filterTensors = on(Tensors, [this] { tree_->focusFilter(); }),
-          .exportChart = exportChart};
+          .exportChart = exportChart,
+          .exportReport = [this] { exports_.exportReport(reportSections()); },
+          .exportTensors = [this] { exports_.exportTensors(); }};
+}
+
+// The page in sight leads. The sample opens by itself behind other pages, and is then left out.
+std::vector<SectionMaker> MainWindow::reportSections() const {
+  const PageParts& shown = pages_.at(sides_->currentIndex());
+  const bool hasSample = explorer_.document().sources.paths == std::vector<Path>{kSamplePath};
+  std::vector<SectionMaker> sections = shown.runner->sections();
+  for (const PageParts& page : pages_) {
+    if (&page != &shown && (&page != &pages_[Tensors] || !hasSample)) {
+      std::ranges::copy(page.runner->sections(), std::back_inserter(sections));
+    }
+  }
+  return sections;
 }
 
 void MainWindow::connectParts() {
@@ -248,7 +253,7 @@ void MainWindow::connectParts() {
   connect(tree_, &TensorTree::tensorSelected, this, showTensor);
   connect(page_, &TensorsPage::tensorChosen, this, showTensor);
   connect(tree_, &TensorTree::filterEdited, &explorer_, &Explorer::setFilter);
-  connect(page_, &TensorsPage::exportRequested, &files_, &FileActions::exportChart);
+  connect(page_, &TensorsPage::exportRequested, &exports_, &ExportActions::exportChart);
   connect(page_->heatMap(), &HeatMapPanel::mapWanted, &explorer_, &Explorer::requestHeatMap);
   connect(page_, &TensorsPage::replayShown, &explorer_, &Explorer::setReplayWanted);
   connect(&explorer_, &Explorer::replayChanged, page_, &TensorsPage::setReplay);
@@ -270,7 +275,7 @@ void MainWindow::connectParts() {
       showTitle();
     });
     if (page.deck != nullptr) {
-      connect(page.deck, &ChartDeck::exportRequested, &files_, &FileActions::exportReadyChart);
+      connect(page.deck, &ChartDeck::exportRequested, &exports_, &ExportActions::exportReadyChart);
     }
   }
   connect(&watch_, &WatchRunner::exploreRequested, this, [this](const std::vector<Path>& files) {
@@ -286,6 +291,7 @@ void MainWindow::connectParts() {
 
   connect(devices_, &DeviceSelector::noticed, banner_, &Banner::setMessage);
   connect(&explorer_, &Explorer::failed, banner_, &Banner::setMessage);
+  connect(&drafts_, &DraftKeeper::failed, banner_, &Banner::setMessage);
   connect(&editor_, &RecipeEditor::noticed, banner_, &Banner::setMessage);
   connect(&files_, &FileActions::opened, this, &MainWindow::showOpened);
   connect(&history_, &QUndoStack::cleanChanged, this, &MainWindow::showTitle);

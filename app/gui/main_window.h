@@ -4,8 +4,9 @@
 
 #include "app/gui/compare_runner.h"
 #include "app/gui/device_selector.h"
+#include "app/gui/draft_keeper.h"
+#include "app/gui/export_actions.h"
 #include "app/gui/ffn_runner.h"
-#include "app/gui/file_actions.h"
 #include "app/gui/memory_runner.h"
 #include "app/gui/menus.h"
 #include "app/gui/model_runner.h"
@@ -34,6 +35,8 @@ public:
 
   void open(const Sources& sources) { files_.open(sources); }
   void watch(const Path& folder);
+  /// Asks about the unsaved work of a window that crashed. True if that is being opened.
+  bool offerRecovery() { return drafts_.offerRecovery(*this); }
 
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.
@@ -61,6 +64,7 @@ private:
 
   void buildLayout();
   MenuTargets menuTargets();
+  std::vector<SectionMaker> reportSections() const;
   void connectParts();
   void connectTraining();
   void connectModel();
@@ -98,6 +102,8 @@ private:
   StudyHistory history_;
   RecipeEditor editor_;
   FileActions files_;
+  ExportActions exports_;
+  DraftKeeper drafts_;
   FfnRunner ffn_;
   TrainRunner train_;
   MemoryRunner memory_;

@@ -1,5 +1,6 @@
 #include "app/gui/memory_runner.h"
 
+#include "engine/report/sections.h"
 #include "kernels/input_error.h"
 #include "widgets/memory_page.h"
 #include "widgets/memory_panel.h"
@@ -32,7 +33,8 @@ void MemoryRunner::refresh() {
   }
   request.recipes = recipes_->tickedRecipes();
   lane_.start([this, request](const Job& job, const JobLane::Deliver& deliver) {
-    deliver([this, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
+    deliver([this, request, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
+      sections_ = {[=](const Job&) { return memorySection(request, *plan); }};
       page_->setPlan(plan);
       panel_->setNotes(plan->notes);
     });
@@ -41,6 +43,7 @@ void MemoryRunner::refresh() {
 
 // Figures for other choices must not stay in sight.
 void MemoryRunner::showRefusal(const QString& message) {
+  sections_.clear();
   page_->setPlan(nullptr, "Nothing to show; the reason is on the left.");
   panel_->setNotes({message.toStdString()});
 }

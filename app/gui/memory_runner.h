@@ -19,6 +19,7 @@ public:
   void refresh();
   bool isBusy() const override { return lane_.isBusy(); }
   bool takeDropped(const std::vector<Path>& paths) override;
+  std::vector<SectionMaker> sections() const override { return sections_; }
 
 private:
   void showRefusal(const QString& message);
@@ -26,6 +27,7 @@ private:
   MemoryPanel* panel_;
   RecipeSetPanel* recipes_;
   MemoryPage* page_;
+  std::vector<SectionMaker> sections_;
   JobLane lane_;
 };
 

@@ -1,5 +1,6 @@
 #include "app/gui/menus.h"
 
+#include <QActionGroup>
 #include <QApplication>
 #include <QMainWindow>
 #include <QMenuBar>
@@ -8,7 +9,9 @@
 
 #include "app/gui/file_actions.h"
 #include "kernels/formats/catalog.h"
+#include "widgets/charts/chart_export.h"
 #include "widgets/qt_text.h"
+#include "widgets/style.h"
 #include "widgets/theme.h"
 
 namespace taper {
@@ -43,6 +46,18 @@ void addReadAsMenu(QMenu& parent, FileActions* files) {
   }
 }
 
+void addChartSizeMenu(QMenu& parent) {
+  QMenu* menu = parent.addMenu("Chart si&ze");
+  auto* group = new QActionGroup(menu);
+  for (const ChartSize& size : kChartSizes) {
+    QAction* action =
+        menu->addAction(QString::fromUtf8(size.label), menu, [&size] { chooseChartSize(size); });
+    action->setCheckable(true);
+    action->setChecked(size.name == chosenChartSize().name);
+    group->addAction(action);
+  }
+}
+
 void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   FileActions* files = targets.files;
   QMenu& menu = *window.menuBar()->addMenu("&File");
@@ -63,7 +78,9 @@ void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   needsTensors(add("Save re&cipe…", {}, &FileActions::saveRecipe), targets);
   menu.addSeparator();
   needsTensors(add("&Export chart…", {"Ctrl+E"}, targets.exportChart), targets);
-  needsTensors(add("Export quantized &tensors…", {}, &FileActions::exportTensors), targets);
+  addChartSizeMenu(menu);
+  needsTensors(add("Export re&port…", {"Ctrl+P"}, targets.exportReport), targets);
+  needsTensors(add("Export quantized &tensors…", {}, targets.exportTensors), targets);
   menu.addSeparator();
   menu.addAction("&Quit", QKeySequence("Ctrl+Q"), &window, &QWidget::close);
 }
@@ -102,7 +119,7 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   const bool dark = QSettings().value("dark", darkDesktop).toBool();
   const auto paint = [](bool on) { QApplication::setPalette(on ? darkPalette() : lightPalette()); };
   // Native styles ignore parts of a palette.
-  QApplication::setStyle("Fusion");
+  QApplication::setStyle(makeStyle());
   paint(dark);
   QAction* action =
       menu.addAction("&Dark colours", QKeySequence("Ctrl+D"), &window, [paint](bool on) {

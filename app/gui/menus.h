@@ -25,6 +25,8 @@ struct MenuTargets {
   std::function<void()> showWatch;
   std::function<void()> filterTensors;
   std::function<void()> exportChart;
+  std::function<void()> exportReport;
+  std::function<void()> exportTensors;
 };
 
 /// Also applies the colours that were chosen last time.

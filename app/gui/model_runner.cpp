@@ -3,7 +3,8 @@
 #include "app/gui/file_actions.h"
 #include "datasets/io/atomic_file.h"
 #include "engine/pretrained/evaluation.h"
-#include "engine/pretrained/report_tables.h"
+#include "engine/pretrained/example_model.h"
+#include "engine/pretrained/result_tables.h"
 #include "engine/pretrained/saved_model.h"
 #include "engine/pretrained/sensitivity.h"
 #include "engine/scaling/recipe_choices.h"
@@ -21,10 +22,10 @@ namespace taper {
 namespace {
 
 /// Drawing takes a core from the model, so it is kept to a small share of the time.
-OnReport throttled(const OnReport& onReport) {
-  return [onReport, sinceShown = Stopwatch()](const ModelReport& report) mutable {
+OnResults throttled(const OnResults& onResults) {
+  return [onResults, sinceShown = Stopwatch()](const ModelResults& results) mutable {
     if (sinceShown.milliseconds() > 300) {
-      onReport(report);
+      onResults(results);
       sinceShown = {};
     }
   };
@@ -35,6 +36,7 @@ OnReport throttled(const OnReport& onReport) {
 ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& panel,
                          RecipeSetPanel& recipes, ModelPage& page)
     : explorer_(&explorer), files_(&files), panel_(&panel), recipes_(&recipes), page_(&page) {
+  connect(panel_, &ModelPanel::exampleRequested, this, &ModelRunner::tryExample);
   connect(panel_, &ModelPanel::evaluateRequested, this, &ModelRunner::evaluate);
   connect(panel_, &ModelPanel::rankRequested, this, &ModelRunner::rank);
   connect(panel_, &ModelPanel::tuneRequested, this, &ModelRunner::tune);
@@ -75,6 +77,12 @@ bool ModelRunner::takeDropped(const std::vector<Path>& paths) {
   return true;
 }
 
+std::vector<SectionMaker> ModelRunner::sections() const {
+  std::vector both{scoresSection_, layersSection_};
+  std::erase(both, nullptr);
+  return both;
+}
+
 std::optional<ModelSetup> ModelRunner::chosenSetup() {
   try {
     return panel_->setup();
@@ -102,31 +110,36 @@ void ModelRunner::start(const ModelSetup& setup, const QString& activity, const 
       });
 }
 
-OnReport ModelRunner::showing(const ModelSetup& setup, const JobLane::Deliver& deliver) {
-  return [=, this](const ModelReport& report) {
+OnResults ModelRunner::showing(const ModelRun& run, const JobLane::Deliver& deliver) {
+  return [=, this](const ModelResults& results) {
     deliver(
-        [=, this, shared = std::make_shared<const ModelReport>(report)] { show(setup, shared); });
+        [=, this, shared = std::make_shared<const ModelResults>(results)] { show(run, shared); });
   };
 }
 
-void ModelRunner::show(const ModelSetup& setup, const std::shared_ptr<const ModelReport>& report) {
-  if (!shown_ || !shown_->predictsAs(setup)) {
+void ModelRunner::show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results) {
+  if (!shown_ || !shown_->predictsAs(run.setup)) {
+    scoresSection_ = layersSection_ = nullptr;
     page_->setScores(nullptr);
     page_->setLayers(nullptr);
-    panel_->setLayers(report->sites);
-    recipes_->setSites(report->sites);
+    panel_->setLayers(results->sites);
+    recipes_->setSites(results->sites);
   }
-  shown_ = setup;
-  if (!report->scores.empty()) {
-    page_->setScores(report);
+  shown_ = run.setup;
+  const SectionMaker section = [=](const Job&) { return modelSection(run, *results); };
+  if (!results->scores.empty()) {
+    page_->setScores(results);
+    scoresSection_ = section;
   }
-  if (report->sensitivity) {
-    page_->setLayers(report);
+  if (results->sensitivity) {
+    page_->setLayers(results);
+    layersSection_ =
+        results->scores.empty() && !results->sensitivity->layers.empty() ? section : nullptr;
   }
-  if (report->tuning) {
-    tuned_ = report->scores.at(report->tuning->score).recipe;
+  if (results->tuning) {
+    tuned_ = results->scores.at(results->tuning->score).recipe;
   }
-  panel_->setNotes(reportNotes(*report));
+  panel_->setNotes(resultsNotes(*results));
   showWhetherOutdated();
 }
 
@@ -138,13 +151,26 @@ void ModelRunner::showWhetherOutdated() {
   }
 }
 
+void ModelRunner::tryExample() {
+  emit failed("");
+  activity_ = "Training a small model";
+  lane_.start([this, folder = files_->passingFolder()](const Job& job, const auto& deliver) {
+    deliver([this, setup = writeExampleModel(folder, job)] {
+      panel_->setModel(setup.model);
+      panel_->setData(setup.data);
+      evaluate();
+    });
+  });
+}
+
 void ModelRunner::evaluate() {
   if (const std::optional<ModelSetup> setup = chosenSetup()) {
     start(*setup, "Evaluating",
           [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
                                                          const auto& deliver) {
-            const OnReport onReport = showing(*setup, deliver);
-            onReport(taper::evaluate(model, recipes, throttled(onReport), job));
+            const OnResults soFar = showing({*setup, recipes, false, false}, deliver);
+            showing({*setup, recipes},
+                    deliver)(taper::evaluate(model, recipes, throttled(soFar), job));
           });
   }
 }
@@ -156,8 +182,8 @@ void ModelRunner::rank() {
   } else if (const std::optional<ModelSetup> setup = chosenSetup()) {
     start(*setup, qtText("Trying each layer of " + recipe.name),
           [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
-            const OnReport onReport = showing(*setup, deliver);
-            onReport(rankLayers(model, recipe, throttled(onReport), job));
+            const OnResults soFar = showing({*setup, {recipe}, false, false}, deliver);
+            showing({*setup, {recipe}}, deliver)(rankLayers(model, recipe, throttled(soFar), job));
           });
   }
 }
@@ -170,7 +196,9 @@ void ModelRunner::tune() {
             const auto onStep = [&](const std::string& step) {
               deliver([this, step] { setActivity(qtText("Tuning " + step)); });
             };
-            taper::tune(model, recipes, onStep, showing(*setup, deliver), job);
+            const OnResults soFar = showing({*setup, recipes, true, false}, deliver);
+            showing({*setup, recipes, true},
+                    deliver)(taper::tune(model, recipes, onStep, soFar, job));
           });
   }
 }

@@ -2,8 +2,7 @@
 
 #include "app/gui/explorer.h"
 #include "app/gui/runner.h"
-#include "engine/pretrained/loaded_model.h"
-#include "engine/pretrained/model_report.h"
+#include "engine/report/sections.h"
 
 namespace taper {
 
@@ -28,6 +27,7 @@ public:
   QString activity() const override { return isBusy() ? activity_ : QString(); }
   double progress() const override { return lane_.progress(); }
   bool takeDropped(const std::vector<Path>& paths) override;
+  std::vector<SectionMaker> sections() const override;
 
 signals:
   /// A recording is being opened in the explorer, and this is the tensor to show.
@@ -40,12 +40,13 @@ private:
   /// Nothing, and a message, if it is not complete.
   std::optional<ModelSetup> chosenSetup();
   void start(const ModelSetup& setup, const QString& activity, const Work& work);
-  /// For the lane: it passes each report on to `show`.
-  OnReport showing(const ModelSetup& setup, const JobLane::Deliver& deliver);
-  void show(const ModelSetup& setup, const std::shared_ptr<const ModelReport>& report);
+  /// For the lane: it passes the results on to `show`.
+  OnResults showing(const ModelRun& run, const JobLane::Deliver& deliver);
+  void show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results);
   void setActivity(const QString& activity);
   void showWhetherOutdated();
 
+  void tryExample();
   void evaluate();
   void rank();
   void tune();
@@ -61,6 +62,8 @@ private:
   RecipeSetPanel* recipes_;
   ModelPage* page_;
   std::optional<ModelSetup> shown_;
+  SectionMaker scoresSection_;
+  SectionMaker layersSection_;   ///< Empty if the other has the layers.
   std::optional<Recipe> tuned_;  ///< It joins the list when its job ends.
   QString activity_;
   JobLane lane_;

@@ -3,7 +3,7 @@
 #include <QObject>
 #include <vector>
 
-#include "datasets/io/file.h"
+#include "engine/report/report.h"
 
 namespace taper {
 
@@ -20,6 +20,8 @@ public:
   virtual void cancel() {}
   /// Paths that were dropped on its page. False if they are the explorer's to open.
   virtual bool takeDropped(const std::vector<Path>& /*paths*/) { return false; }
+  /// For a report of the results that its page shows now. They can be made on any thread.
+  virtual std::vector<SectionMaker> sections() const = 0;
 
 signals:
   void activityChanged();

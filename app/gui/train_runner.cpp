@@ -5,6 +5,7 @@
 
 #include "app/gui/file_actions.h"
 #include "engine/pretrained/pretrained_model.h"
+#include "engine/report/sections.h"
 #include "engine/training/checkpoint.h"
 #include "engine/training/dumps.h"
 #include "engine/training/train_tables.h"
@@ -84,6 +85,15 @@ bool TrainRunner::takeDropped(const std::vector<Path>& paths) {
   return true;
 }
 
+std::vector<SectionMaker> TrainRunner::sections() const {
+  if (!record_ || record_->step() == 0) {
+    return {};
+  }
+  return {[request = started_, record = record_](const Job&) {
+    return trainingSection(request, *record);
+  }};
+}
+
 void TrainRunner::startOrPause() {
   if (phase_ == Phase::Running) {
     pause();
@@ -143,6 +153,7 @@ void TrainRunner::prepare(const std::function<std::unique_ptr<Training>(Device&,
 void TrainRunner::adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
                         const std::shared_ptr<const TrainingRecord>& record, bool runs) {
   shared_ = shared;
+  started_ = request;
   record_ = record;
   page_->setRecord(record);
   panel_->setNotes(trainingNotes(*record));

@@ -33,6 +33,7 @@ public:
   QString activity() const override;
   double progress() const override;
   bool takeDropped(const std::vector<Path>& paths) override;
+  std::vector<SectionMaker> sections() const override;
 
 signals:
   /// A dump is being opened in the explorer.
@@ -84,6 +85,7 @@ private:
   bool hasFailed_ = false;
 
   std::shared_ptr<Shared> shared_;
+  TrainRequest started_;
   std::shared_ptr<const TrainingRecord> record_;
   JobLane lane_;
 };

@@ -1,5 +1,8 @@
 #include "app/gui/watch_runner.h"
 
+#include "app/gui/file_actions.h"
+#include "engine/report/sections.h"
+#include "engine/training/dumps.h"
 #include "kernels/stopwatch.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_set_panel.h"
@@ -8,10 +11,12 @@
 
 namespace taper {
 
-WatchRunner::WatchRunner(Explorer& explorer, WatchPanel& panel, RecipeSetPanel& recipes,
-                         WatchPage& page)
-    : explorer_(&explorer), panel_(&panel), recipes_(&recipes), page_(&page) {
+WatchRunner::WatchRunner(Explorer& explorer, FileActions& files, WatchPanel& panel,
+                         RecipeSetPanel& recipes, WatchPage& page)
+    : explorer_(&explorer), files_(&files), panel_(&panel), recipes_(&recipes), page_(&page) {
   connect(panel_, &WatchPanel::folderChanged, this, &WatchRunner::changeFolder);
+  connect(panel_, &WatchPanel::exampleRequested, this, &WatchRunner::tryExample);
+  connect(&exampleLane_, &JobLane::failed, this, &Runner::failed);
   // Queued, as the first two also come of what a job delivers, and would end that job too early.
   connect(panel_, &WatchPanel::tensorChanged, this, &WatchRunner::refresh, Qt::QueuedConnection);
   connect(page_, &WatchPage::stepChanged, this, &WatchRunner::refresh, Qt::QueuedConnection);
@@ -28,20 +33,20 @@ WatchRunner::WatchRunner(Explorer& explorer, WatchPanel& panel, RecipeSetPanel& 
   });
   timer_.setInterval(500);
   connect(&timer_, &QTimer::timeout, this, [this] {
-    if (!isBusy() && page_->isVisible()) {
+    if (!lane_.isBusy() && page_->isVisible()) {
       look();
     }
   });
 }
 
 QString WatchRunner::activity() const {
-  return isBusy() && progress() >= 0 ? "Reading the steps" : "";
+  return lane_.isBusy() && progress() >= 0 ? "Reading the steps" : "";
 }
 
 void WatchRunner::cancel() {
   timer_.stop();
   lane_.cancel();
-  page_->setTimeline(nullptr, "Stopped. Choose a tensor to go on.");
+  showNothing("Stopped. Choose a tensor to go on.");
 }
 
 bool WatchRunner::takeDropped(const std::vector<Path>& paths) {
@@ -51,6 +56,22 @@ bool WatchRunner::takeDropped(const std::vector<Path>& paths) {
   return true;
 }
 
+void WatchRunner::tryExample() {
+  const Path passing = files_->passingFolder();
+  const Path folder = passing / "synthetic-training";
+  if (passing.empty()) {
+    emit failed("There is no temporary folder for the example; set TMPDIR.");
+    return;
+  }
+  panel_->setFolder(folder);
+  exampleLane_.start([folder](const Job& job, const auto&) { writeSampleSteps(folder, job); });
+}
+
+void WatchRunner::showNothing(const std::string& reason) {
+  sections_.clear();
+  page_->setTimeline(nullptr, reason);
+}
+
 void WatchRunner::changeFolder() {
   lane_.cancel();
   timer_.stop();
@@ -58,7 +79,7 @@ void WatchRunner::changeFolder() {
   watched_ = folder.empty() ? nullptr : std::make_shared<FolderWatch>(folder);
   panel_->setOverview({});
   page_->setOverview({});
-  page_->setTimeline(nullptr, watched_ ? "Waiting for the first step…" : "");
+  showNothing(watched_ ? "Waiting for the first step…" : "");
   emit failed("");
   refresh();
 }
@@ -72,8 +93,8 @@ void WatchRunner::refresh() {
 }
 
 void WatchRunner::look() {
-  const Choices choices{panel_->selectedTensor(), recipes_->tickedRecipes(), page_->step(),
-                        &explorer_->device()};
+  const Choices choices{panel_->folder(), panel_->selectedTensor(), recipes_->tickedRecipes(),
+                        page_->step(), &explorer_->device()};
   lane_.start([=, this, watched = watched_, isCurrent = isCurrent_](
                   const Job& job, const JobLane::Deliver& deliver) {
     const bool hasChanged = watched->poll(job);
@@ -91,8 +112,7 @@ void WatchRunner::work(FolderWatch& watch, const Choices& choices, const Job& jo
   });
   if (choices.tensor.empty() || choices.recipes.empty()) {
     deliver([this, hasTensor = !choices.tensor.empty()] {
-      page_->setTimeline(nullptr,
-                         hasTensor ? "Tick a recipe on the right." : "Waiting for the first step…");
+      showNothing(hasTensor ? "Tick a recipe on the right." : "Waiting for the first step…");
       isCurrent_ = true;
     });
     return;
@@ -108,6 +128,8 @@ void WatchRunner::work(FolderWatch& watch, const Choices& choices, const Job& jo
       timelineOf(watch, choices.tensor, choices.recipes, *choices.device, slow));
   deliver([=, this, files = choices.step ? watch.filesAt(*choices.step) : std::vector<Path>()] {
     stepFiles_ = files;
+    sections_ = {
+        [=](const Job&) { return timelineSection(choices.folder, choices.recipes, *timeline); }};
     page_->setTimeline(timeline);
     if (!timeline->failures.empty()) {
       emit failed(qtText(timeline->failures.front()));

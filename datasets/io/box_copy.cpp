@@ -152,7 +152,8 @@ SharedBytes assembleFromBoxes(const Shape& shape, std::size_t elementSize, const
   return spool;
 }
 
-void forEachUnit(const Box& box, const Shape& unit, const std::function<void(const Shape&)>& visit) {
+void forEachUnit(const Box& box, const Shape& unit,
+                 const std::function<void(const Shape&)>& visit) {
   Shape counts(unit.size());
   std::ranges::transform(box.extent, unit, counts.begin(), divideRoundingUp);
   Shape index(unit.size());

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <ctime>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,17 +15,29 @@
 namespace taper {
 namespace {
 
+/// A lock that another thread held at the fork is never released here. Time on the clock cannot
+/// tell that from a loop on a busy machine, but time on the processor can.
+void giveUpIfBlocked(int /*signal*/) {
+  static std::clock_t before = 0;
+  const std::clock_t now = std::clock();
+  if (now - before < CLOCKS_PER_SEC / 1000) {
+    ::_exit(0);
+  }
+  before = now;
+  ::alarm(1);
+}
+
 [[noreturn]] void rehearse(const std::function<void()>& work, unsigned cpuSeconds) {
   const rlimit time{cpuSeconds, cpuSeconds};
   const rlimit noCore{0, 0};
   ::setrlimit(RLIMIT_CPU, &time);
   ::setrlimit(RLIMIT_CORE, &noCore);
   ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM}) {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) {
     std::signal(signal, SIG_DFL);
   }
-  // A lock that another thread held at the fork is never released here.
-  ::alarm(2 * cpuSeconds);
+  std::signal(SIGALRM, giveUpIfBlocked);
+  ::alarm(1);
   try {
     work();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the real run meets it again.
@@ -54,7 +67,7 @@ bool crashesInRehearsal(const std::function<void()>& work, unsigned cpuSeconds, 
   int status = 0;
   const bool hasEnded = child > 0 && ::waitpid(child, &status, 0) == child;
   job.check();
-  return hasEnded && status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGALRM);
+  return hasEnded && status != 0;
 }
 
 }  // namespace taper

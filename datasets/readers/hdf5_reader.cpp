@@ -168,10 +168,9 @@ void checkOtherFiles(const Hdf5File& file, hid_t creation, const Path& path, con
 }
 
 /// Reads in boxes of whole chunks so that each is unpacked once.
-ByteOpener inBoxes(const Hdf5Source& source, const Tensor& tensor, Shape chunk,
-                          bool convert) {
-  return [open = source.open, path = source.path, name = tensor.name, shape = tensor.shape, size = tensor.type.size,
-          chunk = std::move(chunk), convert](const Job& job) {
+ByteOpener inBoxes(const Hdf5Source& source, const Tensor& tensor, Shape chunk, bool convert) {
+  return [open = source.open, path = source.path, name = tensor.name, shape = tensor.shape,
+          size = tensor.type.size, chunk = std::move(chunk), convert](const Job& job) {
     const Hdf5File file = open(job);
     const Hdf5Id dataset = openHdf5Dataset(file, name.c_str());
     const Hdf5Id type = file.own(convert ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Dget_type(dataset));

@@ -44,7 +44,8 @@ TextCorpus corpusOf(std::string_view text) {
                            [](char c) { return static_cast<std::uint8_t>(c); });
   }
   TextCorpus corpus{std::move(*points)};
-  std::vector<std::uint32_t> numbers(kCodePoints);
+  std::vector<std::uint32_t> numbers(corpus.tokens.empty() ? 0
+                                                           : std::ranges::max(corpus.tokens) + 1);
   for (const std::uint32_t point : corpus.tokens) {
     numbers[point] = 1;
   }
@@ -74,15 +75,18 @@ TextCorpus readTextCorpus(const Path& path) {
   return corpusOf(text);
 }
 
-TextCorpus generatedSums() {
-  constexpr std::uint32_t kLines = 20'000;
+std::string sumsText(std::uint32_t lines) {
   std::string text;
-  for (std::uint32_t line = 0; line < kLines; ++line) {
+  for (std::uint32_t line = 0; line < lines; ++line) {
     const std::uint32_t first = mixBits(2 * line + 1) % 100;
     const std::uint32_t second = mixBits(2 * line + 2) % 100;
     text += fmt::format("{}+{}={}\n", first, second, first + second);
   }
-  return corpusOf(text);
+  return text;
+}
+
+TextCorpus generatedSums() {
+  return corpusOf(sumsText(20'000));
 }
 
 }  // namespace taper

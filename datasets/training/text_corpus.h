@@ -18,6 +18,8 @@ struct TextCorpus {
 TextCorpus readTextCorpus(const Path& path);
 
 /// Synthetic lines such as "37+48=85", which are the same every time.
+std::string sumsText(std::uint32_t lines);
+/// Enough of those to train on.
 TextCorpus generatedSums();
 
 }  // namespace taper

@@ -138,8 +138,7 @@ Chart errorsChart(const FfnSweep& sweep, std::size_t tokens) {
     // The unfused block's errors are the fused one's.
     if (point.tokens == tokens && kind != Kind::Fp32 && kind != Kind::Unfused) {
       Series series = seriesOf(sweep, point.variant, Style::Steps);
-      series.remark =
-          ", " + sqnrText(point.errors) + (std::isfinite(point.errors.sqnrDb()) ? " dB" : "");
+      series.remark = ", " + decibelsText(point.errors);
       curves.push_back({series, &point.errorSizes});
     }
   }

@@ -94,7 +94,7 @@ Chart precisionChart(const TensorDetail& detail) {
         chart.series.emplace_back(staircase(*variant.analysis.quantization.format, shift));
     series.leading = &variant == &first;
     const ErrorSums& its = variant.analysis.errors;
-    series.remark = ": " + sqnrText(its) + (std::isfinite(its.sqnrDb()) ? " dB" : "");
+    series.remark = ": " + decibelsText(its);
   }
   chart.y = mantissaAxis(chart.series);
 

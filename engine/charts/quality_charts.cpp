@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/pretrained/report_tables.h"
+#include "engine/pretrained/result_tables.h"
 #include "engine/text.h"
 
 namespace taper {
@@ -74,19 +74,19 @@ void leaveOutTheRuined(Chart& chart, double budget) {
   }
 }
 
-Chart sizeChart(const ModelReport& report, bool ofDivergence) {
+Chart sizeChart(const ModelResults& results, bool ofDivergence) {
   Chart chart{
-      .title = (ofDivergence ? "Divergence" : figureName(report.forecasts)) + " against size",
-      .subtitle = reportTitle(report, report.sample),
+      .title = (ofDivergence ? "Divergence" : figureName(results.forecasts)) + " against size",
+      .subtitle = resultsTitle(results, results.sample),
       .x = {.title = "Bits per weight of the linear layers"}};
-  chart.y = ofDivergence ? divergenceAxis(report.forecasts)
+  chart.y = ofDivergence ? divergenceAxis(results.forecasts)
                          : Axis{.title = "Change from FP32 (%)", .fromZero = true};
   const auto pointOf = [&](const RecipeScore& score) {
     return Point{score.size.bitsPerWeight,
                  ofDivergence ? score.quality.divergence : 100 * score.quality.cost(),
                  score.recipe.name + ", " + bytesText(score.size.bytes)};
   };
-  const auto scores = std::span(report.scores).subspan(1);
+  const auto scores = std::span(results.scores).subspan(1);
   for (const RecipeScore& first : scores) {
     if (&*std::ranges::find(scores, first.family, &RecipeScore::family) != &first) {
       continue;
@@ -103,19 +103,19 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
     chart.message = "Choose a recipe other than FP32.";
     return chart;
   }
-  const double budget = report.tuning ? 100 * report.tuning->budget : 0;
+  const double budget = results.tuning ? 100 * results.tuning->budget : 0;
   if (!ofDivergence) {
     leaveOutTheRuined(chart, budget);
   }
   const auto [least, most] =
       std::ranges::minmax(scores, {}, [](const auto& score) { return score.size.bitsPerWeight; });
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
-  if (report.tuning) {
+  if (results.tuning) {
     chart.series.push_back({.name = "Chosen",
 
                             .style = Series::Style::Events,
                             .variation = 2});
-    chart.series.back().points.push_back(pointOf(report.scores.at(report.tuning->score)));
+    chart.series.back().points.push_back(pointOf(results.scores.at(results.tuning->score)));
     if (!ofDivergence) {
       chart.series.push_back({.name = "Budget"});
       chart.series.back().add(chart.x.range->from, budget);
@@ -125,37 +125,37 @@ Chart sizeChart(const ModelReport& report, bool ofDivergence) {
   return chart;
 }
 
-Chart recipeSpeedChart(const ModelReport& report) {
-  Chart chart{.title = "Measured speed on " + report.device,
-              .subtitle = reportTitle(report, report.sample),
-              .x = {.title = report.forecasts ? "Series per second" : "Tokens per second",
+Chart recipeSpeedChart(const ModelResults& results) {
+  Chart chart{.title = "Measured speed on " + results.device,
+              .subtitle = resultsTitle(results, results.sample),
+              .x = {.title = results.forecasts ? "Series per second" : "Tokens per second",
                     .fromZero = true},
               .y = {.title = "Recipe", .scale = Axis::Scale::Categories}};
   Series bars{.name = "Model and loss", .style = Series::Style::Bars};
-  for (const RecipeScore& score : report.scores) {
+  for (const RecipeScore& score : results.scores) {
     bars.points.push_back({.x = score.rowsPerSecond,
                            .y = static_cast<double>(bars.points.size()),
                            .note = score.plan,
                            .format = score.format});
     chart.y.categories.push_back(score.recipe.name);
     chart.y.remarks.push_back(
-        fmt::format(": {:.2f}×", score.rowsPerSecond / report.scores.front().rowsPerSecond));
+        fmt::format(": {:.2f}×", score.rowsPerSecond / results.scores.front().rowsPerSecond));
   }
   chart.series.push_back(bars);
   return chart;
 }
 
-Chart forecastChart(const ModelReport& report) {
-  if (!report.plotted) {
+Chart forecastChart(const ModelResults& results) {
+  if (!results.plotted) {
     return {.message = "A language model makes no forecast."};
   }
-  const PlottedSeries& plotted = *report.plotted;
+  const PlottedSeries& plotted = *results.plotted;
   const std::size_t past = plotted.values.size() - plotted.horizon;
   const auto rowAt = [&](std::size_t index) {
     return static_cast<double>(plotted.firstRow + index);
   };
   Chart chart{.title = "Forecast of " + plotted.column,
-              .subtitle = reportTitle(report, "the first window"),
+              .subtitle = resultsTitle(results, "the first window"),
               .x = {.title = "Row"},
               .y = {.title = plotted.column}};
   chart.series.push_back({.name = "Actual", .shaded = true});
@@ -163,9 +163,9 @@ Chart forecastChart(const ModelReport& report) {
        ++index) {
     chart.series.back().add(rowAt(index), plotted.values[index]);
   }
-  for (const RecipeScore& score : report.scores) {
-    const bool isReference = &score == report.scores.data();
-    if (report.tuning && !isReference && &score != &report.scores[report.tuning->score]) {
+  for (const RecipeScore& score : results.scores) {
+    const bool isReference = &score == results.scores.data();
+    if (results.tuning && !isReference && &score != &results.scores[results.tuning->score]) {
       continue;
     }
     Series line{.name = score.recipe.name,
@@ -197,16 +197,16 @@ std::string shortLayerName(const std::string& name) {
   return text;
 }
 
-Chart sensitivityChart(const ModelReport& report, bool ranked) {
+Chart sensitivityChart(const ModelResults& results, bool ranked) {
   constexpr std::size_t kMostRanked = 12;
-  const Sensitivity& sensitivity = *report.sensitivity;
+  const Sensitivity& sensitivity = *results.sensitivity;
   const std::vector<std::size_t> ranking = sensitivity.ranking();
   const std::size_t count = ranked ? std::min(ranking.size(), kMostRanked) : ranking.size();
   Chart chart{.title = ranked ? fmt::format("The {} of {} that cost most in {}", count,
                                             countText(ranking.size(), "layer"), sensitivity.recipe)
                               : "What each layer costs in " + sensitivity.recipe,
-              .subtitle = reportTitle(report, sensitivity.sample)};
-  const Axis harm = divergenceAxis(report.forecasts);
+              .subtitle = resultsTitle(results, sensitivity.sample)};
+  const Axis harm = divergenceAxis(results.forecasts);
   chart.x =
       ranked ? harm : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
   chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : harm;
@@ -243,19 +243,19 @@ Chart sensitivityChart(const ModelReport& report, bool ranked) {
 
 }  // namespace
 
-Chart qualityChart(const ModelReport& report, QualityChartKind kind) {
+Chart qualityChart(const ModelResults& results, QualityChartKind kind) {
   using enum QualityChartKind;
   if (showsSensitivity(kind)) {
-    return report.sensitivity ? sensitivityChart(report, kind == Ranking)
-                              : Chart{.message = "No layer has been tried yet."};
+    return results.sensitivity ? sensitivityChart(results, kind == Ranking)
+                               : Chart{.message = "No layer has been tried yet."};
   }
-  if (report.scores.empty()) {
+  if (results.scores.empty()) {
     return {.message = "No recipe has been evaluated yet."};
   }
   if (kind == Speed) {
-    return recipeSpeedChart(report);
+    return recipeSpeedChart(results);
   }
-  return kind == Forecast ? forecastChart(report) : sizeChart(report, kind == Divergence);
+  return kind == Forecast ? forecastChart(results) : sizeChart(results, kind == Divergence);
 }
 
 }  // namespace taper

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "engine/charts/chart.h"
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 
 namespace taper {
 
@@ -25,6 +25,6 @@ constexpr bool showsSensitivity(QualityChartKind kind) {
 }
 
 /// A point's `tensor` is its layer's place in the sensitivity.
-Chart qualityChart(const ModelReport& report, QualityChartKind kind);
+Chart qualityChart(const ModelResults& results, QualityChartKind kind);
 
 }  // namespace taper

@@ -139,6 +139,17 @@ Table fixTable(const Comparison& before, const Comparison& after) {
   return table;
 }
 
+Table excerptOf(Table table, const Comparison& comparison) {
+  constexpr std::size_t kMostRows = 20;
+  if (const std::size_t count = table.rows.size(); count > kMostRows) {
+    const std::size_t centre = comparison.firstDivergence.value_or(count - 3);
+    std::erase_if(table.rows, [&](const TableRow& row) {
+      return (*row.tensor + 6 < centre || *row.tensor > centre + 6) && *row.tensor + 3 < count;
+    });
+  }
+  return table;
+}
+
 Table wrongCodesTable(const WrongCodes& wrong) {
   Table table{{{"Tensor", "", false},
                {"Index", "", false},

@@ -13,6 +13,8 @@ enum class Columns : std::uint8_t { Main, All };
 Table comparisonTable(const Comparison& comparison, Columns columns);
 /// The same tensors' errors before a fix and after it.
 Table fixTable(const Comparison& before, const Comparison& after);
+/// Of either of those, if it is long: the rows around the first divergence, and the last.
+Table excerptOf(Table table, const Comparison& comparison);
 Table wrongCodesTable(const WrongCodes& wrong);
 
 }  // namespace taper

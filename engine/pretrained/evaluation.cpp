@@ -86,21 +86,21 @@ std::vector<float> plottedRowOf(const Array& forecasts, const PlottedSeries& plo
 
 }  // namespace
 
-ModelReport emptyReport(LoadedModel& model) {
+ModelResults emptyResults(LoadedModel& model) {
   const PretrainedModel& own = model.model();
-  ModelReport report{
+  ModelResults results{
       own.title, fmt::format("{} with {}", own.family, BlockKind{own.activation(), false}.label())};
   for (const Parameter& parameter : model.parts().parameters()) {
-    report.parameters += parameter.extents.count();
+    results.parameters += parameter.extents.count();
   }
-  report.data = model.data().path.filename();
-  report.device = model.device();
-  report.forecasts = own.forecasts();
-  report.context = model.data().context;
-  std::ranges::copy_if(model.parts().sites().ids(), std::back_inserter(report.sites),
+  results.data = model.data().path.filename();
+  results.device = model.device();
+  results.forecasts = own.forecasts();
+  results.context = model.data().context;
+  std::ranges::copy_if(model.parts().sites().ids(), std::back_inserter(results.sites),
                        [](const SiteId& site) { return !isGradient(site.role); });
-  report.notes = model.notes();
-  return report;
+  results.notes = model.notes();
+  return results;
 }
 
 ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
@@ -135,23 +135,23 @@ ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
   return size;
 }
 
-ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
-                         const OnReport& onReport, const Job& job) {
+ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
+                          const OnResults& onResults, const Job& job) {
   const ModelData& data = model.data();
-  ModelReport report = emptyReport(model);
+  ModelResults results = emptyResults(model);
   const Recipe fp32 = recipeNamed("fp32");
-  report.scores = std::move(wanted);
-  report.scores.insert(report.scores.begin(), {fp32, *fp32.all.format});
+  results.scores = std::move(wanted);
+  results.scores.insert(results.scores.begin(), {fp32, *fp32.all.format});
   if (model.model().isQuantized()) {
-    report.scores.front().recipe.name += " of rounded weights";
+    results.scores.front().recipe.name += " of rounded weights";
   }
-  report.plotted = data.plotted(sample.starts.front());
-  for (RecipeScore& score : report.scores) {
+  results.plotted = data.plotted(sample.starts.front());
+  for (RecipeScore& score : results.scores) {
     score.size = sizeUnder(model, score.recipe);
-    addRecipeNotes(score.recipe, report.sites, report.notes);
+    addRecipeNotes(score.recipe, results.sites, results.notes);
   }
 
-  std::vector standings(report.scores.size(), Standing(report.forecasts));
+  std::vector standings(results.scores.size(), Standing(results.forecasts));
   const std::vector<Sample> passes = data.passesOf(sample);
   const IndexRange steps{0, passes.size() * standings.size()};
   std::size_t step = 0;
@@ -161,7 +161,7 @@ ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<R
     Array reference;
     RowScores referenceRows;
     for (std::size_t index = 0; index < standings.size(); ++index) {
-      RecipeScore& score = report.scores[index];
+      RecipeScore& score = results.scores[index];
       index == 0 ? model.useReference() : model.use(score.recipe, job);
       model.compute().wait();
       const Stopwatch stopwatch;
@@ -175,26 +175,26 @@ ModelReport scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<R
       standings[index].add(rows, referenceRows, milliseconds);
       standings[index].writeTo(score);
       score.plan = productPlan(model);
-      if (report.plotted && done.starts.empty()) {
-        score.forecast = plottedRowOf(outputs, *report.plotted, model.compute());
+      if (results.plotted && done.starts.empty()) {
+        score.forecast = plottedRowOf(outputs, *results.plotted, model.compute());
       }
       job.report(steps.shareUpTo(++step));
     }
     // FP32 agrees with itself, where there is anything to agree on.
-    double& agreement = report.scores.front().quality.agreement;
+    double& agreement = results.scores.front().quality.agreement;
     agreement = std::isnan(agreement) ? agreement : 1;
     done.starts.insert(done.starts.end(), pass.starts.begin(), pass.starts.end());
-    report.windows = done.starts.size();
-    report.sample = data.textOf(done);
-    if (onReport) {
-      onReport(report);
+    results.windows = done.starts.size();
+    results.sample = data.textOf(done);
+    if (onResults) {
+      onResults(results);
     }
   }
-  return report;
+  return results;
 }
 
-ModelReport evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
-                     const OnReport& onReport, const Job& job) {
+ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
+                      const OnResults& onResults, const Job& job) {
   std::vector<RecipeScore> wanted;
   for (const Recipe& recipe : recipes) {
     if (!isFp32(recipe) || recipe.smooths()) {
@@ -203,7 +203,7 @@ ModelReport evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
   }
   const Sample all = model.data().windowsOf(ModelData::Part::All);
   const std::size_t most = model.settings().windows;
-  return scoreRecipes(model, most > 0 ? all.thinnedTo(most) : all, std::move(wanted), onReport,
+  return scoreRecipes(model, most > 0 ? all.thinnedTo(most) : all, std::move(wanted), onResults,
                       job);
 }
 

@@ -120,18 +120,18 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
   return result;
 }
 
-ModelReport rankLayers(LoadedModel& model, const Recipe& recipe, const OnReport& onReport,
-                       const Job& job) {
-  ModelReport report = emptyReport(model);
+ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResults& onResults,
+                        const Job& job) {
+  ModelResults results = emptyResults(model);
   const auto onLayer = [&](const Sensitivity& soFar) {
-    report.sensitivity = soFar;
-    if (onReport) {
-      onReport(report);
+    results.sensitivity = soFar;
+    if (onResults) {
+      onResults(results);
     }
   };
   measureSensitivity(model, recipe, model.data().windowsOf(ModelData::Part::All),
                      LayerTrials::AloneAndWithout, onLayer, job);
-  return report;
+  return results;
 }
 
 }  // namespace taper

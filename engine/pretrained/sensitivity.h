@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/pretrained/loaded_model.h"
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 
 namespace taper {
 
@@ -14,8 +14,8 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
                                const std::function<void(const Sensitivity&)>& onLayer,
                                const Job& job);
 
-/// Both trials on all the data, as a report without scores.
-ModelReport rankLayers(LoadedModel& model, const Recipe& recipe, const OnReport& onReport,
-                       const Job& job);
+/// Both trials on all the data, as results without scores.
+ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResults& onResults,
+                        const Job& job);
 
 }  // namespace taper

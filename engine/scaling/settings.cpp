@@ -262,6 +262,28 @@ std::string settingsText(const Settings& settings) {
   return text;
 }
 
+std::string rivalText(const Settings& settings) {
+  std::string text;
+  for (const SettingField& setting : kFields) {
+    if (const std::optional<std::string> value = setting.get(settings)) {
+      const std::string name = setting.name;
+      text += (text.empty() ? "" : ",") + (name == "format" ? *value : name + "=" + *value);
+    }
+  }
+  return text;
+}
+
+Settings rivalFromText(std::string_view text) {
+  Settings settings;
+  for (const std::string& part : splitList(text, ",")) {
+    const std::size_t equals = part.find('=');
+    settingNamed(equals == std::string::npos ? "format" : part.substr(0, equals))
+        .set(settings, part.substr(equals + 1));
+  }
+  settings.check();
+  return settings;
+}
+
 const SettingField& settingNamed(std::string_view name) {
   std::string names;
   for (const SettingField& setting : kFields) {

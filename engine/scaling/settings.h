@@ -102,6 +102,10 @@ std::span<const SettingField> settingFields();
 /// "format e4m3, target 100".
 std::string settingsText(const Settings& settings);
 
+/// A format, which other settings may follow: "e4m3,target=100". The second throws InputError.
+std::string rivalText(const Settings& settings);
+Settings rivalFromText(std::string_view text);
+
 /// Throws InputError if there is no such setting.
 const SettingField& settingNamed(std::string_view name);
 

@@ -1,5 +1,7 @@
 #include "engine/training/dumps.h"
 
+#include <fmt/core.h>
+
 #include "datasets/tensor_data.h"
 #include "datasets/tensor_note.h"
 #include "datasets/writers/write_tensors.h"
@@ -8,18 +10,36 @@
 #include "kernels/cpu/cpu_device.h"
 
 namespace taper {
+namespace {
+
+TrainRequest sampleRequest() {
+  const TrainSettings settings{
+      .layers = 2, .width = 64, .context = 32, .batch = 8, .warmup = 10, .validateEvery = 0};
+  return {.settings = settings, .recipes = {recipeNamed("bf16")}};
+}
+
+}  // namespace
 
 Dataset sampleDump(const Job& job) {
   constexpr std::size_t kSampleSteps = 100;
-  const TrainSettings settings{
-      .layers = 2, .width = 64, .context = 32, .batch = 8, .warmup = 10, .validateEvery = 0};
-  Training training({.settings = settings, .recipes = {recipeNamed("bf16")}}, cpuDevice(), job);
+  Training training(sampleRequest(), cpuDevice(), job);
   while (training.step() < kSampleSteps) {
     training.advance(job);
   }
   Dataset dataset = training.dump(0);
   dataset.title = "Sample: a training step on synthetic text";
   return dataset;
+}
+
+void writeSampleSteps(const Path& folder, const Job& job) {
+  constexpr std::size_t kLastStep = 300;
+  std::filesystem::create_directory(folder);
+  Training training(sampleRequest(), cpuDevice(), job);
+  for (; training.step() <= kLastStep; training.advance(job)) {
+    if (training.step() % 10 == 0) {
+      saveDump(training.dump(0), folder / fmt::format("step-{:06}.safetensors", training.step()));
+    }
+  }
 }
 
 void saveDump(const Dataset& dump, const Path& path, const std::string& device) {

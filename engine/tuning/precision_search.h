@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/pretrained/loaded_model.h"
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 
 namespace taper {
 

@@ -35,7 +35,7 @@ constexpr std::array<ScalingMethod, 6> kScalingMethods{
 
 // In thousands of tokens. A divergence settles on far fewer than a change of perplexity.
 constexpr std::size_t kUsualCalibration = 8;
-constexpr std::size_t kUsualReport = 16;
+constexpr std::size_t kUsualHeldOut = 16;
 constexpr std::size_t kForScales = 4;
 constexpr std::size_t kForDivergence = 2;
 
@@ -112,7 +112,7 @@ public:
     std::vector<RecipeScore> ways =
         waysOfScaling(withSafeLastLayer(base, job.quiet()), job.part(0, 0.4));
     announce(base.name + ": choosing a method");
-    const ModelReport trial =
+    const ModelResults trial =
         scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.45));
     SearchResult result = startAmong(std::span(trial.scores).subspan(1), job.part(0.45, 0.6));
     announce(base.name + ": mixing precisions");
@@ -216,24 +216,24 @@ private:
 };
 
 /// The smallest within the budget, or else the closest to it.
-const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& results) {
-  return *std::ranges::min_element(results, {}, [&model](const SearchResult& result) {
+const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& searches) {
+  return *std::ranges::min_element(searches, {}, [&model](const SearchResult& result) {
     const double cost = std::isnan(result.quality.cost()) ? kInfinity : result.quality.cost();
     return std::tuple(!result.meetsBudget,
                       result.meetsBudget ? sizeUnder(model, result.recipe).bytes : 0, cost);
   });
 }
 
-void addScores(ModelReport& report, ModelReport more, const std::vector<std::string>& notes) {
+void addScores(ModelResults& results, ModelResults more, const std::vector<std::string>& notes) {
   more.notes.insert(more.notes.end(), notes.begin(), notes.end());
-  if (report.scores.empty()) {
-    report = std::move(more);
+  if (results.scores.empty()) {
+    results = std::move(more);
     return;
   }
-  report.scores.insert(report.scores.end(), more.scores.begin() + 1, more.scores.end());
+  results.scores.insert(results.scores.end(), more.scores.begin() + 1, more.scores.end());
   for (const std::string& note : more.notes) {
-    if (std::ranges::count(report.notes, note) == 0) {
-      report.notes.push_back(note);
+    if (std::ranges::count(results.notes, note) == 0) {
+      results.notes.push_back(note);
     }
   }
 }
@@ -247,8 +247,8 @@ void checkTuning(const ModelSettings& settings) {
   }
 }
 
-ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
-                 const OnReport& onReport, const Job& job) {
+ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
+                  const OnResults& onResults, const Job& job) {
   checkTuning(model.settings());
   std::vector<Recipe> bases = recipes;
   std::erase_if(bases,
@@ -259,24 +259,24 @@ ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const O
   model.data().windowsOf(ModelData::Part::SecondHalf);
   Tuner tuner(model, onStep, job.part(0, 0.02));
   const Sample heldOut =
-      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualReport);
+      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualHeldOut);
   const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
-  ModelReport report;
-  std::vector<SearchResult> results;
+  ModelResults results;
+  std::vector<SearchResult> searches;
   const Job tuning = job.part(0.02, 1);
   const IndexRange steps{0, bases.size()};
   for (const Recipe& base : bases) {
     const Job step =
-        tuning.part(steps.shareUpTo(results.size()), steps.shareUpTo(results.size() + 1));
+        tuning.part(steps.shareUpTo(searches.size()), steps.shareUpTo(searches.size() + 1));
     std::vector<RecipeScore> wanted;
-    if (results.empty()) {
+    if (searches.empty()) {
       wanted.push_back({bf16, *bf16.all.format, bf16.name});
     }
-    results.push_back(tuner.tuneFrom(base, wanted, step.part(0, 0.55)));
+    searches.push_back(tuner.tuneFrom(base, wanted, step.part(0, 0.55)));
     tuner.announce(base.name + ": measuring on the second half");
-    const SearchResult& best = bestOf(model, results);
-    const auto with = [&](const ModelReport& more) {
-      ModelReport whole = report;
+    const SearchResult& best = bestOf(model, searches);
+    const auto with = [&](const ModelResults& more) {
+      ModelResults whole = results;
       addScores(whole, more, tuner.notes());
       const auto found = std::ranges::find(whole.scores, best.recipe, &RecipeScore::recipe);
       whole.sample = fmt::format("{}, from {} {} on", more.sample, more.forecasts ? "row" : "token",
@@ -285,20 +285,20 @@ ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const O
       whole.tuning = {static_cast<std::size_t>(found - whole.scores.begin()),
                       model.settings().budget / 100.0, model.data().textOf(tuner.sample()),
                       best.quality, best.meetsBudget};
-      for (const Recipe& later : std::span(bases).subspan(results.size())) {
+      for (const Recipe& later : std::span(bases).subspan(searches.size())) {
         whole.tuning->untried.push_back(later.name);
       }
       return whole;
     };
     // Scores of fewer windows must not stand beside earlier ones.
-    const auto onScores = [&](const ModelReport& more) {
-      if (onReport && (report.scores.empty() || more.windows == report.windows)) {
-        onReport(with(more));
+    const auto onScores = [&](const ModelResults& more) {
+      if (onResults && (results.scores.empty() || more.windows == results.windows)) {
+        onResults(with(more));
       }
     };
-    report = with(scoreRecipes(model, heldOut, wanted, onScores, step.part(0.55, 1)));
+    results = with(scoreRecipes(model, heldOut, wanted, onScores, step.part(0.55, 1)));
   }
-  return report;
+  return results;
 }
 
 }  // namespace taper

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/pretrained/loaded_model.h"
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 
 namespace taper {
 
@@ -13,8 +13,8 @@ void checkTuning(const ModelSettings& settings);
 
 /// For each recipe, it tries the settings' methods of scaling, takes the one closest to FP32, and
 /// searches on from there for the smallest within the budget. All that goes by the first half of
-/// the data. The report is of the second half, with every method and some points of each search.
-ModelReport tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
-                 const OnReport& onReport, const Job& job);
+/// the data. The results are of the second half, with every method and some points of each search.
+ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
+                  const OnResults& onResults, const Job& job);
 
 }  // namespace taper

@@ -152,7 +152,7 @@ def scale(taper: Path) -> None:
 
 def start(build: Path) -> None:
     print("A whole process with the CUDA engine and no GPU, against one built without it")
-    programs = (build / "taper", build / "tests" / "taper_without_cuda")
+    programs = (build / "taper", build / "taper_without_cuda")
     for flags in (["formats", "--json"], ["analyze", ":synthetic", "--json"]):
         rounds = [
             [seconds(partial(json_of, program, *flags)) for program in programs] for _ in range(51)

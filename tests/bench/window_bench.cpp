@@ -10,9 +10,10 @@
 #include <QTreeView>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/benchmark.h"
-#include "tests/support/window_driver.h"
+#include "tests/support/monkey.h"
 
 namespace taper {
 namespace {
@@ -113,6 +114,19 @@ void measureScrolling(const Path& model) {
       list, whole.elapsed(), quantile(pages, 0.5), quantile(pages, 0.99), quantile(pages, 1));
 }
 
+/// Takes a seed, a number of actions, and the files to drop.
+void measureStalls(const QStringList& arguments) {
+  const QTemporaryDir outputs;
+  std::vector<Path> inputs;
+  std::ranges::transform(arguments.mid(2), std::back_inserter(inputs), pathOf);
+  Monkey monkey(arguments.at(0).toUInt(), inputs, pathOf(outputs.path()));
+  for (int left = arguments.at(1).toInt(); left > 0; --left) {
+    monkey.act();
+  }
+  const nlohmann::json result{{"stalls", monkey.stalls()}, {"counts", monkey.counts()}};
+  fmt::print("{}\n", result.dump());
+}
+
 }  // namespace
 }  // namespace taper
 
@@ -120,8 +134,13 @@ int main(int argc, char** argv) {
   try {
     const QTemporaryDir settings;
     QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, settings.path());
+    QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     const QApplication application(argc, argv);
     const QStringList arguments = QApplication::arguments();
+    if (arguments.value(1) == "random") {
+      taper::measureStalls(arguments.mid(2));
+      return 0;
+    }
     (arguments.value(2) == "scroll" ? taper::measureScrolling
                                     : taper::measure)(taper::pathOf(arguments.value(1)));
     return 0;

@@ -38,7 +38,7 @@ def test_cuda_without_a_gpu_is_an_error_that_names_the_cause(taper, build, model
         taper.refuses(*command, "--device", "cuda", cause=problem)
     assert taper.json("analyze", model)["device"].startswith("CPU")
 
-    taper.program = build / "tests" / "taper_without_cuda"
+    taper.program = build / "taper_without_cuda"
     taper.refuses("analyze", model, "--device", "cuda", cause="built without CUDA")
     assert taper.json("doctor")["cuda"]["runtime"] is None
 

@@ -1,6 +1,9 @@
 // What needs to step inside a call. tests/commands reads files that other libraries wrote.
 
+#include <thread>
+
 #include "datasets/io/atomic_file.h"
+#include "datasets/io/rehearsal.h"
 #include "datasets/open_dataset.h"
 #include "datasets/synthetic.h"
 #include "tests/support/test_data.h"
@@ -57,6 +60,19 @@ TEST(AtomicFile, WritesThroughALinkAndKeepsPermissions) {
   EXPECT_EQ(contentOf(folder / "real"), "two");
   EXPECT_EQ(fs::status(folder / "real").permissions(),
             fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST(Rehearsal, ALoopIsCaughtThoughItGetsLittleOfTheProcessorAndABlockedChildIsNot) {
+  const auto spinSlowly = [] {
+    for (std::clock_t until = 0;; until += CLOCKS_PER_SEC / 100) {
+      while (std::clock() < until) {
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(15));
+    }
+  };
+  EXPECT_TRUE(crashesInRehearsal(spinSlowly, 1, {}));
+  EXPECT_FALSE(
+      crashesInRehearsal([] { std::this_thread::sleep_for(std::chrono::hours(1)); }, 1, {}));
 }
 
 }  // namespace

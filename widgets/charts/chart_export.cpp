@@ -1,7 +1,9 @@
 #include "widgets/charts/chart_export.h"
 
 #include <QBuffer>
+#include <QClipboard>
 #include <QPdfWriter>
+#include <QSettings>
 #include <QSvgGenerator>
 
 #include "datasets/io/atomic_file.h"
@@ -10,7 +12,7 @@
 namespace taper {
 namespace {
 
-constexpr QSize kSize(900, 540);
+constexpr const char* kChartSizeKey = "chart size";
 constexpr int kPixelsPerInch = 96;
 
 /// Paints the background again around the plot area. Qt's SVG writer ignores clipping, so data
@@ -35,9 +37,9 @@ protected:
   }
 };
 
-void paint(const Chart& chart, QPaintDevice& device, bool vector) {
+void paintChart(const Chart& chart, const ChartSize& size, QPaintDevice& device, bool vector) {
   ChartPlot plot;
-  plot.compose(chart, Theme::light(), kSize);
+  plot.compose(chart, Theme::light(), {size.width, size.height});
   QCPPainter painter(&device);
   if (vector) {
     painter.setMode(QCPPainter::pmVectorized);
@@ -46,50 +48,87 @@ void paint(const Chart& chart, QPaintDevice& device, bool vector) {
     }
   }
   painter.setMode(QCPPainter::pmNonCosmetic);
-  painter.setWindow({{}, kSize});
-  plot.toPainter(&painter, kSize.width(), kSize.height());
+  if (device.devType() != QInternal::Picture) {
+    painter.setWindow(0, 0, size.width, size.height);
+  }
+  plot.toPainter(&painter, size.width, size.height);
 }
 
-QByteArray encode(const Chart& chart, ChartFileType type) {
+QSizeF inchesOf(const ChartSize& size) {
+  return {size.inches, size.inches * size.height / size.width};
+}
+
+QByteArray chartPdf(const Chart& chart, const ChartSize& size) {
   QBuffer buffer;
   buffer.open(QIODevice::WriteOnly);
-  if (type == ChartFileType::Png) {
-    chartImage(chart).save(&buffer, "PNG");
-  } else if (type == ChartFileType::Svg) {
-    QSvgGenerator svg;
-    svg.setOutputDevice(&buffer);
-    svg.setResolution(kPixelsPerInch);
-    svg.setSize(kSize);
-    svg.setViewBox(QRect({}, kSize));
-    // Qt does not escape these two, so they get none of the user's text.
-    svg.setTitle("Chart");
-    svg.setDescription("Drawn by Taper");
-    paint(chart, svg, true);
-  } else {
-    QPdfWriter pdf(&buffer);
-    pdf.setCreator("Taper");
-    pdf.setResolution(kPixelsPerInch);
-    pdf.setPageSize(
-        QPageSize(QSizeF(kSize) / kPixelsPerInch, QPageSize::Inch, "", QPageSize::ExactMatch));
-    pdf.setPageMargins({});
-    paint(chart, pdf, true);
-  }
+  QPdfWriter pdf(&buffer);
+  pdf.setCreator("Taper");
+  pdf.setResolution(kPixelsPerInch);
+  pdf.setPageSize(QPageSize(inchesOf(size), QPageSize::Inch, "", QPageSize::ExactMatch));
+  pdf.setPageMargins({});
+  paintChart(chart, size, pdf, true);
   return buffer.data();
 }
 
 }  // namespace
 
-QImage chartImage(const Chart& chart) {
-  QImage image(2 * kSize, QImage::Format_RGB32);
+QImage chartImage(const Chart& chart, const ChartSize& size) {
+  QImage image(size.pixels, size.pixels * size.height / size.width, QImage::Format_RGB32);
   image.fill(Theme::light().background);
-  paint(chart, image, false);
+  paintChart(chart, size, image, false);
+  constexpr double kInchesPerMetre = 1000 / 25.4;
+  image.setDotsPerMeterX(qRound(size.pixels / size.inches * kInchesPerMetre));
+  image.setDotsPerMeterY(image.dotsPerMeterX());
   return image;
 }
 
-void exportChart(const Chart& chart, const Path& path) {
+QByteArray chartSvg(const Chart& chart, const ChartSize& size) {
+  QBuffer buffer;
+  QSvgGenerator svg;
+  svg.setOutputDevice(&buffer);
+  svg.setResolution(kPixelsPerInch);
+  svg.setSize((inchesOf(size) * kPixelsPerInch).toSize());
+  svg.setViewBox(QRect({}, svg.size()));
+  // Qt does not escape these two, so they get none of the user's text.
+  svg.setTitle("Chart");
+  svg.setDescription("Drawn by Taper");
+  paintChart(chart, size, svg, true);
+  return buffer.data();
+}
+
+QPicture chartPicture(const Chart& chart, const ChartSize& size) {
+  QPicture picture;
+  paintChart(chart, size, picture, true);
+  return picture;
+}
+
+void exportChart(const Chart& chart, const Path& path, const ChartSize& size,
+                 const OnGuiThread& onGuiThread) {
   const ChartFileType type = chartFileType(path);
-  writeWholeFile(path,
-                 type == ChartFileType::Csv ? chartCsv(chart) : encode(chart, type).toStdString());
+  QByteArray bytes;
+  if (type == ChartFileType::Csv) {
+    bytes = QByteArray::fromStdString(chartCsv(chart));
+  } else if (type == ChartFileType::Png) {
+    QImage image;
+    onGuiThread([&] { image = chartImage(chart, size); });
+    QBuffer buffer(&bytes);
+    image.save(&buffer, "PNG");
+  } else {
+    onGuiThread([&] { bytes = (type == ChartFileType::Svg ? chartSvg : chartPdf)(chart, size); });
+  }
+  writeWholeFile(path, bytes.toStdString());
+}
+
+const ChartSize& chosenChartSize() {
+  return chartSizeNamed(QSettings().value(kChartSizeKey).toString().toStdString());
+}
+
+void chooseChartSize(const ChartSize& size) {
+  QSettings().setValue(kChartSizeKey, QString::fromUtf8(size.name));
+}
+
+void copyChart(const Chart& chart) {
+  QApplication::clipboard()->setImage(chartImage(chart, chosenChartSize()));
 }
 
 }  // namespace taper

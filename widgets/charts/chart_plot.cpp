@@ -48,6 +48,18 @@ std::vector<double> coordinates(const Chart& chart, double Point::* which,
   return values;
 }
 
+/// On a second line if that is allowed, and with its middle left out if that is not enough.
+QString fittedText(const QString& text, const QFontMetrics& metrics, int width, bool mayWrap) {
+  if (mayWrap && metrics.horizontalAdvance(text) > width) {
+    const qsizetype fitting = metrics.elidedText(text, Qt::ElideRight, width).size() - 1;
+    if (const qsizetype space = text.lastIndexOf(' ', fitting); space > 0) {
+      return text.left(space) + '\n' +
+             metrics.elidedText(text.mid(space + 1), Qt::ElideMiddle, width);
+    }
+  }
+  return metrics.elidedText(text, Qt::ElideMiddle, width);
+}
+
 void setRange(QCPAxis& axis, const Interval& range) {
   axis.setRange(range.from, range.to);
 }
@@ -102,7 +114,7 @@ void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   clearPlottables();
   clearItems();
   setBackground(theme.background);
-  composeHeading(chart, theme, size.width());
+  composeHeading(chart, theme, size);
   composeAxes(chart, theme, size);
   composeColorScale(chart, theme);
   for (const Zone& zone : chart.zones) {
@@ -124,10 +136,11 @@ void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   }
 }
 
-void ChartPlot::composeHeading(const Chart& chart, const Theme& theme, int width) {
-  const auto fit = [width](QCPTextElement* element, const std::string& text, const QColor& color) {
-    const QFontMetrics metrics(element->font());
-    element->setText(metrics.elidedText(qtText(text), Qt::ElideMiddle, width - 3 * kSideMargin));
+void ChartPlot::composeHeading(const Chart& chart, const Theme& theme, QSize size) {
+  constexpr int kRoomyHeight = 400;
+  const auto fit = [size](QCPTextElement* element, const std::string& text, const QColor& color) {
+    element->setText(fittedText(qtText(text), QFontMetrics(element->font()),
+                                size.width() - 3 * kSideMargin, size.height() >= kRoomyHeight));
     element->setTextColor(color);
   };
   fit(title_, chart.title, theme.text);

@@ -16,7 +16,7 @@ public:
   void compose(const Chart& chart, const Theme& theme, QSize size);
 
 private:
-  void composeHeading(const Chart& chart, const Theme& theme, int width);
+  void composeHeading(const Chart& chart, const Theme& theme, QSize size);
   void composeAxes(const Chart& chart, const Theme& theme, QSize size);
   void composeColorScale(const Chart& chart, const Theme& theme);
   void addZone(const Zone& zone, const Theme& theme);

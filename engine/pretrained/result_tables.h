@@ -1,8 +1,8 @@
 #pragma once
 
-// A model report in words and tables. A row's `tensor` is its layer's place in the sensitivity.
+// A model's results in words and tables. A row's `tensor` is its layer's place in the sensitivity.
 
-#include "engine/pretrained/model_report.h"
+#include "engine/pretrained/model_results.h"
 #include "engine/pretrained/recording.h"
 #include "engine/tables.h"
 
@@ -13,9 +13,9 @@ std::string costText(double cost);
 /// "Perplexity" or "Forecast error".
 std::string figureName(bool forecasts);
 /// "gpt2 on tinyshakespeare.txt, 16 windows of 1,024 tokens".
-std::string reportTitle(const ModelReport& report, const std::string& sample);
+std::string resultsTitle(const ModelResults& results, const std::string& sample);
 
-Table scoresTable(const ModelReport& report);
+Table scoresTable(const ModelResults& results);
 /// The most harmful first.
 Table sensitivityTable(const Sensitivity& sensitivity);
 Table outliersTable(const std::vector<Outliers>& outliers);
@@ -23,8 +23,8 @@ Table outliersTable(const std::vector<Outliers>& outliers);
 std::string outliersText(const Outliers& outliers);
 
 /// What the tuning found, in a sentence or two. Empty if there was none.
-std::string tuningVerdict(const ModelReport& report);
-/// How the figures came about, and then the report's own notes.
-std::vector<std::string> reportNotes(const ModelReport& report);
+std::string tuningVerdict(const ModelResults& results);
+/// How the figures came about, and then the results' own notes.
+std::vector<std::string> resultsNotes(const ModelResults& results);
 
 }  // namespace taper

@@ -1,4 +1,4 @@
-#include "app/cli/report_printing.h"
+#include "app/cli/model_printing.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -48,27 +48,27 @@ Json sensitivityJson(const Sensitivity& sensitivity) {
           {"layers", layers}};
 }
 
-Json reportJson(const ModelReport& report, const std::vector<Outliers>& outliers) {
-  const RecipeScore& head = report.scores.at(
-      report.tuning ? report.tuning->score : std::min<std::size_t>(1, report.scores.size() - 1));
+Json resultsJson(const ModelResults& results, const std::vector<Outliers>& outliers) {
+  const RecipeScore& head = results.scores.at(
+      results.tuning ? results.tuning->score : std::min<std::size_t>(1, results.scores.size() - 1));
   Json json = scoreJson(head);
-  json.update({{"model", report.model},
-               {"architecture", report.architecture},
-               {"parameters", report.parameters},
-               {"device", report.device},
-               {"context", report.context},
-               {"windows", report.windows},
+  json.update({{"model", results.model},
+               {"architecture", results.architecture},
+               {"parameters", results.parameters},
+               {"device", results.device},
+               {"context", results.context},
+               {"windows", results.windows},
                {"predictions", head.quality.count}});
-  if (report.tuning) {
-    json.update({{"budget", report.tuning->budget},
-                 {"meets_budget", report.tuning->meetsBudget},
-                 {"calibration_change", report.tuning->calibration.cost()}});
+  if (results.tuning) {
+    json.update({{"budget", results.tuning->budget},
+                 {"meets_budget", results.tuning->meetsBudget},
+                 {"calibration_change", results.tuning->calibration.cost()}});
   }
-  for (const RecipeScore& score : report.scores) {
+  for (const RecipeScore& score : results.scores) {
     json["results"].push_back(scoreJson(score));
   }
-  if (report.sensitivity) {
-    json["sensitivity"] = sensitivityJson(*report.sensitivity);
+  if (results.sensitivity) {
+    json["sensitivity"] = sensitivityJson(*results.sensitivity);
   }
   for (const Outliers& entry : outliers) {
     json["outliers"].push_back({{"tensor", entry.tensor},
@@ -76,35 +76,35 @@ Json reportJson(const ModelReport& report, const std::vector<Outliers>& outliers
                                 {"median_channel_amax", entry.medianAmax},
                                 {"channels", entry.channels}});
   }
-  json["notes"] = report.notes;
+  json["notes"] = results.notes;
   return json;
 }
 
 }  // namespace
 
-void printReport(const ModelReport& report, const std::vector<Outliers>& outliers,
-                 const Options& options) {
+void printResults(const ModelResults& results, const std::vector<Outliers>& outliers,
+                  const Options& options) {
   if (options.json) {
-    printJson(reportJson(report, outliers));
+    printJson(resultsJson(results, outliers));
     return;
   }
-  printLine(reportTitle(report, report.sample));
+  printLine(resultsTitle(results, results.sample));
   printLine();
-  printTable(scoresTable(report));
-  if (const std::optional<Sensitivity>& sensitivity = report.sensitivity) {
+  printTable(scoresTable(results));
+  if (const std::optional<Sensitivity>& sensitivity = results.sensitivity) {
     printLine();
     printLine(fmt::format("The layers of {}, on {}", sensitivity->recipe, sensitivity->sample));
-    printFirstRows(sensitivityTable(*sensitivity), report.tuning ? 5 : 20);
+    printFirstRows(sensitivityTable(*sensitivity), results.tuning ? 5 : 20);
   }
   if (!outliers.empty()) {
     printLine();
     printFirstRows(outliersTable(outliers), 20);
   }
   printLine();
-  if (report.tuning) {
-    printLine(tuningVerdict(report));
+  if (results.tuning) {
+    printLine(tuningVerdict(results));
   }
-  for (const std::string& note : reportNotes(report)) {
+  for (const std::string& note : resultsNotes(results)) {
     printLine(note);
   }
 }

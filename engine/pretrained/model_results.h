@@ -62,7 +62,7 @@ struct TuningOutcome {
   std::vector<std::string> untried;  ///< The recipes that it has yet to start from.
 };
 
-struct ModelReport {
+struct ModelResults {
   std::string model;
   std::string architecture;  ///< "GPT-2 with GELU (tanh)".
   std::size_t parameters = 0;
@@ -82,6 +82,6 @@ struct ModelReport {
 };
 
 /// Gets what is known so far, from time to time. It may be empty.
-using OnReport = std::function<void(const ModelReport&)>;
+using OnResults = std::function<void(const ModelResults&)>;
 
 }  // namespace taper

@@ -1,4 +1,4 @@
-#include "engine/pretrained/report_tables.h"
+#include "engine/pretrained/result_tables.h"
 
 #include <fmt/format.h>
 
@@ -37,12 +37,12 @@ std::string figureName(bool forecasts) {
   return forecasts ? "Forecast error" : "Perplexity";
 }
 
-std::string reportTitle(const ModelReport& report, const std::string& sample) {
-  return fmt::format("{} on {}, {}", report.model, report.data, sample);
+std::string resultsTitle(const ModelResults& results, const std::string& sample) {
+  return fmt::format("{} on {}, {}", results.model, results.data, sample);
 }
 
-Table scoresTable(const ModelReport& report) {
-  const bool forecasts = report.forecasts;
+Table scoresTable(const ModelResults& results) {
+  const bool forecasts = results.forecasts;
   Table table{{{"Recipe", "", false},
                forecasts
                    ? Column{"MSE", "The forecasts' mean squared error, on standardized columns"}
@@ -58,8 +58,8 @@ Table scoresTable(const ModelReport& report) {
       {{"Bits", "Per weight of the linear layers, with scales, and without the last layer"},
        {"8-bit", "The share of those layers whose weights and inputs have 8 bits or fewer"},
        {"Size", "Those weights, and all other tensors as the checkpoint stores them"},
-       {forecasts ? "Series/s" : "Tokens/s", "Measured on " + report.device}});
-  for (const RecipeScore& score : report.scores) {
+       {forecasts ? "Series/s" : "Tokens/s", "Measured on " + results.device}});
+  for (const RecipeScore& score : results.scores) {
     const Quality& quality = score.quality;
     const bool isReference = table.rows.empty();
     const double figure = quality.figure();
@@ -87,9 +87,9 @@ Table scoresTable(const ModelReport& report) {
          bytesCell(size.bytes), countCell(std::llround(score.rowsPerSecond))});
     table.rows.push_back({cells, score.format});
   }
-  if (report.tuning) {
+  if (results.tuning) {
     // The chosen one comes right after FP32, where a short view shows it.
-    const auto chosen = table.rows.begin() + static_cast<std::ptrdiff_t>(report.tuning->score);
+    const auto chosen = table.rows.begin() + static_cast<std::ptrdiff_t>(results.tuning->score);
     std::rotate(table.rows.begin() + 1, chosen, chosen + 1);
   }
   return table;
@@ -141,12 +141,12 @@ std::string outliersText(const Outliers& outliers) {
       numberText(outliers.medianAmax));
 }
 
-std::string tuningVerdict(const ModelReport& report) {
-  if (!report.tuning) {
+std::string tuningVerdict(const ModelResults& results) {
+  if (!results.tuning) {
     return {};
   }
-  const TuningOutcome& tuning = *report.tuning;
-  const RecipeScore& score = report.scores.at(tuning.score);
+  const TuningOutcome& tuning = *results.tuning;
+  const RecipeScore& score = results.scores.at(tuning.score);
   const double heldOut = score.quality.cost();
   std::string text = fmt::format(
       "{} {}, at {:.2f} bits per weight, with {} of {} in 8 bits or fewer. It costs {} on the {} "
@@ -173,12 +173,12 @@ std::string tuningVerdict(const ModelReport& report) {
   return text;
 }
 
-std::vector<std::string> reportNotes(const ModelReport& report) {
-  std::vector<std::string> notes{fmt::format("{}, {}, on {}.", report.architecture,
-                                             countText(report.parameters, "parameter"),
-                                             report.device)};
+std::vector<std::string> resultsNotes(const ModelResults& results) {
+  std::vector<std::string> notes{fmt::format("{}, {}, on {}.", results.architecture,
+                                             countText(results.parameters, "parameter"),
+                                             results.device)};
   std::vector<std::string> plans;
-  for (const RecipeScore& score : report.scores) {
+  for (const RecipeScore& score : results.scores) {
     if (std::ranges::count(plans, score.plan) == 0) {
       plans.push_back(score.plan);
     }
@@ -186,12 +186,12 @@ std::vector<std::string> reportNotes(const ModelReport& report) {
   if (!plans.empty()) {
     notes.front() += fmt::format(" Products ran through {}.", fmt::join(plans, ", and through "));
   }
-  for (const RecipeScore& score : report.scores) {
+  for (const RecipeScore& score : results.scores) {
     if (!std::isfinite(score.quality.loss)) {
       notes.push_back("Under " + score.recipe.name + ", the model's outputs have NaN or Inf.");
     }
   }
-  notes.insert(notes.end(), report.notes.begin(), report.notes.end());
+  notes.insert(notes.end(), results.notes.begin(), results.notes.end());
   return notes;
 }
 

@@ -1,0 +1,38 @@
+#include <nlohmann/json.hpp>
+
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "engine/report/sections.h"
+
+namespace taper {
+
+void runReport(const Options& options, const CommandContext& context) {
+  const std::shared_ptr<Device> device = openDevice(options);
+  Document document = openInputs(options, context.job);
+  document.workspace->setDevice(*device);
+  Options own = options;
+  own.withRivals = true;
+  document.study = studyOf(own, document);
+  const Dataset& dataset = document.workspace->dataset();
+  checkSettings(
+      options, {document.study.recipesFor(dataset), selectTensors(dataset, options.tensorPatterns)},
+      dataset);
+
+  const ReportSection section = tensorsSection(document, options.tensorPatterns, context.job);
+  if (!options.json) {
+    std::ranges::for_each(section.findings, [](const std::string& line) { printLine(line); });
+  }
+  writeReportOf([&section](const Job&) { return section; }, options, context);
+  if (options.json) {
+    auto figures = nlohmann::ordered_json::array();
+    for (const Figure& figure : section.figures) {
+      figures.push_back({{"title", figure.chart.title}, {"command", figure.command}});
+    }
+    printJson({{"source", dataset.title},
+               {"output", options.report},
+               {"findings", section.findings},
+               {"figures", figures}});
+  }
+}
+
+}  // namespace taper

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <QLockFile>
+#include <QTimer>
+
+#include "app/gui/file_actions.h"
+#include "engine/draft.h"
+
+namespace taper {
+
+class RecipeSetPanel;
+
+/// Keeps a window's unsaved choices on disk for as long as it lives, so that they outlast a crash.
+/// A draft whose lock has no living owner is from such a window.
+class DraftKeeper : public QObject {
+  Q_OBJECT
+
+public:
+  /// The panels are by the names of their pages.
+  DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions& files,
+              std::map<std::string, RecipeSetPanel*> panels);
+  ~DraftKeeper() override;
+
+  /// Asks about the newest such draft, if there is one. True if it is being restored.
+  bool offerRecovery(QWidget& window);
+
+signals:
+  void failed(const QString& message);
+
+private:
+  Draft current() const;
+  void write();
+  void restore(const Draft& draft);
+
+  Explorer* explorer_;
+  StudyHistory* history_;
+  FileActions* files_;
+  std::map<std::string, RecipeSetPanel*> panels_;
+  /// A recovered study, until there are tensors to apply it to.
+  std::optional<Draft> waiting_;
+  QString path_;
+  QLockFile lock_;
+  QTimer timer_;
+  std::optional<JobLane> lane_{std::in_place};
+};
+
+}  // namespace taper

@@ -1,0 +1,98 @@
+#include "app/gui/export_actions.h"
+
+#include "engine/analysis/tensor_detail.h"
+#include "engine/cast.h"
+#include "widgets/charts/chart_view.h"
+#include "widgets/heat_map_panel.h"
+#include "widgets/qt_text.h"
+#include "widgets/report/report_export.h"
+#include "widgets/tensors_page.h"
+
+namespace taper {
+
+void ExportActions::exportChart(ChartKind kind) {
+  const TensorDetail* detail = page_->detail();
+  if (kind >= ChartKind::Precision && detail == nullptr) {
+    emit files_->failed("There is no chart to export yet. Select a tensor.");
+    return;
+  }
+  ChartRequest request{kind, explorer_->request(), detail != nullptr ? detail->tensor : 0};
+  if (kind >= ChartKind::ValueMap) {
+    request.slice = page_->heatMap()->slice();
+  }
+  const std::optional<ChartZoom> zoom = request.slice ? std::nullopt : page_->viewOf(kind)->zoom();
+  const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
+  writeChart(page_->viewOf(kind)->chart().title,
+             qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))),
+             [=](const Job& job) { return zoomed(exactChart(*workspace, request, job), zoom); });
+}
+
+void ExportActions::exportReadyChart(const Chart& chart, const QString& name) {
+  if (chart.title.empty()) {
+    emit files_->failed("There is no chart to export yet.");
+    return;
+  }
+  writeChart(chart.title, name, [chart](const Job&) { return chart; });
+}
+
+void ExportActions::writeChart(const std::string& title, const QString& name,
+                               std::function<Chart(const Job&)> make) {
+  const Path path = files_->askWhereToSave(
+      "Export: " + qtText(title),
+      "PNG image (*.png);;SVG image (*.svg);;PDF (*.pdf);;CSV data (*.csv)", name);
+  files_->startWriting(path, [=, this, make = std::move(make), size = chosenChartSize()](
+                                 const Job& job, const JobLane::Deliver& deliver) {
+    chartFileType(path);
+    taper::exportChart(make(job), path, size,
+                       std::bind_front(JobLane::deliverAndWait, job, deliver));
+    deliver([=, this] { emit files_->done("Exported " + qtPath(path)); });
+  });
+}
+
+void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
+  if (makers.empty()) {
+    emit files_->failed("There are no results to report yet.");
+    return;
+  }
+  const Path path =
+      files_->askWhereToSave("Export a report", "Web page (*.html);;PDF (*.pdf)", "report");
+  files_->startWriting(path, [=, this](const Job& job, const JobLane::Deliver& deliver) {
+    reportFileType(path);
+    std::vector<ReportSection> sections;
+    sections.reserve(makers.size());
+    for (const SectionMaker& make : makers) {
+      sections.push_back(make(job));
+    }
+    taper::exportReport(reportOf(std::move(sections)), path,
+                        std::bind_front(JobLane::deliverAndWait, job, deliver));
+    deliver([=, this] { emit files_->done("Exported " + qtPath(path)); });
+  });
+}
+
+void ExportActions::exportTensors() {
+  const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
+  const std::vector<std::size_t> tensors = explorer_->request().tensors;
+  const std::string which =
+      tensors.size() == workspace->size()
+          ? "all " + countText(tensors.size(), "tensor")
+          : "only the " + countText(tensors.size(), "tensor") + " that the filter shows";
+  QString filter;
+  const Path path =
+      files_->askWhereToSave(qtText("Export " + which),
+                             "Codes and scales (*.safetensors *.npz *.h5);;Rounded values as "
+                             "float32 (*.safetensors *.npz *.h5)",
+                             "quantized", &filter);
+  const CastRequest request{explorer_->study().recipe, tensors, path, filter.startsWith("Rounded")};
+  files_->startWriting(path, [=, this](const Job& job, const auto& deliver) {
+    deliver([=, this, result = castTensors(*workspace, request, job)] {
+      emit files_->done(qtText("Exported " + countText(result.tensors.size(), "tensor") + " to " +
+                               path.string()));
+      if (!result.skipped.empty()) {
+        emit files_->failed(qtText("Left out " + countText(result.skipped.size(), "tensor") + ". " +
+                                   result.skipped.front().text()));
+      }
+    });
+  });
+}
+
+}  // namespace taper

@@ -1,0 +1,78 @@
+#include "engine/charts/compare_charts.h"
+#include "engine/compare/compare_tables.h"
+#include "engine/compare/example.h"
+#include "engine/compare/findings.h"
+#include "engine/report/command_text.h"
+#include "engine/report/sections.h"
+
+namespace taper {
+namespace {
+
+CommandText compareCommand(const CompareRequest& request, const Comparison* fixed) {
+  CommandText command("compare");
+  command.addPath(request.reference);
+  command.addPath(request.other);
+  command.addOption("fixed", fixed != nullptr ? fixed->request.other : "");
+  const FieldTexts own = compareFields().textsOf(request);
+  FieldTexts plain;
+  for (const auto& field : std::span(compareFields().all).first(kPlainCompareFields)) {
+    plain.insert(*own.find(field.info.name));
+  }
+  command.addFields(plain, compareFields().textsOf({}));
+  for (const std::string& pattern : request.patterns) {
+    command.addOption("tensors", pattern);
+  }
+  for (const std::string& rule : request.renames) {
+    command.addOption("rename", rule);
+  }
+  command.addReading({request.readAs, request.raw});
+  if (request.quantizer) {
+    command.addRecipe(*request.quantizer);
+  }
+  if (request.strict) {
+    command.addFlag("strict");
+  }
+  if (request.selfCheck) {
+    command.addFlag("self-check");
+  }
+  return command;
+}
+
+}  // namespace
+
+ReportSection comparisonSection(const Comparison& comparison, const Comparison* fixed,
+                                const Job& job) {
+  ReportSection section{"Where two runs part", comparisonTitle(comparison)};
+  for (const Finding& finding : findingsOf(comparison, fixed)) {
+    section.findings.push_back(finding.heading + ": " + finding.text);
+  }
+  section.notes = {"Errors cover the pairs of finite values, and are summed in double on the CPU."};
+  if (isExample(comparison.request.reference)) {
+    section.notes.emplace_back("These runs are Taper's example, on synthetic values.");
+  }
+  const Table table = excerptOf(
+      fixed != nullptr ? fixTable(comparison, *fixed) : comparisonTable(comparison, Columns::Main),
+      comparison);
+  section.addTable(table.rows.size() < comparison.tensors.size()
+                       ? "Some of the tensors, in the order of execution"
+                       : "Each tensor, in the order of execution",
+                   table);
+  if (comparison.wrongCodes) {
+    section.addTable("Wrong codes", wrongCodesTable(*comparison.wrongCodes));
+  }
+
+  const CommandText command = compareCommand(comparison.request, fixed);
+  using enum CompareChartKind;
+  section.figures.push_back(
+      command.figure(errorByLayerChart(comparison, fixed, Layers), kCompareChartNames, Layers));
+  if (comparison.firstDivergence) {
+    const PairDetails details = pairDetailsOf(comparison, fixed, comparison.mostTelling(), job);
+    for (const CompareChartKind kind : {Input, Histogram}) {
+      section.figures.push_back(command.figure(pairChart(details, kind), kCompareChartNames, kind));
+    }
+  }
+  command.addTo(section);
+  return section;
+}
+
+}  // namespace taper

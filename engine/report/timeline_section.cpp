@@ -1,0 +1,66 @@
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "engine/charts/timeline_charts.h"
+#include "engine/report/command_text.h"
+#include "engine/report/sections.h"
+#include "engine/text.h"
+
+namespace taper {
+namespace {
+
+std::vector<std::string> timelineFindings(const Timeline& timeline) {
+  std::vector<float> finite = timeline.amaxes;
+  std::erase_if(finite, [](float amax) { return !std::isfinite(amax); });
+  std::vector<std::string> findings{finite.empty()
+                                        ? "No step has a finite amax."
+                                        : fmt::format("Over {}, its amax ranges from {} to {}.",
+                                                      countText(timeline.steps.size(), "step"),
+                                                      numberText(std::ranges::min(finite)),
+                                                      numberText(std::ranges::max(finite)))};
+  if (!timeline.triggers.empty()) {
+    const auto& [step, cause] = *timeline.triggers.begin();
+    findings.push_back(
+        fmt::format("The recorder was first triggered at step {}: {}.", step, cause));
+  }
+  for (const Timeline::Variant& variant : timeline.variants) {
+    const auto worst = std::ranges::min_element(
+        variant.analyses, {}, [](const auto& entry) { return qualityOf(entry.second.errors); });
+    if (worst != variant.analyses.end()) {
+      const ErrorSums& errors = worst->second.errors;
+      findings.push_back(fmt::format(
+          "Under {}, the worst of {} is step {}: its SQNR is {}, with an underflow of {} and an "
+          "overflow of {}.",
+          variant.name, countText(variant.analyses.size(), "dump"), worst->first,
+          decibelsText(errors), shareText(errors.underflow, errors.count),
+          shareText(errors.overflow, errors.count)));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+ReportSection timelineSection(const Path& folder, const std::vector<Recipe>& recipes,
+                              const Timeline& timeline) {
+  ReportSection section{"A tensor over time", timeline.tensor + " in " + folder.string()};
+  section.findings = timelineFindings(timeline);
+  section.notes = timeline.failures;
+  section.addTable("Each dump", timelineTable(timeline));
+  CommandText command("timeline");
+  command.addPath(folder);
+  command.addOption("tensors", patternFor(timeline.tensor));
+  for (const Recipe& recipe : recipes) {
+    command.addRecipe(recipe);
+  }
+  using enum TimelineChartKind;
+  for (const TimelineChartKind kind : {Amax, Scale, Error}) {
+    section.figures.push_back(
+        command.figure(timelineChart(timeline, kind), kTimelineChartNames, kind));
+  }
+  command.addTo(section);
+  return section;
+}
+
+}  // namespace taper
