@@ -4,6 +4,7 @@ add_library(taper_cli STATIC
   cli/analyze_command.cpp
   cli/bench_command.cpp
   cli/cast_command.cpp
+  cli/command_flags.cpp
   cli/command_line.cpp
   cli/compare_command.cpp
   cli/doctor_command.cpp

@@ -1,9 +1,9 @@
-// The only file that includes CLI11, which is slow to compile.
+// Each command's own arguments. Only this file and command_flags.cpp include CLI11, which is slow
+// to compile.
 
 #include "app/cli/command_line.h"
 
-#include <CLI/CLI.hpp>
-
+#include "app/cli/command_flags.h"
 #include "app/cli/commands.h"
 #include "engine/charts/chart_catalog.h"
 #include "engine/charts/compare_charts.h"
@@ -12,8 +12,6 @@
 #include "engine/charts/timeline_charts.h"
 #include "engine/charts/train_charts.h"
 #include "engine/memory/memory_views.h"
-#include "engine/scaling/recipe_choices.h"
-#include "kernels/device_choice.h"
 #include "kernels/input_error.h"
 
 namespace taper {
@@ -22,167 +20,6 @@ namespace {
 constexpr const char* kPathHelp =
     "A file of tensors (safetensors, PyTorch, NumPy, HDF5, Keras, Paddle, GGUF, CSV), a folder of "
     "them, a study, or :sample";
-
-/// A flag that takes one value each time that it is given.
-CLI::Option* addRepeated(CLI::App& command, const std::string& flag,
-                         std::vector<std::string>& values, const std::string& type,
-                         const std::string& help) {
-  return command.add_option(flag, values, help + " (repeatable)")
-      ->type_name(type)
-      ->allow_extra_args(false);
-}
-
-void addReadAs(CLI::App& command, Options& options) {
-  command.add_option("--as", options.readAs, "Read untyped codes, and integers as wide, as this")
-      ->type_name("FORMAT");
-  command
-      .add_option("--raw", options.raw,
-                  "Read plain bytes: hif8,shape=-1x128,offset=16,strides=256x1,order=big.\nOnly "
-                  "the type is needed")
-      ->type_name("LAYOUT");
-}
-
-void addSelection(CLI::App& command, Options& options) {
-  addReadAs(command, options);
-  addRepeated(command, "--tensors", options.tensorPatterns, "GLOB", "Only the names that match");
-}
-
-void addSetting(CLI::App& command, Options& options, const SettingField& field) {
-  const std::string flag = std::string("--") + field.name;
-  const auto keep = [&options, &field](const std::string& text) {
-    options.settings[field.name] = text;
-  };
-  CLI::Option* option =
-      field.type == SettingField::Type::Flag
-          ? command.add_flag_function(
-                flag, [keep](std::int64_t count) { keep(count > 0 ? "true" : "false"); },
-                field.help)
-          : command.add_option_function<std::string>(
-                flag, keep, std::string(field.help) + ".\n" + field.values);
-  option->group("Quantization");
-}
-
-void addQuantizationFlags(CLI::App& command, Options& options) {
-  for (const SettingField& field : settingFields()) {
-    if (std::string_view(field.name) != "format" && std::string_view(field.name) != "keep") {
-      addSetting(command, options, field);
-    }
-  }
-}
-
-void addQuantization(CLI::App& command, Options& options) {
-  command.add_option("--recipe", options.recipe, "A recipe file or a preset; flags go over it")
-      ->type_name("FILE|NAME")
-      ->group("Quantization");
-  addQuantizationFlags(command, options);
-}
-
-void addDeviceName(CLI::App& command, Options& options) {
-  const auto check = [](const std::string& name) {
-    return isDeviceName(name) ? "" : "'" + name + "' is none of auto, cpu, cuda and cuda:N";
-  };
-  command
-      .add_option("--device", options.device,
-                  "Where to compute: cpu, cuda, cuda:N, or auto for a GPU if there is a usable one")
-      ->type_name("NAME")
-      ->check(check)
-      ->group("Device");
-}
-
-void addCpu(CLI::App& command, Options& options) {
-  command.add_option("--threads", options.threads, "By default one per core")
-      ->check(CLI::Range(1, 1024))
-      ->group("Device");
-  command
-      .add_option("--code-path", options.codePath,
-                  "Force the CPU's avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
-      ->type_name("NAME")
-      ->group("Device");
-}
-
-void addDevice(CLI::App& command, Options& options) {
-  addDeviceName(command, options);
-  addCpu(command, options);
-}
-
-void addOnePath(CLI::App& command, Options& options, const char* name, const char* help) {
-  command.add_option(name, options.paths, help)->required()->expected(1)->allow_extra_args(false);
-}
-
-void addChart(CLI::App& command, Options& options) {
-  addRepeated(command, "--chart", options.charts, "FILE", "Write a .png, .svg, .pdf or .csv chart");
-  std::vector<std::string> sizes(kChartSizes.size());
-  std::ranges::transform(kChartSizes, sizes.begin(), &ChartSize::name);
-  command
-      .add_option("--chart-size", options.chartSize, "What the chart is for; by default a screen")
-      ->check(CLI::IsMember(sizes))
-      ->needs("--chart");
-}
-
-void addReportTitle(CLI::App& command, Options& options, CLI::Option* file) {
-  command.add_option("--title", options.reportTitle, "The report's title")->needs(file);
-  file->type_name("FILE");
-}
-
-void addRivals(CLI::App& command, Options& options) {
-  addRepeated(command, "--rival", options.rivals, "FORMAT",
-              "A format to show beside the recipe, which keeps its own: e4m3, or e4m3,target=100")
-      ->group("Quantization");
-}
-
-/// For the commands with several charts, which also write reports.
-void addExports(CLI::App& command, Options& options, std::span<const std::string_view> names,
-                const std::string& remark) {
-  addChart(command, options);
-  command.add_option("--chart-kind", options.chartKind, "Which chart. " + remark)
-      ->check(CLI::IsMember(std::vector<std::string>(names.begin(), names.end())))
-      ->needs("--chart");
-  addReportTitle(command, options,
-                 command.add_option("--report", options.report, "Write a .html or .pdf report"));
-}
-
-/// `defaults` are shown in the help.
-void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo>& fields,
-               const FieldTexts& defaults, const std::string& group) {
-  for (const FieldInfo& field : fields) {
-    const auto keep = [&texts, name = field.name](const std::string& text) { texts[name] = text; };
-    command
-        .add_option_function<std::string>("--" + field.name, keep,
-                                          field.help + ".\n" + field.accepted())
-        ->default_str(defaults.contains(field.name) ? defaults.at(field.name) : "")
-        ->group(group);
-  }
-}
-
-/// For the commands that compare several recipes in a network.
-void addRecipes(CLI::App& command, Options& options, const std::string& usual,
-                RecipeUse use = RecipeUse::Training) {
-  addRepeated(
-      command, "--recipe", options.recipes, "FILE|NAME",
-      "A recipe file or a preset, which changes may follow: hif8,scaling=channel. By default " +
-          usual + ". The flags below go over all but FP32")
-      ->group("Quantization");
-  addRepeated(command, "--format", options.formats, "FORMAT", "A format to try in place of HiF8")
-      ->group("Quantization");
-  for (const char* name :
-       {"scaling", "target", "scale", "pow2", "mx-rule", "rounding", "overflow", "nan-to-zero"}) {
-    addSetting(command, options, settingNamed(name));
-  }
-  std::vector<FieldInfo> shortcuts = recipeShortcuts();
-  addRepeated(command, "--layer", options.layers, "GLOB:FORMAT", shortcuts.back().help)
-      ->group("Quantization");
-  shortcuts.pop_back();
-  if (use == RecipeUse::Inference) {
-    addSetting(command, options, settingNamed("clip"));
-    addFields(command, options.settings, {trainingRuleFields().infos().front()}, {},
-              "Quantization");
-    return;
-  }
-  addSetting(command, options, settingNamed("timing"));
-  addSetting(command, options, settingNamed("margin"));
-  addFields(command, options.settings, trainingRuleFields().infos(), {}, "Quantization");
-  addFields(command, options.settings, shortcuts, {}, "Quantization");
-}
 
 CLI::App& addCommand(CLI::App& app, Options& options, const char* name, const char* help,
                      decltype(Options::command) run) {

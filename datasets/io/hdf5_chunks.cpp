@@ -73,10 +73,38 @@ Hdf5Chunks::Hdf5Chunks(const Hdf5File& file, hid_t dataset, Path path, std::stri
   unsigned options = 0;
   file.check(H5Pget_chunk_opts(creation, &options));
   filtersEdges_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+  // Without filters, the library tells the true sizes only as their sum.
+  if (const hsize_t total = filters_.empty() ? H5Dget_storage_size(dataset) : 0; total > 0) {
+    hsize_t count = 0;
+    file.check(H5Dget_num_chunks(dataset, file.own(H5Dget_space(dataset)), &count));
+    if (total != count * chunkBytes_) {
+      refuseDamaged();
+    }
+  }
 }
 
 void Hdf5Chunks::refuseDamaged() const {
   refuse(path_, "is damaged: a chunk of '" + name_ + "' does not unpack to its size");
+}
+
+Hdf5Chunks::Buffer Hdf5Chunks::unfiltered(const Shape& start) const {
+  const std::vector<hsize_t> place(start.begin(), start.end());
+  const std::vector<hsize_t> origin(start.size());
+  std::vector<hsize_t> extent(chunk_.begin(), chunk_.end());
+  const Hdf5Id inFile = file_->own(H5Dget_space(dataset_));
+  const Hdf5Id inMemory =
+      file_->own(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
+  for (std::size_t axis = 0; axis < extent.size(); ++axis) {
+    extent[axis] = std::min<hsize_t>(extent[axis], shape_[axis] - start[axis]);
+  }
+  file_->check(
+      H5Sselect_hyperslab(inFile, H5S_SELECT_SET, place.data(), nullptr, extent.data(), nullptr));
+  file_->check(H5Sselect_hyperslab(inMemory, H5S_SELECT_SET, origin.data(), nullptr, extent.data(),
+                                   nullptr));
+  Buffer bytes(chunkBytes_);
+  file_->check(H5Dread(dataset_, file_->own(H5Dget_type(dataset_)), inMemory, inFile, H5P_DEFAULT,
+                       bytes.data()));
+  return bytes;
 }
 
 Hdf5Chunks::Buffer Hdf5Chunks::unpacked(const Shape& start) const {
@@ -123,7 +151,7 @@ bool Hdf5Chunks::read(const Box& box, std::span<std::byte> out) const {
   }
   bool isWhole = !out.empty() && std::ranges::count(filters_, H5Z_FILTER_FLETCHER32) == 0;
   forEachUnit(box, chunk_, [&](const Shape& start) {
-    const Buffer bytes = unpacked(start);
+    const Buffer bytes = filters_.empty() ? unfiltered(start) : unpacked(start);
     isWhole = isWhole && !bytes.empty();
     if (isWhole) {
       copyIntoBox({start, chunk_}, bytes, box, out);

@@ -10,7 +10,7 @@ namespace taper {
 /// one.
 class Hdf5Chunks {
 public:
-  /// The file and the dataset must outlive it. `name` is for errors.
+  /// The file and the dataset must outlive it, and have no chunk cache. `name` is for errors.
   Hdf5Chunks(const Hdf5File& file, hid_t dataset, Path path, std::string name);
 
   /// Puts a box of whole chunks into `out` as they are stored, or with `out` empty only checks
@@ -21,6 +21,8 @@ public:
 private:
   using Buffer = std::vector<std::byte>;
 
+  /// Not through H5Dread_chunk, which writes as many bytes as the file claims.
+  Buffer unfiltered(const Shape& start) const;
   /// Empty if it was never written.
   Buffer unpacked(const Shape& start) const;
   [[noreturn]] void refuseDamaged() const;

@@ -132,6 +132,8 @@ Hdf5Id openHdf5Dataset(const Hdf5File& file, const char* name) {
   const auto forbid = [](const char*, const char*, const char*, const char*, unsigned*, hid_t,
                          void*) { return -1; };
   file.check(H5Pset_elink_cb(access, forbid, nullptr));
+  // Each chunk is read once, and the cache would trust the size that the file claims for it.
+  file.check(H5Pset_chunk_cache(access, 0, 0, 0));
   return file.own(H5Dopen2(file.id(), name, access));
 }
 

@@ -117,6 +117,17 @@ def window(build: Path, model: Path) -> None:
         report(what, f"{median} ({p90})", f"{target} ms" if target else "", median <= target)
 
 
+def stalls(build: Path, model: Path) -> None:
+    print("3,000 random actions in the window")
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
+    small = Path(__file__).parents[1] / "fixtures" / "models"
+    files = [model, small / "gpt2", small / "ids.npy"]
+    longest = json_of(*screen, build / "taper_window_bench", "random", 1, 3000, *files)["stalls"]
+    for action in sorted(longest, key=longest.get, reverse=True)[:3]:
+        met = longest[action] < 100
+        report(f"The longest stall after '{action}'", f"{longest[action]} ms", "100 ms", met)
+
+
 def write_tensor(path: Path, rows: int) -> None:
     """One float32 tensor of `rows` times 50 MB."""
     block = np.random.default_rng(1).standard_normal((3125, 4000), dtype=np.float32)
@@ -195,10 +206,9 @@ def main() -> None:
     if "start" in chosen:
         start(arguments.build)
     if "window" in chosen:
-        window(
-            arguments.build,
-            arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors"),
-        )
+        model = arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors")
+        window(arguments.build, model)
+        stalls(arguments.build, model)
     if "scale" in chosen:
         scale(arguments.build / "taper")
     if "many" in chosen:

@@ -155,12 +155,13 @@ def test_a_save_that_runs_out_of_room_leaves_the_earlier_file(taper, rng, comman
 
 
 @pytest.mark.parametrize("options", [{}, {"compression": "gzip"}, {"compression": "lzf"}])
-def test_an_hdf5_chunk_that_is_too_short_is_not_filled_up_from_memory(taper, options):
-    half = bytes(32)
-    packed = {"gzip": zlib.compress(half), "lzf": b"\x1f" + half}
+@pytest.mark.parametrize("halves", [1, 3])
+def test_an_hdf5_chunk_of_the_wrong_size_is_refused(taper, options, halves):
+    plain = bytes(32 * halves)
+    packed = {"gzip": zlib.compress(plain), "lzf": (b"\x1f" + bytes(32)) * halves}
     with h5py.File("x.h5", "w") as file:
         dataset = file.create_dataset("x", (16,), "f4", chunks=(16,), **options)
-        dataset.id.write_direct_chunk((0,), packed.get(options.get("compression"), half))
+        dataset.id.write_direct_chunk((0,), packed.get(options.get("compression"), plain))
     taper.refuses("analyze", "x.h5", cause="a chunk of 'x' does not unpack to its size")
 
 

@@ -1,6 +1,7 @@
 import base64
 import re
 import subprocess
+import unicodedata
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -94,6 +95,7 @@ def test_a_page_stands_alone_and_users_text_stays_text(taper, weights):
 def test_a_pdf_has_the_findings_as_text_and_the_charts_as_vectors(taper, weights):
     result = taper.json("report", "my model.safetensors", "-o", "r.pdf")
     text = subprocess.check_output(["pdftotext", "-raw", "r.pdf", "-"], text=True)
+    text = unicodedata.normalize("NFKC", text)  # It has ligatures.
     for own in (*result["findings"], *ODD_NAMES, result["figures"][0]["title"]):
         assert "".join(own.split()) in "".join(text.split())
     assert b"/Subtype /Image" not in Path("r.pdf").read_bytes()

@@ -18,7 +18,7 @@ struct ReportBlock {
   bool isHeading = false;        ///< It stays on a page with what follows.
   // Once the chart is drawn, for a web page or for print.
   QByteArray svg;
-  QPicture picture;
+  QPicture picture = QPicture();
 };
 
 /// They point into the report.
