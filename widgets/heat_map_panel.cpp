@@ -38,6 +38,8 @@ HeatMapPanel::HeatMapPanel(QWidget* parent)
   content_->addItems({"Values", "Errors"});
   worst_->setObjectName("Worst element");
 
+  rowAxis_->setAccessibleName("The axis of the rows");
+  columnAxis_->setAccessibleName("The axis of the columns");
   rowAxis_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   columnAxis_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
 

@@ -73,7 +73,8 @@ private:
   QLineEdit* seeds_;
   FieldForm* form_;
   QLabel* notes_;
-  FieldTexts choices_;
+  /// A change by hand is most often a cure, which stale moments would spoil.
+  FieldTexts choices_{{"after-change", "restart"}};
   Phase phase_ = Phase::None;
 };
 

@@ -25,6 +25,7 @@ ActivityBar::ActivityBar(std::vector<Runner*> runners, Explorer& explorer, Devic
   stop_->setObjectName("Stop");
   auto* layout = new QHBoxLayout(this);
   layout->setContentsMargins({});
+  layout->addStretch();
   for (QWidget* widget : std::initializer_list<QWidget*>{label_, progress_, stop_}) {
     layout->addWidget(widget);
   }

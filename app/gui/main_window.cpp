@@ -373,8 +373,8 @@ void MainWindow::showPage(Page page) {
 void MainWindow::showTitle() {
   const Document& document = explorer_.document();
   QString title = "Taper";
-  // The last two pages have files of their own.
-  if (sides_->currentIndex() >= Compare) {
+  // These pages have files of their own.
+  if (sides_->currentIndex() >= Train) {
     title.prepend(sides_->tabText(sides_->currentIndex()).remove('&') + " – ");
   } else if (document.workspace) {
     title.prepend(qtText(document.workspace->dataset().title) + " – ");

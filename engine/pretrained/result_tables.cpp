@@ -191,6 +191,12 @@ std::vector<std::string> resultsNotes(const ModelResults& results) {
       notes.push_back("Under " + score.recipe.name + ", the model's outputs have NaN or Inf.");
     }
   }
+  const auto seemsBetter = [](const RecipeScore& score) { return score.quality.cost() < -0.01; };
+  if (!results.forecasts && std::ranges::any_of(results.scores, seemsBetter)) {
+    notes.emplace_back(
+        "A perplexity below FP32's is no gain: rounding has happened to suit this text. Choose by "
+        "KL, where lower is closer to FP32.");
+  }
   notes.insert(notes.end(), results.notes.begin(), results.notes.end());
   return notes;
 }

@@ -74,11 +74,10 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
       (run.tunes ? "A tuned recipe for " : subject) + results.model,
       resultsTitle(results, hasScores ? results.sample : results.sensitivity->sample)};
   section.notes = resultsNotes(results);
-  section.notes.emplace_back(
-      results.forecasts
-          ? "Deviation is the mean squared difference from FP32's forecasts."
-          : "KL is the divergence from FP32's predictions, in nats per token. Rounding can lower "
-            "perplexity by luck, but cannot hide from KL. ± is one standard error.");
+  section.notes.emplace_back(results.forecasts
+                                 ? "Deviation is the mean squared difference from FP32's forecasts."
+                                 : "KL is the divergence from FP32's predictions, in nats per "
+                                   "token. ± is one standard error.");
   if (!run.isFinished) {
     section.notes.emplace_back("The run had not finished, so the commands go further than it did.");
   }

@@ -85,7 +85,7 @@ std::vector<std::string> trainingFindings(const TrainingRecord& training) {
         overSeeds(runs, [&](const RunRecord& run) { return training.speedupOf(run); }).mean;
     if (reference != nullptr && recipe != training.reference() && std::isfinite(speedup)) {
       findings.push_back(fmt::format(
-          "Under {}, a step has {:.2f}× the speed of FP32's, and saves {} of activations for its "
+          "Under {}, a step has {:.2f}× the speed of FP32's, and keeps {} of activations for its "
           "backward pass, against {}.",
           training.recipes[recipe].name, speedup, bytesText(runs.front().memory.savedActivations()),
           bytesText(reference->memory.savedActivations())));

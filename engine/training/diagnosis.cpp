@@ -207,6 +207,13 @@ std::optional<Diagnosis> diagnose(const TrainingRecord& training, const RunRecor
         "Few values underflow or overflow now. Try 0.8 of the learning rate, more accumulated "
         "batches, smaller blocks of scales, or more layers in BF16.";
   }
+  if (!anyOverflowCounts && diagnosis->symptom != Symptom::Recovering &&
+      training.settings.afterChange == AfterChange::Continue &&
+      std::ranges::count(run.marks, Mark::Kind::Change, &Mark::kind) > 0) {
+    diagnosis->advice +=
+        " The optimizer has kept its moments from before the change; after-change=restart drops "
+        "them.";
+  }
   return diagnosis;
 }
 

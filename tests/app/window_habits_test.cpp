@@ -92,8 +92,9 @@ TEST(Drafts, AreGoneWithTheirWindowOrOnceDiscarded) {
   }
   EXPECT_TRUE(draftsOfWindows().entryList().isEmpty());
   QFile::copy(TAPER_FIXTURES "/v4/draft.json", draftsOfWindows().filePath("crashed.json"));
+  WindowDriver driver;
   willClick("Discard");
-  EXPECT_FALSE(WindowDriver().window.offerRecovery());
+  EXPECT_FALSE(driver.window.offerRecovery());
   EXPECT_TRUE(draftsOfWindows().entryList().isEmpty());
 }
 

@@ -100,7 +100,7 @@ def gelu_case(taper: Path, name: str) -> list[bool]:
         subprocess.run([sys.executable, example, folder, runs], check=True, capture_output=True)
 
         def compared(reference: str, other: str) -> tuple[Any, Any]:
-            command = [taper, "compare", runs / reference, runs / other, "--json"]
+            command: list[Path | str] = [taper, "compare", runs / reference, runs / other, "--json"]
             result = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
             by_name = {own["name"]: own for own in result["tensors"]}
             return result, by_name["output.prediction_outputs"]

@@ -158,7 +158,11 @@ void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) 
   setRange(*xAxis, rangeFor(chart.x, coordinates(chart, &Point::x, std::nullopt)));
   setRange(*yAxis, rangeFor(chart.y, coordinates(chart, &Point::y, false)));
   yAxis->setRangeReversed(chart.cells || chart.y.scale == Axis::Scale::Categories);
-  yAxis2->setVisible(chart.secondY.has_value());
+  const bool isEmpty =
+      !chart.message.empty() && !chart.cells && coordinates(chart, &Point::x, std::nullopt).empty();
+  xAxis->setVisible(!isEmpty);
+  yAxis->setVisible(!isEmpty);
+  yAxis2->setVisible(chart.secondY && !isEmpty);
   if (chart.secondY) {
     styleAxis(*yAxis2, *chart.secondY, theme);
     Interval range = rangeFor(*chart.secondY, coordinates(chart, &Point::y, true));
