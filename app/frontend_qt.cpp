@@ -62,7 +62,7 @@ bool runWindow(const Sources& sources, const Path& watched, const std::string& d
   QApplication::setDesktopFileName("taper");
   MainWindow window(device);
   window.show();
-  if (!window.offerRecovery() && !sources.paths.empty()) {
+  if (!window.offerRecovery(sources) && !sources.paths.empty()) {
     window.open(sources);
   }
   if (!watched.empty()) {

@@ -32,6 +32,7 @@ nlohmann::json configIn(const Path& folder) {
 }
 
 /// At any depth, since a model of several parts has a config for each.
+// NOLINTNEXTLINE(misc-no-recursion): the parser limits the nesting.
 const nlohmann::json* findKey(const nlohmann::json& json, const char* key) {
   if (const auto found = json.find(key); found != json.end() && !found->is_null()) {
     return &*found;

@@ -62,7 +62,8 @@ std::string bytesText(std::uint64_t bytes) {
   for (; size >= 999.95 && unit + 1 < kUnits.size(); ++unit) {
     size /= 1000;
   }
-  return fmt::format("{:.{}f} {}", size, unit == 0 ? 0 : 1, kUnits.at(unit));
+  constexpr std::array kDecimals{0, 1, 1, 1, 2};
+  return fmt::format("{:.{}f} {}", size, kDecimals.at(unit), kUnits.at(unit));
 }
 
 std::string listText(std::span<const std::string> items) {

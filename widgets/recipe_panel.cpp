@@ -48,7 +48,7 @@ RecipePanel::RecipePanel(QWidget* parent)
     preset_->setItemData(preset_->count() - 1, qtText(preset.description), Qt::ToolTipRole);
   }
   form_->addRow("Preset", preset_);
-  form_->addRow("Compare", rivalsButton());
+  form_->addRow("Rivals", rivalsButton());
 
   QPushButton* bestForAll = pushButton("All", "Scale every tensor for the least squared error");
   auto* best = new QHBoxLayout;

@@ -99,7 +99,9 @@ void RecipeSetPanel::loadFile() {
   const QString path = QFileDialog::getOpenFileName(this, "Add a recipe", {}, kRecipeFiles);
   try {
     if (!path.isEmpty()) {
-      add(loadRecipe(pathOf(path)));
+      const Recipe recipe = loadRecipe(pathOf(path));
+      add(recipe);
+      markSaved(recipe);
     }
   } catch (const InputError& error) {
     emit noticed(qtText(error.what()));
@@ -114,6 +116,7 @@ void RecipeSetPanel::saveFile() {
   try {
     if (!path.isEmpty()) {
       saveRecipe(recipe, pathOf(path));
+      markSaved(recipe);
     }
   } catch (const InputError& error) {
     emit noticed(qtText(error.what()));
@@ -130,14 +133,23 @@ std::vector<Recipe> RecipeSetPanel::tickedRecipes() const {
   return recipes;
 }
 
-std::vector<Recipe> RecipeSetPanel::ownRecipes() const {
+std::vector<Recipe> RecipeSetPanel::unsavedRecipes() const {
   std::vector<Recipe> recipes;
   for (const Entry& entry : entries_) {
-    if (std::ranges::count(presets(), entry.recipe, &Preset::recipe) == 0) {
+    Recipe nameless = entry.recipe;
+    nameless.name.clear();
+    if (std::ranges::count(presets(), entry.recipe, &Preset::recipe) == 0 &&
+        std::ranges::count(saved_, nameless) == 0) {
       recipes.push_back(entry.recipe);
     }
   }
   return recipes;
+}
+
+void RecipeSetPanel::markSaved(Recipe recipe) {
+  recipe.name.clear();
+  saved_.push_back(std::move(recipe));
+  emit saved();
 }
 
 void RecipeSetPanel::requireUsable(const Recipe& recipe) const {

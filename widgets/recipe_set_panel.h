@@ -23,8 +23,9 @@ public:
                  const std::vector<FieldInfo>& fields, RecipeUse use = RecipeUse::Training);
 
   std::vector<Recipe> tickedRecipes() const;
-  /// Those that are no presets.
-  std::vector<Recipe> ownRecipes() const;
+  /// Those that are neither presets nor in a file.
+  std::vector<Recipe> unsavedRecipes() const;
+  void markSaved(Recipe recipe);
   /// Adds one, and selects it. Says so instead if it cannot be used.
   void add(const Recipe& recipe, bool ticked = true);
 
@@ -36,6 +37,7 @@ public:
 
 signals:
   void tickedChanged();
+  void saved();
   void runningChanged(std::size_t index, const taper::Recipe& recipe);
   void explorerRecipeWanted();
   /// Empty when an earlier notice no longer holds.
@@ -72,6 +74,7 @@ private:
   QLabel* changes_;
   std::vector<Entry> entries_;
   std::vector<Entry> running_;
+  std::vector<Recipe> saved_;  ///< Without their names.
   std::vector<SiteId> sites_;
 };
 

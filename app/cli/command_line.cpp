@@ -273,7 +273,7 @@ void addModelCommands(CLI::App& app, Options& options) {
 
   CLI::App& tune =
       addCommand(app, options, "tune", "Find the smallest recipe within a quality budget", runTune);
-  tune.add_option("--out", options.saveRecipe, "Write the recipe that is found")
+  tune.add_option("--save-recipe,--out", options.saveRecipe, "Write the recipe that is found")
       ->type_name("RECIPE")
       ->group("Files");
   addModelRun(tune, options, tuningFields(), "that recipe");

@@ -32,7 +32,7 @@ ModelSetup modelSetupOf(const Options& options) {
 void checkModelOutputs(const Options& options, const PretrainedModel& model) {
   const ModelOptions& own = options.model;
   std::vector<std::string> outputs = options.charts;
-  outputs.insert(outputs.end(), {options.saveRecipe, own.table, own.dump});
+  outputs.insert(outputs.end(), {options.report, options.saveRecipe, own.table, own.dump});
   std::erase(outputs, "");
   std::vector<Path> taken(options.recipes.begin(), options.recipes.end());
   for (const std::string& output : outputs) {

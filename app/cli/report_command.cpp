@@ -18,20 +18,20 @@ void runReport(const Options& options, const CommandContext& context) {
       options, {document.study.recipesFor(dataset), selectTensors(dataset, options.tensorPatterns)},
       dataset);
 
-  const ReportSection section = tensorsSection(document, options.tensorPatterns, context.job);
+  ReportSection section = tensorsSection(document, options.tensorPatterns, context.job);
   if (!options.json) {
     std::ranges::for_each(section.findings, [](const std::string& line) { printLine(line); });
   }
   writeReportOf([&section](const Job&) { return section; }, options, context);
   if (options.json) {
-    auto figures = nlohmann::ordered_json::array();
+    auto charts = nlohmann::ordered_json::array();
     for (const Figure& figure : section.figures) {
-      figures.push_back({{"title", figure.chart.title}, {"command", figure.command}});
+      charts.push_back({{"title", figure.chart.title}, {"command", figure.command}});
     }
     printJson({{"source", dataset.title},
                {"output", options.report},
                {"findings", section.findings},
-               {"figures", figures}});
+               {"charts", charts}});
   }
 }
 

@@ -103,7 +103,7 @@ void checkOutputs(const Options& options, const TrainRequest& request) {
   for (const std::string& output : outputs) {
     const AtomicFile trial(output);
   }
-  outputs.push_back(options.train.dump);
+  outputs.insert(outputs.end(), {options.train.dump, options.report});
   for (const std::string& output : outputs) {
     if (isSameFile(output, request.data)) {
       refuse(output, "is the data that is being read; choose another name");

@@ -55,6 +55,7 @@ DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions&
   connect(history_, &QUndoStack::cleanChanged, this, writeSoon);
   for (const auto& [page, panel] : panels_) {
     connect(panel, &RecipeSetPanel::tickedChanged, this, writeSoon);
+    connect(panel, &RecipeSetPanel::saved, this, writeSoon);
   }
   connect(files_, &FileActions::opened, this, [this, writeSoon] {
     if (const std::optional<Draft> draft = std::exchange(waiting_, std::nullopt)) {
@@ -82,7 +83,7 @@ Draft DraftKeeper::current() const {
     draft.study = document.study;
   }
   for (const auto& [page, panel] : panels_) {
-    if (std::vector<Recipe> own = panel->ownRecipes(); !own.empty()) {
+    if (std::vector<Recipe> own = panel->unsavedRecipes(); !own.empty()) {
       draft.recipesByPage[page] = std::move(own);
     }
   }
@@ -95,7 +96,22 @@ void DraftKeeper::write() {
   });
 }
 
-bool DraftKeeper::offerRecovery(QWidget& window) {
+bool DraftKeeper::confirmClose(QWidget& window) const {
+  QStringList pages;
+  if (waiting_) {
+    pages << "Tensors";
+  }
+  for (const auto& [page, recipes] : current().recipesByPage) {
+    pages << qtText(page).left(1).toUpper() + qtText(page).mid(1);
+  }
+  return pages.isEmpty() ||
+         QMessageBox::question(
+             &window, "Taper",
+             "There are unsaved recipes on: " + pages.join(", ") + ". Quit without them?",
+             QMessageBox::Yes | QMessageBox::No, QMessageBox::No) == QMessageBox::Yes;
+}
+
+bool DraftKeeper::offerRecovery(QWidget& window, const Sources& wanted) {
   for (const QFileInfo& file : draftFolder().entryInfoList({"*.json"}, QDir::Files, QDir::Time)) {
     QLockFile lock(file.filePath() + ".lock");
     lock.setStaleLockTime(0);
@@ -106,7 +122,7 @@ bool DraftKeeper::offerRecovery(QWidget& window) {
       const Draft draft = loadDraft(pathOf(file.filePath()));
       const QMessageBox::ButtonRole answer = askToRestore(window, draft);
       if (answer == QMessageBox::AcceptRole) {
-        restore(draft);
+        restore(draft, wanted);
         QFile::rename(file.filePath(), path_);
       } else if (answer == QMessageBox::DestructiveRole) {
         QFile::remove(file.filePath());
@@ -119,14 +135,15 @@ bool DraftKeeper::offerRecovery(QWidget& window) {
   return false;
 }
 
-void DraftKeeper::restore(const Draft& draft) {
+void DraftKeeper::restore(const Draft& draft, const Sources& wanted) {
   for (const auto& [page, recipes] : draft.recipesByPage) {
     for (const Recipe& recipe : panels_.contains(page) ? recipes : std::vector<Recipe>()) {
       panels_.at(page)->add(recipe);
     }
   }
   waiting_ = draft.study ? std::optional(draft) : std::nullopt;
-  files_->open(draft.sources.paths.empty() ? Sources{{kSamplePath}} : draft.sources);
+  const Sources& sources = draft.sources.paths.empty() ? wanted : draft.sources;
+  files_->open(sources.paths.empty() ? Sources{{kSamplePath}} : sources);
 }
 
 }  // namespace taper

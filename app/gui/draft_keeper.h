@@ -21,8 +21,11 @@ public:
               std::map<std::string, RecipeSetPanel*> panels);
   ~DraftKeeper() override;
 
-  /// Asks about the newest such draft, if there is one. True if it is being restored.
-  bool offerRecovery(QWidget& window);
+  /// Asks about the newest such draft, if there is one. True if it is being restored. One with no
+  /// sources of its own opens the `wanted` ones.
+  bool offerRecovery(QWidget& window, const Sources& wanted);
+  /// Asks, if there is work to lose besides the open study's.
+  bool confirmClose(QWidget& window) const;
 
 signals:
   void failed(const QString& message);
@@ -30,7 +33,7 @@ signals:
 private:
   Draft current() const;
   void write();
-  void restore(const Draft& draft);
+  void restore(const Draft& draft, const Sources& wanted);
 
   Explorer* explorer_;
   StudyHistory* history_;

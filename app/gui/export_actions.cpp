@@ -2,6 +2,7 @@
 
 #include "engine/analysis/tensor_detail.h"
 #include "engine/cast.h"
+#include "kernels/input_error.h"
 #include "widgets/charts/chart_view.h"
 #include "widgets/heat_map_panel.h"
 #include "widgets/qt_text.h"
@@ -59,13 +60,26 @@ void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
   files_->startWriting(path, [=, this](const Job& job, const JobLane::Deliver& deliver) {
     reportFileType(path);
     std::vector<ReportSection> sections;
-    sections.reserve(makers.size());
+    QString omission;
     for (const SectionMaker& make : makers) {
-      sections.push_back(make(job));
+      try {
+        sections.push_back(make(job));
+      } catch (const InputError& error) {
+        // The page in sight is the one that was asked for.
+        if (sections.empty()) {
+          throw;
+        }
+        omission = "A page is left out of the report. " + qtText(error.what());
+      }
     }
     taper::exportReport(reportOf(std::move(sections)), path,
                         std::bind_front(JobLane::deliverAndWait, job, deliver));
-    deliver([=, this] { emit files_->done("Exported " + qtPath(path)); });
+    deliver([=, this] {
+      emit files_->done("Exported " + qtPath(path));
+      if (!omission.isEmpty()) {
+        emit files_->failed(omission);
+      }
+    });
   });
 }
 

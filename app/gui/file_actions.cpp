@@ -271,10 +271,10 @@ bool FileActions::mayLeave(std::function<void()> afterSaving) {
 }
 
 bool FileActions::confirmClose() {
-  if (writeLane_.isBusy()) {
-    return QMessageBox::question(window_, "Taper",
-                                 "A file is still being written. Quit without it?") ==
-           QMessageBox::Yes;
+  if (writeLane_.isBusy() &&
+      QMessageBox::question(window_, "Taper", "A file is still being written. Quit without it?") !=
+          QMessageBox::Yes) {
+    return false;
   }
   return mayLeave([this] { window_->close(); });
 }

@@ -415,7 +415,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-  event->setAccepted(train_.confirmClose() && files_.confirmClose());
+  event->setAccepted(train_.confirmClose() && drafts_.confirmClose(*this) && files_.confirmClose());
   QSettings settings;
   settings.setValue("geometry", saveGeometry());
   settings.setValue("splitter", splitter_->saveState());

@@ -36,7 +36,7 @@ public:
   void open(const Sources& sources) { files_.open(sources); }
   void watch(const Path& folder);
   /// Asks about the unsaved work of a window that crashed. True if that is being opened.
-  bool offerRecovery() { return drafts_.offerRecovery(*this); }
+  bool offerRecovery(const Sources& wanted = {}) { return drafts_.offerRecovery(*this, wanted); }
 
   const Explorer& explorer() const { return explorer_; }
   /// Whether anything is being opened, worked out or written.

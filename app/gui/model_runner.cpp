@@ -120,6 +120,7 @@ OnResults ModelRunner::showing(const ModelRun& run, const JobLane::Deliver& deli
 void ModelRunner::show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results) {
   if (!shown_ || !shown_->predictsAs(run.setup)) {
     scoresSection_ = layersSection_ = nullptr;
+    scoresHaveLayers_ = false;
     page_->setScores(nullptr);
     page_->setLayers(nullptr);
     panel_->setLayers(results->sites);
@@ -129,12 +130,14 @@ void ModelRunner::show(const ModelRun& run, const std::shared_ptr<const ModelRes
   const SectionMaker section = [=](const Job&) { return modelSection(run, *results); };
   if (!results->scores.empty()) {
     page_->setScores(results);
+    layersSection_ = scoresHaveLayers_ ? scoresSection_ : layersSection_;
     scoresSection_ = section;
+    scoresHaveLayers_ = false;
   }
   if (results->sensitivity) {
     page_->setLayers(results);
-    layersSection_ =
-        results->scores.empty() && !results->sensitivity->layers.empty() ? section : nullptr;
+    scoresHaveLayers_ = !results->scores.empty();
+    layersSection_ = scoresHaveLayers_ || results->sensitivity->layers.empty() ? nullptr : section;
   }
   if (results->tuning) {
     tuned_ = results->scores.at(results->tuning->score).recipe;
@@ -232,6 +235,7 @@ void ModelRunner::saveRecipe() {
   try {
     if (!path.empty()) {
       taper::saveRecipe(recipe, path);
+      recipes_->markSaved(recipe);
       emit done("Saved " + qtPath(path));
     }
   } catch (const InputError& error) {

@@ -63,7 +63,8 @@ private:
   ModelPage* page_;
   std::optional<ModelSetup> shown_;
   SectionMaker scoresSection_;
-  SectionMaker layersSection_;   ///< Empty if the other has the layers.
+  SectionMaker layersSection_;  ///< Empty if the other has the layers.
+  bool scoresHaveLayers_ = false;
   std::optional<Recipe> tuned_;  ///< It joins the list when its job ends.
   QString activity_;
   JobLane lane_;

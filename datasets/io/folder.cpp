@@ -10,6 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// NOLINTNEXTLINE(misc-no-recursion): the depth is limited.
 void listInto(std::vector<Path>& files, const Path& folder, bool recursive, int depth,
               const Job& job) {
   checkNesting(depth, folder);

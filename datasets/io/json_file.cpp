@@ -14,7 +14,7 @@ void checkJsonNesting(std::string_view text, const Path& path) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view rest = text.substr(at);
     if (rest[0] == '"') {
-      while (++at < text.size() && text[at] != '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) {
         at += text[at] == '\\' ? 1 : 0;
       }
     } else if (rest.starts_with("//")) {

@@ -96,6 +96,7 @@ private:
 
   std::string name() { return cursor_.text(size(), 1024); }
 
+  // NOLINTNEXTLINE(misc-no-recursion): the depth is limited.
   void skipValues(std::uint32_t type, std::uint64_t count, int depth) {
     constexpr std::array<std::size_t, 13> kSizes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
     checkNesting(depth, cursor_.file());
@@ -156,7 +157,7 @@ Dataset readGguf(const File& file, const Job& job) {
     const GgufType type = known != ggufTypes().end() ? known->second : GgufType{unknown.c_str()};
     // Writers disagree on the order of the fifth bits in a big-endian file.
     const bool isRead =
-        type.isPlain || (type.block && !(header.isBigEndian() && type.block->bits == 5));
+        type.isPlain || (type.block && (!header.isBigEndian() || type.block->bits != 5));
     Tensor tensor{entry.name, entry.shape,
                   type.isPlain ? ElementType::named(type.name) : ElementType::float32()};
     if (type.block) {

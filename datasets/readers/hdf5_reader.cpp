@@ -138,6 +138,7 @@ Hdf5Id openHdf5Dataset(const Hdf5File& file, const char* name) {
 }
 
 /// The library would follow any path, and quietly give zeros for a virtual dataset's missing parts.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is limited.
 void checkOtherFiles(const Hdf5File& file, hid_t creation, const Path& path, const Path& root,
                      int depth) {
   constexpr int kMostLevels = 3;
@@ -196,6 +197,24 @@ ByteOpener inBoxes(const Hdf5Source& source, const Tensor& tensor, Shape chunk, 
   };
 }
 
+/// The dataset's chunk. Without chunks any box will do, so it is a stretch of the last axis.
+Shape unitOf(const Hdf5Source& source, const Hdf5File& file, hid_t creation, const Tensor& tensor) {
+  std::vector<hsize_t> chunk(tensor.shape.size(), 1);
+  if (!chunk.empty()) {
+    chunk.back() = 1024;
+  }
+  if (H5Pget_layout(creation) == H5D_CHUNKED) {
+    file.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
+    const std::size_t bytes =
+        checkedByteCount({chunk.begin(), chunk.end()}, tensor.type.size, source.path, tensor.name);
+    checkExpansion(bytes, source.size, source.path, tensor.name);
+    if (bytes == 0) {
+      throw InputError("is damaged: its chunks are empty");
+    }
+  }
+  return {chunk.begin(), chunk.end()};
+}
+
 Tensor describe(const Hdf5Source& source, const Hdf5File& file, const std::string& name) {
   const Hdf5Id dataset = openHdf5Dataset(file, name.c_str());
   const Hdf5Id type = file.own(H5Dget_type(dataset));
@@ -234,21 +253,7 @@ Tensor describe(const Hdf5Source& source, const Hdf5File& file, const std::strin
   if (bytes == 0 || (stored && inOnePiece)) {
     tensor.open = bytesFrom(source.bytes, bytes == 0 ? 0 : offset);
   } else {
-    // Without chunks any box will do, so the unit is a stretch of the last axis.
-    std::vector<hsize_t> chunk(tensor.shape.size(), 1);
-    if (!chunk.empty()) {
-      chunk.back() = 1024;
-    }
-    if (H5Pget_layout(creation) == H5D_CHUNKED) {
-      file.check(H5Pget_chunk(creation, static_cast<int>(chunk.size()), chunk.data()));
-      const std::size_t chunkBytes =
-          checkedByteCount({chunk.begin(), chunk.end()}, tensor.type.size, source.path, name);
-      checkExpansion(chunkBytes, source.size, source.path, name);
-      if (chunkBytes == 0) {
-        throw InputError("is damaged: its chunks are empty");
-      }
-    }
-    tensor.open = inBoxes(source, tensor, {chunk.begin(), chunk.end()}, !stored);
+    tensor.open = inBoxes(source, tensor, unitOf(source, file, creation, tensor), !stored);
   }
   if (stored && H5Tget_order(type) == H5T_ORDER_BE) {
     tensor.open = byteSwapped(tensor.open, tensor.type.size);

@@ -135,6 +135,17 @@ bool areColumnNumbers(std::span<const std::string> rows, std::size_t width, char
   return false;
 }
 
+/// Even damaged ones: neither a full row of numbers and a word, nor numbers that are parted
+/// otherwise, are a title. `rest` is the cells without a label.
+bool holdsValues(const std::vector<std::string>& cells, const Row& rest, std::size_t width,
+                 std::span<const std::string> row) {
+  std::string scratch;
+  return areNumbers(rest) ||
+         (cells.size() == width &&
+          2 * std::ranges::count_if(rest, isNumberText) > std::ssize(rest)) ||
+         (cells.size() == 1 && areNumbers(TextDialect{separatorOf(row)}.cellsOf(row[0], scratch)));
+}
+
 void findTitlesAndLabels(std::span<const std::string> rows, TextDialect& dialect,
                          const Path& path) {
   const auto table = tableOf(rows, dialect.separator);
@@ -143,7 +154,6 @@ void findTitlesAndLabels(std::span<const std::string> rows, TextDialect& dialect
     return cells.size() == width && isNumberText(cells[0]);
   };
   const bool isLabelled = width > 1 && std::ranges::none_of(table, startsWithNumber);
-  std::string scratch;
   for (const std::vector<std::string>& cells : table) {
     const auto row = rows.subspan(&cells - table.data(), 1);
     // A corner that is empty says that an index comes before each row.
@@ -153,12 +163,7 @@ void findTitlesAndLabels(std::span<const std::string> rows, TextDialect& dialect
     const bool isNumbered =
         &cells != &table.back() && cells.size() == width && isCountingUp(rest) &&
         (hasCorner || (!isLabelled && areColumnNumbers(rows, width, dialect.separator, path)));
-    // Neither a full row of numbers and a word, nor numbers that are parted otherwise, are a title.
-    const bool isDamaged =
-        (cells.size() == width &&
-         2 * std::ranges::count_if(rest, isNumberText) > std::ssize(rest)) ||
-        (cells.size() == 1 && areNumbers(TextDialect{separatorOf(row)}.cellsOf(row[0], scratch)));
-    if ((areNumbers(rest) || isDamaged) && !isNumbered) {
+    if (!isNumbered && holdsValues(cells, rest, width, row)) {
       break;
     }
     ++dialect.titleRows;

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "datasets/io/csv_cells.h"
 #include "engine/text.h"
 #include "kernels/input_error.h"
 #include "kernels/parallel.h"
@@ -93,6 +94,20 @@ Variant describe(const Recipe& recipe, const std::vector<ModelRow>& rows, const 
   return variant;
 }
 
+/// Where a label is taken, adds the parts of the description in which it differs.
+void tellApart(Variant& variant, const std::vector<Variant>& earlier) {
+  const auto twin = std::ranges::find(earlier, variant.label, &Variant::label);
+  if (twin == earlier.end()) {
+    return;
+  }
+  const std::vector<std::string_view> shared = splitCells(twin->description, ',');
+  for (const std::string_view part : splitCells(variant.description, ',')) {
+    if (std::ranges::count(shared, part) == 0) {
+      variant.label += fmt::format(" ({})", part);
+    }
+  }
+}
+
 ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
                         std::vector<ModelRow> rows) {
   if (std::ranges::none_of(rows, &ModelRow::counts)) {
@@ -118,6 +133,7 @@ ModelAnalysis summarize(const Dataset& dataset, const ModelRequest& request,
   };
   for (std::size_t index = 0; index < request.recipes.size(); ++index) {
     Variant variant = describe(request.recipes[index], model.rows, dataset);
+    tellApart(variant, model.variants);
     double weightedDb = 0;
     double weight = 0;
     for (const std::size_t row : model.ranking) {

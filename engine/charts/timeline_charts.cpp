@@ -114,7 +114,8 @@ Chart timelineChart(const Timeline& timeline, TimelineChartKind kind,
   constexpr std::size_t kMostDotted = 60;
   constexpr std::array kMakers{amaxOverTime, scaleOverTime, errorOverTime};
   Chart chart = kMakers.at(static_cast<std::size_t>(kind))(timeline);
-  chart.subtitle = timeline.tensor;
+  const bool isEstimate = kind == TimelineChartKind::Error && !timeline.isExact();
+  chart.subtitle = timeline.tensor + (isEstimate ? " · estimated from sketches" : "");
 
   chart.x = {.title = "Step", .scale = Axis::Scale::Whole};
   for (Series& series : chart.series) {
@@ -150,7 +151,7 @@ Table timelineTable(const Timeline& timeline) {
       const bool isKnown = own != variant.analyses.end();
       const double scale = isKnown ? own->second.scale.value_or(kNan) : kNan;
       row.cells.push_back(figureCell(scale, numberText(scale)));
-      row.cells.push_back(isKnown ? sqnrCell(own->second.errors, true) : Cell{"–"});
+      row.cells.push_back(isKnown ? sqnrCell(own->second.errors, own->second.exact) : Cell{"–"});
     }
     table.rows.push_back(row);
   }

@@ -13,7 +13,7 @@ namespace taper {
 enum class TimelineChartKind : std::uint8_t { Amax, Scale, Error, Precision };
 
 /// By TimelineChartKind, as on the command line.
-inline constexpr std::array<std::string_view, 4> kTimelineChartNames{"amax", "scale", "error",
+inline constexpr std::array<std::string_view, 4> kTimelineChartNames{"amax", "scales", "errors",
                                                                      "precision"};
 
 /// One of the first three, with a ring at the `marked` step.

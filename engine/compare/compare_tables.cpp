@@ -143,8 +143,17 @@ Table excerptOf(Table table, const Comparison& comparison) {
   constexpr std::size_t kMostRows = 20;
   if (const std::size_t count = table.rows.size(); count > kMostRows) {
     const std::size_t centre = comparison.firstDivergence.value_or(count - 3);
+    // The very last tensors may be ones that pass, such as the model's input among its outputs.
+    std::vector<std::size_t> lastFailing;
+    for (std::size_t index = count; index-- > 0 && lastFailing.size() < 3;) {
+      if (comparison.tensors[index].failures > 0) {
+        lastFailing.push_back(index);
+      }
+    }
     std::erase_if(table.rows, [&](const TableRow& row) {
-      return (*row.tensor + 6 < centre || *row.tensor > centre + 6) && *row.tensor + 3 < count;
+      const std::size_t index = *row.tensor;
+      return (index + 6 < centre || index > centre + 6) && index + 3 < count &&
+             std::ranges::count(lastFailing, index) == 0;
     });
   }
   return table;

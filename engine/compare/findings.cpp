@@ -27,21 +27,25 @@ std::string verdictText(const Comparison& comparison) {
                        failing == 1 ? "differs" : "differ");
   }
   double maxError = 0;
+  bool isInMask = false;
   bool isSummation = true;
   for (std::size_t index = 0; index < comparison.tensors.size(); ++index) {
     const PairResult& pair = comparison.shown(index);
     const DifferenceSums& sums = comparison.tensors[index].total.sums;
-    maxError = std::max(maxError, sums.maxError);
+    if (sums.maxError > maxError) {
+      maxError = sums.maxError;
+      isInMask = pair.measures.worst.reference <= kMask;
+    }
     isSummation &=
         pair.outcome != Outcome::Within ||
         (!pair.precision.hasFewBits() && sums.tellingError() <= pair.precision.summationError());
   }
-  std::string text =
-      maxError == 0
-          ? "No difference in " + tensors + "."
-          : fmt::format(
-                "The largest error in {} is {}, {}.", tensors, errorText(maxError),
-                isSummation ? "no more than summation order explains" : "within the tolerance");
+  std::string text = maxError == 0
+                         ? "No difference in " + tensors + "."
+                         : fmt::format("The largest error in {} is {}{}, {}.", tensors,
+                                       errorText(maxError), isInMask ? " in a mask" : "",
+                                       isSummation ? "no more than summation order explains"
+                                                   : "within the tolerance");
   if (comparison.lacksPartners()) {
     const std::size_t lonely = comparison.onlyInReference.size() + comparison.onlyInOther.size();
     text += fmt::format(" {} more {} no partner.", countText(lonely), lonely == 1 ? "has" : "have");

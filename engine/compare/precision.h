@@ -35,7 +35,8 @@ struct PairLimits {
   std::optional<double> relativeError;
 
   bool areMetBy(const DifferenceSums& sums) const {
-    return sums.within == sums.count && !(relativeError && sums.tellingError() > *relativeError);
+    const bool isOver = relativeError && sums.tellingError() > *relativeError;
+    return sums.within == sums.count && !isOver;
   }
 };
 

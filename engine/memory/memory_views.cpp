@@ -168,7 +168,7 @@ Table limitsTable(const MemoryPlan& plan, std::size_t batch) {
                 "them a format"}}};
   for (std::size_t mode = 0; mode < plan.recipes.front().largestByFfnMode.size(); ++mode) {
     table.columns.push_back(
-        {fmt::format("Saved if {} (fits)", kFfnModeLabels.at(mode)),
+        {fmt::format("Activations, {} (fits)", kFfnModeLabels.at(mode)),
          "The saved activations with the FFN so, and in brackets the largest batch"});
   }
   for (const RecipeFootprints& recipe : plan.recipes) {

@@ -167,6 +167,9 @@ std::string tuningVerdict(const ModelResults& results) {
         "of first choices change.",
         quality.divergence, 100 * (1 - quality.agreement));
   }
+  text +=
+      " Recipes were chosen on the first half of the data; the table and the charts show the "
+      "second.";
   if (!tuning.untried.empty()) {
     text += fmt::format(" Not tuned yet: {}.", fmt::join(tuning.untried, "; "));
   }

@@ -103,7 +103,8 @@ void CommandText::addRecipeFile(const Recipe& recipe) {
 }
 
 void CommandText::addStudy(const Document& document, bool withSources) {
-  const bool needsStudyFile = withSources && !canOpen(document.sources);
+  const bool needsStudyFile =
+      withSources && !document.studyPath.empty() && !canOpen(document.sources);
   if (needsStudyFile) {
     addPath(document.studyPath);
   } else if (withSources) {

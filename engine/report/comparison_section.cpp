@@ -47,6 +47,9 @@ ReportSection comparisonSection(const Comparison& comparison, const Comparison* 
     section.findings.push_back(finding.heading + ": " + finding.text);
   }
   section.notes = {"Errors cover the pairs of finite values, and are summed in double on the CPU."};
+  if (comparison.samples.size() > 1) {
+    section.notes.emplace_back("The table covers all samples, and the first divergence is of one.");
+  }
   if (isExample(comparison.request.reference)) {
     section.notes.emplace_back("These runs are Taper's example, on synthetic values.");
   }

@@ -22,7 +22,15 @@ ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan
                                   listText(totals), countText(batch)),
                       fmt::format("The largest batch that fits in {} is {}.",
                                   bytesCell(plan.capacityBytes).text, listText(largest))};
+  if (std::ranges::max(plan.recipes, {}, &RecipeFootprints::largestBatch).largestBatch == 0) {
+    section.findings.back() = "No batch fits in " + bytesCell(plan.capacityBytes).text + ".";
+  }
   section.notes = plan.notes;
+  if (!plan.recipes.front().largestByFfnMode.empty()) {
+    section.notes.emplace_back(
+        "Limits has the saved activations for each way to run the FFN, and in brackets the "
+        "largest batch that then fits.");
+  }
   section.addTable("By kind", memoryTable(plan, std::nullopt));
   section.addTable("Limits", limitsTable(plan, batch));
 

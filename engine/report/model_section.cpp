@@ -29,9 +29,10 @@ std::string scoreFinding(const RecipeScore& score) {
 std::vector<std::string> scoreFindings(const ModelResults& results) {
   const RecipeScore& reference = results.scores.front();
   const char* figure = results.forecasts ? "forecast error" : "perplexity";
-  std::vector<std::string> findings{fmt::format("In FP32, the {} is {:.5g} and the model takes {}.",
-                                                figure, reference.quality.figure(),
-                                                bytesText(reference.size.bytes))};
+  std::vector<std::string> findings{
+      fmt::format("In {}, the {} is {:.5g} and the model takes {}.",
+                  "FP32" + reference.recipe.name.substr(std::string_view("fp32").size()), figure,
+                  reference.quality.figure(), bytesText(reference.size.bytes))};
   if (results.tuning) {
     findings.insert(findings.begin(), tuningVerdict(results));
     findings.push_back(scoreFinding(results.scores.at(results.tuning->score)));

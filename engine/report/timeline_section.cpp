@@ -27,15 +27,23 @@ std::vector<std::string> timelineFindings(const Timeline& timeline) {
   for (const Timeline::Variant& variant : timeline.variants) {
     const auto worst = std::ranges::min_element(
         variant.analyses, {}, [](const auto& entry) { return qualityOf(entry.second.errors); });
-    if (worst != variant.analyses.end()) {
-      const ErrorSums& errors = worst->second.errors;
-      findings.push_back(fmt::format(
-          "Under {}, the worst of {} is step {}: its SQNR is {}, with an underflow of {} and an "
-          "overflow of {}.",
-          variant.name, countText(variant.analyses.size(), "dump"), worst->first,
-          decibelsText(errors), shareText(errors.underflow, errors.count),
-          shareText(errors.overflow, errors.count)));
+    if (worst == variant.analyses.end()) {
+      continue;
     }
+    const ErrorSums& errors = worst->second.errors;
+    const std::string dumps = countText(variant.analyses.size(), "dump");
+    if (errors.sqnrDb() == kInfinity) {
+      findings.push_back(fmt::format("Under {}, nothing is lost in {}.", variant.name, dumps));
+    } else {
+      findings.push_back(fmt::format(
+          "Under {}, the worst of {} is step {} ({}), with an underflow of {} and an overflow of "
+          "{}.",
+          variant.name, dumps, worst->first, decibelsText(errors),
+          shareText(errors.underflow, errors.count), shareText(errors.overflow, errors.count)));
+    }
+  }
+  if (!timeline.isExact()) {
+    findings.emplace_back("The dumps hold sketches, so these errors are estimates.");
   }
   return findings;
 }

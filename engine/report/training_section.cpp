@@ -54,6 +54,9 @@ bool hasUnplannedEvents(const TrainRequest& request, const TrainingRecord& train
 }
 
 std::string lossFinding(const TrainingRecord& training) {
+  if (std::ranges::all_of(training.runs, [](const auto& run) { return run.validations.empty(); })) {
+    return "No run has been validated yet.";
+  }
   const auto lossOf = [&](std::size_t recipe) {
     return overSeeds(training.runsOf(recipe),
                      [](const RunRecord& run) { return run.latestValidation().loss; })
@@ -78,6 +81,11 @@ std::string lossFinding(const TrainingRecord& training) {
 std::vector<std::string> trainingFindings(const TrainingRecord& training) {
   std::vector<std::string> findings = diagnosisTexts(training);
   findings.insert(findings.begin(), lossFinding(training));
+  const auto spikesOf = [](const RunRecord& run) { return run.count(Mark::Kind::Spike); };
+  if (const std::size_t spikes = spikesOf(*std::ranges::max_element(training.runs, {}, spikesOf))) {
+    findings.front() +=
+        fmt::format(" Gradients were spiked on purpose at {}.", countText(spikes, "step"));
+  }
   for (std::size_t recipe = 0; recipe < training.recipes.size(); ++recipe) {
     const std::span<const RunRecord> runs = training.runsOf(recipe);
     const RunRecord* reference = training.referenceOf(runs.front());
@@ -103,10 +111,14 @@ ReportSection trainingSection(const TrainRequest& request, const TrainingRecord&
                   countText(training.settings.steps, "step"))};
   section.findings = trainingFindings(training);
   section.notes = trainingNotes(training);
+  section.notes.emplace_back(
+      "In the table, Loss is the mean over the last 25 steps, and Saved is the activations that "
+      "are kept for the backward pass.");
   if (hasUnplannedEvents(request, training)) {
     section.notes.emplace_back(
-        "Some of the events were made by hand while it ran, and the commands lack those. --change "
-        "and --spike plan the like.");
+        "The commands do not repeat this run: some of its events were made by hand, or came before "
+        "the "
+        "checkpoint that it resumed from. --change and --spike plan the like.");
   }
   section.addTable("Each recipe", trainingTable(training));
   section.addTable("Events", marksTable(training));

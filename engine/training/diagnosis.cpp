@@ -73,15 +73,17 @@ struct Loss {
 };
 
 std::optional<Loss> worstLoss(const RunRecord& run, float SiteRecord::* count, double threshold) {
-  const auto latest = std::span(run.sites).last(std::min<std::size_t>(run.sites.size(), 5));
+  // A run that has stopped was well until its last step.
+  const std::size_t records = run.hasStopped() ? 1 : 5;
+  const auto latest = std::span(run.sites).last(std::min(run.sites.size(), records));
   std::optional<Loss> worst;
   std::size_t above = 0;
   for (std::size_t site = 0; !latest.empty() && site < latest.front()->bySite.size(); ++site) {
     double lost = 0;
     double all = 0;
-    for (const auto& records : latest) {
-      lost += records->bySite[site].*count;
-      all += records->bySite[site].encoded;
+    for (const auto& own : latest) {
+      lost += own->bySite[site].*count;
+      all += own->bySite[site].encoded;
     }
     if (lost > threshold * all) {
       ++above;

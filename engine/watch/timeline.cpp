@@ -81,6 +81,12 @@ Quantization quantizationAtStep(const Timeline& timeline, const Timeline::Varian
 
 }  // namespace
 
+bool Timeline::isExact() const {
+  return std::ranges::all_of(variants, [](const Variant& variant) {
+    return std::ranges::all_of(variant.analyses, [](const auto& own) { return own.second.exact; });
+  });
+}
+
 Timeline timelineOf(FolderWatch& watch, const std::string& tensor,
                     const std::vector<Recipe>& recipes, Device& device, const Job& job) {
   const Sightings sightings = watch.sightingsOf(tensor);
@@ -132,6 +138,7 @@ std::optional<TensorDetail> stepDetailOf(FolderWatch& watch, const Timeline& tim
     return std::nullopt;
   }
   std::vector<Recipe> recipes;
+  recipes.reserve(timeline.variants.size());
   for (const Timeline::Variant& variant : timeline.variants) {
     recipes.push_back({.all = settingsOf(quantizationAtStep(timeline, variant, step))});
   }

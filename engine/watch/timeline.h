@@ -24,9 +24,12 @@ struct Timeline {
   std::map<std::size_t, std::string> triggers;
   std::vector<Variant> variants;
   std::vector<std::string> failures;  ///< Of dumps that could not be read.
+
+  /// False if an error is estimated from a sketch.
+  bool isExact() const;
 };
 
-/// Exact figures, for one recipe at least. A dump is read once for each quantization, and the watch
+/// For one recipe at least. A dump is read once for each quantization, and the watch
 /// keeps the results.
 Timeline timelineOf(FolderWatch& watch, const std::string& tensor,
                     const std::vector<Recipe>& recipes, Device& device, const Job& job);

@@ -80,6 +80,32 @@ TEST_F(WindowTest, UnsavedRecipesOutlastACrash) {
   EXPECT_FALSE(other.window.offerRecovery());
 }
 
+TEST_F(WindowTest, ClosingAsksAboutAPagesRecipeUntilItIsSaved) {
+  openModel();
+  press(Qt::Key_6, Qt::ControlModifier);
+  type("Quality Format", "e3m4");
+  willClick("No");
+  EXPECT_FALSE(window.close());
+  willPick(folder / "recipe.json");
+  click("Quality Save…");
+  EXPECT_THAT(contentOf(folder / "recipe.json"), HasSubstr("e3m4"));
+  EXPECT_TRUE(window.close());
+}
+
+TEST_F(WindowTest, AFilterThatMatchesNothingDoesNotStopAnotherPagesReport) {
+  openModel();
+  press(Qt::Key_F, Qt::ControlModifier);
+  QTest::keyClicks(QApplication::focusWidget(), "nothing");
+  press(Qt::Key_7, Qt::ControlModifier);
+  click("Try an example");
+  settle();
+  willPick(folder / "findings");
+  press(Qt::Key_P, Qt::ControlModifier);
+  settle();
+  EXPECT_THAT(contentOf(folder / "findings.html"), HasSubstr("Cause: gelu"));
+  EXPECT_THAT(message(), HasSubstr("left out"));
+}
+
 TEST(Drafts, AreGoneWithTheirWindowOrOnceDiscarded) {
   draftsOfWindows().mkpath(".");
   QFile::copy(TAPER_FIXTURES "/v4/draft.json", draftsOfWindows().filePath("crashed.json"));

@@ -1,5 +1,6 @@
 import base64
 import re
+import shlex
 import subprocess
 import unicodedata
 from html.parser import HTMLParser
@@ -96,9 +97,17 @@ def test_a_pdf_has_the_findings_as_text_and_the_charts_as_vectors(taper, weights
     result = taper.json("report", "my model.safetensors", "-o", "r.pdf")
     text = subprocess.check_output(["pdftotext", "-raw", "r.pdf", "-"], text=True)
     text = unicodedata.normalize("NFKC", text)  # It has ligatures.
-    for own in (*result["findings"], *ODD_NAMES, result["figures"][0]["title"]):
+    for own in (*result["findings"], *ODD_NAMES, result["charts"][0]["title"]):
         assert "".join(own.split()) in "".join(text.split())
     assert b"/Subtype /Image" not in Path("r.pdf").read_bytes()
+
+
+def test_a_long_command_can_be_pasted_from_a_pdf(taper, weights):
+    flags = ["--tensors", "pl*", "--tensors", "it's *", "--scaling", "block:32", "--pow2"]
+    result = taper.json("report", "my model.safetensors", "-o", "r.pdf", *flags)
+    text = subprocess.check_output(["pdftotext", "-layout", "r.pdf", "-"], text=True)
+    printed = re.search(r"taper analyze (.*\\\n)+.*", text)[0].replace("\\\n", "")
+    assert shlex.split(printed) == shlex.split(result["charts"][0]["command"])
 
 
 MODEL = "'my model.safetensors'"
@@ -174,3 +183,17 @@ def test_charts_have_a_size_for_each_use(taper, size, pixels, points):
     assert f"Page size: {points} x" in " ".join(
         subprocess.check_output(["pdfinfo", "c.pdf"], text=True).split()
     )
+
+
+@pytest.mark.parametrize("command", ["eval gpt2", "train --steps 1"])
+def test_a_report_does_not_replace_the_data(taper, models, command):
+    Path("book.html").write_text("a book " * 300)
+    flags = ["--data", "book.html", "--report", "book.html"]
+    taper.refuses(*command.split(), *flags, cause="book.html")
+    assert Path("book.html").read_text() == "a book " * 300
+
+
+def test_a_rival_in_the_same_format_has_another_name(taper, weights):
+    flags = ["-o", "r.html", "--rival", "hif8,target=100"]
+    findings = taper.json("report", "my model.safetensors", *flags)["findings"]
+    assert findings[1].startswith("Against HiF8 (amax to 100), HiF8 is better on")

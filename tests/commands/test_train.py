@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import signal
 import subprocess
 import time
@@ -340,3 +341,18 @@ def test_the_ffn_command_times_the_backward_pass_and_measures_what_it_saves(tape
     assert saved["hif8-fused"] == 32 * (64 + 5 * 256) + 8
     assert saved["hif8-unfused"] == saved["hif8-fused"] + 2 * 32 * 256
     assert saved["hif8-recompute"] == 32 * 64 + 8
+
+
+def test_a_stopped_run_names_the_share_that_overflowed_at_that_step(taper):
+    flags = ["--layers", 1, "--width", 32, "--steps", 30, "--spike", 10]
+    text = taper("train", "--recipe", "e4m3-cast,overflow=ieee", *flags).stdout
+    count = int(re.search(r"([\d,]+) values overflowed", text)[1].replace(",", ""))
+    share = float(re.search(r"([\d.]+)% of the values", text)[1])
+    assert share == pytest.approx(100 * count / (16 * 64 * 32), abs=1)
+
+
+def test_a_cure_that_the_optimizers_past_spoils_is_told_apart(taper):
+    flags = ["--layers", 1, "--width", 32, "--steps", 200, "--change", "1:rounding=away"]
+    flags += ["--recipe", "fp32", "--recipe", "e4m3-cast"]
+    assert "after-change=restart" in taper("train", *flags).stdout
+    assert "after-change" not in taper("train", *flags, "--after-change", "restart").stdout

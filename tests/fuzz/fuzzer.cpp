@@ -10,7 +10,7 @@
 // Else each UTF-16 input would load and unload its converter, which is slow under the sanitizers.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
-  iconv_open("UTF-8", "UTF-16LE");
+  [[maybe_unused]] static auto* const kHeld = iconv_open("UTF-8", "UTF-16LE");
   return 0;
 }
 

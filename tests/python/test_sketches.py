@@ -80,3 +80,10 @@ def test_two_ranks_merge_shards_to_the_sketch_of_one_and_keep_replicas_apart(tap
         [101, 77],
         [7777],
     )
+
+
+def test_a_timeline_of_sketches_says_that_it_estimates(taper):
+    for folder, sketched in {"values": False, "sketches": True}.items():
+        with Recorder(nn.Identity(), folder, sketches=sketched).step() as recorder:
+            recorder.add("x", torch.randn(100, 100))
+        assert ("≈" in taper("timeline", folder, "--tensors", "x").stdout) == sketched

@@ -119,14 +119,22 @@ QSharedPointer<QCPAxisTicker> tickerFor(const Axis& axis, const QFont& font, int
   const QFontMetrics metrics(font);
   for (std::size_t index = 0; index < axis.categories.size(); ++index) {
     const std::string remark = index < axis.remarks.size() ? axis.remarks[index] : "";
-    ticker->addTick(
-        static_cast<double>(index),
-        metrics.elidedText(qtText(axis.categories[index] + remark), Qt::ElideMiddle, labelWidth));
+    ticker->addTick(static_cast<double>(index),
+                    fittedName(qtText(axis.categories[index] + remark), metrics, labelWidth));
   }
   return ticker;
 }
 
 }  // namespace
+
+QString fittedName(QString name, const QFontMetrics& metrics, int width) {
+  static const QRegularExpression kOuterModules(
+      R"((^| )(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_]\w*\.\d+\.))");
+  if (metrics.horizontalAdvance(name) > width) {
+    name.replace(kOuterModules, "\\1…");
+  }
+  return metrics.elidedText(name, Qt::ElideMiddle, width);
+}
 
 void styleAxis(QCPAxis& target, const Axis& axis, const Theme& theme, int labelWidth) {
   const bool log = axis.scale == Axis::Scale::Log2;

@@ -4,8 +4,13 @@
 #include "widgets/theme.h"
 
 class QCPAxis;
+class QFontMetrics;
 
 namespace taper {
+
+/// Shortens a text that has a tensor's name to `width` pixels. The modules before its first
+/// number go first, since they tell least.
+QString fittedName(QString name, const QFontMetrics& metrics, int width);
 
 /// Gives a plot's axis the title, scale, ticks and colours of `axis`. Category names are shortened
 /// to `labelWidth` pixels.

@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kSideMargin = 12;
 constexpr int kLegendIconWidth = 26;
+/// What vertical axes with numbers take, at most.
+constexpr int kAxesWidth = 150;
 
 /// In pixels, so that a file looks the same wherever it was exported.
 QFont chartFont(int pixels, bool bold = false) {
@@ -118,7 +120,7 @@ void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   composeAxes(chart, theme, size);
   composeColorScale(chart, theme);
   for (const Zone& zone : chart.zones) {
-    addZone(zone, theme);
+    addZone(zone, theme, size.width() - kAxesWidth);
   }
 
   // Areas lie at the back, then the leading series, whose solid line would hide dashed ones.
@@ -155,6 +157,9 @@ void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) 
 
   styleAxis(*xAxis, chart.x, theme);
   styleAxis(*yAxis, chart.y, theme, size.width() * 2 / 5);
+  // Names of categories take up to two fifths of the width.
+  const int room = chart.y.categories.empty() ? size.width() - kAxesWidth : size.width() * 3 / 5;
+  xAxis->setLabel(fittedName(xAxis->label(), QFontMetrics(xAxis->labelFont()), room));
   setRange(*xAxis, rangeFor(chart.x, coordinates(chart, &Point::x, std::nullopt)));
   setRange(*yAxis, rangeFor(chart.y, coordinates(chart, &Point::y, false)));
   yAxis->setRangeReversed(chart.cells || chart.y.scale == Axis::Scale::Categories);
@@ -192,7 +197,7 @@ void ChartPlot::composeColorScale(const Chart& chart, const Theme& theme) {
   drawCells(*this, *colorScale_, *chart.cells, theme);
 }
 
-void ChartPlot::addZone(const Zone& zone, const Theme& theme) {
+void ChartPlot::addZone(const Zone& zone, const Theme& theme, int room) {
   const double from = std::max(zone.range.from, xAxis->range().lower);
   const double to = std::min(zone.range.to, xAxis->range().upper);
   if (from >= to) {
@@ -214,8 +219,8 @@ void ChartPlot::addZone(const Zone& zone, const Theme& theme) {
   place(label->position, left ? from : to, 0);
   label->setPositionAlignment(Qt::AlignTop | (left ? Qt::AlignLeft : Qt::AlignRight));
   label->setPadding({5, 2, 5, 2});
-  label->setText(qtText(zone.label));
   label->setFont(chartFont(11));
+  label->setText(fittedName(qtText(zone.label), QFontMetrics(label->font()), room));
   label->setColor(theme.warning);
 }
 

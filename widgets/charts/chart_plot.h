@@ -19,7 +19,7 @@ private:
   void composeHeading(const Chart& chart, const Theme& theme, QSize size);
   void composeAxes(const Chart& chart, const Theme& theme, QSize size);
   void composeColorScale(const Chart& chart, const Theme& theme);
-  void addZone(const Zone& zone, const Theme& theme);
+  void addZone(const Zone& zone, const Theme& theme, int room);
   void addMessage(const QString& text, const Theme& theme);
   void fillLegend(const std::vector<QCPGraph*>& graphs, const Theme& theme, int width);
 

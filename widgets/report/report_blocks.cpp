@@ -47,8 +47,24 @@ QString tableHtml(const Table& table) {
   return html + "</table></div>\n";
 }
 
-QString commandHtml(const std::string& command) {
-  return element("p", htmlText(command), "command");
+/// A browser wraps a line without changing what is copied. Print needs lines that a shell joins.
+QString commandHtml(const std::string& command, ReportFileType type) {
+  constexpr std::size_t kWidth = 118;
+  QStringList lines;
+  std::size_t start = 0;
+  std::size_t lastFlag = 0;
+  bool isQuoted = false;
+  for (std::size_t at = 0; at < command.size() && type == ReportFileType::Pdf; ++at) {
+    const bool isEscaped = !isQuoted && at > 0 && command[at - 1] == '\\';
+    isQuoted ^= command[at] == '\'' && !isEscaped;
+    lastFlag = !isQuoted && command.compare(at, 3, " --") == 0 ? at : lastFlag;
+    if (at - start >= kWidth && lastFlag > start) {
+      lines << htmlText(command.substr(start, lastFlag - start));
+      start = lastFlag;
+    }
+  }
+  lines << htmlText(command.substr(start));
+  return element("p", lines.join(" \\<br>"), "command");
 }
 
 QString recipeHtml(const ShownRecipe& recipe, ReportFileType type) {
@@ -64,7 +80,7 @@ QString recipeHtml(const ShownRecipe& recipe, ReportFileType type) {
                                               json.toUtf8().toBase64() + "\">" + file + "</a>";
   }
   if (oneLine.size() <= kLongestShown) {
-    return element("p", html, "recipe") + commandHtml(oneLine.toStdString());
+    return element("p", html, "recipe") + element("p", htmlText(oneLine.toStdString()), "command");
   }
   const char* remark =
       type == ReportFileType::Pdf ? ". It is too long to print; a report in HTML carries it." : "";
@@ -85,11 +101,11 @@ void addSection(const ReportSection& section, bool isTitled, ReportFileType type
   const std::size_t leading = std::min<std::size_t>(section.tables.size(), 1);
   addTables(std::span(section.tables).first(leading));
   for (const Figure& figure : section.figures) {
-    blocks.push_back({commandHtml(figure.command), &figure.chart});
+    blocks.push_back({commandHtml(figure.command, type), &figure.chart});
   }
   addTables(std::span(section.tables).subspan(leading));
   blocks.push_back({element("h3", "How these figures came about") +
-                    listHtml(section.notes, "notes") + commandHtml(section.command)});
+                    listHtml(section.notes, "notes") + commandHtml(section.command, type)});
   if (!section.recipes.empty()) {
     blocks.push_back(headingBlock(element("h3", "Recipes")));
   }

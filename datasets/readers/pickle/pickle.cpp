@@ -37,7 +37,8 @@ private:
   }
 
   void charge(std::size_t bytes) {
-    if ((charged_ += bytes) > kMostPickleBytes) {
+    charged_ += bytes;
+    if (charged_ > kMostPickleBytes) {
       refuse(cursor_->file(), "has a pickle of too many objects; the limit is 400 MB in memory");
     }
   }
@@ -144,8 +145,8 @@ private:
   PickleValue* integerOfBytes(std::size_t count) {
     const std::string bytes = cursor_->text(count, sizeof(std::int64_t));
     std::uint64_t bits = !bytes.empty() && (bytes.back() & 0x80) != 0 ? ~std::uint64_t{0} : 0;
-    for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-      bits = bits << 8 | static_cast<std::uint8_t>(*byte);
+    for (std::size_t place = bytes.size(); place-- > 0;) {
+      bits = bits << 8 | static_cast<std::uint8_t>(bytes[place]);
     }
     return count == bytes.size() ? integer(static_cast<std::int64_t>(bits)) : other_;
   }

@@ -7,6 +7,7 @@
 namespace taper {
 namespace {
 
+// NOLINTBEGIN(misc-no-recursion): `visit` limits the depth.
 class TensorFinder {
 public:
   using Kind = PickleValue::Kind;
@@ -51,7 +52,8 @@ private:
       return false;
     }
     checkTensorCount(dataset_->tensors.size() + dataset_->skipped.size(), source_->file);
-    if ((nameBytes_ += name.size()) > kMostHeaderBytes) {
+    nameBytes_ += name.size();
+    if (nameBytes_ > kMostHeaderBytes) {
       refuse(source_->file, "has too long names for its tensors; the limit is 100 MB in all");
     }
     return true;
@@ -114,6 +116,7 @@ private:
   std::size_t steps_ = 0;
   std::size_t nameBytes_ = 0;
 };
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
