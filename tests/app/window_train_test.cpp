@@ -42,6 +42,9 @@ protected:
 };
 
 TEST_F(TrainWindow, AStalledRunIsExplainedAndRecoversWhenItsScalingChanges) {
+  // A model this small does better without the second warm-up.
+  EXPECT_EQ(find<QComboBox>("Train After a change")->currentText(), "restart");
+  choose("Train After a change", "continue");
   trainUntil(150);
   EXPECT_THAT(label("Train caption"), HasSubstr("Step 150 of 400"));
   EXPECT_THAT(label("Diagnosis"), AllOf(HasSubstr("e4m3-cast lags"), HasSubstr("scaling=tensor")));
