@@ -2,6 +2,8 @@
 
 #include <QActionGroup>
 #include <QApplication>
+#include <QDialogButtonBox>
+#include <QFormLayout>
 #include <QMainWindow>
 #include <QMenuBar>
 #include <QMessageBox>
@@ -10,6 +12,7 @@
 #include "app/gui/file_actions.h"
 #include "kernels/formats/catalog.h"
 #include "widgets/charts/chart_export.h"
+#include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 #include "widgets/style.h"
 #include "widgets/theme.h"
@@ -130,11 +133,16 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   action->setChecked(dark);
 }
 
-QString shortcutsText(const QMainWindow& window) {
-  QString rows;
-  const auto add = [&rows](const QString& keys, QString what) {
-    rows +=
-        QString("<tr><td><b>%1</b>&nbsp;&nbsp;</td><td>%2</td></tr>").arg(keys, what.remove('&'));
+void showShortcuts(QMainWindow& window) {
+  QDialog dialog(&window);
+  dialog.setWindowTitle("Shortcuts");
+  auto* rows = new QFormLayout(&dialog);
+  rows->setHorizontalSpacing(16);
+  rows->setVerticalSpacing(2);
+  const auto add = [rows](const QString& keys, QString what) {
+    auto* label = new QLabel(keys);
+    makeBold(label);
+    rows->addRow(label, new QLabel(what.remove('&')));
   };
   for (const QAction* action : window.menuBar()->findChildren<QAction*>()) {
     if (!action->shortcut().isEmpty()) {
@@ -147,13 +155,15 @@ QString shortcutsText(const QMainWindow& window) {
   add("Drag", "Pan a chart; the histogram pans with Shift");
   add("Double click, 0", "Show all of a chart");
   add("Ctrl+C", "Copy a chart or a table");
-  return "<table>" + rows + "</table>";
+  auto* buttons = new QDialogButtonBox(QDialogButtonBox::Close);
+  QObject::connect(buttons, &QDialogButtonBox::rejected, &dialog, &QDialog::reject);
+  rows->addRow(buttons);
+  dialog.exec();
 }
 
 void addHelpMenu(QMainWindow& window) {
   QMenu& menu = *window.menuBar()->addMenu("&Help");
-  menu.addAction("&Shortcuts", QKeySequence("?"), &window,
-                 [&window] { QMessageBox::about(&window, "Shortcuts", shortcutsText(window)); });
+  menu.addAction("&Shortcuts", QKeySequence("?"), &window, [&window] { showShortcuts(window); });
   menu.addAction("&About Taper", &window, [&window] {
     QMessageBox::about(&window, "About Taper",
                        "<b>Taper " TAPER_VERSION

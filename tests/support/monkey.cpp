@@ -10,16 +10,18 @@ namespace taper {
 
 Monkey::Monkey(std::uint32_t seed, std::vector<Path> inputs, Path outputs)
     : random_(seed), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {
-  reopen();
   heart_.callOnTimeout([this] { beat(); });
-  heart_.start(2);
+  reopen();
 }
 
 void Monkey::reopen() {
+  // Between two windows there is none that could stall.
+  heart_.stop();
   driver_.reset();
   driver_.emplace();
   note("reopen", "");
   sinceBeat_.start();
+  heart_.start(2);
 }
 
 void Monkey::note(const std::string& kind, const QString& detail) {
