@@ -6,12 +6,35 @@
 #include "engine/text.h"
 
 namespace taper {
+namespace {
+
+nlohmann::ordered_json tensorsJson(const Dataset& dataset, std::span<const std::size_t> chosen) {
+  auto tensors = nlohmann::ordered_json::array();
+  for (const std::size_t index : chosen) {
+    const Tensor& tensor = dataset.tensors[index];
+    tensors.push_back({{"name", tensor.name},
+                       {"dtype", tensor.typeName()},
+                       {"shape", tensor.shape},
+                       {"role", roleName(tensor.role)},
+                       {"axis", tensor.axes.text()},
+                       {"bytes", tensor.storedBytes()}});
+  }
+  return tensors;
+}
+
+}  // namespace
 
 void runList(const Options& options, const CommandContext& context) {
   const Document document = openInputs(options, context.job);
   const Dataset& dataset = document.workspace->dataset();
+  const std::vector<std::size_t> chosen = selectTensors(dataset, options.tensorPatterns);
+  if (options.json) {
+    printJson({{"source", dataset.title},
+               {"tensors", tensorsJson(dataset, chosen)},
+               {"skipped", skippedJson(dataset.skipped)}});
+    return;
+  }
 
-  auto tensors = nlohmann::ordered_json::array();
   Table table{{{"Tensor", "", false},
                {"Type", "", false},
                {"Shape"},
@@ -20,14 +43,8 @@ void runList(const Options& options, const CommandContext& context) {
                {"Size"}}};
   std::size_t values = 0;
   std::size_t bytes = 0;
-  for (const std::size_t index : selectTensors(dataset, options.tensorPatterns)) {
+  for (const std::size_t index : chosen) {
     const Tensor& tensor = dataset.tensors[index];
-    tensors.push_back({{"name", tensor.name},
-                       {"dtype", tensor.typeName()},
-                       {"shape", tensor.shape},
-                       {"role", roleName(tensor.role)},
-                       {"axis", tensor.axes.text()},
-                       {"bytes", tensor.storedBytes()}});
     table.rows.push_back({{{tensor.name},
                            {tensor.typeName()},
                            {shapeText(tensor.shape)},
@@ -37,16 +54,9 @@ void runList(const Options& options, const CommandContext& context) {
     values += tensor.count();
     bytes += tensor.storedBytes();
   }
-
-  if (options.json) {
-    printJson({{"source", dataset.title},
-               {"tensors", tensors},
-               {"skipped", skippedJson(dataset.skipped)}});
-    return;
-  }
   printTable(table);
   printLine();
-  printLine(fmt::format("{}: {}, {}, {}", dataset.title, countText(tensors.size(), "tensor"),
+  printLine(fmt::format("{}: {}, {}, {}", dataset.title, countText(chosen.size(), "tensor"),
                         countText(values, "value"), bytesText(bytes)));
 }
 

@@ -84,7 +84,7 @@ private:
 }  // namespace
 
 ByteOpener bytesInFile(const File& file, std::uint64_t offset) {
-  return [path = file.path().native(), stamp = file.stamp(), offset](const Job&) {
+  return [path = file.path().native(), stamp = file.firstStamp(), offset](const Job&) {
     return std::make_shared<FileBytes>(File::reopen(path, stamp), stamp, offset);
   };
 }

@@ -47,6 +47,7 @@ File File::open(const Path& path) {
     refuse(path, S_ISDIR(status.st_mode) ? "is a folder, not a file"
                                          : "is a pipe or a device; save it to a file first");
   }
+  file.opened_ = file.stamp();
   return file;
 }
 
@@ -63,7 +64,9 @@ void File::requireUnchanged(const FileStamp& earlier) const {
 }
 
 File::File(File&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      path_(std::move(other.path_)),
+      opened_(other.opened_) {}
 
 File::~File() {
   if (descriptor_ >= 0) {

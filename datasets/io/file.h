@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,6 +44,8 @@ public:
 
   const Path& path() const { return path_; }
   FileStamp stamp() const;
+  /// As it was when `open` opened it, which takes no system call.
+  FileStamp firstStamp() const { return opened_ ? *opened_ : stamp(); }
   void requireUnchanged(const FileStamp& earlier) const;
 
   void read(std::uint64_t offset, std::span<std::byte> out) const;
@@ -53,6 +56,7 @@ public:
 private:
   int descriptor_;
   Path path_;
+  std::optional<FileStamp> opened_;
 };
 
 /// The system's words for the last failed call.

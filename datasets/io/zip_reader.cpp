@@ -44,6 +44,7 @@ private:
 struct ArchiveFile {
   Path path;
   FileStamp stamp;
+  std::weak_ptr<zip_t> listed;  ///< The reader's own, while it lists the entries.
 };
 
 /// The archive that was opened last. Opening one reads its whole directory, which is too slow to
@@ -51,7 +52,7 @@ struct ArchiveFile {
 struct LastArchive {
   std::timed_mutex mutex;
   std::shared_ptr<const ArchiveFile> file;
-  ZipArchive archive;
+  std::shared_ptr<zip_t> archive;
 };
 
 struct EntryPlace {
@@ -72,7 +73,8 @@ void readThrough(const EntryPlace& entry, Spool* spool, const Job& job) {
   const Path& path = entry.file->path;
   File::reopen(path, entry.file->stamp);
   if (last.file != entry.file) {
-    last.archive = openZip(path, ZIP_RDONLY, path);
+    std::shared_ptr<zip_t> archive = entry.file->listed.lock();
+    last.archive = archive ? std::move(archive) : openZip(path, ZIP_RDONLY, path);
     last.file = entry.file;
   }
 
@@ -151,7 +153,8 @@ void checkSizes(const zip_stat_t& entry, std::uint64_t start, const ArchiveFile&
 
 ZipReader::ZipReader(const File& file)
     : path_(file.path()), archive_(openZip(path_, ZIP_RDONLY, path_)) {
-  const auto source = std::make_shared<const ArchiveFile>(ArchiveFile{path_, file.stamp()});
+  const auto source =
+      std::make_shared<const ArchiveFile>(ArchiveFile{path_, file.firstStamp(), archive_});
   const auto count = static_cast<std::size_t>(zip_get_num_entries(archive_.get(), 0));
   checkTensorCount(count, path_);
   std::uint64_t position = 0;

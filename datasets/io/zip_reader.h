@@ -34,7 +34,7 @@ public:
 
 private:
   Path path_;
-  ZipArchive archive_;
+  std::shared_ptr<zip_t> archive_;
   std::vector<ZipEntry> entries_;
   std::unordered_map<std::string_view, const ZipEntry*> byName_;
 };

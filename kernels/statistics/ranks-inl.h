@@ -54,16 +54,26 @@ template <class Real>
 std::size_t argmaxOf(std::span<const Real> values) {
   const RankOf<Real> infinity = magnitudeBits(std::numeric_limits<Real>::infinity());
   const auto keyOf = [infinity](Real value) {
-    const RankOf<Real> bits = magnitudeBits(value);
-    return bits > infinity ? infinity + 1 : signedLike(value, bits);
+    // In this form it has no branch, which would keep the loop from being vectorized.
+    const RankOf<Real> bits = std::min(magnitudeBits(value), infinity + 1);
+    const RankOf<Real> flip = (std::bit_cast<RankOf<Real>>(value) & (bits - infinity - 1)) >>
+                              std::numeric_limits<RankOf<Real>>::digits;
+    return (bits ^ flip) - flip;
   };
+  // Only the block that has the greatest is searched value by value.
+  constexpr std::size_t kBlock = 256;
   RankOf<Real> greatest = -infinity;
-  for (const Real value : values) {
-    greatest = std::max(greatest, keyOf(value));
+  std::size_t first = 0;
+  for (std::size_t begin = 0; begin < values.size(); begin += kBlock) {
+    RankOf<Real> own = -infinity;
+    for (const Real value : values.subspan(begin, std::min(kBlock, values.size() - begin))) {
+      own = std::max(own, keyOf(value));
+    }
+    first = own > greatest ? begin : first;
+    greatest = std::max(greatest, own);
   }
-  std::uint32_t first = ~0U;
-  for (std::uint32_t i = 0; i < static_cast<std::uint32_t>(values.size()); ++i) {
-    first = std::min(first, i | (keyOf(values[i]) == greatest ? 0U : ~0U));
+  while (first < values.size() && keyOf(values[first]) != greatest) {
+    ++first;
   }
   return first;
 }

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "engine/compare/causes/evidence.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -42,18 +43,19 @@ public:
   NormModel(const Evidence& evidence, const Norm& norm, const std::vector<std::size_t>& places)
       : amax_(evidence.pair().measures.sums.reference.amax) {
     std::map<std::size_t, std::size_t> groups;
+    std::map<std::size_t, std::size_t> channels;
     for (const std::size_t place : places) {
       const double difference = evidence.other[place] - evidence.reference[place];
       const auto [group, isNew] = groups.emplace(norm.groups.of(place), groups.size());
       if (isNew) {
         variances_.push_back(norm.variances[group->first]);
       }
-      values_.push_back(
-          {group->second, norm.channels.of(place), evidence.reference[place], difference});
+      const auto channel = channels.emplace(norm.channels.of(place), channels.size()).first;
+      values_.push_back({group->second, channel->second, evidence.reference[place], difference});
     }
     // A β of its own for every few values would fit anything.
-    const bool fitsShifts = norm.channels.count * 4 <= evidence.size();
-    shifts_.resize(fitsShifts ? norm.channels.count : 0);
+    fitsShifts_ = norm.channels.count * 4 <= evidence.size();
+    shifts_.resize(channels.size());
   }
 
   Epsilons fitted(double reference, double other) {
@@ -62,11 +64,16 @@ public:
       excesses_.push_back(std::sqrt((variance + reference) / (variance + other)) - 1);
     }
     std::ranges::fill(shifts_, Shift());
-    for (std::size_t index = 0; index < values_.size() && !shifts_.empty(); ++index) {
+    for (std::size_t index = 0; index < values_.size() && fitsShifts_; ++index) {
       const Value& value = values_[index];
       const double excess = excesses_[value.group];
       shifts_[value.channel].products += excess * (excess * value.reference - value.difference);
       shifts_[value.channel].squares += excess * excess;
+    }
+    for (Shift& shift : shifts_) {
+      // Unbounded, a tiny excess and a huge β would pass for any offset.
+      shift.beta =
+          shift.squares > 0 ? std::clamp(shift.products / shift.squares, -amax_, amax_) : 0;
     }
     double residual = 0;
     for (std::size_t index = 0; index < values_.size(); ++index) {
@@ -79,10 +86,7 @@ public:
   /// Under the last fit.
   double differenceAt(std::size_t index) const {
     const Value& value = values_[index];
-    const Shift shift = shifts_.empty() ? Shift() : shifts_[value.channel];
-    // Unbounded, a tiny excess and a huge β would pass for any offset.
-    const double fitted = shift.squares > 0 ? shift.products / shift.squares : 0;
-    return excesses_[value.group] * (value.reference - std::clamp(fitted, -amax_, amax_));
+    return excesses_[value.group] * (value.reference - shifts_[value.channel].beta);
   }
 
 private:
@@ -95,9 +99,11 @@ private:
   struct Shift {
     double products = 0;
     double squares = 0;
+    double beta = 0;
   };
 
   double amax_;
+  bool fitsShifts_ = false;
   std::vector<Value> values_;
   Doubles variances_;
   Doubles excesses_;
@@ -108,18 +114,23 @@ Doubles variancesOf(const Doubles& values, const Classes& groups, bool centred) 
   const double share = static_cast<double>(groups.count) / static_cast<double>(values.size());
   Doubles means(groups.count);
   Doubles variances(groups.count);
-  for (const bool isSecondPass : {false, true}) {
-    IndexRange{0, values.size()}.forEachPiece(groups.length, [&](IndexRange run) {
-      const std::size_t group = groups.of(run.begin);
-      for (const double value : std::span(values).subspan(run.begin, run.size())) {
-        if (isSecondPass) {
-          variances[group] += (value - means[group]) * (value - means[group]) * share;
-        } else if (centred) {
-          means[group] += value * share;
-        }
+  const auto addTo = [&](Doubles& sums, const auto& term) {
+    std::size_t group = 0;
+    for (std::size_t begin = 0; begin < values.size(); begin += groups.length) {
+      double sum = 0;
+      for (const double value : std::span(values).subspan(begin, groups.length)) {
+        sum += term(value - means[group]);
       }
-    });
+      sums[group] += sum * share;
+      group = group + 1 == groups.count ? 0 : group + 1;
+    }
+  };
+  if (centred) {
+    Doubles sums(groups.count);
+    addTo(sums, std::identity());
+    means = std::move(sums);
   }
+  addTo(variances, [](double deviation) { return deviation * deviation; });
   return variances;
 }
 
@@ -259,19 +270,24 @@ std::optional<Cause> epsilonCause(const Evidence& evidence) {
   }
   const std::vector<std::size_t> probe = columnProbe(evidence);
   std::vector<Norm> norms = normsOfStoredVariances(evidence);
-  for (const Neighbour& input : evidence.sameSized(4)) {
-    std::ranges::move(normsOfInput(evidence, *input.reference), std::back_inserter(norms));
+  const std::vector<Neighbour> inputs = evidence.sameSized(4);
+  std::vector<std::vector<Norm>> byInput(inputs.size());
+  parallelFor(inputs.size(), evidence.job, [&](std::size_t index, std::size_t) {
+    byInput[index] = normsOfInput(evidence, *inputs[index].reference);
+  });
+  for (std::vector<Norm>& own : byInput) {
+    std::ranges::move(own, std::back_inserter(norms));
   }
   // With two equal epsilons it predicts no difference. A norm must do clearly better than that.
-  std::vector<std::pair<Epsilons, const Norm*>> promising;
-  for (const Norm& norm : norms) {
-    evidence.job.check();
-    NormModel model(evidence, norm, probe);
+  std::vector<std::pair<Epsilons, const Norm*>> promising(norms.size());
+  parallelFor(norms.size(), evidence.job, [&](std::size_t index, std::size_t) {
+    NormModel model(evidence, norms[index], probe);
     const Epsilons rough = bestAnyPair(model, std::array{1e-12, 1e-5});
     if (rough.squaredResidual < 0.5 * model.fitted(1, 1).squaredResidual) {
-      promising.emplace_back(rough, &norm);
+      promising[index] = {rough, &norms[index]};
     }
-  }
+  });
+  std::erase_if(promising, [](const auto& own) { return own.second == nullptr; });
   std::ranges::stable_sort(promising, {},
                            [](const auto& own) { return own.first.squaredResidual; });
   promising.resize(std::min<std::size_t>(promising.size(), 4));

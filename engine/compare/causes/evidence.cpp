@@ -58,6 +58,7 @@ Evidence::Evidence(const Scene& ownScene, const Job& ownJob)
     window = windowAround(pair().measures.worst.index, shape(), values.reference.count);
     reference = doublesOf(values.reference, window);
     other = doublesOf(values.other, window);
+    sums = sumDifferences<double>(reference, other.data(), {});
   }
   for (const PairResult& earlier : std::span(scene.sample->pairs).first(scene.index)) {
     if (const double error = earlier.measures.sums.tellingError();
@@ -90,11 +91,11 @@ std::vector<std::size_t> Evidence::probe(std::size_t most) const {
 
 Fit Evidence::fit(const std::function<double(std::size_t)>& predict) const {
   job.check();
-  FitSums sums;
+  DifferenceSums left;
   for (std::size_t place = 0; place < size(); ++place) {
-    sums.add(reference[place], other[place], predict(place));
+    left.add(other[place], predict(place), {});
   }
-  return sums.fit();
+  return FitSums(sums, left).fit();
 }
 
 bool Evidence::isExplainedBy(const Fit& fit) const {

@@ -54,11 +54,17 @@ public:
   Doubles other;
   /// The relative error that summation order and earlier differences account for.
   double noise = 0;
+  DifferenceSums sums;  ///< Over the window.
 };
 
 /// Builds a Fit from one value at a time.
 class FitSums {
 public:
+  FitSums() = default;
+  /// Of the other run against the reference, and of the prediction against the other run.
+  FitSums(const DifferenceSums& before, const DifferenceSums& after)
+      : before_(before), after_(after) {}
+
   void add(double reference, double other, double predicted);
   Fit fit() const;
 

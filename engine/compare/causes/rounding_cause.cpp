@@ -12,8 +12,11 @@ namespace taper {
 namespace {
 
 bool holdsAll(const Format& format, const Doubles& values) {
-  return std::ranges::all_of(
-      values, [&](double value) { return isSameValue(roundedTo(format, value), value); });
+  // FP32 nearly always does, and so has all values looked at.
+  const bool isNative = format.name == "fp32";
+  return std::ranges::all_of(values, [&](double value) {
+    return isSameValue(isNative ? static_cast<float>(value) : roundedTo(format, value), value);
+  });
 }
 
 /// Earlier noise takes a few values across a boundary, so what counts is how far each wide value is
@@ -59,8 +62,9 @@ std::optional<Cause> roundingIn(const Evidence& evidence, bool inReference) {
   if (finiteAmax(narrow) == 0) {
     return std::nullopt;
   }
+  const std::vector<const Format*> formats = formatsOnlyOf(evidence, inReference);
   for (const bool truncates : {false, true}) {
-    for (const Format* format : formatsOnlyOf(evidence, inReference)) {
+    for (const Format* format : formats) {
       if (const std::optional<Cause> cause = evidence.ifExplained(
               {format->name,
                fmt::format("{} is {} {} {}.", sideText(inReference), sideText(!inReference),
