@@ -19,8 +19,13 @@ std::string_view takeNumber(std::string_view& text) {
 }  // namespace
 
 bool naturalLess(std::string_view left, std::string_view right) {
-  std::string_view a = left;
-  std::string_view b = right;
+  // What both start with is passed over at once, but for a number that may go on.
+  std::size_t shared = std::ranges::mismatch(left, right).in1 - left.begin();
+  while (shared > 0 && startsWithDigit(left.substr(shared - 1))) {
+    --shared;
+  }
+  std::string_view a = left.substr(shared);
+  std::string_view b = right.substr(shared);
   while (!a.empty() && !b.empty()) {
     if (startsWithDigit(a) && startsWithDigit(b)) {
       const std::string_view x = takeNumber(a);

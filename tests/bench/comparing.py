@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import statistics
 import subprocess
 import tempfile
@@ -90,6 +91,7 @@ def comparing(taper: Path) -> None:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         folder = Path(scratch)
         write_dumps(folder)
+        os.sync()
         command = ["/usr/bin/time", "-f", "%M", str(taper), "compare", "a", "b", "--json"]
         mine, theirs, peak = [], [], 0.0
         for _ in range(3):

@@ -1,6 +1,7 @@
 """Very many tensors, and very many values."""
 
 import json
+import os
 import statistics
 import tempfile
 import time
@@ -21,6 +22,7 @@ def many_tensors(build: Path, folder: Path) -> None:
     model = folder / "m.safetensors"
     save_file(arrays, model)
     torch.save({name: torch.tensor(x) for name, x in arrays.items()}, folder / "m.pt")
+    os.sync()
     for path in (model, folder / "m.pt"):
         took = statistics.median(cost(build / "taper", "list", path)[0] for _ in range(3))
         report(f"taper list {path.name}", f"{took:.2f} s", "2 s", took <= 2)

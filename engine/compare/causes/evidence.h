@@ -39,7 +39,7 @@ public:
   /// So many places in the window at most, evenly spread.
   std::vector<std::size_t> probe(std::size_t most) const;
 
-  /// `predict` gives the other run's value at a place in the window.
+  /// `predict` gives the other run's value at a place in the window. Several threads call it.
   Fit fit(const std::function<double(std::size_t)>& predict) const;
   /// Whether it leaves little of the difference, and no more than noise of the values.
   bool isExplainedBy(const Fit& fit) const;
