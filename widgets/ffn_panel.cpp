@@ -161,6 +161,9 @@ void FfnPanel::addRunRows() {
 }
 
 void FfnPanel::setDataset(std::shared_ptr<const Workspace> workspace) {
+  if (workspace == workspace_) {
+    return;
+  }
   const bool sameSource = workspace_ && workspace_->dataset().title == workspace->dataset().title;
   const QString before = block_->currentText();
   workspace_ = std::move(workspace);

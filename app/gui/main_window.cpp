@@ -179,6 +179,7 @@ void MainWindow::buildLayout() {
     if (page == Memory) {
       memory_.refresh();
     }
+    offerBlocks();
     showTitle();
   });
 
@@ -351,7 +352,7 @@ void MainWindow::showOpened() {
   if (!message.empty() || banner_->message() != devices_->lastNotice()) {
     banner_->setMessage(qtText(message));
   }
-  ffnPanel_->setDataset(document.workspace);
+  offerBlocks();
   if (!explorer_.selected()) {
     page_->showModel();
   }
@@ -360,6 +361,13 @@ void MainWindow::showOpened() {
     sides_->currentWidget()->setFocus();
   }
   showTitle();
+}
+
+// Only in sight, since it would hold up the opening of very many tensors.
+void MainWindow::offerBlocks() {
+  if (sides_->currentIndex() == Ffn && explorer_.document().workspace) {
+    ffnPanel_->setDataset(explorer_.document().workspace);
+  }
 }
 
 void MainWindow::showPage(Page page) {

@@ -69,6 +69,7 @@ private:
   void connectTraining();
   void connectModel();
   void showOpened();
+  void offerBlocks();
   void showPage(Page page);
   void showTitle();
 

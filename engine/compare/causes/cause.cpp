@@ -1,23 +1,35 @@
 #include <algorithm>
+#include <atomic>
 
 #include <fmt/format.h>
 
 #include "engine/analysis/tensor_detail.h"
 #include "engine/compare/causes/evidence.h"
 #include "engine/text.h"
+#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
 
 std::optional<Cause> bestExplanation(const Evidence& evidence) {
-  std::optional<Cause> best;
-  const auto cost = [](const Cause& cause) { return std::ldexp(cause.fit->share, cause.fitted); };
   // Of those that fit about equally, the earlier is the more specific.
-  for (const auto hypothesis :
-       {quantizerCause, activationCause, roundingCause, flushCause, layoutCause, epsilonCause,
-        factorCause, offsetCause, operandCause}) {
-    if (const std::optional<Cause> cause = hypothesis(evidence);
-        cause && (!best || cost(*cause) < 0.9 * cost(*best))) {
+  constexpr std::array kHypotheses{quantizerCause, activationCause, roundingCause,
+                                   flushCause,     layoutCause,     epsilonCause,
+                                   factorCause,    offsetCause,     operandCause};
+  const auto cost = [](const Cause& cause) { return std::ldexp(cause.fit->share, cause.fitted); };
+  std::array<std::optional<Cause>, kHypotheses.size()> causes;
+  // The choice below never gets past one that fits this well.
+  std::atomic_size_t lastNeeded = causes.size();
+  parallelFor(causes.size(), evidence.job, [&](std::size_t index, std::size_t) {
+    causes.at(index) = index <= lastNeeded ? kHypotheses.at(index)(evidence) : std::nullopt;
+    if (causes.at(index) && cost(*causes.at(index)) < 1e-7) {
+      lastNeeded = index;
+    }
+  });
+
+  std::optional<Cause> best;
+  for (const std::optional<Cause>& cause : causes) {
+    if (cause && (!best || cost(*cause) < 0.9 * cost(*best))) {
       best = cause;
     }
     if (best && best->fit->share < 1e-6) {

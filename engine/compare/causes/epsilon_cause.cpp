@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "engine/compare/causes/evidence.h"
-#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -270,24 +269,19 @@ std::optional<Cause> epsilonCause(const Evidence& evidence) {
   }
   const std::vector<std::size_t> probe = columnProbe(evidence);
   std::vector<Norm> norms = normsOfStoredVariances(evidence);
-  const std::vector<Neighbour> inputs = evidence.sameSized(4);
-  std::vector<std::vector<Norm>> byInput(inputs.size());
-  parallelFor(inputs.size(), evidence.job, [&](std::size_t index, std::size_t) {
-    byInput[index] = normsOfInput(evidence, *inputs[index].reference);
-  });
-  for (std::vector<Norm>& own : byInput) {
-    std::ranges::move(own, std::back_inserter(norms));
+  for (const Neighbour& input : evidence.sameSized(4)) {
+    std::ranges::move(normsOfInput(evidence, *input.reference), std::back_inserter(norms));
   }
   // With two equal epsilons it predicts no difference. A norm must do clearly better than that.
-  std::vector<std::pair<Epsilons, const Norm*>> promising(norms.size());
-  parallelFor(norms.size(), evidence.job, [&](std::size_t index, std::size_t) {
-    NormModel model(evidence, norms[index], probe);
+  std::vector<std::pair<Epsilons, const Norm*>> promising;
+  for (const Norm& norm : norms) {
+    evidence.job.check();
+    NormModel model(evidence, norm, probe);
     const Epsilons rough = bestAnyPair(model, std::array{1e-12, 1e-5});
     if (rough.squaredResidual < 0.5 * model.fitted(1, 1).squaredResidual) {
-      promising[index] = {rough, &norms[index]};
+      promising.emplace_back(rough, &norm);
     }
-  });
-  std::erase_if(promising, [](const auto& own) { return own.second == nullptr; });
+  }
   std::ranges::stable_sort(promising, {},
                            [](const auto& own) { return own.first.squaredResidual; });
   promising.resize(std::min<std::size_t>(promising.size(), 4));

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "datasets/tensor_data.h"
-#include "kernels/parallel.h"
 
 namespace taper {
 namespace {
@@ -91,19 +90,10 @@ std::vector<std::size_t> Evidence::probe(std::size_t most) const {
 }
 
 Fit Evidence::fit(const std::function<double(std::size_t)>& predict) const {
-  constexpr std::size_t kPiece = 1 << 14;
-  std::vector<DifferenceSums> parts(divideRoundingUp(size(), kPiece));
-  parallelFor(parts.size(), job, [&](std::size_t piece, std::size_t) {
-    DifferenceSums own;
-    for (std::size_t place = piece * kPiece; place < std::min(size(), (piece + 1) * kPiece);
-         ++place) {
-      own.add(other[place], predict(place), {});
-    }
-    parts[piece] = own;
-  });
+  job.check();
   DifferenceSums left;
-  for (const DifferenceSums& part : parts) {
-    left += part;
+  for (std::size_t place = 0; place < size(); ++place) {
+    left.add(other[place], predict(place), {});
   }
   return FitSums(sums, left).fit();
 }

@@ -39,7 +39,7 @@ public:
   /// So many places in the window at most, evenly spread.
   std::vector<std::size_t> probe(std::size_t most) const;
 
-  /// `predict` gives the other run's value at a place in the window. Several threads call it.
+  /// `predict` gives the other run's value at a place in the window.
   Fit fit(const std::function<double(std::size_t)>& predict) const;
   /// Whether it leaves little of the difference, and no more than noise of the values.
   bool isExplainedBy(const Fit& fit) const;
@@ -83,7 +83,7 @@ inline const char* sideText(bool isReference) {
   return isReference ? "the reference" : "the other run";
 }
 
-// The hypotheses. Each gives nothing unless it explains the difference.
+// The hypotheses, which run side by side. Each gives nothing unless it explains the difference.
 std::optional<Cause> activationCause(const Evidence& evidence);
 std::optional<Cause> epsilonCause(const Evidence& evidence);
 std::optional<Cause> factorCause(const Evidence& evidence);
