@@ -56,7 +56,7 @@ void WatchPage::setOverview(const WatchOverview& overview) {
   caption_->setText(qtText(text));
 
   const std::optional<std::size_t> before = step();
-  const bool follows = slider_->value() == slider_->maximum();
+  const bool follows = !before || slider_->value() == slider_->maximum();
   steps_ = overview.steps;
   {
     const QSignalBlocker quiet(slider_);
