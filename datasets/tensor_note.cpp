@@ -29,7 +29,7 @@ void addTrace(nlohmann::ordered_json& json, const Trace& trace) {
 Trace traceIn(const nlohmann::json& json, const Path& file) {
   Trace trace;
   if (json.contains("order")) {
-    trace.order = json.at("order").get<std::size_t>();
+    trace.order = wholeNumber(json.at("order"));
   }
   trace.operation = json.value("operation", "");
   trace.inputs = json.value("inputs", trace.inputs);
@@ -43,7 +43,7 @@ Trace traceIn(const nlohmann::json& json, const Path& file) {
 
 SketchNote sketchNoteIn(const nlohmann::json& json) {
   SketchNote note;
-  note.shape = json.at("shape").get<Shape>();
+  note.shape = wholeNumbers(json.at("shape"));
   note.type = ElementType::named(json.at("dtype").get<std::string>());
   note.withoutBins.nonfinite = json.at("nonfinite");
   if (!json.at("min").is_null()) {
@@ -82,7 +82,7 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
   }
   try {
     const nlohmann::json json = parseJson(tensor.note, tensor.file);
-    if (json.at("version").get<int>() > TensorNote::kLatestVersion) {
+    if (wholeNumber(json.at("version")) > TensorNote::kLatestVersion) {
       refuse(tensor.file, "was written by a later version of Taper; upgrade to read it");
     }
     TensorNote note{.role = roleNamed(json.value("role", "")).value_or(Role::Weight),
@@ -90,12 +90,12 @@ std::optional<TensorNote> noteOf(const Tensor& tensor) {
                     .scales = json.value("scales", ""),
                     .globalScale = json.value("global_scale", "")};
     if (json.contains("step")) {
-      note.step = json.at("step").get<std::size_t>();
+      note.step = wholeNumber(json.at("step"));
     }
     note.trace = traceIn(json, tensor.file);
     if (json.contains("format")) {
       note.format = &formatNamed(json.at("format").get<std::string>());
-      note.shape = json.at("shape").get<Shape>();
+      note.shape = wholeNumbers(json.at("shape"));
     }
     if (!note.scales.empty()) {
       const auto view = json.at("view").get<std::array<std::size_t, 3>>();

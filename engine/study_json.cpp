@@ -65,9 +65,9 @@ Analysis resultFromJson(const json& result, const Tensor& tensor,
   const json& scale = result.at("scale");
   return {.quantization = quantization,
           .errors = {.count = tensor.count(),
-                     .nonfinite = result.at("nonfinite"),
-                     .underflow = result.at("underflow"),
-                     .overflow = result.at("overflow"),
+                     .nonfinite = wholeNumber(result.at("nonfinite")),
+                     .underflow = wholeNumber(result.at("underflow")),
+                     .overflow = wholeNumber(result.at("overflow")),
                      .signal = numberOr(result.at("signal"), kInfinity),
                      .noise = numberOr(result.at("noise"), kInfinity),
                      .maxError = numberOr(result.at("max_abs_error"), kInfinity)},
@@ -113,7 +113,7 @@ ordered_json tensorToJson(const Subject& subject, bool scanned,
 
 Tensor tensorFromJson(const json& entry, const Path& path) {
   Tensor tensor{.name = entry.at("name"),
-                .shape = entry.at("shape").get<Shape>(),
+                .shape = wholeNumbers(entry.at("shape")),
                 .type = ElementType::named(entry.at("dtype").get<std::string>()),
                 .file = path,
                 .role = roleNamed(entry.at("role").get<std::string>()).value_or(Role::Weight),
@@ -122,10 +122,10 @@ Tensor tensorFromJson(const json& entry, const Path& path) {
   tensor.axes = tensor.axes.within(tensor.shape.size());
   if (entry.contains("quantized")) {
     tensor.quantizedAs = &formatNamed(entry["quantized"].at("format").get<std::string>());
-    tensor.quantizedBytes = entry["quantized"].at("bytes");
+    tensor.quantizedBytes = wholeNumber(entry["quantized"].at("bytes"));
   } else if (entry.contains("blocks")) {
     tensor.blockType = entry["blocks"].at("type");
-    tensor.quantizedBytes = entry["blocks"].at("bytes");
+    tensor.quantizedBytes = wholeNumber(entry["blocks"].at("bytes"));
   }
   return tensor;
 }
@@ -137,7 +137,7 @@ void readKnowledge(const json& entry, const std::vector<Recipe>& recipes, SavedS
     const json& sketch = entry["sketch"];
     const ValueRange range{numberOr(sketch.at("min"), kInfinity),
                            numberOr(sketch.at("max"), -kInfinity)};
-    scan = {{.range = range, .nonfinite = sketch.at("nonfinite")},
+    scan = {{.range = range, .nonfinite = wholeNumber(sketch.at("nonfinite"))},
             sketch.at("narrowed"),
             deviceIn(sketch)};
   }
@@ -218,14 +218,17 @@ SavedStudy studyFromJson(std::string_view text, const Path& path) {
       document.sources.reading.raw = RawLayout::parse(json["raw"].get<std::string>());
     }
     if (json.contains("shard")) {
-      document.shard = {json["shard"].at(0), json["shard"].at(1), json["shard"].at(2)};
+      document.shard = {wholeNumber(json["shard"].at(0)), wholeNumber(json["shard"].at(1)),
+                        wholeNumber(json["shard"].at(2))};
     }
     for (const auto& source : json.at("sources")) {
       document.sources.paths.push_back(sourceFromJson(source, path));
     }
     for (const auto& file : json.at("files")) {
-      saved.dataset.files.push_back(
-          {file.at("name").get<std::string>(), {file.at("size"), file.at("modified_ns")}});
+      const auto& time = file.at("modified_ns");
+      const FileStamp stamp{wholeNumber(file.at("size")),
+                            time.is_number_integer() ? time.get<std::int64_t>() : 0};
+      saved.dataset.files.push_back({file.at("name").get<std::string>(), stamp});
     }
     for (const auto& rival : json.at("rivals")) {
       document.study.rivals.push_back(settingsFromJson(rival, "a rival"));

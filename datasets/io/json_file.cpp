@@ -1,5 +1,7 @@
 #include "datasets/io/json_file.h"
 
+#include <cmath>
+
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/text_file.h"
@@ -69,6 +71,20 @@ nlohmann::json parseJson(std::string_view text, const Path& path, std::string_vi
 
 nlohmann::json readJsonFile(const Path& path) {
   return parseJson(readTextFile(path, kMostHeaderBytes, "a JSON file"), path);
+}
+
+std::size_t wholeNumber(const nlohmann::json& value) {
+  const double real = value.is_number_float() ? value.get<double>() : -1;
+  return real >= 0 && real <= 0x1p53 && real == std::floor(real)
+             ? static_cast<std::size_t>(real)
+             : value.get_ref<const nlohmann::json::number_unsigned_t&>();
+}
+
+std::vector<std::size_t> wholeNumbers(const nlohmann::json& list) {
+  const auto& items = list.get_ref<const nlohmann::json::array_t&>();
+  std::vector<std::size_t> numbers(items.size());
+  std::ranges::transform(items, numbers.begin(), wholeNumber);
+  return numbers;
 }
 
 std::string jsonText(const nlohmann::ordered_json& value, int indent) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -20,6 +21,11 @@ nlohmann::json parseJson(std::string_view text, const Path& path, std::string_vi
 
 /// Reads a JSON file of at most 100 MB, in UTF-8 or UTF-16.
 nlohmann::json readJsonFile(const Path& path);
+
+/// A count or a size. Throws the JSON library's error for any other number, which the library's own
+/// conversion would silently cut or wrap.
+std::size_t wholeNumber(const nlohmann::json& value);
+std::vector<std::size_t> wholeNumbers(const nlohmann::json& list);
 
 /// JSON text. Bytes that are not UTF-8, which file names may have, become U+FFFD.
 std::string jsonText(const nlohmann::ordered_json& value, int indent = -1);

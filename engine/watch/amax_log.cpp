@@ -60,7 +60,7 @@ void AmaxLog::takeLine(std::string_view line) {
     }
     return;
   }
-  const auto step = json.at("step").get<std::size_t>();
+  const auto step = wholeNumber(json.at("step"));
   const nlohmann::json& values = json.at("amax");
   if (values.size() != columns_.size()) {
     refuse(path_, "has a line whose values do not fit the names before it");

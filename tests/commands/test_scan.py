@@ -89,3 +89,13 @@ def test_the_stored_sketches_and_scan_of_the_first_release_open(taper, fixtures)
     for name, recipe in {"sketches.safetensors": "hif8", "scan.taper": RECIPES[0]}.items():
         result = taper.json("analyze", fixtures / "v4" / name, "--recipe", recipe)["results"][0]
         assert (result["count"], result["amax"], result["exact"]) == (12, 11, True)
+
+
+@pytest.mark.parametrize("extent", [b"1e23", b"17.5", b"-172"])
+def test_a_study_whose_size_is_no_whole_number_is_refused(taper, extent):
+    np.save("x.npy", np.ones((2, 1728), np.float32))
+    taper("scan", "x.npy", "-o", "x.taper")
+    with h5py.File("x.taper", "r+") as file:
+        text = file["study"][:].tobytes().replace(b"[2,1728]", b"[2," + extent + b"]")
+        file["study"][:] = np.frombuffer(text, file["study"].dtype)
+    taper.refuses("list", "x.taper", cause="is a damaged study")
