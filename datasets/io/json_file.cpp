@@ -74,10 +74,11 @@ nlohmann::json readJsonFile(const Path& path) {
 }
 
 std::size_t wholeNumber(const nlohmann::json& value) {
-  const double real = value.is_number_float() ? value.get<double>() : -1;
-  return real >= 0 && real <= 0x1p53 && real == std::floor(real)
-             ? static_cast<std::size_t>(real)
-             : value.get_ref<const nlohmann::json::number_unsigned_t&>();
+  const double real = value.get<double>();
+  if (!value.is_number_unsigned() && (real < 0 || real > 0x1p53 || real != std::floor(real))) {
+    throw nlohmann::json::type_error::create(302, value.dump() + " is no count or size", &value);
+  }
+  return value.get<std::size_t>();
 }
 
 std::vector<std::size_t> wholeNumbers(const nlohmann::json& list) {

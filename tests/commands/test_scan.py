@@ -98,4 +98,4 @@ def test_a_study_whose_size_is_no_whole_number_is_refused(taper, extent):
     with h5py.File("x.taper", "r+") as file:
         text = file["study"][:].tobytes().replace(b"[2,1728]", b"[2," + extent + b"]")
         file["study"][:] = np.frombuffer(text, file["study"].dtype)[:, None]
-    taper.refuses("list", "x.taper", cause="is a damaged study")
+    taper.refuses("list", "x.taper", cause="is no count or size")
