@@ -13,6 +13,14 @@
 #include "kernels/input_error.h"
 
 namespace taper {
+namespace {
+
+FileStamp stampOf(const struct stat& status) {
+  return {static_cast<std::uint64_t>(status.st_size),
+          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+}  // namespace
 
 void refuse(const Path& path, std::string_view cause) {
   throw InputError(path.string() + ": " + std::string(cause));
@@ -47,7 +55,7 @@ File File::open(const Path& path) {
     refuse(path, S_ISDIR(status.st_mode) ? "is a folder, not a file"
                                          : "is a pipe or a device; save it to a file first");
   }
-  file.opened_ = file.stamp();
+  file.opened_ = stampOf(status);
   return file;
 }
 
@@ -79,8 +87,7 @@ FileStamp File::stamp() const {
   if (::fstat(descriptor_, &status) != 0) {
     refuse(path_, lastSystemError());
   }
-  return {static_cast<std::uint64_t>(status.st_size),
-          status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+  return stampOf(status);
 }
 
 void File::read(std::uint64_t offset, std::span<std::byte> out) const {

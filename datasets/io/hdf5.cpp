@@ -158,6 +158,25 @@ std::vector<std::size_t> Hdf5File::shapeOf(hid_t dataset) const {
   return {extent.begin(), extent.end()};
 }
 
+void Hdf5File::readBox(hid_t dataset, hid_t type, const Box& box, const Shape& room,
+                       std::byte* out) const {
+  const auto sizes = [](const Shape& shape) {
+    return std::vector<hsize_t>(shape.begin(), shape.end());
+  };
+  const auto select = [&](hid_t space, const Shape& start) {
+    check(H5Sselect_hyperslab(space, H5S_SELECT_SET, sizes(start).data(), nullptr,
+                              sizes(box.extent).data(), nullptr));
+  };
+  const Hdf5Id inFile = own(H5Dget_space(dataset));
+  const Hdf5Id inMemory =
+      own(H5Screate_simple(static_cast<int>(room.size()), sizes(room).data(), nullptr));
+  if (!room.empty()) {
+    select(inFile, box.start);
+    select(inMemory, Shape(room.size()));
+  }
+  check(H5Dread(dataset, type, inMemory, inFile, H5P_DEFAULT, out));
+}
+
 void rehearseHdf5(const std::function<void()>& work, const File& file, const Job& job) {
   const auto lock = lockLibrary();
   const auto seconds =

@@ -8,6 +8,7 @@
 #include <hdf5.h>
 
 #include "datasets/io/atomic_file.h"
+#include "datasets/io/box_copy.h"
 #include "kernels/job.h"
 
 namespace taper {
@@ -65,6 +66,8 @@ public:
   Hdf5Id createDataset(const std::string& name, hid_t type,
                        const std::vector<std::size_t>& shape) const;
   std::vector<std::size_t> shapeOf(hid_t dataset) const;
+  /// Reads a box of a dataset, as `type`, into the first corner of an array of the shape `room`.
+  void readBox(hid_t dataset, hid_t type, const Box& box, const Shape& room, std::byte* out) const;
 
 private:
   [[noreturn]] void fail() const;

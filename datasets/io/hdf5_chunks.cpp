@@ -88,22 +88,12 @@ void Hdf5Chunks::refuseDamaged() const {
 }
 
 Hdf5Chunks::Buffer Hdf5Chunks::unfiltered(const Shape& start) const {
-  const std::vector<hsize_t> place(start.begin(), start.end());
-  const std::vector<hsize_t> origin(start.size());
-  std::vector<hsize_t> extent(chunk_.begin(), chunk_.end());
-  const Hdf5Id inFile = file_->own(H5Dget_space(dataset_));
-  const Hdf5Id inMemory =
-      file_->own(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
-  for (std::size_t axis = 0; axis < extent.size(); ++axis) {
-    extent[axis] = std::min<hsize_t>(extent[axis], shape_[axis] - start[axis]);
+  Box box{start, chunk_};
+  for (std::size_t axis = 0; axis < start.size(); ++axis) {
+    box.extent[axis] = std::min(chunk_[axis], shape_[axis] - start[axis]);
   }
-  file_->check(
-      H5Sselect_hyperslab(inFile, H5S_SELECT_SET, place.data(), nullptr, extent.data(), nullptr));
-  file_->check(H5Sselect_hyperslab(inMemory, H5S_SELECT_SET, origin.data(), nullptr, extent.data(),
-                                   nullptr));
   Buffer bytes(chunkBytes_);
-  file_->check(H5Dread(dataset_, file_->own(H5Dget_type(dataset_)), inMemory, inFile, H5P_DEFAULT,
-                       bytes.data()));
+  file_->readBox(dataset_, file_->own(H5Dget_type(dataset_)), box, chunk_, bytes.data());
   return bytes;
 }
 

@@ -179,19 +179,9 @@ ByteOpener inBoxes(const Hdf5Source& source, const Tensor& tensor, Shape chunk, 
     const Hdf5Id type = file.own(convert ? H5Tcopy(H5T_NATIVE_DOUBLE) : H5Dget_type(dataset));
     const Hdf5Chunks chunks(file, dataset, path, name);
     const auto fill = [&](const Box& box, std::span<std::byte> out) {
-      if (chunks.read(box, out.first(convert ? 0 : out.size()))) {
-        return;
+      if (!chunks.read(box, out.first(convert ? 0 : out.size()))) {
+        file.readBox(dataset, type, box, box.extent, out.data());
       }
-      const std::vector<hsize_t> start(box.start.begin(), box.start.end());
-      const std::vector<hsize_t> extent(box.extent.begin(), box.extent.end());
-      const Hdf5Id inFile = file.own(H5Dget_space(dataset));
-      if (!extent.empty()) {
-        file.check(H5Sselect_hyperslab(inFile, H5S_SELECT_SET, start.data(), nullptr, extent.data(),
-                                       nullptr));
-      }
-      const Hdf5Id inMemory =
-          file.own(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
-      file.check(H5Dread(dataset, type, inMemory, inFile, H5P_DEFAULT, out.data()));
     };
     return assembleFromBoxes(shape, size, chunk, fill, job);
   };

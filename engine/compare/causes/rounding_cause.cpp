@@ -6,6 +6,7 @@
 
 #include "engine/compare/causes/quantizer_fit.h"
 #include "engine/text.h"
+#include "kernels/float_bits.h"
 #include "kernels/formats/catalog.h"
 
 namespace taper {
@@ -15,7 +16,7 @@ bool holdsAll(const Format& format, const Doubles& values) {
   // FP32 nearly always does, and so has all values looked at.
   const bool isNative = format.name == "fp32";
   return std::ranges::all_of(values, [&](double value) {
-    return isSameValue(isNative ? static_cast<float>(value) : roundedTo(format, value), value);
+    return isSameValue(isNative ? narrowToFloat(value) : roundedTo(format, value), value);
   });
 }
 
