@@ -73,9 +73,11 @@ nlohmann::json readJsonFile(const Path& path) {
   return parseJson(readTextFile(path, kMostHeaderBytes, "a JSON file"), path);
 }
 
-std::size_t wholeNumber(const nlohmann::json& value) {
+std::size_t wholeNumber(const nlohmann::json& value, std::size_t most) {
   const double real = value.get<double>();
-  if (!value.is_number_unsigned() && (real < 0 || real > 0x1p53 || real != std::floor(real))) {
+  const bool isWhole =
+      value.is_number_unsigned() || (real >= 0 && real <= 0x1p53 && real == std::floor(real));
+  if (!isWhole || value.get<std::size_t>() > most) {
     throw nlohmann::json::type_error::create(302, value.dump() + " is no count or size", &value);
   }
   return value.get<std::size_t>();
@@ -84,7 +86,8 @@ std::size_t wholeNumber(const nlohmann::json& value) {
 std::vector<std::size_t> wholeNumbers(const nlohmann::json& list) {
   const auto& items = list.get_ref<const nlohmann::json::array_t&>();
   std::vector<std::size_t> numbers(items.size());
-  std::ranges::transform(items, numbers.begin(), wholeNumber);
+  std::ranges::transform(items, numbers.begin(),
+                         [](const nlohmann::json& item) { return wholeNumber(item); });
   return numbers;
 }
 

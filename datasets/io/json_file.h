@@ -24,7 +24,7 @@ nlohmann::json readJsonFile(const Path& path);
 
 /// A count or a size. Throws the JSON library's error for any other number, which the library's own
 /// conversion would silently cut or wrap.
-std::size_t wholeNumber(const nlohmann::json& value);
+std::size_t wholeNumber(const nlohmann::json& value, std::size_t most = SIZE_MAX);
 std::vector<std::size_t> wholeNumbers(const nlohmann::json& list);
 
 /// JSON text. Bytes that are not UTF-8, which file names may have, become U+FFFD.

@@ -10,21 +10,11 @@
 #include "datasets/tensor_data.h"
 #include "datasets/writers/write_tensors.h"
 #include "engine/scaling/recipe_file.h"
+#include "engine/training/checkpoint_json.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/input_error.h"
 
 namespace taper {
-
-// NOLINTBEGIN(readability-identifier-naming): the JSON library names these functions.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LossScaler, scale, cleanSteps, windowIndex, increases,
-                                   decreasesInARow)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerGuard, amax, norm, seen, stepsLeft)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, updates, lossScaler, guards, seen)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MeasuredMemory, byUse, peak)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PlannedChange, step, choices)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mark, step, kind, text)
-// NOLINTEND(readability-identifier-naming)
-
 namespace {
 
 constexpr int kCheckpointVersion = 1;
@@ -195,7 +185,7 @@ RunRecord restoredRecord(const CheckpointFile& file, const nlohmann::json& json,
   for (const nlohmann::json& step : json.at("siteSteps")) {
     const SiteRecord* first = &sites[record.sites.size() * count];
     record.sites.push_back(
-        std::make_shared<SiteRecords>(step.get<std::size_t>(), std::vector(first, first + count)));
+        std::make_shared<SiteRecords>(wholeNumber(step), std::vector(first, first + count)));
   }
   return record;
 }
@@ -260,7 +250,7 @@ TrainRequest checkpointRequest(const Path& path) {
     if (!request.settings.pretrained.empty()) {
       request.settings.pretrained = located(request.settings.pretrained);
     }
-    json.at("seeds").get_to(request.seeds);
+    readStored(json.at("seeds"), request.seeds);
     json.at("changes").get_to(request.changes);
     for (const nlohmann::json& spike : json.at("spikes")) {
       request.spikes.push_back(parseSpike(spike.get<std::string>()));

@@ -284,6 +284,29 @@ def test_a_checkpoint_refuses_other_data_and_settings(taper):
     taper.refuses("train", "--resume", "run.npz", cause="is not the data")
 
 
+@pytest.mark.parametrize(
+    ("place", "number"),
+    [
+        (("seeds", 0), 2**32),
+        (("runs", 0, "state", "updates"), -1),
+        (("runs", 0, "state", "seen", 0), 1.5),
+        (("runs", 0, "state", "lossScaler", "cleanSteps"), 1e300),
+        (("runs", 0, "memory", "byUse", 1), -4),
+        (("runs", 0, "siteSteps", 0), 0.5),
+    ],
+)
+def test_a_checkpoint_with_a_count_that_is_none_is_refused(taper, place, number):
+    taper("train", *SMALL, "--stop-after", 2, "--checkpoint", "run.npz")
+    arrays = dict(np.load("run.npz"))
+    holder = description = json.loads(arrays["taper.training"].tobytes())
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = number
+    arrays["taper.training"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    np.savez("odd.npz", **arrays)
+    taper.refuses("train", "--resume", "odd.npz", cause="is no count or size")
+
+
 def test_the_stored_checkpoint_and_recipe_still_open(taper, fixtures):
     output = taper.json("train", "--resume", fixtures / "v1" / "checkpoint.safetensors")
     flags = ("--layers", 1, "--width", 4, "--heads", 1, "--context", 4, "--batch", 2, "--steps", 20)
