@@ -47,6 +47,7 @@ if(TAPER_GUI)
   target_compile_options(taper_monkey PRIVATE -O0)
 
   add_executable(taper_window_tests
+    app/background_test.cpp
     app/window_compare_test.cpp
     app/window_ffn_test.cpp
     app/window_files_test.cpp
@@ -55,6 +56,7 @@ if(TAPER_GUI)
     app/window_test.cpp
     app/window_train_test.cpp
     support/qt_main.cpp
+    widgets/chart_drawing_test.cpp
     widgets/chart_export_test.cpp
   )
   target_link_libraries(taper_window_tests PRIVATE taper_monkey ${test_gpus} GTest::gmock)

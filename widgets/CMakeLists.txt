@@ -7,6 +7,7 @@ add_library(taper_widgets STATIC
   charts/chart_plot.cpp
   charts/chart_view.cpp
   charts/readout.cpp
+  charts/series_graph.cpp
   charts/series_style.cpp
   compare_page.cpp
   compare_panel.cpp

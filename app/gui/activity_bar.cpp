@@ -64,7 +64,10 @@ void ActivityBar::refresh() {
   }
   label_->setText(text);
   progress_->setVisible(working);
+  // A new value would paint the window at once, in the middle of whatever started the job.
+  progress_->setUpdatesEnabled(false);
   progress_->setValue(static_cast<int>(100 * std::max(share, 0.0)));
+  progress_->setUpdatesEnabled(true);
   stop_->setText(working ? "Cancel" : "Resume");
   stop_->setVisible(working || explorer_->isPaused());
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <set>
 
+#include "app/gui/freed_in_background.h"
 #include "kernels/input_error.h"
 #include "kernels/pause.h"
 
@@ -150,8 +151,8 @@ void Explorer::refreshModel() {
     auto showAgainAt = std::chrono::steady_clock::now();
     const auto show = [&] {
       const auto start = std::chrono::steady_clock::now();
-      auto model =
-          std::make_shared<const ModelAnalysis>(estimateModel(*workspace, request, job.quiet()));
+      auto model = freedInBackground(
+          std::make_shared<const ModelAnalysis>(estimateModel(*workspace, request, job.quiet())));
       deliver([this, model] { emit modelChanged(model); });
       // With very many tensors, showing them must leave time for working them out.
       const auto now = std::chrono::steady_clock::now();

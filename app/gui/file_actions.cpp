@@ -6,6 +6,7 @@
 #include <QSettings>
 #include <utility>
 
+#include "app/gui/freed_in_background.h"
 #include "engine/report/sections.h"
 #include "engine/scaling/recipe_edit.h"
 #include "engine/scaling/recipe_file.h"
@@ -36,6 +37,12 @@ QString lastFolder() {
 /// The ".png" of "PNG image (*.png)".
 QString suffixIn(const QString& filter) {
   return QRegularExpression(R"(\*(\.\w+))").match(filter).captured(1);
+}
+
+Document openForWindow(const Sources& sources, const Job& job) {
+  Document document = openDocument(sources, job);
+  document.workspace = freedInBackground(document.workspace);
+  return document;
 }
 
 }  // namespace
@@ -81,7 +88,7 @@ QStringList FileActions::recentPaths() {
 void FileActions::open(const Sources& sources) {
   attempted_ = sources;
   openLane_.start([this, sources](const Job& job, const JobLane::Deliver& deliver) {
-    deliver([this, sources, document = openDocument(sources, job)] {
+    deliver([this, sources, document = openForWindow(sources, job)] {
       const auto show = [=, this] {
         if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
             sources.paths.front() != passing_ && !sources.reading.raw) {
@@ -144,7 +151,7 @@ void FileActions::openRaw() {
 void FileActions::reload() {
   openLane_.start(
       [this, sources = explorer_->document().sources](const Job& job, const auto& deliver) {
-        deliver([this, document = openDocument(sources, job)] { adopt(document, true); });
+        deliver([this, document = openForWindow(sources, job)] { adopt(document, true); });
       });
 }
 

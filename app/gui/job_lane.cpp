@@ -3,10 +3,23 @@
 #include <future>
 #include <utility>
 
+#include <unistd.h>
+
 #include "kernels/device.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
+namespace {
+
+/// Jobs fill every core, and the GUI thread would wait its turn among them. On Linux a thread has a
+/// nice value of its own, which the workers that it starts inherit. The idle class would starve the
+/// jobs beside a training run.
+void yieldToTheWindow() {
+  constexpr int kNicer = 10;
+  [[maybe_unused]] const int niceness = nice(kNicer);
+}
+
+}  // namespace
 
 JobLane::JobLane() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
 
@@ -40,6 +53,7 @@ void JobLane::cancel() {
 }
 
 void JobLane::serve(const std::stop_token& closing) {
+  yieldToTheWindow();
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, closing, [this] { return static_cast<bool>(next_); })) {
     const Work work = std::exchange(next_, nullptr);

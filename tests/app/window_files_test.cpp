@@ -2,10 +2,8 @@
 #include <QLineEdit>
 #include <QMessageBox>
 #include <QPushButton>
-#include <QSemaphore>
 
 #include "datasets/io/atomic_file.h"
-#include "kernels/pause.h"
 #include "tests/support/window_test.h"
 
 namespace taper {
@@ -144,23 +142,6 @@ TEST_F(WindowTest, CancelStopsTheScanAndResumeFinishesIt) {
   click("Stop");
   settle();
   EXPECT_EQ(cell("Whole-model figures", "HiF8", "Worst (dB)"), sqnr(spiky, "hif8", 15.0F / 8));
-}
-
-TEST(JobLane, TheNewestJobWins) {
-  JobLane lane;
-  QSemaphore started;
-  std::vector<int> delivered;
-  lane.start([&](const Job& job, const JobLane::Deliver& deliver) {
-    deliver([&] { delivered.push_back(1); });
-    started.release();
-    pause(job, std::chrono::hours(1));
-  });
-  started.acquire();
-  lane.start([&](const Job&, const JobLane::Deliver& deliver) {
-    deliver([&] { delivered.push_back(2); });
-  });
-  ASSERT_TRUE(QTest::qWaitFor([&] { return !lane.isBusy(); }));
-  EXPECT_THAT(delivered, testing::ElementsAre(2));
 }
 
 }  // namespace

@@ -28,15 +28,19 @@ void willClick(const QString& text) {
   });
 }
 
+std::string reportOfTheComparingExample(WindowDriver& driver, const Path& stem) {
+  driver.press(Qt::Key_7, Qt::ControlModifier);
+  driver.click("Try an example");
+  driver.settle();
+  driver.willPick(stem);
+  driver.press(Qt::Key_P, Qt::ControlModifier);
+  driver.settle();
+  return contentOf(stem.string() + ".html");
+}
+
 TEST_F(WindowTest, OneActionReportsEveryPageThatHasResults) {
   openModel();
-  press(Qt::Key_7, Qt::ControlModifier);
-  click("Try an example");
-  settle();
-  willPick(folder / "findings");
-  press(Qt::Key_P, Qt::ControlModifier);
-  settle();
-  const std::string html = contentOf(folder / "findings.html");
+  const std::string html = reportOfTheComparingExample(*this, folder / "findings");
   EXPECT_THAT(html, HasSubstr("Cause: gelu"));
   EXPECT_THAT(html, HasSubstr("is spiky (" + sqnr(spiky, "hif8", 15.0F / 8) + " dB"));
   EXPECT_LT(html.find("<h2>Where two runs part"), html.find("<h2>The tensors of"));
@@ -96,13 +100,7 @@ TEST_F(WindowTest, AFilterThatMatchesNothingDoesNotStopAnotherPagesReport) {
   openModel();
   press(Qt::Key_F, Qt::ControlModifier);
   QTest::keyClicks(QApplication::focusWidget(), "nothing");
-  press(Qt::Key_7, Qt::ControlModifier);
-  click("Try an example");
-  settle();
-  willPick(folder / "findings");
-  press(Qt::Key_P, Qt::ControlModifier);
-  settle();
-  EXPECT_THAT(contentOf(folder / "findings.html"), HasSubstr("Cause: gelu"));
+  EXPECT_THAT(reportOfTheComparingExample(*this, folder / "findings"), HasSubstr("Cause: gelu"));
   EXPECT_THAT(message(), HasSubstr("left out"));
 }
 

@@ -47,6 +47,7 @@ ChartView::ChartView(const QString& name, QWidget* parent)
   setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
   plot_->setAttribute(Qt::WA_TransparentForMouseEvents);
   plot_->setFocusPolicy(Qt::NoFocus);
+  plot_->installEventFilter(this);
 }
 
 void ChartView::setChart(std::function<Chart()> make) {
@@ -81,28 +82,42 @@ void ChartView::setScaleDraggable(bool draggable) {
   setCursor(draggable ? Qt::SizeHorCursor : Qt::ArrowCursor);
 }
 
-QPoint ChartView::positionOf(double x, double y) const {
-  return QPointF(plot_->xAxis->coordToPixel(x), plot_->yAxis->coordToPixel(y)).toPoint();
+QPoint ChartView::positionOf(double x, double y) {
+  return QPointF(plot().xAxis->coordToPixel(x), plot().yAxis->coordToPixel(y)).toPoint();
 }
 
+// Showing a page resizes its charts several times over, and each drawing takes milliseconds.
 void ChartView::redraw() {
-  if (!isVisible()) {
-    return;
+  stale_ = true;
+  plot_->update();
+}
+
+ChartPlot& ChartView::plot() {
+  if (std::exchange(stale_, false)) {
+    Chart shown = chart();
+    if (drag_ && drag_->scales) {
+      shown.x.range = drag_->xRange;
+    }
+    // QCustomPlot reads the ratio only once, and the window may have moved to another screen.
+    plot_->setBufferDevicePixelRatio(devicePixelRatioF());
+    plot_->setViewport(rect());
+    plot_->compose(shown, Theme::of(palette()), size());
+    plot_->replot(QCustomPlot::rpQueuedRefresh);
   }
-  Chart shown = chart();
-  if (drag_ && drag_->scales) {
-    shown.x.range = drag_->xRange;
+  return *plot_;
+}
+
+bool ChartView::eventFilter(QObject* /*watched*/, QEvent* event) {
+  if (event->type() == QEvent::Paint) {
+    plot();
   }
-  // QCustomPlot reads the ratio only once, and the window may have moved to another screen.
-  plot_->setBufferDevicePixelRatio(devicePixelRatioF());
-  plot_->compose(shown, Theme::of(palette()), size());
-  plot_->resize(size());
-  plot_->replot(QCustomPlot::rpQueuedRefresh);
+  // QCustomPlot would draw the old chart at the new size.
+  return event->type() == QEvent::Resize;
 }
 
 void ChartView::zoomTo(const QRectF& area) {
-  const ChartZoom zoom{intervalOf(*plot_->xAxis, area.left(), area.right()),
-                       intervalOf(*plot_->yAxis, area.top(), area.bottom())};
+  const ChartZoom zoom{intervalOf(*plot().xAxis, area.left(), area.right()),
+                       intervalOf(*plot().yAxis, area.top(), area.bottom())};
   if (isUsable(zoom.x) && isUsable(zoom.y)) {
     setZoom(zoom);
     emit zoomChanged();
@@ -110,7 +125,7 @@ void ChartView::zoomTo(const QRectF& area) {
 }
 
 void ChartView::zoomAround(QPointF centre, double factor) {
-  const QRectF area = plot_->xAxis->axisRect()->rect();
+  const QRectF area = plot().xAxis->axisRect()->rect();
   zoomTo({centre + (area.topLeft() - centre) * factor, area.size() * factor});
 }
 
@@ -119,6 +134,7 @@ void ChartView::showEvent(QShowEvent* /*event*/) {
 }
 
 void ChartView::resizeEvent(QResizeEvent* /*event*/) {
+  plot_->resize(size());
   redraw();
 }
 
@@ -137,13 +153,13 @@ void ChartView::mousePressEvent(QMouseEvent* event) {
     drag_ = Drag{.start = event->pos(),
                  .last = event->pos(),
                  .scales = scaleDraggable_ && !event->modifiers().testFlag(Qt::ShiftModifier),
-                 .xRange = {plot_->xAxis->range().lower, plot_->xAxis->range().upper}};
+                 .xRange = {plot().xAxis->range().lower, plot().xAxis->range().upper}};
   }
 }
 
 void ChartView::mouseMoveEvent(QMouseEvent* event) {
   if (!drag_) {
-    const Readout readout = readoutAt(chart_, *plot_, event->position());
+    const Readout readout = readoutAt(chart_, plot(), event->position());
     QToolTip::showText(event->globalPosition().toPoint(), tooltip(readout.text), this);
     return;
   }
@@ -156,11 +172,11 @@ void ChartView::mouseMoveEvent(QMouseEvent* event) {
     emit scaleDragStarted();
   }
   if (drag.scales) {
-    emit scaleDragged(plot_->xAxis->pixelToCoord(event->pos().x()) /
-                      plot_->xAxis->pixelToCoord(drag.start.x()));
+    emit scaleDragged(plot().xAxis->pixelToCoord(event->pos().x()) /
+                      plot().xAxis->pixelToCoord(drag.start.x()));
   } else {
     const QPoint step = std::exchange(drag.last, event->pos()) - event->pos();
-    zoomTo(QRectF(plot_->xAxis->axisRect()->rect()).translated(step));
+    zoomTo(QRectF(plot().xAxis->axisRect()->rect()).translated(step));
   }
 }
 
@@ -168,7 +184,7 @@ void ChartView::mouseReleaseEvent(QMouseEvent* event) {
   const std::optional<Drag> drag = std::exchange(drag_, std::nullopt);
   if (drag && drag->moved) {
     redraw();
-  } else if (const Readout readout = readoutAt(chart_, *plot_, event->position());
+  } else if (const Readout readout = readoutAt(chart_, plot(), event->position());
              drag && readout.tensor) {
     emit tensorClicked(*readout.tensor);
   }
@@ -185,7 +201,7 @@ void ChartView::keyPressEvent(QKeyEvent* event) {
     emit scaleDragStarted();
     emit scaleDragged(std::exp2(key == Qt::Key_Left ? -octaves : octaves));
   } else if (key == Qt::Key_Plus || key == Qt::Key_Equal || key == Qt::Key_Minus) {
-    zoomAround(plot_->xAxis->axisRect()->center(), key == Qt::Key_Minus ? 1.5 : 1 / 1.5);
+    zoomAround(plot().xAxis->axisRect()->center(), key == Qt::Key_Minus ? 1.5 : 1 / 1.5);
   } else if (key == Qt::Key_0) {
     resetZoom();
   } else if (event->matches(QKeySequence::Copy)) {

@@ -37,7 +37,7 @@ public:
   void setScaleDraggable(bool draggable);
 
   /// Where a point of the chart is, in this widget.
-  QPoint positionOf(double x, double y) const;
+  QPoint positionOf(double x, double y);
 
 signals:
   void tensorClicked(std::size_t tensor);
@@ -49,6 +49,7 @@ signals:
   void copyRequested();
 
 protected:
+  bool eventFilter(QObject* watched, QEvent* event) override;
   void showEvent(QShowEvent* event) override;
   void resizeEvent(QResizeEvent* event) override;
   void changeEvent(QEvent* event) override;
@@ -69,7 +70,10 @@ private:
     Interval xRange;  ///< Held still while the scale moves.
   };
 
+  /// When it is next painted.
   void redraw();
+  /// Drawn anew first, if anything has changed.
+  ChartPlot& plot();
   void resetZoom();
   /// Shows what now lies in this rectangle of the widget.
   void zoomTo(const QRectF& area);
@@ -81,6 +85,7 @@ private:
   std::optional<ChartZoom> zoom_;
   std::optional<Drag> drag_;
   bool scaleDraggable_ = false;
+  bool stale_ = true;
 };
 
 /// The chart with its axes set to a zoom.

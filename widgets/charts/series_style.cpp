@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "widgets/charts/clipped_graph.h"
+#include "widgets/charts/series_graph.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -129,7 +129,7 @@ double barStart(const Point& bar, std::span<const Series> earlier) {
 QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Series> earlier,
                      const Theme& theme) {
   using enum Series::Style;
-  QCPGraph* graph = new ClippedGraph(plot.xAxis, series.onSecondAxis ? plot.yAxis2 : plot.yAxis);
+  QCPGraph* graph = new SeriesGraph(plot.xAxis, series.onSecondAxis ? plot.yAxis2 : plot.yAxis);
   graph->setName(qtText(series.name + series.remark));
   const bool steps = series.style == Steps || series.style == Area;
   QVector<QCPGraphData> drawn;
