@@ -59,6 +59,14 @@ SitePlan Sites::planOf(std::size_t site) const {
   return spared ? SitePlan::plain(kBf16Size) : state.plan;
 }
 
+std::string Sites::productPlan(std::size_t first, std::size_t second) const {
+  const auto operandAt = [this](std::size_t site) {
+    const SitePlan plan = planOf(site);
+    return Operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
+  };
+  return compute_->planFor(operandAt(first), operandAt(second));
+}
+
 std::size_t Sites::savedSize() const {
   return pass_.kind == Pass::Kind::Validation ? kFloatSize : savedSize_;
 }

@@ -83,6 +83,8 @@ public:
   const Pass& pass() const { return pass_; }
   /// For the pass under way.
   SitePlan planOf(std::size_t site) const;
+  /// In words, how the device multiplies the tensors of two sites.
+  std::string productPlan(std::size_t first, std::size_t second) const;
   /// Under the recipe, protected or not.
   bool isQuantized(std::size_t site) const { return states_[site].plan.format != nullptr; }
   std::size_t savedSize() const;

@@ -39,16 +39,6 @@ private:
   double milliseconds_ = 0;
 };
 
-/// That of the first layer, under the recipe in use.
-std::string productPlan(LoadedModel& model) {
-  const LayerEntry& layer = model.layers().front();
-  const auto operandAt = [&](std::size_t site) {
-    const SitePlan plan = model.parts().sites().planOf(site);
-    return Operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
-  };
-  return model.compute().planFor(operandAt(layer.inputSite), operandAt(layer.weightSite));
-}
-
 void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
                     std::vector<std::string>& notes) {
   const auto add = [&notes](const std::string& note) {
@@ -174,7 +164,8 @@ ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<
       }
       standings[index].add(rows, referenceRows, milliseconds);
       standings[index].writeTo(score);
-      score.plan = productPlan(model);
+      const LayerEntry& first = model.layers().front();
+      score.plan = model.parts().sites().productPlan(first.inputSite, first.weightSite);
       if (results.plotted && done.starts.empty()) {
         score.forecast = plottedRowOf(outputs, *results.plotted, model.compute());
       }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "datasets/tensor_data.h"
+#include "engine/network/dumped_tensor.h"
 #include "engine/scaling/presets.h"
 #include "kernels/input_error.h"
 
@@ -11,15 +12,6 @@ namespace taper {
 namespace {
 
 constexpr const char* kOutputsName = "outputs";
-
-Tensor recordedTensor(const std::string& name, Role role, const Extents& extents,
-                      std::vector<float> values) {
-  Shape shape{extents.rows, extents.columns};
-  shape.insert(shape.begin(), extents.matrices > 1 ? 1 : 0, extents.matrices);
-  Tensor tensor = tensorOfFloats(name, shape, std::move(values));
-  tensor.role = role;
-  return tensor;
-}
 
 /// Replaces the outputs by it.
 void takeLossGradient(Compute& compute, const Batch& batch, const Array& outputs) {
@@ -76,9 +68,8 @@ void recordPasses(LoadedModel& model, const Batch& batch,
   const auto keep = [&](std::size_t site, const Feed& feed) {
     job.check();
     if (const SiteId& id = model.site(site); isWanted(id.layer) && id.role != Role::Weight) {
-      dataset.tensors.push_back(
-          recordedTensor(id.name, id.role, feed.values.extents,
-                         compute.read(model.parts().write(feed, kFloatSize))));
+      dataset.tensors.push_back(dumpedTensor(id.name, id.role, feed.values.extents,
+                                             compute.read(model.parts().write(feed, kFloatSize))));
     }
   };
   model.parts().sites().begin({.kind = Pass::Kind::Trial});
@@ -122,8 +113,8 @@ Dataset recordLayers(LoadedModel& model, const Sample& sample,
   if (std::ranges::count(patterns, kOutputsName) > 0) {
     model.useReference();
     const Array outputs = model.run(batch, job);
-    dataset.tensors.push_back(recordedTensor(kOutputsName, Role::Activation, outputs.extents,
-                                             model.compute().read(outputs)));
+    dataset.tensors.push_back(dumpedTensor(kOutputsName, Role::Activation, outputs.extents,
+                                           model.compute().read(outputs)));
   }
   return dataset;
 }

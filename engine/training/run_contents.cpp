@@ -2,33 +2,16 @@
 
 #include <algorithm>
 
+#include "engine/network/dumped_tensor.h"
 #include "engine/pretrained/saved_model.h"
 #include "engine/training/run.h"
 
 namespace taper {
-namespace {
-
-Tensor dumpedTensor(const std::string& name, Role role, const Extents& extents,
-                    std::vector<float> values, std::size_t step) {
-  Shape shape{extents.matrices, extents.rows, extents.columns};
-  shape.erase(shape.begin(), shape.begin() + (extents.matrices > 1 ? 0 : 1));
-  if (shape.front() == 1 && role != Role::Activation && role != Role::OutputGradient) {
-    shape = {extents.columns};
-  }
-  Tensor tensor = tensorOfFloats(name, shape, std::move(values));
-  tensor.role = role;
-  tensor.step = step;
-  return tensor;
-}
-
-}  // namespace
 
 std::string Run::plan() {
   const Sites& all = parts_.sites();
   const auto site = std::ranges::find(all.ids(), Role::Weight, &SiteId::role) - all.ids().begin();
-  const SitePlan plan = all.planOf(site);
-  const Operand operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
-  return compute().planFor(operand, operand);
+  return all.productPlan(site, site);
 }
 
 Dataset Run::dump() {
@@ -39,7 +22,8 @@ Dataset Run::dump() {
     for (float& value : values) {
       value /= isGradient(role) ? lossScale : 1;
     }
-    dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values), stepsTaken()));
+    dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values)));
+    dataset.tensors.back().step = stepsTaken();
   };
   for (const Parameter& parameter : parts_.parameters()) {
     add(parameter.name, Role::Weight, parameter.extents,
