@@ -135,15 +135,30 @@ std::vector<std::string> memoryNotes(const MemoryPlan& plan, const Outlines& out
   return notes;
 }
 
+/// It shows 0 as "own".
+Field<MemorySettings> contextField() {
+  const Field<MemorySettings> number =
+      numberField(&MemorySettings::context, 0, kMostContext,
+                  {"context",
+                   "Context",
+                   "Tokens in a sequence; by default the model's own, up to 4096",
+                   {"own", "512", "2048", "4096", "8192"}});
+  FieldInfo info = number.info;
+  info.values = "own, or " + info.values;
+  return {info,
+          [=](const MemorySettings& settings) {
+            return settings.context == 0 ? "own" : number.get(settings);
+          },
+          [=](MemorySettings& settings, std::string_view text) {
+            return number.parse(settings, text == "own" ? "0" : text);
+          }};
+}
+
 }  // namespace
 
 const Fields<MemorySettings>& memoryFields() {
   static const Fields<MemorySettings> kFields{{
-      numberField(&MemorySettings::context, 0, kMostContext,
-                  {"context",
-                   "Sequence",
-                   "Tokens in a sequence; 0 for the model's own, up to 4096",
-                   {"0", "512", "2048", "4096", "8192"}}),
+      contextField(),
       numberField(&MemorySettings::capacity, 0.001, 1e6,
                   {"capacity",
                    "Device GB",

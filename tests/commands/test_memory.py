@@ -82,6 +82,15 @@ def test_the_default_transformer_is_as_the_trainer_measures_it(taper):
         assert computed["total_bytes"] == pytest.approx(run["peak_bytes"], rel=0.05)
 
 
+def test_the_context_is_the_models_own_unless_given(taper):
+    own = result(taper, "llama-7b")
+    for context in ("own", 0, 4096):
+        assert result(taper, "llama-7b", "--context", context) == own
+    assert (
+        result(taper, "llama-7b", "--context", 2048)["activation_bytes"] < own["activation_bytes"]
+    )
+
+
 def test_the_largest_batch_is_the_last_that_fits(taper):
     largest = result(taper, "resnet50", "--capacity", 16)["largest_batch"]
     last, beyond = (result(taper, "resnet50", "--capacity", 16, batch=largest + i) for i in (0, 1))
