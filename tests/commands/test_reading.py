@@ -7,42 +7,22 @@ import pickle
 import struct
 import subprocess
 import zipfile
-from collections import OrderedDict
 from pathlib import Path
 
 import en_dtypes
-import gguf
-import h5py
 import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from reading import X, assert_same, names, write_hdf5
 from safetensors.numpy import save_file
 
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
-X = np.arange(24).reshape(2, 3, 4)
 
 
 def write_safetensors(path, header, data):
     text = json.dumps(header).encode()
     Path(path).write_bytes(struct.pack("<Q", len(text)) + text + data)
-
-
-def write_hdf5(path, arrays, **options):
-    with h5py.File(path, "w") as file:
-        for name, array in arrays.items():
-            file.create_dataset(name, data=array, **options)
-
-
-def assert_same(actual, wanted):
-    assert actual.keys() == wanted.keys()
-    for name, array in wanted.items():
-        assert actual[name].shape == array.shape
-        assert_array_equal(actual[name], array)
-
-
-def names(listing, key="tensors"):
-    return [entry["name"] for entry in listing[key]]
 
 
 WRITERS = {
@@ -68,13 +48,6 @@ def test_every_type_is_read_whatever_the_files_name(taper, kind):
 def test_fortran_order_and_big_endian_give_the_same_values(taper, rng, shape):
     x = rng.standard_normal(shape, np.float32)
     assert_array_equal(taper.quantize(np.asfortranarray(x.astype(">f4")), "--format", "fp32"), x)
-
-
-@pytest.mark.parametrize("compression", ["gzip", "lzf"])
-def test_chunked_hdf5_is_read_in_row_major_order(taper, rng, compression):
-    arrays = {"a/b": rng.integers(0, 9, (3, 1500, 2001)).astype(">f4")}
-    write_hdf5("x.h5", arrays, chunks=(2, 700, 64), compression=compression)
-    assert_same(taper.read("x.h5"), arrays)
 
 
 def test_bf16_and_fp8_safetensors_open_at_an_odd_offset(taper):
@@ -121,15 +94,6 @@ def test_an_unreadable_entry_does_not_hide_the_others(taper):
     assert [result["tensor"] for result in json.loads(done.stdout)["results"]] == ["good"]
     assert all(word in done.stderr for word in ["text", "pickled", "bad", "CRC"])
     assert_same(taper.read("x.npz"), {"good": X})
-
-
-def test_hdf5_links_and_a_writer_do_not_get_in_the_way(taper):
-    with h5py.File("x.h5", "w") as file:
-        file["g/x"], file["text"] = X, "words"
-        file["g/cycle"], file["dangling"] = file["g"], h5py.SoftLink("/nowhere")
-        file.flush()
-        listing = taper.json("list", "x.h5")
-    assert (names(listing), sorted(names(listing, "skipped"))) == (["g/x"], ["dangling", "text"])
 
 
 def test_a_folder_of_dumps_is_one_dataset(taper):
@@ -210,27 +174,6 @@ def test_other_tools_files_have_their_readers_checksums(taper, samples):
             assert checksum == pytest.approx(wanted["checksum"], rel=1e-7), (file, name)
 
 
-def test_a_missing_hdf5_filter_is_named(taper):
-    with h5py.File("x.h5", "w") as file:
-        file["good"] = X
-        file.create_dataset("packed", (4,), "f4", compression=32099, allow_unknown_filter=True)
-    listing = taper.json("list", "x.h5")
-    assert names(listing) == ["good"]
-    assert "filter 32099" in listing["skipped"][0]["reason"]
-
-
-def test_hdf5_second_names_and_missing_virtual_sources_are_named(taper):
-    write_hdf5("part.h5", {"x": X})
-    with h5py.File("x.h5", "w") as file:
-        for name in ("part", "gone"):
-            layout = h5py.VirtualLayout(X.shape, X.dtype)
-            layout[:] = h5py.VirtualSource(f"{name}.h5", "x", X.shape)
-            file.create_virtual_dataset(name, layout)
-        file["tied"] = file["part"]
-    assert_same(taper.read("x.h5"), {"part": X})
-    assert names(taper.json("list", "x.h5"), "skipped") == ["tied", "gone"]
-
-
 def test_every_other_sample_opens_or_names_its_cause(taper, samples):
     expected = json.loads((samples / "expected.json").read_text())
     for path in samples.glob("*/*.*"):
@@ -255,108 +198,6 @@ def test_a_small_npz_with_zip64_sizes_opens(taper):
     ):
         np.save(entry, X)
     assert_same(taper.read("x.npz"), {"x": X})
-
-
-def test_opaque_hdf5_takes_its_format_from_an_attribute_or_asks(taper):
-    x = np.float32([1, -2.5])
-    with h5py.File("x.h5", "w") as file:
-        file.update(dict.fromkeys(["named", "bare"], x.astype(ml_dtypes.bfloat16).view("V2")))
-        file["named"].attrs["dtype"] = "bfloat16"
-    assert_same(taper.read("x.h5"), {"named": x})
-    assert "--as" in taper.json("list", "x.h5")["skipped"][0]["reason"]
-
-
-@pytest.mark.parametrize("protocol", range(6))
-def test_pickled_arrays_open_in_every_protocol(taper, rng, protocol):
-    x = rng.normal(size=(3, 40, 50)).astype("f4")
-    arrays = {
-        "é\\": x,
-        "f": np.asfortranarray(x),
-        "k": x.transpose(1, 0, 2),
-        "big": x.astype(">f4"),
-    }
-    arrays |= {"bf16": X.astype(ml_dtypes.bfloat16), "none": np.zeros((0, 4)), "one": np.array(2.5)}
-    content = {"a": OrderedDict(arrays), 7: [X, {"b": X > 3}], "text": np.array(["a"]), "loss": 0.5}
-    content["cycle"] = content
-    Path("x.pkl").write_bytes(pickle.dumps(content, protocol))
-    wanted = {f"a.{name}": array.astype("f4") for name, array in arrays.items()}
-    assert_same(taper.read("x.pkl"), wanted | {"7.0": X, "7.1.b": X > 3})
-    assert names(taper.json("list", "x.pkl"), "skipped") == ["text"]
-
-
-def test_a_dict_in_an_npy_file_opens(taper):
-    np.save("x.npy", {"a": X})
-    assert_same(taper.read("x.npy"), {"x.a": X})
-
-
-class Call:
-    def __init__(self, function, *arguments):
-        self.reduced = function, arguments
-
-    def __reduce__(self):
-        return self.reduced
-
-
-def test_no_kind_of_pickled_array_goes_unnamed(taper):
-    content = {"loss": np.float32(2.5), "masked": np.ma.array(X), "w@@.0": X.ravel()}
-    Path("x.pkl").write_bytes(pickle.dumps(content))
-    assert_same(taper.read("x.pkl"), {"loss": np.float32(2.5)})
-    assert names(taper.json("list", "x.pkl"), "skipped") == ["masked", "w@@.0"]
-
-
-def test_a_pickle_runs_nothing(taper):
-    Path("x.pkl").write_bytes(pickle.dumps({"call": Call(os.mkdir, "ran"), "x": X}))
-    assert_same(taper.read("x.pkl"), {"x": X})
-    assert not Path("ran").exists()
-
-
-def test_paddle_has_bf16_as_uint16_and_sums_over_its_first_axis(taper):
-    x = X.reshape(6, 4)
-    state = {"fc.weight": x.astype(ml_dtypes.bfloat16).view("u2"), "embedding.weight": x}
-    state |= {"inner": Call(tuple, ("linear_0.b_0", x)), "StructuredToParameterName@@": {"a": "b"}}
-    Path("m.pdparams").write_bytes(pickle.dumps(state, 4))
-    assert_same(taper.read("m.pdparams"), dict.fromkeys(list(state)[:3], x))
-    assert [own["axis"] for own in taper.json("list", "m.pdparams")["tensors"]][:2] == ["0", "1"]
-
-
-@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
-def test_a_keras_archive_opens(taper, compression):
-    write_hdf5("w.h5", {"dense/vars/0": X})
-    with h5py.File("w.h5", "a") as file:
-        file.create_dataset("packed", data=X, compression="gzip")
-        file.create_dataset("outside", (4,), "u1", external=[("w.h5", 0, 4)])
-    with zipfile.ZipFile("m.keras", "w", compression) as archive:
-        archive.writestr("config.json", "{}")
-        archive.write("w.h5", "model.weights.h5")
-    assert_same(taper.read("m.keras"), {"dense/vars/0": X, "packed": X})
-
-
-def test_gguf_blocks_are_the_gguf_librarys_and_other_types_are_named(taper, rng):
-    kinds = gguf.GGMLQuantizationType
-    x = rng.normal(size=(3, 7, 4128)).astype("f4")
-    writer = gguf.GGUFWriter("x.gguf", "llama")
-    writer.add_array("tokens", ["a", "bc"])
-    wanted = {}
-    for name in ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1"]:
-        packed = gguf.quantize(x, kinds[name])
-        writer.add_tensor(name, packed, raw_dtype=kinds[name])
-        wanted[name] = gguf.dequantize(packed, kinds[name])
-    writer.add_tensor("k", np.zeros((2, 144), "u1"), raw_dtype=kinds.Q4_K)
-    # With 123 tensors, the file starts as safetensors does: with a brace at its ninth byte.
-    for index in range(123 - 9):
-        writer.add_tensor(str(index), X)
-        wanted[str(index)] = X
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    assert_same(taper.read("x.gguf"), wanted)
-    listing = taper.json("list", "x.gguf")
-    assert (listing["tensors"][4]["dtype"], listing["tensors"][4]["bytes"]) == (
-        "q4_0",
-        x.size * 18 // 32,
-    )
-    assert "Q4_K" in listing["skipped"][0]["reason"]
 
 
 def test_raw_bytes_follow_their_layout(taper, rng):
@@ -385,48 +226,6 @@ def test_raw_bytes_follow_their_layout(taper, rng):
     np.save("input.npy", values)
     os.rename("input.npy", "input.bin")
     taper("compare", "input.bin", "x.bin", "--raw", "hif8", "--format", "hif8", "--scaling", "none")
-
-
-@pytest.mark.parametrize(
-    ("name", "scales", "block"),
-    [
-        ("fc.weight_scale", (), (1000, 300)),
-        ("fc.scale_weight", (1,), (1000, 300)),
-        ("fc.qscale_weight", (1,), (1000, 300)),
-        ("fc.scale", (8, 3), (128, 128)),
-        ("fc.weight_scale", (1000, 1), (1, 300)),
-        ("fc.weight_scale", (1000,), (1, 300)),
-        ("fc.weight_scale_inv", (8, 3), (128, 128)),
-        ("fc.weight_scale_inv", (8, 3), (125, 100)),
-    ],
-)
-def test_fp8_weights_come_with_their_scales_even_from_another_shard(
-    taper, rng, name, scales, block
-):
-    codes = rng.normal(size=(1000, 300)).astype(ml_dtypes.float8_e4m3fn)
-    scale = rng.uniform(1, 2, scales).astype("f4")
-    os.mkdir("m")
-    save_file({"fc.weight": codes}, "m/a.safetensors")
-    save_file({name: scale}, "m/b.safetensors")
-    Path("m/config.json").write_text(
-        json.dumps({"quantization_config": {"weight_block_size": block}})
-    )
-    whole = np.kron(scale.reshape(-(-1000 // block[0]), -1), np.ones(block, "f4"))[:1000, :300]
-    assert_same(taper.read("m"), {"fc.weight": codes.astype("f4") * whole})
-    assert taper.json("list", "m")["tensors"][0]["dtype"] == "e4m3"
-
-
-def test_scales_that_are_not_applied_are_not_ignored_in_silence(taper):
-    save_file({"w": X.astype("i1"), "w_scale": np.ones(1, "f4")}, "q.st")
-    assert "quantized already" in taper("analyze", "q.st").stderr
-    save_file({"fc.qweight": X.astype("i4"), "fc.scales": X}, "q.st")
-    assert "quantized already" in taper("analyze", "q.st").stderr
-    codes = np.ones((100, 100), ml_dtypes.float8_e4m3fn)
-    Path("config.json").write_text('{"quantization_config": {"quant_method": "fp8"}}')
-    save_file({"w": codes}, "q.st")
-    assert "quantized already" in taper("analyze", "q.st").stderr
-    save_file({"w": codes, "w_scale": np.ones((3, 3), "f4")}, "q.st")
-    assert "fit no block size" in taper.json("list", "q.st")["skipped"][0]["reason"]
 
 
 def test_msprobe_has_steps_roles_and_the_order_of_its_index(taper, rng):
