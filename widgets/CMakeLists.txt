@@ -20,6 +20,7 @@ add_library(taper_widgets STATIC
   memory_panel.cpp
   model_page.cpp
   model_panel.cpp
+  preferences.cpp
   raw_dialog.cpp
   recipe_panel.cpp
   recipe_set_panel.cpp

@@ -1,12 +1,12 @@
 #include "app/gui/device_selector.h"
 
-#include <QSettings>
 #include <QStandardItemModel>
 #include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "widgets/preferences.h"
 #include "widgets/qt_text.h"
 
 namespace taper {
@@ -32,7 +32,7 @@ DeviceSelector::DeviceSelector() {
 }
 
 void DeviceSelector::start(const std::string& name) {
-  const std::string last = QSettings().value(kSetting).toString().toStdString();
+  const std::string last = preference(kSetting).toString().toStdString();
   open([name, last](const GpuSurvey& survey) {
     const bool stillThere =
         last == "cpu" || std::ranges::count(survey.gpus, last, &GpuInfo::id) > 0;
@@ -42,7 +42,7 @@ void DeviceSelector::start(const std::string& name) {
 
 void DeviceSelector::choose(const std::string& name) {
   const bool first = survey_ && !survey_->gpus.empty() && name == survey_->gpus.front().id();
-  QSettings().setValue(kSetting, first ? "" : qtText(name));
+  setPreference(kSetting, first ? "" : qtText(name));
   if (survey_ && open_.contains(name)) {
     lane_.cancel();
     adopt({name, open_.at(name)});

@@ -3,7 +3,6 @@
 #include <QFileDialog>
 #include <QMessageBox>
 #include <QRegularExpression>
-#include <QSettings>
 #include <utility>
 
 #include "app/gui/freed_in_background.h"
@@ -12,6 +11,7 @@
 #include "engine/scaling/recipe_file.h"
 #include "engine/training/dumps.h"
 #include "kernels/input_error.h"
+#include "widgets/preferences.h"
 #include "widgets/qt_text.h"
 #include "widgets/raw_dialog.h"
 
@@ -27,7 +27,7 @@ void rememberPath(const Path& path) {
   QStringList recent = FileActions::recentPaths();
   recent.removeAll(name);
   recent.prepend(name);
-  QSettings().setValue(kRecentKey, recent.mid(0, kMostRecent));
+  setPreference(kRecentKey, recent.mid(0, kMostRecent));
 }
 
 QString lastFolder() {
@@ -82,7 +82,7 @@ FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& hist
 }
 
 QStringList FileActions::recentPaths() {
-  return QSettings().value(kRecentKey).toStringList();
+  return preference(kRecentKey).toStringList();
 }
 
 void FileActions::open(const Sources& sources) {
@@ -205,7 +205,7 @@ Path FileActions::askWhereToSave(const QString& title, const QString& filters, c
     emit failed(writing_ + " is still being written. Wait for it, or cancel it.");
     return {};
   }
-  QFileDialog dialog(window_, title, QSettings().value("output").toString(), filters);
+  QFileDialog dialog(window_, title, preference("output").toString(), filters);
   dialog.setAcceptMode(QFileDialog::AcceptSave);
   dialog.setDefaultSuffix(suffixIn(filters));
   dialog.selectFile(name);
@@ -218,7 +218,7 @@ Path FileActions::askWhereToSave(const QString& title, const QString& filters, c
     *chosenFilter = dialog.selectedNameFilter();
   }
   Path path = pathOf(dialog.selectedFiles().first());
-  QSettings().setValue("output", qtPath(path.parent_path()));
+  setPreference("output", qtPath(path.parent_path()));
   try {
     protectInputs(explorer_->document().workspace->dataset(), path);
   } catch (const InputError& error) {
@@ -288,7 +288,7 @@ bool FileActions::confirmClose() {
 
 void FileActions::loadRecipe() {
   const QString name =
-      QFileDialog::getOpenFileName(window_, "Load a recipe", QSettings().value("output").toString(),
+      QFileDialog::getOpenFileName(window_, "Load a recipe", preference("output").toString(),
                                    QString(kRecipeFilter) + ";;All files (*)");
   try {
     if (!name.isEmpty()) {

@@ -6,7 +6,6 @@
 #include <QMimeData>
 #include <QScreen>
 #include <QScrollArea>
-#include <QSettings>
 #include <QSplitter>
 #include <QStackedWidget>
 #include <QStatusBar>
@@ -25,6 +24,7 @@
 #include "widgets/memory_panel.h"
 #include "widgets/model_page.h"
 #include "widgets/model_panel.h"
+#include "widgets/preferences.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_panel.h"
 #include "widgets/recipe_set_panel.h"
@@ -132,9 +132,8 @@ MainWindow::MainWindow(const std::string& device)
   if (size() != wanted) {
     setWindowState(Qt::WindowMaximized);
   }
-  const QSettings settings;
-  restoreGeometry(settings.value("geometry").toByteArray());
-  splitter_->restoreState(settings.value("splitter").toByteArray());
+  restoreGeometry(preference("geometry").toByteArray());
+  splitter_->restoreState(preference("splitter").toByteArray());
 }
 
 void MainWindow::watch(const Path& folder) {
@@ -424,9 +423,8 @@ void MainWindow::dropEvent(QDropEvent* event) {
 
 void MainWindow::closeEvent(QCloseEvent* event) {
   event->setAccepted(train_.confirmClose() && drafts_.confirmClose(*this) && files_.confirmClose());
-  QSettings settings;
-  settings.setValue("geometry", saveGeometry());
-  settings.setValue("splitter", splitter_->saveState());
+  setPreference("geometry", saveGeometry());
+  setPreference("splitter", splitter_->saveState());
 }
 
 }  // namespace taper

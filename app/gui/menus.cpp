@@ -7,12 +7,12 @@
 #include <QMainWindow>
 #include <QMenuBar>
 #include <QMessageBox>
-#include <QSettings>
 
 #include "app/gui/file_actions.h"
 #include "kernels/formats/catalog.h"
 #include "widgets/charts/chart_export.h"
 #include "widgets/page_parts.h"
+#include "widgets/preferences.h"
 #include "widgets/qt_text.h"
 #include "widgets/style.h"
 #include "widgets/theme.h"
@@ -119,14 +119,14 @@ void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   menu.addSeparator();
 
   const bool darkDesktop = Theme::of(QApplication::palette()).dark;
-  const bool dark = QSettings().value("dark", darkDesktop).toBool();
+  const bool dark = preference("dark", darkDesktop).toBool();
   const auto paint = [](bool on) { QApplication::setPalette(on ? darkPalette() : lightPalette()); };
   // Native styles ignore parts of a palette.
   QApplication::setStyle(makeStyle());
   paint(dark);
   QAction* action =
       menu.addAction("&Dark colours", QKeySequence("Ctrl+D"), &window, [paint](bool on) {
-        QSettings().setValue("dark", on);
+        setPreference("dark", on);
         paint(on);
       });
   action->setCheckable(true);

@@ -1,7 +1,6 @@
-#include <QSettings>
-
 #include "tests/support/gpu_test.h"
 #include "tests/support/window_test.h"
+#include "widgets/preferences.h"
 
 namespace taper {
 namespace {
@@ -13,7 +12,7 @@ using testing::Not;
 class DeviceWindow : private OnHarness, public WindowTest {
 protected:
   explicit DeviceWindow(const harness::Machine& machine = {}) : OnHarness(machine) { settle(); }
-  ~DeviceWindow() override { QSettings().remove("device"); }
+  ~DeviceWindow() override { setPreference("device", ""); }
 
   std::string shownDevice() const { return find<QComboBox>("Device")->currentText().toStdString(); }
   std::string caption(const QString& name) const {

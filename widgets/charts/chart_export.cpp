@@ -3,11 +3,11 @@
 #include <QBuffer>
 #include <QClipboard>
 #include <QPdfWriter>
-#include <QSettings>
 #include <QSvgGenerator>
 
 #include "datasets/io/atomic_file.h"
 #include "widgets/charts/chart_plot.h"
+#include "widgets/preferences.h"
 
 namespace taper {
 namespace {
@@ -120,11 +120,11 @@ void exportChart(const Chart& chart, const Path& path, const ChartSize& size,
 }
 
 const ChartSize& chosenChartSize() {
-  return chartSizeNamed(QSettings().value(kChartSizeKey).toString().toStdString());
+  return chartSizeNamed(preference(kChartSizeKey).toString().toStdString());
 }
 
 void chooseChartSize(const ChartSize& size) {
-  QSettings().setValue(kChartSizeKey, QString::fromUtf8(size.name));
+  setPreference(kChartSizeKey, QString::fromUtf8(size.name));
 }
 
 void copyChart(const Chart& chart) {
