@@ -16,11 +16,6 @@
 #include "widgets/qt_text.h"
 
 namespace taper {
-namespace {
-
-constexpr const char* kRecipeFiles = "Recipes (*.json);;All files (*)";
-
-}  // namespace
 
 RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
                                const std::vector<FieldInfo>& fields, RecipeUse use)
@@ -91,31 +86,17 @@ QWidget* RecipeSetPanel::buttons(const QString& name) {
   connect(addButton("Reset", "Take back the changes to the selected recipe"), &QPushButton::clicked,
           this, [this] { replaceShown(shownEntry().original); });
   connect(addButton("Save…", "Write the selected recipe to a file"), &QPushButton::clicked, this,
-          &RecipeSetPanel::saveFile);
+          &RecipeSetPanel::saveRequested);
   return line;
 }
 
 void RecipeSetPanel::loadFile() {
-  const QString path = QFileDialog::getOpenFileName(this, "Add a recipe", {}, kRecipeFiles);
+  const QString path =
+      QFileDialog::getOpenFileName(this, "Add a recipe", {}, "Recipes (*.json);;All files (*)");
   try {
     if (!path.isEmpty()) {
       const Recipe recipe = loadRecipe(pathOf(path));
       add(recipe);
-      markSaved(recipe);
-    }
-  } catch (const InputError& error) {
-    emit noticed(qtText(error.what()));
-  }
-}
-
-void RecipeSetPanel::saveFile() {
-  const QString path =
-      QFileDialog::getSaveFileName(this, "Save the recipe", "recipe.json", kRecipeFiles);
-  Recipe recipe = shownRecipe();
-  recipe.name.clear();
-  try {
-    if (!path.isEmpty()) {
-      saveRecipe(recipe, pathOf(path));
       markSaved(recipe);
     }
   } catch (const InputError& error) {

@@ -37,6 +37,7 @@ public:
 
 signals:
   void tickedChanged();
+  void saveRequested();
   void saved();
   void runningChanged(std::size_t index, const taper::Recipe& recipe);
   void explorerRecipeWanted();
@@ -52,7 +53,6 @@ private:
 
   QWidget* buttons(const QString& name);
   void loadFile();
-  void saveFile();
   std::size_t selected() const;
   Entry& shownEntry() { return (running_.empty() ? entries_ : running_).at(selected()); }
   Recipe& shownRecipe() { return shownEntry().recipe; }

@@ -300,12 +300,18 @@ void FileActions::loadRecipe() {
 }
 
 void FileActions::saveRecipe() {
+  saveRecipeAs(explorer_->study().recipe, [] {});
+}
+
+void FileActions::saveRecipeAs(const Recipe& recipe, const std::function<void()>& onSaved) {
   const Path path = askWhereToSave("Save the recipe", kRecipeFilter, "recipe");
-  startWriting(path,
-               [=, this, recipe = explorer_->study().recipe](const Job&, const auto& deliver) {
-                 taper::saveRecipe(recipe, path);
-                 deliver([=, this] { emit done("Saved " + qtPath(path)); });
-               });
+  startWriting(path, [=, this](const Job&, const auto& deliver) {
+    taper::saveRecipe(recipe, path);
+    deliver([=, this] {
+      onSaved();
+      emit done("Saved " + qtPath(path));
+    });
+  });
 }
 
 std::vector<SectionMaker> FileActions::sections() const {

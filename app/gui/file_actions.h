@@ -37,6 +37,7 @@ public:
   void saveStudyAs();
   void loadRecipe();
   void saveRecipe();
+  void saveRecipeAs(const Recipe& recipe, const std::function<void()>& onSaved);
 
   /// Empty if the user cancels, or if the file is one that must not be replaced.
   Path askWhereToSave(const QString& title, const QString& filters, const QString& name,

@@ -301,6 +301,12 @@ void MainWindow::connectTraining() {
   for (RecipeSetPanel* recipes : {trainRecipes_, memoryRecipes_, modelRecipes_, watchRecipes_}) {
     connect(recipes, &RecipeSetPanel::explorerRecipeWanted, this,
             [this, recipes] { recipes->add(explorer_.study().recipe); });
+    connect(recipes, &RecipeSetPanel::saveRequested, this, [this, recipes] {
+      Recipe recipe = recipes->selectedRecipe();
+      // It then goes by the name of its file.
+      recipe.name.clear();
+      files_.saveRecipeAs(recipe, [=] { recipes->markSaved(recipe); });
+    });
     connect(recipes, &RecipeSetPanel::noticed, banner_, &Banner::setMessage);
   }
   connect(&train_, &TrainRunner::exploring, this, [this] { sides_->setCurrentIndex(Tensors); });

@@ -8,7 +8,6 @@
 #include "engine/pretrained/saved_model.h"
 #include "engine/pretrained/sensitivity.h"
 #include "engine/scaling/recipe_choices.h"
-#include "engine/scaling/recipe_file.h"
 #include "engine/tuning/layer_table.h"
 #include "engine/tuning/tuning.h"
 #include "kernels/input_error.h"
@@ -50,7 +49,10 @@ ModelRunner::ModelRunner(Explorer& explorer, FileActions& files, ModelPanel& pan
       emit fineTuning(*setup);
     }
   });
-  connect(panel_, &ModelPanel::saveRecipeRequested, this, &ModelRunner::saveRecipe);
+  connect(panel_, &ModelPanel::saveRecipeRequested, this, [this] {
+    const Recipe recipe = recipes_->selectedRecipe();
+    files_->saveRecipeAs(recipe, [=, this] { recipes_->markSaved(recipe); });
+  });
   connect(panel_, &ModelPanel::saveTableRequested, this, [this] {
     save("Save the layers of", "Tables (*.csv)", "layers",
          [](LoadedModel& model, const Recipe& recipe, const Path& path, const Job& job) {
@@ -226,21 +228,6 @@ void ModelRunner::explore(const std::string& layer) {
             emit done(qtText(outliersText(outliers)));
           });
         });
-}
-
-void ModelRunner::saveRecipe() {
-  const Recipe recipe = recipes_->selectedRecipe();
-  const Path path =
-      files_->askWhereToSave(qtText("Save " + recipe.name), "Recipes (*.json)", "recipe");
-  try {
-    if (!path.empty()) {
-      taper::saveRecipe(recipe, path);
-      recipes_->markSaved(recipe);
-      emit done("Saved " + qtPath(path));
-    }
-  } catch (const InputError& error) {
-    emit failed(qtText(error.what()));
-  }
 }
 
 void ModelRunner::save(

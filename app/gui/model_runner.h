@@ -51,7 +51,6 @@ private:
   void rank();
   void tune();
   void explore(const std::string& layer);
-  void saveRecipe();
   /// Writes something of the selected recipe.
   void save(const QString& title, const QString& filters, const QString& name,
             const std::function<void(LoadedModel&, const Recipe&, const Path&, const Job&)>& write);

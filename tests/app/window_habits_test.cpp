@@ -90,8 +90,9 @@ TEST_F(WindowTest, ClosingAsksAboutAPagesRecipeUntilItIsSaved) {
   type("Quality Format", "e3m4");
   willClick("No");
   EXPECT_FALSE(window.close());
-  willPick(folder / "recipe.json");
+  willPick(folder / "recipe");
   click("Quality Save…");
+  settle();
   EXPECT_THAT(contentOf(folder / "recipe.json"), HasSubstr("e3m4"));
   EXPECT_TRUE(window.close());
 }

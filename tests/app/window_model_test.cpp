@@ -63,6 +63,7 @@ TEST_F(ModelWindow, TheTunedRecipeIsSelectedAndSaved) {
   EXPECT_THAT(label("Verdict"), HasSubstr("within 50% is " + name.toStdString()));
   willPick(folder / "tuned.json");
   trigger("The recipe…");
+  settle();
   willPick(folder / "small");
   trigger("The quantized model…");
   settle();
