@@ -157,6 +157,10 @@ void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) 
 
   styleAxis(*xAxis, chart.x, theme);
   styleAxis(*yAxis, chart.y, theme, size.width() * 2 / 5);
+  // The title gets smaller before it runs into the legend of a short chart.
+  const int length = QFontMetrics(chartFont(12)).horizontalAdvance(yAxis->label());
+  yAxis->setLabelFont(
+      chartFont(std::clamp(12 * (size.height() - kOtherHeight) / std::max(length, 1), 9, 12)));
   // Names of categories take up to two fifths of the width.
   const int room = chart.y.categories.empty() ? size.width() - kAxesWidth : size.width() * 3 / 5;
   xAxis->setLabel(fittedName(xAxis->label(), QFontMetrics(xAxis->labelFont()), room));
