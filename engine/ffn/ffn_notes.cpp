@@ -80,6 +80,11 @@ std::vector<std::string> notesOn(const FfnSweep& sweep, const FfnRequest& reques
         "There are NaN or Inf outputs from {}. An SQNR leaves out those that FP32 has too.",
         fmt::join(broken, "; ")));
   }
+  if (std::ranges::count(sweep.measurements, Products::Amx, &Measurement::products) > 0) {
+    notes.emplace_back(
+        "oneDNN runs BF16 on this processor's AMX tiles, which Taper's 8-bit kernels do not use. "
+        "Their peak is not measured, so BF16 has no limit and is not on the roofline.");
+  }
   if (std::ranges::any_of(sweep.measurements, looksDisturbed)) {
     notes.emplace_back(
         "Some times are far apart or beyond the limit, so the machine was probably busy. Run again "

@@ -29,6 +29,7 @@ struct Measurement {
   double medianMs = 0;
   double p90Ms = 0;
   std::string plan;
+  Products products = Products::Fp32;
   std::size_t launches = 0;  ///< 0 on the CPU.
   std::size_t scratchBytes = 0;
   double skippedShare = 0;
@@ -40,7 +41,7 @@ struct Measurement {
   double flops = 0;
   double bytesMoved = 0;  ///< The weights, the input and the output, once each.
   /// The time that the arithmetic, or else moving those bytes, takes at the device's ceilings.
-  /// Bytes that fit in cache set no floor, and skipping and emulation have none.
+  /// Bytes that fit in cache set no floor, and skipping, emulation and AMX have none.
   std::optional<double> floorMs;
 };
 

@@ -129,6 +129,7 @@ private:
     Measurement measurement{
         .tokens = tokens_,
         .plan = run.plan,
+        .products = run.products,
         .launches = run.launches,
         .scratchBytes = run.scratchBytes,
         .skippedShare =
@@ -137,8 +138,9 @@ private:
         .bytesMoved = static_cast<double>(variant.weightBytes + input_.size_bytes() +
                                           output_.size() * sizeof(float))};
     // Skipping does less than the block's work, and emulation other work.
-    if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated) {
-      const bool bf16 = run.bf16Products && ceilings.bf16Flops > 0;
+    if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated &&
+        run.products != Products::Amx) {
+      const bool bf16 = run.products == Products::Bf16 && ceilings.bf16Flops > 0;
       const bool cached = ceilings.fitsInCache(variant.weightBytes);
       measurement.floorMs =
           1000 * std::max(measurement.flops / (bf16 ? ceilings.bf16Flops : ceilings.fp32Flops),

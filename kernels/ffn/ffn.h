@@ -54,14 +54,17 @@ struct DenseMethod {
   RoundRows roundHidden;
 };
 
+/// The multiply-adds that set a run's ceiling. That of Intel's AMX tiles is not measured.
+enum class Products : std::uint8_t { Fp32, Bf16, Amx };
+
 /// What one run did.
 struct FfnRun {
   double milliseconds = 0;
   std::string plan;              ///< The code path and the tiling that were chosen.
   std::size_t scratchBytes = 0;  ///< All but the weights, the input and the output.
   std::size_t skipped = 0;       ///< Hidden values that counted as zero.
-  bool bf16Products = false;     ///< Whether BF16 multiply-adds, not FP32 ones, set its ceiling.
-  std::size_t launches = 0;      ///< On a GPU. A call to a library counts as one.
+  Products products = Products::Fp32;
+  std::size_t launches = 0;  ///< On a GPU. A call to a library counts as one.
   /// The most terms that tensor cores chained into one sum. They cut off where FP32 would round.
   std::size_t truncatedTerms = 0;
 };

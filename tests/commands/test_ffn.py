@@ -230,6 +230,18 @@ def test_a_shape_runs_on_a_forced_path_and_draws_each_chart(taper):
     assert "p90 (ms)" in Path("time.csv").read_text()
 
 
+@pytest.mark.parametrize("instructions", ["ALL", "AVX512_CORE_BF16"])
+def test_a_limit_is_given_only_for_arithmetic_whose_peak_was_measured(taper, instructions):
+    taper.env["ONEDNN_MAX_CPU_ISA"] = instructions
+    output = taper.json("ffn", "--shape", "256x512", "--tokens", 64, "--repeats", 1)
+    on_amx = ["amx" in result["plan"] for result in output["results"]]
+    assert [result["floor_ms"] is None for result in output["results"]] == on_amx
+    assert any("AMX" in note for note in output["notes"]) == any(on_amx)
+    operations = 2 * 64 * 3 * 256 * 512
+    least = operations / output["fp32_gigaflops"] / 1e6
+    assert output["results"][0]["floor_ms"] >= least * (1 - 1e-6)
+
+
 def test_what_does_not_fit_is_named(taper, block):
     tensors = block.llama() | {"odd": np.ones((5, 7), "f4"), "ids": np.ones((WIDTH, HIDDEN), "i1")}
     tensors["row"] = np.ones(WIDTH, "i1")

@@ -65,7 +65,7 @@ public:
             .plan = productPlan(up.loops(), tokens),
             .scratchBytes =
                 gate_.bytes() + hidden_.bytes() + first_.scratchBytes() + second_.scratchBytes(),
-            .bf16Products = up.loops().takesBf16};
+            .products = up.loops().takesBf16 ? Products::Bf16 : Products::Fp32};
   }
 
 private:
@@ -103,7 +103,7 @@ public:
     const std::size_t batchSize = tokensPerBatch(tokens.size());
     const float amax = input_.sharedAmax(input, job);
     workers_.resize(threadCount());
-    FfnRun result{.bf16Products = up.loops().takesBf16};
+    FfnRun result{.products = up.loops().takesBf16 ? Products::Bf16 : Products::Fp32};
     bool wasSparse = false;
     tokens.forEachPiece(batchSize, [&](IndexRange batch) {
       input_.fill(input, batch, amax, job);

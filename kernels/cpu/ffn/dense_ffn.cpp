@@ -132,11 +132,18 @@ public:
             .plan = oneDnnName() + ", " + up_.implementation(),
             .scratchBytes = gateValues_.bytes() + hidden_.bytes() + narrowed_.bytes() +
                             roundedInput_.bytes() + total(&DenseLayer::scratchBytes),
-            .bf16Products = method_.bf16};
+            .products = products()};
   }
 
 private:
   Type type() const { return method_.bf16 ? Type::bf16 : Type::f32; }
+
+  Products products() const {
+    if ((up_.implementation() + down_.implementation()).find("amx") != std::string::npos) {
+      return Products::Amx;
+    }
+    return method_.bf16 ? Products::Bf16 : Products::Fp32;
+  }
 
   std::size_t total(std::size_t (DenseLayer::*bytes)() const) const {
     return (gate_ ? ((*gate_).*bytes)() : 0) + (up_.*bytes)() + (down_.*bytes)();

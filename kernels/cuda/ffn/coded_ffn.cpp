@@ -52,7 +52,7 @@ public:
     }
     result->plan.insert(0, kOnTensorCores<Operand> ? "BF16 tensor cores, " : "plain FP32, ");
     result->plan += step_.skipUpTo >= 0 ? "; skipped values are multiplied as zeros" : "";
-    result->bf16Products = kOnTensorCores<Operand>;
+    result->products = kOnTensorCores<Operand> ? Products::Bf16 : Products::Fp32;
     result->launches = stream_.launches();
     stream_.startCopy(output, output_);
     result->skipped = stream_.download(skipped_).front();

@@ -87,7 +87,7 @@ public:
             .plan = "cuBLAS " + cublasVersion() +
                     (method_.roundInput ? ", with activations rounded on the CPU" : ""),
             .scratchBytes = narrowed_.bytes() + hidden_.bytes() + gateValues_.bytes(),
-            .bf16Products = method_.bf16,
+            .products = method_.bf16 ? Products::Bf16 : Products::Fp32,
             .launches = stream_.launches()};
   }
 
