@@ -25,7 +25,7 @@ bool hasSwatch(const TableRow& row) {
 
 class TableModel : public QAbstractTableModel {
 public:
-  using QAbstractTableModel::QAbstractTableModel;
+  TableModel(TableView::Kind kind, QObject* parent) : QAbstractTableModel(parent), kind_(kind) {}
 
   const Table& table() const { return table_; }
 
@@ -86,8 +86,11 @@ public:
 
 private:
   QVariant alignmentOf(int column) const {
-    return (Qt::AlignVCenter | (table_.columns[column].numeric ? Qt::AlignRight : Qt::AlignLeft))
-        .toInt();
+    // On the left, a word would run into the figure before it.
+    const bool follows =
+        kind_ == TableView::Kind::Summary && column > 0 && table_.columns[column - 1].numeric;
+    const Qt::Alignment ofText = follows ? Qt::AlignHCenter : Qt::AlignLeft;
+    return (Qt::AlignVCenter | (table_.columns[column].numeric ? Qt::AlignRight : ofText)).toInt();
   }
 
   void announce() {
@@ -108,13 +111,14 @@ private:
     });
   }
 
+  TableView::Kind kind_;
   Table table_;
   int sortColumn_ = -1;
   bool descending_ = false;
 };
 
 TableView::TableView(const QString& name, Kind kind, QWidget* parent)
-    : QTableView(parent), kind_(kind), table_(new TableModel(this)) {
+    : QTableView(parent), kind_(kind), table_(new TableModel(kind, this)) {
   setObjectName(name);
   setAccessibleName(name);
   setModel(table_);

@@ -138,7 +138,7 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
                {"Activations", "Saved for the backward pass"},
                {"Passing", "What one layer needs besides, at the peak"},
                {"Total"},
-               {"Fits", "Whether the total is within one device's memory"}}};
+               {"Fits", "Whether the total is within one device's memory", false}}};
   for (const std::size_t size : plan.batches) {
     for (const RecipeFootprints& recipe : plan.recipes) {
       const Footprint& own = atBatch(recipe, size).footprint;
