@@ -1,7 +1,9 @@
 #include "engine/workspace.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "datasets/natural_order.h"
 #include "engine/sampling.h"
 #include "kernels/cpu/value_reader.h"
 #include "kernels/input_error.h"
@@ -24,6 +26,17 @@ std::optional<std::size_t> Workspace::find(const std::string& name) const {
     return std::nullopt;
   }
   return found - dataset_.tensors.begin();
+}
+
+const std::vector<std::size_t>& Workspace::byName() const {
+  std::call_once(sorted_, [this] {
+    byName_.resize(size());
+    std::iota(byName_.begin(), byName_.end(), 0);
+    std::ranges::sort(byName_, naturalLess, [this](std::size_t index) -> std::string_view {
+      return dataset_.tensors[index].name;
+    });
+  });
+  return byName_;
 }
 
 const Tensor& Subject::tensor() const {

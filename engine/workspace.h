@@ -67,6 +67,8 @@ public:
   std::size_t size() const { return dataset_.tensors.size(); }
   Subject operator[](std::size_t index) { return {*this, index, device()}; }
   std::optional<std::size_t> find(const std::string& name) const;
+  /// The tensors, in the natural order of their names. The first call sorts them.
+  const std::vector<std::size_t>& byName() const;
 
 private:
   friend class Subject;
@@ -80,6 +82,8 @@ private:
   };
 
   Dataset dataset_;
+  mutable std::once_flag sorted_;
+  mutable std::vector<std::size_t> byName_;
   std::atomic<Device*> device_;
   ScanStore scans_;
   std::mutex mutex_;

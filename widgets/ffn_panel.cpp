@@ -6,6 +6,7 @@
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPushButton>
+#include <QStringListModel>
 #include <algorithm>
 
 #include "engine/ffn/block_finder.h"
@@ -175,17 +176,36 @@ void FfnPanel::setDataset(std::shared_ptr<const Workspace> workspace) {
   }
   block_->addItems({kOtherShape, kPickTensors});
   block_->setCurrentIndex(sameSource ? std::max(0, block_->findText(before)) : 0);
+  showBlock();
+}
 
-  std::vector<std::string> matrices;
+// Not before they are shown, since a model may have 100,000 of them.
+void FfnPanel::listMatrices() {
+  if (listed_.lock() == workspace_) {
+    return;
+  }
+  listed_ = workspace_;
+  const std::array lists{std::tuple(up_, "Choose", pickedName(*up_)),
+                         std::tuple(gate_, "None", pickedName(*gate_)),
+                         std::tuple(down_, "Choose", pickedName(*down_))};
+  matrices_.assign(1, "");
+  QStringList labels{""};
   for (const Tensor& tensor : workspace_->dataset().tensors) {
     if (tensor.shape.size() == 2) {
-      matrices.push_back(tensor.name);
+      matrices_.push_back(tensor.name);
+      labels << qtText(tensor.name);
     }
   }
-  refill(*up_, "Choose", matrices);
-  refill(*gate_, "None", matrices);
-  refill(*down_, "Choose", matrices);
-  showBlock();
+  for (const auto& [list, none, before] : lists) {
+    labels.front() = none;
+    list->setModel(new QStringListModel(labels, list));
+    const auto kept = std::ranges::find(matrices_, before);
+    list->setCurrentIndex(kept == matrices_.end() ? 0 : static_cast<int>(kept - matrices_.begin()));
+  }
+}
+
+std::string FfnPanel::pickedName(const QComboBox& list) const {
+  return list.currentIndex() > 0 ? matrices_.at(list.currentIndex()) : "";
 }
 
 bool FfnPanel::picksTensors() const {
@@ -200,16 +220,19 @@ BlockChoice FfnPanel::chosenBlock() const {
   if (!picksTensors()) {
     return shapeNamed(shape_->text().remove(' ').toStdString());
   }
-  if (chosenName(*up_).empty() || chosenName(*down_).empty()) {
+  if (pickedName(*up_).empty() || pickedName(*down_).empty()) {
     throw InputError("Choose the up and the down matrix.");
   }
-  BlockChoice choice = pickedBlock(workspace_->dataset(), {chosenName(*gate_)}, {chosenName(*up_)},
-                                   {chosenName(*down_)});
+  BlockChoice choice = pickedBlock(workspace_->dataset(), {pickedName(*gate_)}, {pickedName(*up_)},
+                                   {pickedName(*down_)});
   choice.transposed = transposed_->isChecked();
   return choice;
 }
 
 void FfnPanel::showBlock() {
+  if (picksTensors()) {
+    listMatrices();
+  }
   form_->setRowVisible(shape_, block_->currentIndex() == block_->count() - 2);
   for (QWidget* editor : std::initializer_list<QWidget*>{up_, gate_, down_, transposed_}) {
     form_->setRowVisible(editor, picksTensors());

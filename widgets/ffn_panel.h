@@ -48,6 +48,9 @@ private:
   /// With the activation that it comes with.
   BlockChoice chosenBlock() const;
   bool picksTensors() const;
+  void listMatrices();
+  /// In one of the lists of matrices. Empty for none.
+  std::string pickedName(const QComboBox& list) const;
   void showBlock();
   void chooseInputFile();
 
@@ -72,6 +75,8 @@ private:
 
   std::shared_ptr<const Workspace> workspace_;
   std::vector<BlockChoice> offered_;  ///< The first entries of the list of blocks.
+  std::weak_ptr<const Workspace> listed_;
+  std::vector<std::string> matrices_;  ///< The names in `listed_`, after an empty one.
   QString inputFile_;
   bool running_ = false;
 };

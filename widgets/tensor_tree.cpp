@@ -123,11 +123,21 @@ void TensorTree::setDataset(std::shared_ptr<const Workspace> workspace, const st
     filter_->setText(QString::fromStdString(filter));
   }
   model_->setDataset(std::move(workspace), patternOfFilter(filter));
-  view_->expandAll();
+  // The view lays out every row that is not folded away, and 100,000 take a tenth of a second.
+  constexpr std::size_t kMostUnfolded = 10'000;
+  if (model_->shownCount() <= kMostUnfolded) {
+    view_->expandAll();
+    return;
+  }
+  for (QModelIndex first = model_->index(0, 0); first.isValid();
+       first = model_->index(0, 0, first)) {
+    view_->expand(first);
+  }
 }
 
 void TensorTree::setAnalysis(std::shared_ptr<const ModelAnalysis> analysis) {
   model_->setAnalysis(std::move(analysis));
+  view_->viewport()->update();
 }
 
 void TensorTree::setSelected(std::optional<std::size_t> tensor) {

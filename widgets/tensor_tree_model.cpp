@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "datasets/natural_order.h"
 #include "engine/tables.h"
 #include "widgets/qt_text.h"
 
@@ -43,10 +42,11 @@ void TensorTreeModel::setDataset(std::shared_ptr<const Workspace> workspace,
   nodes_.assign(1, {});
   nodeOfTensor_.assign(dataset.tensors.size(), 0);
 
-  std::vector<std::size_t> tensors = tensorsMatching(dataset, pattern);
-  std::ranges::sort(tensors, naturalLess, [&](std::size_t index) -> std::string_view {
-    return dataset.tensors[index].name;
+  std::vector<std::size_t> tensors = workspace_->byName();
+  std::erase_if(tensors, [&](std::size_t index) {
+    return !matchesPattern(pattern, dataset.tensors[index].name);
   });
+  nodes_.reserve(tensors.size() + tensors.size() / 3);
   addTensors(0, tensors, 0, kMostLevels);
   if (!dataset.skipped.empty()) {
     const std::size_t group = addNode(0, "Not read (" + countText(dataset.skipped.size()) + ")");
@@ -102,6 +102,7 @@ void TensorTreeModel::addTensors(std::size_t parent, std::span<const std::size_t
 }
 
 void TensorTreeModel::setAnalysis(std::shared_ptr<const ModelAnalysis> analysis) {
+  const Format* formatBefore = format();
   analysis_ = std::move(analysis);
   std::ranges::fill(rowOfTensor_, nullptr);
   worstDb_ = kInfinity;
@@ -111,13 +112,10 @@ void TensorTreeModel::setAnalysis(std::shared_ptr<const ModelAnalysis> analysis)
       worstDb_ = std::min(worstDb_, row.analyses[0].errors.sqnrDb());
     }
   }
-  for (const Node& node : nodes_) {
-    if (!node.children.empty()) {
-      emit dataChanged(indexOfNode(node.children.front(), RoleColumn),
-                       indexOfNode(node.children.back(), ErrorColumn));
-    }
+  // The view answers this by laying out every row again.
+  if (format() != formatBefore) {
+    emit headerDataChanged(Qt::Horizontal, ErrorColumn, ErrorColumn);
   }
-  emit headerDataChanged(Qt::Horizontal, ErrorColumn, ErrorColumn);
 }
 
 std::optional<std::size_t> TensorTreeModel::tensorAt(const QModelIndex& index) const {

@@ -23,8 +23,11 @@ public:
 
   /// Shows the tensors that match `pattern`.
   void setDataset(std::shared_ptr<const Workspace> workspace, const std::string& pattern);
+  /// Repaint the view afterwards. It would answer `dataChanged` with a search for every row.
   void setAnalysis(std::shared_ptr<const ModelAnalysis> analysis);
 
+  /// Of tensors and groups.
+  std::size_t shownCount() const { return nodes_.size() - 1; }
   std::optional<std::size_t> tensorAt(const QModelIndex& index) const;
   /// Invalid if the tensor is not shown.
   QModelIndex indexOf(std::size_t tensor) const;

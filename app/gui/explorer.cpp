@@ -30,6 +30,11 @@ ModelRequest inViewingOrder(const ModelRequest& request, const ModelAnalysis& mo
   return {request.recipes, visible};
 }
 
+ModelRequest requestOf(const Document& document, const std::string& filter) {
+  const Dataset& dataset = document.workspace->dataset();
+  return {document.study.recipesFor(dataset), tensorsMatching(dataset, patternOfFilter(filter))};
+}
+
 }  // namespace
 
 Explorer::Explorer() {
@@ -49,9 +54,8 @@ Explorer::Explorer() {
   });
 }
 
-ModelRequest Explorer::request() const {
-  const Dataset& dataset = document_.workspace->dataset();
-  return {study().recipesFor(dataset), tensorsMatching(dataset, patternOfFilter(filter_))};
+std::function<ModelRequest()> Explorer::request() const {
+  return std::bind_front(requestOf, document_, filter_);
 }
 
 void Explorer::setDocument(Document document, bool keepFilter) {
@@ -145,9 +149,12 @@ void Explorer::startScan() {
 }
 
 void Explorer::refreshModel() {
-  modelLane_.start([this, workspace = document_.workspace, request = request(),
-                    visible = visibleTensors_ ? visibleTensors_() : std::vector<std::size_t>(),
-                    refine = !paused_ && !isScanning()](const Job& job, const auto& deliver) {
+  const bool refine = !paused_ && !isScanning();
+  modelLane_.start([this, refine, workspace = document_.workspace, makeRequest = request(),
+                    visible =
+                        refine && visibleTensors_ ? visibleTensors_() : std::vector<std::size_t>()](
+                       const Job& job, const auto& deliver) {
+    const ModelRequest request = makeRequest();
     auto showAgainAt = std::chrono::steady_clock::now();
     const auto show = [&] {
       const auto start = std::chrono::steady_clock::now();
@@ -211,9 +218,9 @@ void Explorer::refreshDetail() {
       return;
     }
   }
-  detailLane_.start([this, workspace = document_.workspace, tensor = *selected_,
-                     recipes = study().recipesFor(document_.workspace->dataset()),
+  detailLane_.start([this, workspace = document_.workspace, tensor = *selected_, chosen = study(),
                      refine = !paused_](const Job& job, const auto& deliver) {
+    const std::vector<Recipe> recipes = chosen.recipesFor(workspace->dataset());
     const auto show = [&](Effort effort, const Job& step) {
       auto detail =
           std::make_shared<const TensorDetail>(detailOf(*workspace, tensor, recipes, effort, step));

@@ -28,7 +28,8 @@ public:
   const std::string& filter() const { return filter_; }
   std::optional<std::size_t> selected() const { return selected_; }
   Device& device() const { return *device_; }
-  ModelRequest request() const;
+  /// What is chosen now, for a job to work out: that looks at every tensor.
+  std::function<ModelRequest()> request() const;
 
   void setDocument(Document document, bool keepFilter);
   /// Unfinished work starts again on `device`, which must outlive the explorer.

@@ -17,7 +17,7 @@ void ExportActions::exportChart(ChartKind kind) {
     emit files_->failed("There is no chart to export yet. Select a tensor.");
     return;
   }
-  ChartRequest request{kind, explorer_->request(), detail != nullptr ? detail->tensor : 0};
+  ChartRequest request{kind, {}, detail != nullptr ? detail->tensor : 0};
   if (kind >= ChartKind::ValueMap) {
     request.slice = page_->heatMap()->slice();
   }
@@ -25,7 +25,10 @@ void ExportActions::exportChart(ChartKind kind) {
   const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
   writeChart(page_->viewOf(kind)->chart().title,
              qtText(std::string(kChartKindNames.at(static_cast<std::size_t>(kind)))),
-             [=](const Job& job) { return zoomed(exactChart(*workspace, request, job), zoom); });
+             [=, model = explorer_->request()](const Job& job) mutable {
+               request.model = model();
+               return zoomed(exactChart(*workspace, request, job), zoom);
+             });
 }
 
 void ExportActions::exportReadyChart(const Chart& chart, const QString& name) {
@@ -85,7 +88,8 @@ void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
 
 void ExportActions::exportTensors() {
   const std::shared_ptr<Workspace> workspace = explorer_->document().workspace;
-  const std::vector<std::size_t> tensors = explorer_->request().tensors;
+  const std::vector<std::size_t> tensors =
+      tensorsMatching(workspace->dataset(), patternOfFilter(explorer_->filter()));
   const std::string which =
       tensors.size() == workspace->size()
           ? "all " + countText(tensors.size(), "tensor")

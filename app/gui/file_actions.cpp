@@ -41,6 +41,8 @@ QString suffixIn(const QString& filter) {
 
 Document openForWindow(const Sources& sources, const Job& job) {
   Document document = openDocument(sources, job);
+  // Here, or the tree would sort them on the GUI thread.
+  document.workspace->byName();
   document.workspace = freedInBackground(document.workspace);
   return document;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <unordered_map>
 
 #include <fmt/core.h>
 
@@ -38,10 +39,10 @@ constexpr std::array<Naming, 15> kNamings{{
     {"", "up", "down", Activation::Gelu},
 }};
 
-using TensorsByName = std::map<std::string_view, const Tensor*>;
+using TensorsByName = std::unordered_map<std::string_view, const Tensor*>;
 
 TensorsByName indexed(const Dataset& dataset) {
-  TensorsByName tensors;
+  TensorsByName tensors(dataset.tensors.size());
   for (const Tensor& tensor : dataset.tensors) {
     tensors.emplace(tensor.name, &tensor);
   }
@@ -84,13 +85,15 @@ bool holdsGateToo(const Tensor& up, const Tensor& down) {
 /// The block whose up matrix is `up`, if its other layers are there.
 std::optional<BlockChoice> blockAround(const Tensor& up, const Naming& naming,
                                        const TensorsByName& tensors) {
-  const std::string ending = std::string(naming.up) + ".weight";
-  if (!up.name.ends_with(ending) || up.shape.size() != 2) {
+  constexpr std::string_view kEnding = ".weight";
+  const std::string_view layer =
+      std::string_view(up.name).substr(0, up.name.size() - kEnding.size());
+  if (!up.name.ends_with(kEnding) || !layer.ends_with(naming.up) || up.shape.size() != 2) {
     return std::nullopt;
   }
-  const std::string prefix = up.name.substr(0, up.name.size() - ending.size());
-  const auto nameOf = [&](std::string_view layer) {
-    return prefix + std::string(layer) + ".weight";
+  const std::string prefix(layer.substr(0, layer.size() - naming.up.size()));
+  const auto nameOf = [&](std::string_view other) {
+    return fmt::format("{}{}{}", prefix, other, kEnding);
   };
   const auto down = tensors.find(nameOf(naming.down));
   const bool wholeWord = prefix.empty() || prefix.ends_with('.') || prefix.ends_with('/');

@@ -14,6 +14,13 @@ bool isSpecial(char c) {
 }  // namespace
 
 bool matchesPattern(const std::string& pattern, const std::string& name) {
+  // What a filter asks at every key, and many times as fast as fnmatch.
+  if (pattern.size() >= 2 && pattern.starts_with('*') && pattern.ends_with('*')) {
+    const std::string_view part = std::string_view(pattern).substr(1, pattern.size() - 2);
+    if (std::ranges::none_of(part, isSpecial)) {
+      return name.find(part) != std::string::npos;
+    }
+  }
   return pattern == name || (std::ranges::any_of(pattern, isSpecial) &&
                              ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
 }

@@ -80,6 +80,17 @@ TEST_F(FfnWindow, NamesPickedTensorsThatDoNotFit) {
   run();
   EXPECT_THAT(message(),
               HasSubstr("'h.0.fc1.weight' (300×200) does not fit 'h.0.input' (300×200)"));
+
+  trigger("Reload");
+  settle();
+  EXPECT_EQ(find<QComboBox>("Up")->currentText(), "h.0.fc1.weight");
+  model = folder / "other.safetensors";
+  writeFile(model, {floatTensor("plain", {200, 300}, plain)});
+  openModel();
+  QTest::keyClick(find<QComboBox>("Block"), Qt::Key_End);
+  EXPECT_EQ(find<QComboBox>("Up")->currentText(), "Choose");
+  EXPECT_EQ(find<QComboBox>("Down")->findText("h.0.input"), -1);
+  EXPECT_GT(find<QComboBox>("Down")->findText("plain"), 0);
 }
 
 }  // namespace

@@ -91,6 +91,27 @@ TEST_F(WindowTest, SettingsReachTheirScopeAndBadOnesAreExplained) {
   EXPECT_THAT(message(), HasSubstr("scaling cannot be 'blocky'"));
 }
 
+TEST_F(WindowTest, VeryManyTensorsStartFoldedUntilAFilterNarrowsThem) {
+  std::vector<Tensor> tensors;
+  for (int index = 10'099; index >= 0; --index) {
+    tensors.push_back(
+        floatTensor(fmt::format("layers.{}.w{}", index / 100, index % 100), {1}, {1}));
+  }
+  writeFile(model, tensors);
+  drop(model);
+  const auto* tree = find<QTreeView>("Tensors");
+  const auto group = [tree](int row) { return tree->model()->index(row, 0); };
+  ASSERT_TRUE(QTest::qWaitFor([&] { return group(10).isValid(); }, 60'000));
+  EXPECT_EQ(group(10).data(), "layers.10");
+  EXPECT_TRUE(tree->isExpanded(group(0)));
+  EXPECT_FALSE(tree->isExpanded(group(10)));
+
+  press(Qt::Key_F, Qt::ControlModifier);
+  QTest::keyClicks(QApplication::focusWidget(), "w7");
+  EXPECT_EQ(tree->model()->rowCount(group(10)), 11);
+  EXPECT_TRUE(tree->isExpanded(group(10)));
+}
+
 TEST_F(WindowTest, TheFilterNarrowsTheTreeAndTheFigures) {
   openModel();
   QTest::keyClicks(find<QLineEdit>("Filter"), "pik");

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from measuring import cost, json_of, report
 from safetensors.numpy import save_file
+from window import SCREEN, stalls
 
 TENSORS = 100_000
 
@@ -34,11 +35,11 @@ def many_tensors(build: Path, folder: Path) -> None:
     }.items():
         took, peak = cost(build / "taper", *command)
         report(what, f"{took:.1f} s, {peak:.0f} MB")
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
-    times = json_of(*screen, build / "taper_window_bench", model, "scroll")
+    times = json_of(*SCREEN, build / "taper_window_bench", model, "scroll")
     report("The window lists them", f"{times['list']:.0f} ms", "2 s", times["list"] <= 2000)
     report("  a page of scrolling, while they are scanned", json.dumps(times["scroll"]))
     report("  all figures are exact", f"{times['exact'] / 1000:.0f} s")
+    stalls(build, model)
 
 
 def many_values(taper: Path, folder: Path) -> None:

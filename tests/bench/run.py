@@ -21,6 +21,7 @@ from many import many
 from measuring import cost, json_of, report, seconds
 from models import models, tuning
 from train import learning, train
+from window import stalls, window
 
 COUNT = 1 << 26
 ROUNDS = 5
@@ -102,32 +103,6 @@ def kernels(taper: Path) -> None:
         report(name, f"{rate[name]:.2f}")
 
 
-def window(build: Path, model: Path) -> None:
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
-    times = json_of(*screen, build / "taper_window_bench", model)
-    print("The window, in ms: median (p90)")
-    for name, what, target in [
-        ("list", "From opening to the tensor list", 200),
-        ("exact", "From opening to exact figures in three formats", 0),
-        ("format", "A new 8-bit format, to the whole model redrawn", 30),
-        ("target", "A new scale for every tensor, to the same", 30),
-        ("drag", "One tensor's scale, to its charts redrawn", 0),
-    ]:
-        median, p90 = times[name]["median"], times[name]["p90"]
-        report(what, f"{median} ({p90})", f"{target} ms" if target else "", median <= target)
-
-
-def stalls(build: Path, model: Path) -> None:
-    print("3,000 random actions in the window")
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1440x900x24"]
-    small = Path(__file__).parents[1] / "fixtures" / "models"
-    files = [model, small / "gpt2", small / "ids.npy"]
-    longest = json_of(*screen, build / "taper_window_bench", "random", 1, 3000, *files)["stalls"]
-    for action in sorted(longest, key=longest.get, reverse=True)[:3]:
-        met = longest[action] < 100
-        report(f"The longest stall after '{action}'", f"{longest[action]} ms", "100 ms", met)
-
-
 def write_tensor(path: Path, rows: int) -> None:
     """One float32 tensor of `rows` times 50 MB."""
     block = np.random.default_rng(1).standard_normal((3125, 4000), dtype=np.float32)
@@ -207,8 +182,8 @@ def main() -> None:
         start(arguments.build)
     if "window" in chosen:
         model = arguments.model or hf_hub_download("openai-community/gpt2", "model.safetensors")
-        window(arguments.build, model)
-        stalls(arguments.build, model)
+        window(arguments.build, Path(model))
+        stalls(arguments.build, Path(model))
     if "scale" in chosen:
         scale(arguments.build / "taper")
     if "many" in chosen:

@@ -120,6 +120,7 @@ void measureStalls(const QStringList& arguments) {
   std::vector<Path> inputs;
   std::ranges::transform(arguments.mid(2), std::back_inserter(inputs), pathOf);
   Monkey monkey(arguments.at(0).toUInt(), inputs, pathOf(outputs.path()));
+  monkey.setPatience(2500);
   for (int left = arguments.at(1).toInt(); left > 0; --left) {
     monkey.act();
   }

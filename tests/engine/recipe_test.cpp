@@ -1,3 +1,5 @@
+#include <fnmatch.h>
+
 #include "datasets/io/atomic_file.h"
 #include "engine/scaling/presets.h"
 #include "engine/scaling/recipe_edit.h"
@@ -116,6 +118,16 @@ TEST(RecipeFile, APresetSavedBeforeTrainingGainsItsRulesAndAChangedOneDoesNot) {
   };
   EXPECT_EQ(loaded(R"({"format": "hif8", "pow2": true})"), recipeNamed("hif8-paper"));
   EXPECT_EQ(loaded(R"({"format": "hif8"})").training, TrainingRules());
+}
+
+TEST(Patterns, MatchAsTheShellsDo) {
+  for (const char* pattern :
+       {"*", "**", "***", "*b*", "*a.b*", "*a?b*", "*[ab]c*", "*b\\*", "*b"}) {
+    for (const char* name : {"", "b", "a.b", "axb.c", "bc", "b*", "é.b"}) {
+      EXPECT_EQ(matchesPattern(pattern, name), ::fnmatch(pattern, name, 0) == 0)
+          << pattern << " on " << name;
+    }
+  }
 }
 
 }  // namespace

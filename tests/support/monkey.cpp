@@ -102,6 +102,10 @@ void Monkey::dropFile() {
   const Path& path = inputs_.at(below(std::ssize(inputs_)));
   note("drop", qtPath(path.filename()));
   driver_->drop(path);
+  if (patienceMs_ > 0 && below(6) == 0) {
+    const bool idle = QTest::qWaitFor([this] { return !driver_->window.isBusy(); }, patienceMs_);
+    ++counts_[idle ? "wait until idle" : "wait in vain"];
+  }
 }
 
 void Monkey::switchTab() {

@@ -14,6 +14,10 @@ public:
   /// It drops the `inputs` on the window, and saves into `outputs`.
   Monkey(std::uint32_t seed, std::vector<Path> inputs, Path outputs);
 
+  /// After some drops it then waits this long for the window's jobs, or its next drop would replace
+  /// a large file before that has opened.
+  void setPatience(int milliseconds) { patienceMs_ = milliseconds; }
+
   void act();
   /// Ends the window as it is, with whatever it is doing, and opens another.
   void reopen();
@@ -48,6 +52,7 @@ private:
   std::mt19937 random_;
   std::vector<Path> inputs_;
   Path outputs_;
+  int patienceMs_ = 0;
   std::optional<WindowDriver> driver_;
   QTimer heart_;
   QElapsedTimer sinceBeat_;
