@@ -45,6 +45,24 @@ TEST(ChartDrawing, ALineStaysDashedHoweverFarItRunsOn) {
   EXPECT_GT(dashes, 40);
 }
 
+TEST(ChartDrawing, ALongSolidLineBreaksOnlyWhereAValueIsMissing) {
+  Series line{.tone = Series::Tone::Bad, .leading = true};
+  for (int index = 0; index < 300; ++index) {
+    line.add(index, index == 112 || index == 113 ? kNan : 0.5);
+  }
+  const QImage image = chartImage({.y = {.range = Interval{0, 1}}, .series = {line}});
+  int strokes = 0;
+  bool inked = false;
+  for (int x = 0; x < image.width(); ++x) {
+    const bool before = std::exchange(inked, false);
+    for (int y = image.height() / 4; y < image.height(); ++y) {
+      inked = inked || isReddish(image.pixelColor(x, y));
+    }
+    strokes += inked && !before ? 1 : 0;
+  }
+  EXPECT_EQ(strokes, 2);
+}
+
 /// The sum of the red ink, and its centre.
 std::pair<double, QPointF> inkOf(const QImage& image) {
   double sum = 0;
