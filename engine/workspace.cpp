@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "datasets/natural_order.h"
+#include "engine/ffn/block_finder.h"
 #include "engine/sampling.h"
 #include "kernels/cpu/value_reader.h"
 #include "kernels/input_error.h"
@@ -37,6 +38,11 @@ const std::vector<std::size_t>& Workspace::byName() const {
     });
   });
   return byName_;
+}
+
+const std::vector<BlockChoice>& Workspace::blocks() const {
+  std::call_once(searched_, [this] { blocks_ = findBlocks(dataset_); });
+  return blocks_;
 }
 
 const Tensor& Subject::tensor() const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/analysis/analysis_result.h"
+#include "engine/ffn/block_choice.h"
 #include "engine/scan_store.h"
 #include "kernels/cpu/cpu_device.h"
 
@@ -69,6 +70,8 @@ public:
   std::optional<std::size_t> find(const std::string& name) const;
   /// The tensors, in the natural order of their names. The first call sorts them.
   const std::vector<std::size_t>& byName() const;
+  /// See `findBlocks`. The first call looks for them.
+  const std::vector<BlockChoice>& blocks() const;
 
 private:
   friend class Subject;
@@ -84,6 +87,8 @@ private:
   Dataset dataset_;
   mutable std::once_flag sorted_;
   mutable std::vector<std::size_t> byName_;
+  mutable std::once_flag searched_;
+  mutable std::vector<BlockChoice> blocks_;
   std::atomic<Device*> device_;
   ScanStore scans_;
   std::mutex mutex_;

@@ -42,9 +42,9 @@ set_source_files_properties(support/bf16_twin.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-Wno-uninitialized" SKIP_PRECOMPILE_HEADERS ON)
 
 if(TAPER_GUI)
+  # Optimized, since the linker gives the whole benchmark its copies of inline functions.
   add_library(taper_monkey OBJECT support/monkey.cpp)
   target_link_libraries(taper_monkey PUBLIC taper_gui Qt6::Test)
-  target_compile_options(taper_monkey PRIVATE -O0)
 
   add_executable(taper_window_tests
     app/background_test.cpp

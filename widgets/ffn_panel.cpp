@@ -168,14 +168,15 @@ void FfnPanel::setDataset(std::shared_ptr<const Workspace> workspace) {
   const bool sameSource = workspace_ && workspace_->dataset().title == workspace->dataset().title;
   const QString before = block_->currentText();
   workspace_ = std::move(workspace);
-  offered_ = findBlocks(workspace_->dataset());
-  std::ranges::copy(shapePresets(), std::back_inserter(offered_));
-  block_->clear();
-  for (const BlockChoice& choice : offered_) {
-    block_->addItem(qtText(choice.name) + (choice.isSynthetic() ? "'s shape (synthetic)" : ""));
+  QStringList labels;
+  for (const BlockChoice& block : workspace_->blocks()) {
+    labels << qtText(block.name);
   }
-  block_->addItems({kOtherShape, kPickTensors});
-  block_->setCurrentIndex(sameSource ? std::max(0, block_->findText(before)) : 0);
+  for (const BlockChoice& preset : shapePresets()) {
+    labels << qtText(preset.name) + "'s shape (synthetic)";
+  }
+  block_->setModel(new QStringListModel(labels << kOtherShape << kPickTensors, block_));
+  block_->setCurrentIndex(sameSource ? std::max(0, static_cast<int>(labels.indexOf(before))) : 0);
   showBlock();
 }
 
@@ -213,9 +214,13 @@ bool FfnPanel::picksTensors() const {
 }
 
 BlockChoice FfnPanel::chosenBlock() const {
-  if (const auto index = static_cast<std::size_t>(block_->currentIndex());
-      index < offered_.size()) {
-    return offered_[index];
+  const std::vector<BlockChoice>& found = workspace_->blocks();
+  const auto index = static_cast<std::size_t>(block_->currentIndex());
+  if (index < found.size()) {
+    return found[index];
+  }
+  if (index - found.size() < shapePresets().size()) {
+    return shapePresets()[index - found.size()];
   }
   if (!picksTensors()) {
     return shapeNamed(shape_->text().remove(' ').toStdString());

@@ -74,7 +74,6 @@ private:
   QLabel* notes_;
 
   std::shared_ptr<const Workspace> workspace_;
-  std::vector<BlockChoice> offered_;  ///< The first entries of the list of blocks.
   std::weak_ptr<const Workspace> listed_;
   std::vector<std::string> matrices_;  ///< The names in `listed_`, after an empty one.
   QString inputFile_;

@@ -41,8 +41,9 @@ QString suffixIn(const QString& filter) {
 
 Document openForWindow(const Sources& sources, const Job& job) {
   Document document = openDocument(sources, job);
-  // Here, or the tree would sort them on the GUI thread.
+  // Here, or the tree and the FFN page would work them out on the GUI thread.
   document.workspace->byName();
+  document.workspace->blocks();
   document.workspace = freedInBackground(document.workspace);
   return document;
 }

@@ -125,7 +125,7 @@ std::vector<BlockChoice> findBlocks(const Dataset& dataset) {
         }
         block->kind.activation = configured[folder].activation.value_or(block->kind.activation);
         block->whyGuessed = configured[folder].whyNone;
-        blocks.push_back(*block);
+        blocks.push_back(std::move(*block));
         break;
       }
     }

@@ -73,6 +73,19 @@ TEST_F(FfnWindow, CancelKeepsTheFinishedPointsAndARefusalKeepsThemToo) {
   EXPECT_EQ(cell("FFN figures", "FP32", "vs FP32"), "1.00×");
 }
 
+TEST_F(FfnWindow, OffersShapesAfterTheCheckpointsBlocksAndKeepsTheChoice) {
+  const auto shapeAfter = [this](Qt::Key key) {
+    QTest::keyClick(find<QComboBox>("Block"), key);
+    return find<QLabel>("Block shape")->text().toStdString();
+  };
+  EXPECT_EQ(shapeAfter(Qt::Key_Down), "768×3072, plain, with biases");
+  EXPECT_EQ(shapeAfter(Qt::Key_Down), "4096×11008, gated, without biases");
+  trigger("Reload");
+  settle();
+  EXPECT_EQ(find<QComboBox>("Block")->currentText(), "Llama 7B's shape (synthetic)");
+  EXPECT_EQ(shapeAfter(Qt::Key_Home), "200×300, plain, without biases");
+}
+
 TEST_F(FfnWindow, NamesPickedTensorsThatDoNotFit) {
   choose("Block", "Pick");
   choose("Up", "h.0.fc1");

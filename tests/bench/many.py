@@ -16,10 +16,17 @@ from window import SCREEN, stalls
 TENSORS = 100_000
 
 
+def name_in_mixture(index: int) -> str:
+    """As in a mixture of 384 experts a layer, so that every three tensors are an FFN block."""
+    block, part = divmod(index, 3)
+    layer, expert = divmod(block, 384)
+    return f"model.layers.{layer}.mlp.experts.{expert}.{('gate', 'up', 'down')[part]}_proj.weight"
+
+
 def many_tensors(build: Path, folder: Path) -> None:
     print(f"{TENSORS:,} synthetic tensors of 256 values, from the page cache")
     values = np.random.default_rng(0).standard_normal((TENSORS, 16, 16), np.float32)
-    arrays = {f"layers.{i // 1000}.experts.{i % 1000}.weight": x for i, x in enumerate(values)}
+    arrays = {name_in_mixture(i): x for i, x in enumerate(values)}
     model = folder / "m.safetensors"
     save_file(arrays, model)
     torch.save({name: torch.tensor(x) for name, x in arrays.items()}, folder / "m.pt")

@@ -12,6 +12,15 @@ TEST(Roles, AreGuessedFromNames) {
   EXPECT_EQ(guessRole("fc1.weight.grad"), Role::WeightGradient);
 }
 
+TEST(Roles, GoByWholeWordsInAnyCase) {
+  for (const char* name : {"W", "Dense_0/KERNEL:0", "_bias_", "w1", "größe.Weight", "weight.x"}) {
+    EXPECT_TRUE(namesParameter(name)) << name;
+  }
+  for (const char* name : {"", "1.", "weighted", "unbias", "wo", "we.ight"}) {
+    EXPECT_FALSE(namesParameter(name)) << name;
+  }
+}
+
 std::string axesOf(const char* name, const Shape& shape, const char* modelType = "") {
   return guessAxes(name, shape, guessRole(name), modelType).text();
 }
