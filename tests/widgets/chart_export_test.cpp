@@ -29,6 +29,19 @@ TEST(ChartExport, AMapWithoutALegendFillsTheWidth) {
   EXPECT_EQ(image.pixelColor(image.width() * 3 / 4, image.height() / 2), Qt::magenta);
 }
 
+TEST(ChartExport, SvgTextFallsBackToSansSerif) {
+  QXmlStreamReader xml(chartSvg({.title = "Title"}, chosenChartSize()));
+  int texts = 0;
+  while (!xml.atEnd()) {
+    if (xml.readNext() == QXmlStreamReader::StartElement && xml.name() == u"text") {
+      ++texts;
+      EXPECT_THAT(xml.attributes().value("font-family").toString().toStdString(),
+                  testing::EndsWith("', sans-serif"));
+    }
+  }
+  EXPECT_GT(texts, 0);
+}
+
 TEST(ChartExport, UsersTextStaysTextInSvg) {
   const ScratchFolder folder;
   exportChart({.title = "</text><script>&\x01"}, folder / "chart.svg");

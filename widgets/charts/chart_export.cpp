@@ -2,6 +2,7 @@
 
 #include <QBuffer>
 #include <QClipboard>
+#include <QFontInfo>
 #include <QPdfWriter>
 #include <QSvgGenerator>
 
@@ -58,6 +59,16 @@ QSizeF inchesOf(const ChartSize& size) {
   return {size.inches, size.inches * size.height / size.width};
 }
 
+/// Qt writes the family that it was asked for, such as its own alias "Sans Serif". A browser that
+/// does not know a family takes a serif one.
+QByteArray withPortableFont(QByteArray svg) {
+  const QFont font = QApplication::font();
+  const QString asked = QString(R"(font-family="%1")").arg(font.family());
+  const QString found =
+      QString(R"(font-family="'%1', sans-serif")").arg(QFontInfo(font).family().toHtmlEscaped());
+  return svg.replace(asked.toUtf8(), found.toUtf8());
+}
+
 QByteArray chartPdf(const Chart& chart, const ChartSize& size) {
   QBuffer buffer;
   buffer.open(QIODevice::WriteOnly);
@@ -93,7 +104,7 @@ QByteArray chartSvg(const Chart& chart, const ChartSize& size) {
   svg.setTitle("Chart");
   svg.setDescription("Drawn by Taper");
   paintChart(chart, size, svg, true);
-  return buffer.data();
+  return withPortableFont(buffer.data());
 }
 
 QPicture chartPicture(const Chart& chart, const ChartSize& size) {
