@@ -58,6 +58,7 @@ if(TAPER_GUI)
     support/qt_main.cpp
     widgets/chart_drawing_test.cpp
     widgets/chart_export_test.cpp
+    widgets/file_dialogs_test.cpp
     widgets/preferences_test.cpp
   )
   target_link_libraries(taper_window_tests PRIVATE taper_monkey ${test_gpus} GTest::gmock)

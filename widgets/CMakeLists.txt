@@ -14,6 +14,7 @@ add_library(taper_widgets STATIC
   ffn_page.cpp
   ffn_panel.cpp
   field_form.cpp
+  file_dialogs.cpp
   findings_view.cpp
   heat_map_panel.cpp
   memory_page.cpp

@@ -2,7 +2,6 @@
 
 #include <QCheckBox>
 #include <QDoubleSpinBox>
-#include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPushButton>
@@ -13,6 +12,7 @@
 #include "engine/ffn/ffn_tables.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/input_error.h"
+#include "widgets/file_dialogs.h"
 #include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 
@@ -272,8 +272,7 @@ void FfnPanel::showBlock() {
 
 void FfnPanel::chooseInputFile() {
   if (input_->currentIndex() == input_->count() - 1) {
-    const QString file =
-        QFileDialog::getOpenFileName(this, "Choose a file of activations", inputFile_);
+    const QString file = qtPath(askForFile(*this, "Choose a file of activations", inputFile_));
     input_->setCurrentIndex(0);
     if (!file.isEmpty()) {
       inputFile_ = file;

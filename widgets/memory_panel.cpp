@@ -1,12 +1,12 @@
 #include "widgets/memory_panel.h"
 
-#include <QFileDialog>
 #include <QFormLayout>
 #include <QLineEdit>
 
 #include "engine/memory/model_catalog.h"
 #include "kernels/input_error.h"
 #include "widgets/field_form.h"
+#include "widgets/file_dialogs.h"
 #include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 
@@ -34,10 +34,9 @@ MemoryPanel::MemoryPanel(QWidget* parent)
   form_->rows().insertRow(1, "Batch sizes", batches_);
 
   connect(browse, &QToolButton::clicked, this, [this] {
-    if (const QString name =
-            QFileDialog::getOpenFileName(this, "A model's config", {}, "JSON (*.json)");
-        !name.isEmpty()) {
-      setModel(pathOf(name));
+    if (const Path path = askForFile(*this, "A model's config", {}, "JSON (*.json)");
+        !path.empty()) {
+      setModel(path);
     }
   });
   connect(model_, &QComboBox::activated, this, &MemoryPanel::showSettings);

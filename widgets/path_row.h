@@ -1,10 +1,11 @@
 #pragma once
 
-#include <QFileDialog>
 #include <QLineEdit>
 #include <QMenu>
 
+#include "widgets/file_dialogs.h"
 #include "widgets/page_parts.h"
+#include "widgets/qt_text.h"
 
 namespace taper {
 
@@ -20,11 +21,10 @@ inline QWidget* pathRow(QLineEdit* field, const QString& name, const QString& qu
   browse->setText("…");
   browse->setAccessibleName(question);
   const auto ask = [=](PathKind own) {
-    const QString chosen = own == PathKind::File
-                               ? QFileDialog::getOpenFileName(field, question, field->text())
-                               : QFileDialog::getExistingDirectory(field, question, field->text());
-    if (!chosen.isEmpty()) {
-      field->setText(chosen);
+    const Path chosen = own == PathKind::File ? askForFile(*field, question, field->text())
+                                              : askForFolder(*field, question, field->text());
+    if (!chosen.empty()) {
+      field->setText(qtPath(chosen));
     }
   };
   QObject::connect(browse, &QToolButton::clicked, field, [=] {

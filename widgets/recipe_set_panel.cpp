@@ -1,6 +1,5 @@
 #include "widgets/recipe_set_panel.h"
 
-#include <QFileDialog>
 #include <QFormLayout>
 #include <QListWidget>
 #include <QMenu>
@@ -12,6 +11,7 @@
 #include "engine/scaling/recipe_file.h"
 #include "kernels/input_error.h"
 #include "widgets/field_form.h"
+#include "widgets/file_dialogs.h"
 #include "widgets/page_parts.h"
 #include "widgets/qt_text.h"
 
@@ -91,11 +91,10 @@ QWidget* RecipeSetPanel::buttons(const QString& name) {
 }
 
 void RecipeSetPanel::loadFile() {
-  const QString path =
-      QFileDialog::getOpenFileName(this, "Add a recipe", {}, "Recipes (*.json);;All files (*)");
+  const Path path = askForFile(*this, "Add a recipe", {}, "Recipes (*.json);;All files (*)");
   try {
-    if (!path.isEmpty()) {
-      const Recipe recipe = loadRecipe(pathOf(path));
+    if (!path.empty()) {
+      const Recipe recipe = loadRecipe(path);
       add(recipe);
       markSaved(recipe);
     }

@@ -1,8 +1,7 @@
 #include "app/gui/file_actions.h"
 
-#include <QFileDialog>
+#include <QFileInfo>
 #include <QMessageBox>
-#include <QRegularExpression>
 #include <utility>
 
 #include "app/gui/freed_in_background.h"
@@ -11,6 +10,7 @@
 #include "engine/scaling/recipe_file.h"
 #include "engine/training/dumps.h"
 #include "kernels/input_error.h"
+#include "widgets/file_dialogs.h"
 #include "widgets/preferences.h"
 #include "widgets/qt_text.h"
 #include "widgets/raw_dialog.h"
@@ -32,11 +32,6 @@ void rememberPath(const Path& path) {
 
 QString lastFolder() {
   return QFileInfo(FileActions::recentPaths().value(0)).path();
-}
-
-/// The ".png" of "PNG image (*.png)".
-QString suffixIn(const QString& filter) {
-  return QRegularExpression(R"(\*(\.\w+))").match(filter).captured(1);
 }
 
 Document openForWindow(const Sources& sources, const Job& job) {
@@ -120,29 +115,21 @@ Path FileActions::passingFolder() {
   return passingFolder_->isValid() ? pathOf(passingFolder_->path()) : Path();
 }
 
-Sources FileActions::askForFiles(const QString& title) {
-  Sources sources;
-  for (const QString& name : QFileDialog::getOpenFileNames(window_, title, lastFolder())) {
-    sources.paths.push_back(pathOf(name));
-  }
-  return sources;
-}
-
 void FileActions::openFiles() {
-  if (const Sources sources = askForFiles("Open tensors or a study"); !sources.paths.empty()) {
+  const Sources sources{askForFiles(*window_, "Open tensors or a study", lastFolder())};
+  if (!sources.paths.empty()) {
     open(sources);
   }
 }
 
 void FileActions::openFolder() {
-  const QString name = QFileDialog::getExistingDirectory(window_, "Open a folder", lastFolder());
-  if (!name.isEmpty()) {
-    open({.paths = {pathOf(name)}});
+  if (const Path folder = askForFolder(*window_, "Open a folder", lastFolder()); !folder.empty()) {
+    open({.paths = {folder}});
   }
 }
 
 void FileActions::openRaw() {
-  Sources sources = askForFiles("Open raw bytes");
+  Sources sources{askForFiles(*window_, "Open raw bytes", lastFolder())};
   if (!sources.paths.empty()) {
     sources.reading.raw = askForRawLayout(window_, sources.paths.front());
   }
@@ -208,19 +195,14 @@ Path FileActions::askWhereToSave(const QString& title, const QString& filters, c
     emit failed(writing_ + " is still being written. Wait for it, or cancel it.");
     return {};
   }
-  QFileDialog dialog(window_, title, preference("output").toString(), filters);
-  dialog.setAcceptMode(QFileDialog::AcceptSave);
-  dialog.setDefaultSuffix(suffixIn(filters));
-  dialog.selectFile(name);
-  connect(&dialog, &QFileDialog::filterSelected, this,
-          [&dialog](const QString& filter) { dialog.setDefaultSuffix(suffixIn(filter)); });
-  if (dialog.exec() != QDialog::Accepted) {
+  const auto [path, filter] =
+      askForNewFile(*window_, title, preference("output").toString(), filters, name);
+  if (path.empty()) {
     return {};
   }
   if (chosenFilter != nullptr) {
-    *chosenFilter = dialog.selectedNameFilter();
+    *chosenFilter = filter;
   }
-  Path path = pathOf(dialog.selectedFiles().first());
   setPreference("output", qtPath(path.parent_path()));
   try {
     protectInputs(explorer_->document().workspace->dataset(), path);
@@ -290,12 +272,11 @@ bool FileActions::confirmClose() {
 }
 
 void FileActions::loadRecipe() {
-  const QString name =
-      QFileDialog::getOpenFileName(window_, "Load a recipe", preference("output").toString(),
-                                   QString(kRecipeFilter) + ";;All files (*)");
+  const Path path = askForFile(*window_, "Load a recipe", preference("output").toString(),
+                               QString(kRecipeFilter) + ";;All files (*)");
   try {
-    if (!name.isEmpty()) {
-      history_->change({taper::loadRecipe(pathOf(name)), explorer_->study().rivals}, "recipe");
+    if (!path.empty()) {
+      history_->change({taper::loadRecipe(path), explorer_->study().rivals}, "recipe");
     }
   } catch (const InputError& error) {
     emit failed(qtText(error.what()));

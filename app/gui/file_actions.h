@@ -63,7 +63,6 @@ private:
   /// Whether there are no unsaved changes, or the user lets them go. If the user saves them, the
   /// answer is no, and `afterSaving` runs once they are saved.
   bool mayLeave(std::function<void()> afterSaving);
-  Sources askForFiles(const QString& title);
   void adopt(Document document, bool reloading);
   void watchSources();
 

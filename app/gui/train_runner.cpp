@@ -1,6 +1,5 @@
 #include "app/gui/train_runner.h"
 
-#include <QFileDialog>
 #include <QMessageBox>
 
 #include "app/gui/file_actions.h"
@@ -11,6 +10,7 @@
 #include "engine/training/train_tables.h"
 #include "kernels/input_error.h"
 #include "kernels/stopwatch.h"
+#include "widgets/file_dialogs.h"
 #include "widgets/qt_text.h"
 #include "widgets/recipe_set_panel.h"
 #include "widgets/train_page.h"
@@ -119,8 +119,7 @@ void TrainRunner::start() {
 }
 
 void TrainRunner::openCheckpoint() {
-  const Path path =
-      pathOf(QFileDialog::getOpenFileName(panel_, "Resume from a checkpoint", {}, kTensorFiles));
+  const Path path = askForFile(*panel_, "Resume from a checkpoint", {}, kTensorFiles);
   if (!path.empty()) {
     prepare(
         [path](Device& device, const Job& job) {
