@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "engine/charts/ffn_charts.h"
-#include "engine/ffn/block_finder.h"
 #include "engine/ffn/ffn_tables.h"
 #include "engine/report/command_text.h"
 #include "engine/report/sections.h"
@@ -12,7 +11,7 @@
 namespace taper {
 namespace {
 
-void addBlock(CommandText& command, const BlockChoice& block, const Dataset& dataset) {
+void addBlock(CommandText& command, const BlockChoice& block, const Workspace& workspace) {
   const auto isSame = [&block](const BlockChoice& found) {
     return std::tie(found.name, found.gate, found.up, found.down) ==
            std::tie(block.name, block.gate, block.up, block.down);
@@ -20,7 +19,7 @@ void addBlock(CommandText& command, const BlockChoice& block, const Dataset& dat
   if (block.isSynthetic()) {
     command.addOption(
         "shape", block.name.empty() ? fmt::format("{}x{}", block.width, block.hidden) : block.name);
-  } else if (std::ranges::any_of(findBlocks(dataset), isSame)) {
+  } else if (std::ranges::any_of(workspace.blocks(), isSame)) {
     command.addOption("block", block.name);
   } else {
     for (const auto& [name, layer] : {std::pair<std::string, LayerNames>("gate", block.gate),
@@ -40,7 +39,7 @@ CommandText ffnCommand(const Document& document, const FfnRequest& request, cons
   CommandText command("ffn");
   command.addStudy(document, !document.sources.paths.empty() &&
                                  (!request.block.isSynthetic() || !request.input.empty()));
-  addBlock(command, request.block, document.workspace->dataset());
+  addBlock(command, request.block, *document.workspace);
   command.addOption("input", request.input);
   command.addOption("tokens", fmt::to_string(fmt::join(sweep.tokenCounts(), ",")));
   command.addOption("skip", request.skipUpTo ? exactText(*request.skipUpTo) : "");
