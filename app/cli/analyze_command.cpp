@@ -45,8 +45,8 @@ std::vector<Skipped> reportFailures(const ModelAnalysis& model) {
 
 ChartRequest chartRequestOf(const Options& options, const ModelRequest& request,
                             const ModelAnalysis& model, const Dataset& dataset) {
-  const ChartKind usual = request.tensors.size() == 1 ? ChartKind::Precision : ChartKind::Worst;
-  ChartRequest chart{chartKindOf(options, kChartKindNames, usual), request};
+  const ChartKind byDefault = request.tensors.size() == 1 ? ChartKind::Precision : ChartKind::Worst;
+  ChartRequest chart{chartKindOf(options, kChartKindNames, byDefault), request};
   chart.tensor = model.rows[model.ranking.empty() ? 0 : model.ranking.front()].tensor;
   if (!options.slice.empty()) {
     chart.slice = Slice::parse(options.slice, dataset.tensors[chart.tensor]);

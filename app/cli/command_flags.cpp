@@ -124,8 +124,10 @@ void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo
                const FieldTexts& defaults, const std::string& group) {
   for (const FieldInfo& field : fields) {
     const std::string flag = "--" + field.name;
-    const std::string help = field.help + ".\n" + field.accepted();
-    const std::string usual = defaults.contains(field.name) ? defaults.at(field.name) : "";
+    const bool repeats =
+        field.type == FieldInfo::Type::List || field.type == FieldInfo::Type::Lines;
+    const std::string help = field.help + (repeats ? " (repeatable).\n" : ".\n") + field.accepted();
+    const std::string byDefault = defaults.contains(field.name) ? defaults.at(field.name) : "";
     const auto keep = [&texts, name = field.name](const std::string& text) { texts[name] = text; };
     if (field.type == FieldInfo::Type::Flag) {
       const auto keepChoice = [keep, words = field.choices](std::int64_t count) {
@@ -134,20 +136,28 @@ void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo
       command.add_flag_function(flag, keepChoice, field.help)->group(group);
     } else if (field.type != FieldInfo::Type::Custom) {
       CLI::Option* option = command.add_option_function<std::string>(flag, keep, help)
-                                ->default_str(usual)
+                                ->default_str(byDefault)
                                 ->group(group);
-      if (field.type == FieldInfo::Type::List) {
-        option->join(',');
+      if (repeats) {
+        option->join(field.type == FieldInfo::Type::List ? ',' : '\n');
       }
+    }
+  }
+  for (const FieldInfo& field : fields) {
+    for (const std::string& other : field.needs) {
+      command.get_option("--" + field.name)->needs(other);
+    }
+    for (const std::string& other : field.excludes) {
+      command.get_option("--" + field.name)->excludes(other);
     }
   }
 }
 
-void addRecipes(CLI::App& command, Options& options, const std::string& usual, RecipeUse use) {
+void addRecipes(CLI::App& command, Options& options, const std::string& byDefault, RecipeUse use) {
   addRepeated(
       command, "--recipe", options.recipes, "FILE|NAME",
       "A recipe file or a preset, which changes may follow: hif8,scaling=channel. By default " +
-          usual + ". The flags below go over all but FP32")
+          byDefault + ". The flags below go over all but FP32")
       ->group("Quantization");
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try in place of HiF8")
       ->group("Quantization");

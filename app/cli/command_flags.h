@@ -37,7 +37,7 @@ void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo
                const FieldTexts& defaults, const std::string& group);
 
 /// Adds the flags of a command that compares several recipes in a network.
-void addRecipes(CLI::App& command, Options& options, const std::string& usual,
+void addRecipes(CLI::App& command, Options& options, const std::string& byDefault,
                 RecipeUse use = RecipeUse::Training);
 
 }  // namespace taper

@@ -8,10 +8,12 @@
 #include "engine/analysis/chart_catalog.h"
 #include "engine/compare/compare_charts.h"
 #include "engine/evaluation/quality_charts.h"
+#include "engine/ffn/block_names.h"
 #include "engine/ffn/ffn_charts.h"
 #include "engine/ffn/ffn_sweep.h"
 #include "engine/memory/memory_views.h"
 #include "engine/training/train_charts.h"
+#include "engine/training/training.h"
 #include "engine/watch/timeline_charts.h"
 #include "kernels/base/input_error.h"
 
@@ -116,39 +118,6 @@ void addCast(CLI::App& app, Options& options) {
   addDevice(command, options);
 }
 
-void addBlockChoice(CLI::App& command, FfnOptions& ffn) {
-  const auto add = [&command](const std::string& flag, std::string& value, const char* type,
-                              const std::string& help) {
-    return command.add_option(flag, value, help)->type_name(type)->group("Block");
-  };
-  add("--shape", ffn.shape, "SHAPE",
-      "Synthetic weights: 4096x11008, gpt2, llama-7b (the default without PATH), llama-13b or "
-      "llama-70b");
-  add("--block", ffn.block, "NAME|N", "One of PATH's blocks; by default the first")
-      ->needs("PATH")
-      ->excludes("--shape");
-  command.add_flag("--list", ffn.list, "List PATH's blocks")->needs("PATH")->group("Block");
-  for (const auto& [name, layer] : {std::pair<std::string, LayerNames*>("up", &ffn.up),
-                                    {"down", &ffn.down},
-                                    {"gate", &ffn.gate}}) {
-    add("--" + name, layer->weight, "TENSOR", "Pick the " + name + " matrix")
-        ->needs("PATH")
-        ->excludes("--shape")
-        ->excludes("--block");
-    add("--" + name + "-bias", layer->bias, "TENSOR", "By default the bias named like it")
-        ->needs("--" + name);
-  }
-  command.get_option("--up")->needs("--down");
-  command.get_option("--down")->needs("--up");
-  command.get_option("--gate")->needs("--up");
-  command.add_flag("--transposed", ffn.transposed, "The picked matrices are stored [in, out]")
-      ->needs("--up")
-      ->group("Block");
-  add("--activation", ffn.activation, "NAME",
-      "relu, gelu, gelu-tanh, gelu-sigmoid, silu; or gated: swiglu, geglu, geglu-tanh, "
-      "geglu-sigmoid, reglu");
-}
-
 void addFfn(CLI::App& app, Options& options) {
   CLI::App& command = addCommand(
       app, options, "ffn", "Time a fused 8-bit feed-forward block beside FP32 and BF16", runFfn);
@@ -157,7 +126,10 @@ void addFfn(CLI::App& app, Options& options) {
   addRepeated(command, "--format", options.formats, "FORMAT", "A format to try; by default hif8");
   addReadAs(command, options);
   addExports(command, options, kFfnChartNames, "Errors and memory are at the most tokens");
-  addBlockChoice(command, options.ffn);
+  addFields(command, options.sourceFields, blockFields().infos(), {}, "Block");
+  command.add_flag("--list", options.listsBlocks, "List PATH's blocks")
+      ->needs("PATH")
+      ->group("Block");
   addRivals(command, options);
   addQuantization(command, options);
   addDevice(command, options);
@@ -167,20 +139,9 @@ void addTrain(CLI::App& app, Options& options) {
   CLI::App& command =
       addCommand(app, options, "train", "Train under several recipes side by side", runTrain);
   TrainOptions& train = options.train;
-  command
-      .add_option("--data", train.data,
-                  "A text; labelled images as .csv or .npz; a checkpoint with an FFN; or what eval "
-                  "takes, for --pretrained. By "
-                  "default generated sums")
-      ->type_name("FILE");
-  addRepeated(command, "--seed", train.seeds, "N",
-              "The seed of a run of each recipe; by default 0");
+  addFields(command, options.sourceFields, trainRequestFields().infos(), {}, "Options");
   command.add_option("--seeds", train.seedCount, "So many seeds, counting up")
       ->check(CLI::Range(1, 1000));
-  addRepeated(command, "--change", train.changes, "STEP:NAME=VALUE",
-              "Change all recipes but FP32 at a step: 300:scaling=tensor");
-  addRepeated(command, "--spike", train.spikes, "STEP[:FACTOR]",
-              "Multiply that step's gradients, by default by 1e9");
   addExports(command, options, kTrainChartNames, "Those from 'scales' on are of --tensors");
   command
       .add_option("--tensors", options.tensorPatterns,
@@ -206,8 +167,9 @@ void addTrain(CLI::App& app, Options& options) {
       "Write weights, activations and gradients: the last recipe's to a .safetensors, .npz or .h5 "
       "file, or every run's into a folder")
       ->type_name("PATH");
-  addRepeated(command, "--dump-at", train.dumpSteps, "STEP", "By default the last")
-      ->group("Files")
+  add("--dump-at", train.dumpSteps, "By default the last (repeatable)")
+      ->type_name("STEP")
+      ->join(',')
       ->needs("--dump");
   add("--dump-every", train.dumpEvery, "Steps between dumps")
       ->check(CLI::Range(1, 10'000'000))
@@ -228,8 +190,6 @@ void addMemory(CLI::App& app, Options& options) {
                                  "Work out the memory that training a model takes", runMemory);
   addOnePath(command, options, "MODEL",
              "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder");
-  addRepeated(command, "--batch", options.batches, "N",
-              "Sequences or images per replica, or a list such as 1,8");
   addExports(command, options, kMemoryChartNames, "All but the first are at the largest --batch");
   addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}),
             "Training");
@@ -310,7 +270,6 @@ void addCompare(CLI::App& app, Options& options) {
 
   addFields(command, options.fields, compareFields().infos(),
             {{"wait", compareFields().textsOf({}).at("wait")}}, "Verdict");
-  command.get_option("--partial")->excludes("--strict");
   command
       .add_option(
           "--format", options.formats,

@@ -56,7 +56,7 @@ void printComparison(const Comparison& comparison, const Comparison* fixed,
 
 Chart chosenChart(const Comparison& comparison, const Comparison* fixed, const Options& options,
                   const Job& job) {
-  const auto kind = chartKindOf(options, kCompareChartNames, usualChartOf(comparison));
+  const auto kind = chartKindOf(options, kCompareChartNames, defaultChartOf(comparison));
   if (!showsOneTensor(kind)) {
     return errorByLayerChart(comparison, fixed, kind);
   }

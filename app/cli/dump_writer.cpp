@@ -31,7 +31,7 @@ std::string subfolderOf(const TrainingRecord& training, const RunRecord& run) {
 DumpWriter::DumpWriter(const TrainOptions& options, Training& training, std::size_t lastStep,
                        const OutputGuard& guard)
     : path_(options.dump), every_(options.dumpEvery) {
-  for (const std::string& part : splitList(joined(options.dumpSteps))) {
+  for (const std::string& part : splitList(options.dumpSteps)) {
     const std::optional<std::size_t> step = parseNumber<std::size_t>(part);
     if (!step || *step > lastStep) {
       FieldInfo{.name = "dump-at", .values = rangeText(true, 0, static_cast<double>(lastStep))}

@@ -2,7 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "engine/ffn/block_finder.h"
+#include "engine/ffn/block_names.h"
 #include "engine/ffn/ffn_charts.h"
 #include "engine/ffn/ffn_sweep.h"
 #include "engine/ffn/ffn_tables.h"
@@ -11,34 +11,16 @@
 namespace taper {
 namespace {
 
-BlockChoice blockOf(const Options& options, const Dataset& dataset) {
-  const FfnOptions& ffn = options.ffn;
-  BlockChoice choice;
-  if (!ffn.shape.empty() || options.paths.empty()) {
-    choice = shapeNamed(ffn.shape.empty() ? "llama-7b" : ffn.shape);
-  } else if (ffn.up.weight.empty()) {
-    choice = blockNamed(dataset, ffn.block.empty() ? "0" : ffn.block);
-  } else {
-    choice = pickedBlock(dataset, ffn.gate, ffn.up, ffn.down);
-  }
-  choice.transposed = ffn.transposed;
-  if (!ffn.activation.empty()) {
-    choice.kind = blockKindNamed(ffn.activation);
-    choice.whyGuessed.clear();
-  }
-  return choice;
-}
-
 /// Builds the request from the flags, and also stores the study that they ask for in `document`.
 FfnRequest requestOf(const Options& options, Document& document) {
-  const FfnOptions& ffn = options.ffn;
+  const BlockNames names = blockFields().with({}, options.sourceFields);
   const Dataset& dataset = document.workspace->dataset();
   FfnRequest request = ffnFields().with({}, options.fields);
   request.backward |= options.chartKind.starts_with("backward");
-  if (!ffn.shape.empty() && !options.paths.empty() && request.input.empty()) {
+  if (!names.shape.empty() && !options.paths.empty() && request.input.empty()) {
     throw InputError("--shape has synthetic weights, so it uses PATH only for an --input");
   }
-  request.block = blockOf(options, dataset);
+  request.block = names.choiceIn(dataset);
   const Block block(dataset, request.block);
   Document ofBlock = document;
   ofBlock.workspace = block.tensors();
@@ -88,7 +70,7 @@ void runFfn(const Options& options, const CommandContext& context) {
                           ? Document{.workspace = std::make_shared<Workspace>(Dataset())}
                           : openInputs(options, context.job.quiet());
   const Dataset& dataset = document.workspace->dataset();
-  if (options.ffn.list) {
+  if (options.listsBlocks) {
     listBlocks(options, dataset);
     return;
   }

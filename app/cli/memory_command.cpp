@@ -30,7 +30,6 @@ void printPlan(const MemoryPlan& plan, const Options& options) {
 void runMemory(const Options& options, const CommandContext& context) {
   MemoryRequest request{options.paths.front()};
   request.recipes = recipesOf(options, {"fp32", "bf16", "hif8"});
-  request.batches = parseBatches(joined(options.batches));
   request.settings = memoryFields().with({}, options.fields);
   const MemoryPlan plan = planMemory(request, context.job);
   warnOfUnused(options, unusedMemoryFields(request.model), "model");

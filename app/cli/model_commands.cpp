@@ -79,10 +79,10 @@ void runEval(const Options& options, const CommandContext& context) {
   const std::vector<Recipe> recipes = modelRecipesOf(options, pretrained);
   const auto quantized = std::ranges::find_if_not(recipes, isFp32);
   const Recipe& first = quantized != recipes.end() ? *quantized : recipes.front();
-  const QualityChartKind usualChart =
+  const QualityChartKind defaultChart =
       pretrained.forecasts() ? QualityChartKind::Forecast : QualityChartKind::Divergence;
   const QualityChartKind chart = chartKindOf(
-      options, kQualityChartNames, own.sensitivity ? QualityChartKind::Ranking : usualChart);
+      options, kQualityChartNames, own.sensitivity ? QualityChartKind::Ranking : defaultChart);
   const bool triesLayers = own.sensitivity || showsSensitivity(chart);
   warnOfUnused(options, unusedModelFields(pretrained.folder), "model");
 

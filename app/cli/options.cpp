@@ -68,7 +68,7 @@ Study studyOf(const Options& options, const Document& document) {
   return study;
 }
 
-std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& usual) {
+std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& byDefault) {
   const auto flagged = [&options](Recipe recipe) {
     for (const auto& [name, text] : options.settings) {
       recipe = withChoice(std::move(recipe), name, text);
@@ -79,9 +79,9 @@ std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::str
     return recipe;
   };
   std::vector<Recipe> recipes;
-  for (const std::string& text : options.recipes.empty() ? usual : options.recipes) {
+  for (const std::string& text : options.recipes.empty() ? byDefault : options.recipes) {
     const Recipe recipe = recipeWithChoices(text);
-    const bool isBaseline = isFp32(recipe) || (options.recipes.empty() && text != usual.back());
+    const bool isBaseline = isFp32(recipe) || (options.recipes.empty() && text != byDefault.back());
     if (isBaseline || options.formats.empty()) {
       recipes.push_back(isBaseline ? recipe : flagged(recipe));
       continue;
@@ -95,10 +95,6 @@ std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::str
     }
   }
   return recipes;
-}
-
-std::string joined(const std::vector<std::string>& values) {
-  return fmt::to_string(fmt::join(values, ","));
 }
 
 void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset) {

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/ffn/block_choice.h"
 #include "engine/present/chart_size.h"
 #include "engine/present/report.h"
 #include "engine/study/study.h"
@@ -22,31 +21,15 @@ struct CommandContext {
   std::function<void(const Report&, const Path&)> writeReport;
 };
 
-/// The flags of `taper ffn` that choose a block.
-struct FfnOptions {
-  bool list = false;
-  std::string shape;
-  std::string block;
-  LayerNames gate;
-  LayerNames up;
-  LayerNames down;
-  bool transposed = false;
-  std::string activation;
-};
-
 /// The flags of `taper train` that are not settings.
 struct TrainOptions {
-  std::string data;
-  std::vector<std::string> seeds;
   std::size_t seedCount = 0;
-  std::vector<std::string> changes;
-  std::vector<std::string> spikes;
   std::string checkpoint;
   std::size_t checkpointEvery = 100;
   std::string resume;
   std::optional<std::size_t> stopAfter;
   std::string dump;
-  std::vector<std::string> dumpSteps;
+  std::string dumpSteps;
   std::size_t dumpEvery = 0;
   std::string saveModel;
 };
@@ -109,15 +92,15 @@ struct Options {
   bool bestScale = false;
   std::vector<std::string> numbers;
   BenchmarkRequest benchmark;
-  FfnOptions ffn;
+  bool listsBlocks = false;
   TrainOptions train;
   ModelOptions model;
   CompareOptions compare;
   std::string watched;
   std::vector<std::string> recipes;  ///< Each `--recipe`, for commands that take several.
   std::vector<std::string> layers;
-  std::vector<std::string> batches;
-  FieldTexts fields;  ///< The command's own settings.
+  FieldTexts fields;        ///< The command's own settings.
+  FieldTexts sourceFields;  ///< Its other fields, which say what to run those settings on.
 };
 
 /// Returns the input paths and how to read them. Like those below, it throws InputError if misused.
@@ -127,23 +110,21 @@ Settings settingsOf(const Options& options);
 /// Returns the study that the flags ask for. They override `--recipe`, or else the document's
 /// recipe. Each `--format` is tried in turn, and each `--rival` is shown beside them.
 Study studyOf(const Options& options, const Document& document);
-/// Returns each `--recipe`, or else the `usual` ones, of which all but the last are baselines.
+/// Returns each `--recipe`, or else the `byDefault` ones, of which all but the last are baselines.
 /// Every recipe but FP32 and the baselines takes the flags, and each `--format` in turn.
-std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& usual);
+std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& byDefault);
 /// Checks the flags' axes against the tensors, and warns of each flag that has no effect.
 void checkSettings(const Options& options, const ModelRequest& request, const Dataset& dataset);
 /// Says on standard error which of these fields were given, though they have no effect on `what`.
 void warnOfUnused(const Options& options, const std::set<std::string>& names, const char* what);
 void applyCpuOptions(const Options& options);
 
-/// Joins the values of a repeated flag into one comma-separated list.
-std::string joined(const std::vector<std::string>& values);
-
-/// Returns the kind that `--chart-kind` picks from `names`, or `usual` if the flag is not given.
+/// Returns the kind that `--chart-kind` picks from `names`, or `byDefault` if the flag is not
+/// given.
 template <class Kind>
-Kind chartKindOf(const Options& options, std::span<const std::string_view> names, Kind usual) {
+Kind chartKindOf(const Options& options, std::span<const std::string_view> names, Kind byDefault) {
   const auto found = std::ranges::find(names, options.chartKind);
-  return found == names.end() ? usual : static_cast<Kind>(found - names.begin());
+  return found == names.end() ? byDefault : static_cast<Kind>(found - names.begin());
 }
 
 /// Opens `--device`, and says on standard error what could not be used. Throws DeviceError.

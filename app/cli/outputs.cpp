@@ -36,10 +36,11 @@ OutputGuard guardOf(const Options& options, const std::vector<Path>& more) {
   std::vector<Path>& inputs = guard.inputs;
   inputs.insert(inputs.end(), options.paths.begin(), options.paths.end());
   inputs.insert(inputs.end(), {options.model.data, options.compare.fixed});
-  inputs.emplace_back(train.data);
-  for (const char* name : {"pretrained", "input"}) {
-    if (const auto path = options.fields.find(name); path != options.fields.end()) {
-      inputs.emplace_back(path->second);
+  for (const FieldTexts& fields : {options.fields, options.sourceFields}) {
+    for (const auto& [name, text] : fields) {
+      if (name == "data" || name == "pretrained" || name == "input") {
+        inputs.emplace_back(text);
+      }
     }
   }
   if (!isSameFile(train.checkpoint, train.resume)) {

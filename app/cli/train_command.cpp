@@ -17,19 +17,20 @@
 namespace taper {
 namespace {
 
-std::vector<std::uint32_t> seedsOf(const TrainOptions& train) {
-  std::vector<std::uint32_t> seeds = parseSeeds(train.seeds.empty() ? "0" : joined(train.seeds));
-  while (seeds.size() < train.seedCount) {
-    seeds.push_back(std::ranges::max(seeds) + 1);
+/// Returns the request that the flags give, without its settings and recipes.
+TrainRequest givenRequest(const Options& options) {
+  TrainRequest given = trainRequestFields().with({}, options.sourceFields);
+  while (given.seeds.size() < options.train.seedCount) {
+    given.seeds.push_back(std::ranges::max(given.seeds) + 1);
   }
-  return seeds;
+  return given;
 }
 
 /// Returns a checkpoint's request. Flags may repeat its settings, but only `--steps` may differ.
-TrainRequest resumedRequest(const Options& options) {
+TrainRequest resumedRequest(const Options& options, const TrainRequest& given) {
   const TrainOptions& train = options.train;
   TrainRequest request = checkpointRequest(train.resume);
-  request.data = train.data.empty() ? request.data : Path(train.data);
+  request.data = given.data.empty() ? request.data : given.data;
   const TrainSettings wanted = trainFields().with(request.settings, options.fields);
   request.settings.steps = wanted.steps;
   const FieldTexts saved = trainFields().textsOf(request.settings);
@@ -39,7 +40,8 @@ TrainRequest resumedRequest(const Options& options) {
              fmt::format("was trained with --{} {}, which cannot change", name, saved.at(name)));
     }
   }
-  if ((!train.seeds.empty() || train.seedCount > 0) && seedsOf(train) != request.seeds) {
+  if ((options.sourceFields.contains("seed") || train.seedCount > 0) &&
+      given.seeds != request.seeds) {
     refuse(train.resume, "was trained with other seeds, which cannot change");
   }
   const bool namesRecipes =
@@ -51,34 +53,29 @@ TrainRequest resumedRequest(const Options& options) {
 }
 
 TrainRequest trainRequestOf(const Options& options) {
-  const TrainOptions& train = options.train;
-  TrainRequest request;
-  if (train.resume.empty()) {
-    request.data = train.data;
+  const TrainRequest given = givenRequest(options);
+  TrainRequest request{.data = given.data, .seeds = given.seeds};
+  if (options.train.resume.empty()) {
     request.settings = trainSettingsFor(request.data, options.fields);
     request.recipes = recipesOf(options, {"fp32", "hif8"});
-    request.seeds = seedsOf(train);
   } else {
-    request = resumedRequest(options);
+    request = resumedRequest(options, given);
   }
-  for (const std::string& text : train.changes) {
-    if (const PlannedChange change = parseChange(text);
-        std::ranges::count(request.changes, change) == 0) {
-      request.changes.push_back(change);
-    }
-  }
-  std::ranges::transform(train.spikes, std::back_inserter(request.spikes), parseSpike);
   const auto requireInRun = [&request](const char* flag, std::size_t step) {
     if (step >= request.settings.steps) {
       FieldInfo{.name = flag, .values = "a step before " + std::to_string(request.settings.steps)}
           .refuse(std::to_string(step));
     }
   };
-  for (const std::string& text : train.changes) {
-    requireInRun("change", parseChange(text).step);
+  for (const PlannedChange& change : given.changes) {
+    requireInRun("change", change.step);
+    if (std::ranges::count(request.changes, change) == 0) {
+      request.changes.push_back(change);
+    }
   }
-  for (const std::string& text : train.spikes) {
-    requireInRun("spike", parseSpike(text).step);
+  for (const Spike& spike : given.spikes) {
+    requireInRun("spike", spike.step);
+    request.spikes.push_back(spike);
   }
   warnOfUnused(options, unusedFields(request.settings), "run");
   return request;
@@ -166,7 +163,7 @@ void runTrain(const Options& options, const CommandContext& context) {
                            : resumeTraining(train.resume, request, *device, quiet);
   DumpWriter dumps(train, *training, end, guardOf(options, inputsOf(request)));
   const std::string tensors =
-      options.tensorPatterns.empty() ? kUsualChartTensors : options.tensorPatterns.front();
+      options.tensorPatterns.empty() ? kDefaultChartTensors : options.tensorPatterns.front();
   if (sitesNamed(training->runs().front().sites(), tensors).empty()) {
     throw InputError("'" + tensors + "' is no role, and matches none of the network's tensors");
   }

@@ -34,43 +34,43 @@ bool ConfigFile::isNull(const char* key) const {
   return !has(key) && json_->contains(key);
 }
 
-std::size_t ConfigFile::count(const char* key, std::size_t most, std::optional<std::size_t> usual,
-                              std::size_t least) const {
+std::size_t ConfigFile::count(const char* key, std::size_t most,
+                              std::optional<std::size_t> byDefault, std::size_t least) const {
   const nlohmann::json* value = find(key);
-  if (value == nullptr && !usual) {
+  if (value == nullptr && !byDefault) {
     refuse(path_, "lacks " + prefix_ + key);
   }
   if (value != nullptr && (!value->is_number_unsigned() || *value < least || *value > most)) {
     refuseKey(key, fmt::format("must be a whole number from {} to {}", least, most));
   }
-  return value != nullptr ? value->get<std::size_t>() : *usual;
+  return value != nullptr ? value->get<std::size_t>() : *byDefault;
 }
 
-double ConfigFile::positive(const char* key, std::optional<double> usual) const {
+double ConfigFile::positive(const char* key, std::optional<double> byDefault) const {
   const nlohmann::json* value = find(key);
-  if (value == nullptr ? !usual : !value->is_number() || *value < 1e-30 || *value > 1e30) {
+  if (value == nullptr ? !byDefault : !value->is_number() || *value < 1e-30 || *value > 1e30) {
     refuseKey(key, "must be a positive number");
   }
-  return value != nullptr ? value->get<double>() : *usual;
+  return value != nullptr ? value->get<double>() : *byDefault;
 }
 
-bool ConfigFile::flag(const char* key, bool usual) const {
+bool ConfigFile::flag(const char* key, bool byDefault) const {
   const nlohmann::json* value = find(key);
   if (value != nullptr && !value->is_boolean()) {
     refuseKey(key, "must be true or false");
   }
-  return value != nullptr ? value->get<bool>() : usual;
+  return value != nullptr ? value->get<bool>() : byDefault;
 }
 
-std::string ConfigFile::text(const char* key, std::optional<std::string> usual) const {
+std::string ConfigFile::text(const char* key, std::optional<std::string> byDefault) const {
   const nlohmann::json* value = find(key);
-  if (value == nullptr && !usual) {
+  if (value == nullptr && !byDefault) {
     refuse(path_, "has no " + prefix_ + key);
   }
   if (value != nullptr && !value->is_string()) {
     refuseKey(key, "must be a string");
   }
-  return value != nullptr ? value->get<std::string>() : std::move(*usual);
+  return value != nullptr ? value->get<std::string>() : std::move(*byDefault);
 }
 
 std::optional<ConfigFile> ConfigFile::section(const char* key) const {

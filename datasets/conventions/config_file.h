@@ -30,12 +30,12 @@ public:
   /// Whether the key is written as null, which matters for the few whose default is not null.
   bool isNull(const char* key) const;
 
-  /// Reads a whole number from `least` to `most`. The key is required if there is no `usual`.
-  std::size_t count(const char* key, std::size_t most, std::optional<std::size_t> usual = {},
+  /// Reads a whole number from `least` to `most`. The key is required if there is no `byDefault`.
+  std::size_t count(const char* key, std::size_t most, std::optional<std::size_t> byDefault = {},
                     std::size_t least = 1) const;
-  double positive(const char* key, std::optional<double> usual = {}) const;
-  bool flag(const char* key, bool usual = false) const;
-  std::string text(const char* key, std::optional<std::string> usual = {}) const;
+  double positive(const char* key, std::optional<double> byDefault = {}) const;
+  bool flag(const char* key, bool byDefault = false) const;
+  std::string text(const char* key, std::optional<std::string> byDefault = {}) const;
   std::optional<ConfigFile> section(const char* key) const;
   std::vector<ConfigFile> sections(const char* key) const;
 

@@ -108,10 +108,10 @@ std::optional<std::size_t> channelAxisOf(const Tensor& tensor) {
 
 std::string modelTypeIn(const Path& folder) {
   const std::vector<std::string> types = configTexts(folder, "model_type");
-  const auto telling = std::ranges::find_if(types, [](const std::string& type) {
+  const auto informative = std::ranges::find_if(types, [](const std::string& type) {
     return isLikeGpt2(type) || hasTransposedExperts(type);
   });
-  return telling != types.end() ? *telling : types.empty() ? "" : types.front();
+  return informative != types.end() ? *informative : types.empty() ? "" : types.front();
 }
 
 bool isTransposedProjection(std::string_view name, const Shape& shape, std::string_view modelType) {

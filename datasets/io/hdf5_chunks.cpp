@@ -13,8 +13,8 @@ extern "C" {
 namespace taper {
 namespace {
 
-constexpr std::array kUsualFilters{H5Z_FILTER_DEFLATE, H5Z_FILTER_SHUFFLE, H5Z_FILTER_FLETCHER32,
-                                   kLzfFilter};
+constexpr std::array kDefaultFilters{H5Z_FILTER_DEFLATE, H5Z_FILTER_SHUFFLE, H5Z_FILTER_FLETCHER32,
+                                     kLzfFilter};
 
 /// Undoes the shuffle filter, which stores all first bytes, then all second bytes, and so on.
 std::vector<std::byte> unshuffled(const std::vector<std::byte>& planes, std::size_t size) {
@@ -59,7 +59,7 @@ Hdf5Chunks::Hdf5Chunks(const Hdf5File& file, hid_t dataset, Path path, std::stri
   for (int index = 0; index < file.check(H5Pget_nfilters(creation)); ++index) {
     filters_.push_back(
         H5Pget_filter2(creation, index, nullptr, nullptr, nullptr, 0, nullptr, nullptr));
-    if (std::ranges::count(kUsualFilters, filters_.back()) == 0) {
+    if (std::ranges::count(kDefaultFilters, filters_.back()) == 0) {
       return;
     }
   }

@@ -151,13 +151,13 @@ HeatMap heatMapOf(Workspace& workspace, std::size_t tensor, const HeatMapRequest
   map.width = slice.columns.pieceCount(map.columnsPerCell);
 
   std::vector<std::vector<std::uint32_t>> ranks(threadCount());
-  const auto pool = [&](IndexRange wave, Bytes output) {
-    parallelFor(wave.pieceCount(kChunk), job.quiet(), [&](std::size_t index, std::size_t worker) {
+  const auto pool = [&](IndexRange slab, Bytes output) {
+    parallelFor(slab.pieceCount(kChunk), job.quiet(), [&](std::size_t index, std::size_t worker) {
       ranks[worker].resize(map.height * map.width);
-      const IndexRange chunk = wave.piece(index, kChunk);
+      const IndexRange chunk = slab.piece(index, kChunk);
       for (std::size_t at = chunk.begin; at < chunk.end;) {
         const std::size_t count = std::min(chunk.end - at, shape.back() - at % shape.back());
-        poolRun(map, indicesOf(at, shape), viewAs<float>(output).subspan(at - wave.begin, count),
+        poolRun(map, indicesOf(at, shape), viewAs<float>(output).subspan(at - slab.begin, count),
                 ranks[worker]);
         at += count;
       }

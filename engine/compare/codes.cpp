@@ -87,8 +87,8 @@ Expectation expectationFor(const Recorded& input, const Recorded& result, const 
   // The values are recomputed for each reader, since those of a whole dump would not fit in memory.
   expected.open = [=, tensor = input.tensor, size = expected.type.size](const Job& own) {
     const auto spool = std::make_shared<Spool>(tensor.count() * size);
-    const auto keep = [&](IndexRange wave, Bytes output) {
-      spool->write(wave.begin * size, output);
+    const auto keep = [&](IndexRange slab, Bytes output) {
+      spool->write(slab.begin * size, output);
     };
     Workspace alone(Dataset{.tensors = {tensor}});
     quantizePass(alone[0], quantization,

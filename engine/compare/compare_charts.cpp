@@ -23,7 +23,7 @@ double drawable(double value) {
 }
 
 double errorOf(const DifferenceSums& sums, bool isRelative) {
-  return drawable(isRelative ? sums.tellingError() : sums.maxError);
+  return drawable(isRelative ? sums.informativeError() : sums.maxError);
 }
 
 double thresholdOf(const PairResult& pair, bool isRelative) {

@@ -27,7 +27,7 @@ constexpr bool showsOneTensor(CompareChartKind kind) {
   return kind >= CompareChartKind::Input;
 }
 
-inline CompareChartKind usualChartOf(const Comparison& comparison) {
+inline CompareChartKind defaultChartOf(const Comparison& comparison) {
   return comparison.costs.empty() ? CompareChartKind::Layers : CompareChartKind::Cost;
 }
 

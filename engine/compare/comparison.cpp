@@ -281,7 +281,7 @@ std::size_t Comparison::mostRelevantTensor() const {
     return *find(cause->tensor);
   }
   const auto errorOf = [this](const ComparedTensor& tensor) {
-    return at(tensor.shown).outcome == Outcome::Within ? tensor.total.sums.tellingError() : 0;
+    return at(tensor.shown).outcome == Outcome::Within ? tensor.total.sums.informativeError() : 0;
   };
   return std::ranges::max_element(tensors, {}, errorOf) - tensors.begin();
 }

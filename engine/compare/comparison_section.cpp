@@ -58,9 +58,9 @@ ReportSection comparisonSection(const Comparison& comparison, const Comparison* 
 
   const CommandText command = compareCommand(comparison.request, fixed);
   using enum CompareChartKind;
-  const CompareChartKind usual = usualChartOf(comparison);
-  section.figures.push_back(
-      command.figure(errorByLayerChart(comparison, fixed, usual), kCompareChartNames, usual));
+  const CompareChartKind byDefault = defaultChartOf(comparison);
+  section.figures.push_back(command.figure(errorByLayerChart(comparison, fixed, byDefault),
+                                           kCompareChartNames, byDefault));
   if (comparison.firstDivergence) {
     const PairDetails details =
         pairDetailsOf(comparison, fixed, comparison.mostRelevantTensor(), job);

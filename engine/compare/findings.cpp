@@ -43,9 +43,9 @@ std::string verdictText(const Comparison& comparison) {
       maxError = sums.maxError;
       isInMask = pair.measures.worst.reference <= kMask;
     }
-    isSummation &=
-        pair.outcome != Outcome::Within ||
-        (!pair.precision.hasFewBits() && sums.tellingError() <= pair.precision.summationError());
+    isSummation &= pair.outcome != Outcome::Within ||
+                   (!pair.precision.hasFewBits() &&
+                    sums.informativeError() <= pair.precision.summationError());
   }
   std::string text = maxError == 0
                          ? "No difference in " + tensors + "."
@@ -68,7 +68,7 @@ std::string breachText(const PairResult& pair) {
   switch (pair.failedLimit) {
     case FailedLimit::Whole:
       return fmt::format("Its relative error of {} is over {}'s limit of {}.",
-                         numberText(sums.tellingError()), pair.precision.name,
+                         numberText(sums.informativeError()), pair.precision.name,
                          numberText(*pair.limits.relativeError));
     case FailedLimit::Gain:
       return fmt::format("Its values are typically {:.3g} times the reference's.",

@@ -13,7 +13,7 @@ PairLimits wideLimits(const Precision& precision, const DifferenceSums& sums, Ro
   const double whole =
       (isGradient(role) ? 4 : 1) * (precision.epsilon == kFloatEpsilon ? 6e-5 : 1e-9);
   // A sum's error follows its largest terms, so the tolerance grows with a tensor's outliers.
-  const double ofOutliers = sums.tellingAmax / (isGradient(role) ? 2 : 4);
+  const double ofOutliers = sums.informativeAmax / (isGradient(role) ? 2 : 4);
   return {{whole * std::max(sums.magnitude(), ofOutliers), 0, whole}, whole};
 }
 
@@ -27,15 +27,15 @@ PairLimits narrowLimits(const Precision& precision, const DifferenceSums& sums,
     whole = std::clamp(80 * typical.relativeError(), std::min(4 * std::sqrt(epsilon), 0.4), 4.0);
   }
   // A narrow type's errors grow with depth, so a value fails only if it stands out from the rest.
-  const double usual = sums.tellingError() <= whole ? sums.tellingError() : whole;
+  const double usual = sums.informativeError() <= whole ? sums.informativeError() : whole;
   // A bounded function such as tanh has no large values, yet passes on the errors of its input's.
-  const bool isBounded = sums.tellingAmax <= 2 * sums.magnitude();
-  const double ofValue = std::max((4 * epsilon + 16 * usual) * sums.tellingAmax,
+  const bool isBounded = sums.informativeAmax <= 2 * sums.magnitude();
+  const double ofValue = std::max((4 * epsilon + 16 * usual) * sums.informativeAmax,
                                   isBounded ? 64 * epsilon * sums.magnitude() : 0);
   // A weight's gradient is a sum over tokens, so it has the gain of those that weigh most.
   const double inherited = role == Role::WeightGradient ? upstream.gain : 0;
   const double drift = std::max({10 * epsilon, 0.03, 1.5 * typical.gainScatter});
-  return {.tolerance = {std::min(ofValue, (isGradient(role) ? 8 : 0.75) * sums.tellingAmax), 0,
+  return {.tolerance = {std::min(ofValue, (isGradient(role) ? 8 : 0.75) * sums.informativeAmax), 0,
                         std::min(whole, 0.25)},
           .relativeError = whole,
           .leastGain = std::min(inherited, 0.0) - drift,
@@ -47,12 +47,12 @@ PairLimits narrowLimits(const Precision& precision, const DifferenceSums& sums,
 PairLimits codeLimits(std::size_t bits, const DifferenceSums& sums) {
   constexpr std::array kByBits{0.85, 0.55, 0.35, 0.2};
   // From 6 bits on, the error follows the quantization step, which is largest with a single scale.
-  const double step = sums.tellingAmax / static_cast<double>((1U << (bits - 1)) - 1);
+  const double step = sums.informativeAmax / static_cast<double>((1U << (bits - 1)) - 1);
   const double bySteps =
       sums.magnitude() > 0 ? std::clamp(0.6 * step / sums.magnitude(), 0.02, 0.55) : 0;
   const double whole = bits < 6 ? kByBits.at(bits - 2) : bySteps;
   const double drift = bits < 6 ? whole / 2 : std::max(0.03, whole * whole);
-  return {.tolerance = {sums.tellingAmax, 0, whole},
+  return {.tolerance = {sums.informativeAmax, 0, whole},
           .relativeError = whole,
           .leastGain = -drift,
           .greatestGain = drift};
@@ -97,7 +97,7 @@ FailedLimit PairLimits::firstFailedLimit(const DifferenceSums& sums,
       wholeGainOf(sums) / typical.gain > 0.5) {
     return FailedLimit::Gain;
   }
-  if (relativeError && sums.tellingError() > *relativeError) {
+  if (relativeError && sums.informativeError() > *relativeError) {
     return FailedLimit::Whole;
   }
   if (typical.error > error) {
@@ -112,8 +112,8 @@ FailedLimit PairLimits::firstFailedLimit(const DifferenceSums& sums,
   return typical.centredError > centredError ? FailedLimit::Pattern : FailedLimit::None;
 }
 
-PairLimits usualLimits(const Precision& precision, const DifferenceSums& sums,
-                       const TypicalErrors& typical, Role role, const Upstream& upstream) {
+PairLimits defaultLimits(const Precision& precision, const DifferenceSums& sums,
+                         const TypicalErrors& typical, Role role, const Upstream& upstream) {
   if (precision.isInteger()) {
     return {};
   }

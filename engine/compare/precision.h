@@ -76,7 +76,7 @@ struct PairLimits {
 };
 
 /// Returns the default limits by type and magnitude. docs/compare.md lists and justifies them.
-PairLimits usualLimits(const Precision& precision, const DifferenceSums& sums,
-                       const TypicalErrors& typical, Role role, const Upstream& upstream);
+PairLimits defaultLimits(const Precision& precision, const DifferenceSums& sums,
+                         const TypicalErrors& typical, Role role, const Upstream& upstream);
 
 }  // namespace taper

@@ -84,7 +84,7 @@ void noteWeaknesses(Comparison& comparison) {
   noteFirst("The tolerance is wider than all values of a tensor that differs",
             [](const PairResult& pair, const DifferenceSums& sums) {
               return pair.outcome == Outcome::Within && pair.limits.isGiven() &&
-                     sums.tellingAmax <= pair.limits.tolerance.absolute;
+                     sums.informativeAmax <= pair.limits.tolerance.absolute;
             });
   noteFirst("Gradients are compared at the reference's loss scale",
             [](const PairResult& pair, const DifferenceSums&) {
@@ -112,7 +112,7 @@ SelfCheck selfCheckOf(const Comparison& comparison, const Job& job) {
   const std::size_t index = run.begin + (finite != nearby.end() ? finite - nearby.begin() : 0);
 
   SelfCheck check{tensor.name, indicesOf(index, tensor.shape), nearby[index - run.begin]};
-  const double amax = std::max(copy.measures.sums.tellingAmax,
+  const double amax = std::max(copy.measures.sums.informativeAmax,
                                isFinite(check.before) ? std::fabs(check.before) : 0);
   const double shift = std::copysign(amax > 0 ? amax : 1, check.before);
   check.after = isFinite(check.before) ? check.before + shift : 0;

@@ -73,8 +73,8 @@ void judgePair(PairResult& pair, PairValues values, const CompareRequest& reques
     typical = typicalErrorsOf(values, rowLength);
   }
   pair.limits = given ? PairLimits{*given}
-                      : usualLimits(pair.precision, sums, typical, pair.reference->tensor.role,
-                                    pair.upstream);
+                      : defaultLimits(pair.precision, sums, typical, pair.reference->tensor.role,
+                                      pair.upstream);
   if (!given) {
     // The tolerance comes from the first pass, so a tensor that may miss it is read again.
     sums.within = sums.maxError <= pair.limits.tolerance.absolute

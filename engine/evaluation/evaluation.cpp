@@ -59,12 +59,12 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
               "Under " + recipe.name + ", the axis has no effect: scales follow each product.");
     }
   }
-  const std::vector<std::string> idle = unusedPatternNotes({&recipe, 1}, sites);
-  if (!idle.empty()) {
-    addOnce(notes,
-            fmt::format(
-                "Under {}, {}{}.", recipe.name, idle.front(),
-                idle.size() > 1 ? fmt::format(", nor do {} more patterns", idle.size() - 1) : ""));
+  const std::vector<std::string> unused = unusedPatternNotes({&recipe, 1}, sites);
+  if (!unused.empty()) {
+    addOnce(notes, fmt::format("Under {}, {}{}.", recipe.name, unused.front(),
+                               unused.size() > 1
+                                   ? fmt::format(", nor do {} more patterns", unused.size() - 1)
+                                   : ""));
   }
 }
 
@@ -79,14 +79,14 @@ ModelResults emptyResults(LoadedModel& model) {
   const PretrainedModel& own = model.model();
   ModelResults results{
       own.title, fmt::format("{} with {}", own.family, BlockKind{own.activation(), false}.label())};
-  for (const Parameter& parameter : model.parts().parameters()) {
+  for (const Parameter& parameter : model.net().parameters()) {
     results.parameters += parameter.extents.count();
   }
   results.data = model.data().path.filename();
   results.device = model.device();
   results.forecasts = own.forecasts();
   results.context = model.data().context;
-  std::ranges::copy_if(model.parts().sites().ids(), std::back_inserter(results.sites),
+  std::ranges::copy_if(model.net().sites().ids(), std::back_inserter(results.sites),
                        [](const SiteId& site) { return !isGradient(site.role); });
   results.notes = model.notes();
   return results;
@@ -94,7 +94,7 @@ ModelResults emptyResults(LoadedModel& model) {
 
 ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
   std::map<const Parameter*, std::size_t> bytes;
-  for (const Parameter& parameter : model.parts().parameters()) {
+  for (const Parameter& parameter : model.net().parameters()) {
     bytes[&parameter] = model.model().weights->find(parameter.name)->storedBytes();
   }
   ModelSize size;
@@ -166,7 +166,7 @@ ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<
       running[index].add(rows, referenceRows, milliseconds);
       running[index].writeTo(score);
       const LayerEntry& first = model.layers().front();
-      score.plan = model.parts().sites().productPlan(first.inputSite, first.weightSite);
+      score.plan = model.net().sites().productPlan(first.inputSite, first.weightSite);
       if (results.plotted && done.starts.empty()) {
         score.forecast = plottedRowOf(outputs, *results.plotted, model.compute());
       }

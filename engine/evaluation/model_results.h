@@ -31,7 +31,7 @@ struct RecipeScore {
 
   /// Orders scores by size, then divergence. Sizes that differ by a few scales count as equal.
   std::pair<double, double> sortKey() const {
-    return {std::round(4 * size.bitsPerWeight), quality.harm()};
+    return {std::round(4 * size.bitsPerWeight), quality.rankedDivergence()};
   }
 };
 

@@ -39,9 +39,10 @@ std::vector<std::string> scoreFindings(const ModelResults& results) {
     return findings;
   }
   std::vector<RecipeScore> ranked(results.scores.begin() + 1, results.scores.end());
-  std::ranges::stable_sort(ranked, {}, [](const RecipeScore& own) { return own.quality.harm(); });
+  std::ranges::stable_sort(ranked, {},
+                           [](const RecipeScore& own) { return own.quality.rankedDivergence(); });
   std::ranges::transform(ranked, std::back_inserter(findings), scoreFinding);
-  if (ranked.empty() || !std::isfinite(ranked.front().quality.harm())) {
+  if (ranked.empty() || !std::isfinite(ranked.front().quality.rankedDivergence())) {
     return findings;
   }
   const RecipeScore& best = ranked.front();

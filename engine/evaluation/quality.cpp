@@ -25,7 +25,7 @@ double Quality::referenceFigure() const {
   return forecasts ? referenceLoss : std::exp(referenceLoss);
 }
 
-double Quality::harm() const {
+double Quality::rankedDivergence() const {
   return std::isnan(divergence) ? kInfinity : divergence;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 
 namespace taper {
 
@@ -25,9 +25,11 @@ struct Quality {
   /// Returns the share by which the figure exceeds FP32's.
   double cost() const { return figure() / referenceFigure() - 1; }
   /// Returns the divergence for ranking, with infinity in place of NaN.
-  double harm() const;
+  double rankedDivergence() const;
   /// Returns the cost that the divergence would cause if the data followed FP32's predictions.
-  double expectedCost() const { return forecasts ? harm() / referenceLoss : harm(); }
+  double expectedCost() const {
+    return forecasts ? rankedDivergence() / referenceLoss : rankedDivergence();
+  }
 };
 
 /// The scores of each predicted token, or of each series.

@@ -43,9 +43,9 @@ void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
   beaten.name += ", others";
   double least = kInfinity;
   for (const RecipeScore* score : scores) {
-    (best.points.empty() || score->quality.harm() < least ? best : beaten)
+    (best.points.empty() || score->quality.rankedDivergence() < least ? best : beaten)
         .points.push_back(pointOf(*score));
-    least = std::min(least, score->quality.harm());
+    least = std::min(least, score->quality.rankedDivergence());
   }
   best.style = best.points.size() > 1 || !beaten.points.empty() ? best.style : Series::Style::Dots;
   best.leading = true;
@@ -221,10 +221,10 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
                                             countText(ranking.size(), "layer"), sensitivity.recipe)
                               : "What each layer costs in " + sensitivity.recipe,
               .subtitle = resultsTitle(results, sensitivity.sample)};
-  const Axis harm = divergenceAxis(results.forecasts);
+  const Axis axis = divergenceAxis(results.forecasts);
   chart.x =
-      ranked ? harm : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
-  chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : harm;
+      ranked ? axis : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
+  chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : axis;
   Series alone{.name = "Quantized alone",
                .style = Series::Style::Dots,
                .format = sensitivity.format,

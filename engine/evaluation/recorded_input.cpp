@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "datasets/tensor/tensor_data.h"
+#include "kernels/base/transpose.h"
 
 namespace taper {
 namespace {
@@ -56,23 +57,13 @@ const Tensor& modelInputIn(const DumpSample& sample, const PretrainedModel& mode
   return found->tensor;
 }
 
-std::vector<float> transposedStack(const std::vector<float>& values, std::size_t rows,
-                                   std::size_t columns) {
-  std::vector<float> result(values.size());
-  for (std::size_t index = 0; index < values.size(); ++index) {
-    const std::size_t within = index % (rows * columns);
-    result[index - within + within % columns * rows + within / columns] = values[index];
-  }
-  return result;
-}
-
 Array modelInputOf(const Tensor& input, const PretrainedModel& model, Compute& compute,
                    const Job& job) {
   const Shape& shape = input.shape;
   const std::vector<float> values = floatsOf(input, job);
   const auto* transformer = std::get_if<TransformerShape>(&model.shape);
   if (transformer == nullptr) {
-    return compute.arrayOf(transposedStack(values, shape[1], shape[2]),
+    return compute.arrayOf(transposedValues(values, shape[2], shape[1]),
                            {shape[0] * shape[2], shape[1]});
   }
   const auto [least, greatest] = std::ranges::minmax(values);

@@ -20,8 +20,4 @@ Array modelInputOf(const Tensor& input, const PretrainedModel& model, Compute& c
 /// InputError if they do not fit the input.
 Pass passFor(const DumpSample& sample, const PretrainedModel& model, const Job& job);
 
-/// Transposes each `rows` by `columns` matrix of a stack.
-std::vector<float> transposedStack(const std::vector<float>& values, std::size_t rows,
-                                   std::size_t columns);
-
 }  // namespace taper

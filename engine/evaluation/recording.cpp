@@ -5,6 +5,7 @@
 
 #include "datasets/tensor/tensor_data.h"
 #include "engine/network/dumped_tensor.h"
+#include "engine/network/loss.h"
 #include "engine/recipe/presets.h"
 #include "kernels/base/input_error.h"
 
@@ -12,21 +13,6 @@ namespace taper {
 namespace {
 
 constexpr const char* kOutputsName = "outputs";
-
-/// Replaces the outputs by the gradient of the mean loss.
-void takeLossGradient(Compute& compute, const Batch& batch, const Array& outputs) {
-  const auto [rows, columns, matrices] = outputs.extents;
-  if (batch.targets) {
-    compute.run(
-        op::SquaredError{outputs.floats(), batch.targets.floats(), 1 / static_cast<float>(rows)},
-        Rows::of(outputs));
-    return;
-  }
-  compute.run(op::CrossEntropy{outputs.floats(), batch.labels.as<std::uint32_t>(),
-                               1 / static_cast<float>(rows - 1)},
-              Rows::of(outputs));
-  compute.clear(outputs.part((rows - 1) * columns, {1, columns}));
-}
 
 /// Gives the chosen weights gradient buffers for the lifetime of this object.
 class LentGradients {
@@ -65,16 +51,21 @@ void recordPasses(LoadedModel& model, const Batch& batch,
   }
   model.use(recipeNamed("fp32"), job);
   const LentGradients lent(model, weights);
-  const auto keep = [&](std::size_t site, const Feed& feed) {
+  const auto keep = [&](std::size_t site, const SiteInput& input) {
     job.check();
     if (const SiteId& id = model.site(site); isWanted(id.layer) && id.role != Role::Weight) {
-      dataset.tensors.push_back(dumpedTensor(id.name, id.role, feed.values.extents,
-                                             compute.read(model.parts().write(feed, kFloatSize))));
+      dataset.tensors.push_back(dumpedTensor(id.name, id.role, input.values.extents,
+                                             compute.read(model.net().write(input, kFloatSize))));
     }
   };
-  model.parts().sites().begin({.kind = Pass::Kind::Trial});
+  model.net().sites().begin({.kind = Pass::Kind::DryRun});
   Array outputs = model.runStages({0, model.network().stageCount()}, batch, {}, job, keep);
-  takeLossGradient(compute, batch, outputs);
+  // A text's last token predicts one outside the window, so it has no loss.
+  const Extents scored{outputs.extents.rows - (batch.labels ? 1 : 0), outputs.extents.columns};
+  takeLossGradient(compute, batch, outputs.part(0, scored), 1 / static_cast<float>(scored.rows));
+  if (batch.labels) {
+    compute.clear(outputs.part(scored.count(), {1, scored.columns}));
+  }
   model.network().backward(std::move(outputs));
 
   for (const Parameter* weight : weights) {
@@ -92,7 +83,7 @@ void recordPasses(LoadedModel& model, const Batch& batch,
 
 Dataset recordLayers(LoadedModel& model, const Sample& sample,
                      const std::vector<std::string>& patterns, const Job& job) {
-  const std::vector<SiteId>& sites = model.parts().sites().ids();
+  const std::vector<SiteId>& sites = model.net().sites().ids();
   for (const std::string& pattern : patterns) {
     const auto matches = [&](const SiteId& site) { return matchesPattern(pattern, site.layer); };
     if (pattern != kOutputsName && std::ranges::none_of(sites, matches)) {

@@ -8,6 +8,7 @@
 #include "engine/evaluation/recorded_input.h"
 #include "engine/output/dump_folder.h"
 #include "engine/recipe/recipe_choices.h"
+#include "kernels/base/transpose.h"
 
 namespace taper {
 namespace {
@@ -73,29 +74,29 @@ public:
 
   bool hasUndefinedTokens() const { return !undefined_.empty(); }
 
-  Dataset run(Parts& parts, StagedNetwork& network, Pass::Kind kind) {
-    Compute& compute = parts.compute();
+  Dataset run(NetworkContext& net, StagedNetwork& network, Pass::Kind kind) {
+    Compute& compute = net.compute();
     pass_.kind = kind;
-    pass_.onFeed = [&](std::size_t site, const Feed& feed) {
-      const SiteId& id = parts.sites().ids()[site];
+    pass_.onInput = [&](std::size_t site, const SiteInput& input) {
+      const SiteId& id = net.sites().ids()[site];
       if (id.name == SiteId::of(id.layer, Role::Activation).name) {
-        keep(id.name, shapeOf(feed.values.extents), compute.read(parts.write(feed, kFloatSize)));
+        keep(id.name, shapeOf(input.values.extents), compute.read(net.write(input, kFloatSize)));
       }
     };
-    parts.sites().begin(pass_);
+    net.sites().begin(pass_);
     const Array given = modelInputOf(input_, *model_, compute, job_);
     Array stream;
     for (std::size_t stage = 0; stage < network.stageCount(); ++stage) {
       job_.check();
       stream = network.runStage(stage, given, std::move(stream));
     }
-    parts.sites().begin({.kind = kind});
+    net.sites().begin({.kind = kind});
 
     const Shape& shape = input_.shape;
     const std::size_t width = stream.extents.columns;
     if (model_->forecasts()) {
       keep("output.prediction_outputs", {shape[0], width, shape[2]},
-           transposedStack(compute.read(stream), shape[2], width));
+           transposedValues(compute.read(stream), width, shape[2]));
     } else {
       keep("output.logits", shapeOf(stream.extents), compute.read(stream));
     }
@@ -162,17 +163,17 @@ Rerun rerun(const RerunRequest& request, const OutputGuard& guard, Device& devic
     }
   }
 
-  Parts parts(device.compute(), 0);
+  NetworkContext net(device.compute(), 0);
   const std::unique_ptr<StagedNetwork> network =
-      model.network(parts, Pretraining::Learning::None, 0, job.quiet());
-  parts.sites().setRecipe(request.recipe, RecipeUse::Inference);
+      model.network(net, Pretraining::Learning::None, 0, job.quiet());
+  net.sites().setRecipe(request.recipe, RecipeUse::Inference);
   const Pass::Kind kind = isFp32(request.recipe) ? Pass::Kind::Validation : Pass::Kind::Inference;
   Rerun result{.notes = model.notes};
   for (const DumpSample& sample : recording.samples) {
     job.report(static_cast<double>(result.samples++) /
                static_cast<double>(recording.samples.size()));
     SampleRerun again(sample, model, job.quiet());
-    Dataset dataset = again.run(parts, *network, kind);
+    Dataset dataset = again.run(net, *network, kind);
     if (again.hasUndefinedTokens() && result.notes.size() == model.notes.size()) {
       result.notes.emplace_back(
           "Padding before a sequence's first token has no defined values, so "

@@ -20,7 +20,7 @@ struct PassTrace {
 PassTrace traceOf(LoadedModel& model, const Batch& batch, const Job& job) {
   PassTrace trace;
   for (std::size_t stage = 0; stage < model.network().stageCount(); ++stage) {
-    const auto note = [&](std::size_t site, const Feed& /*feed*/) {
+    const auto note = [&](std::size_t site, const SiteInput& /*input*/) {
       trace.stageOfSite[site] = stage;
     };
     trace.streams.push_back(model.copyOf(trace.outputs));
@@ -75,8 +75,9 @@ private:
 std::vector<std::size_t> Sensitivity::ranking() const {
   std::vector<std::size_t> order(layers.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [this](std::size_t index) { return layers[index].alone.harm(); });
+  std::ranges::stable_sort(order, std::greater(), [this](std::size_t index) {
+    return layers[index].alone.rankedDivergence();
+  });
   return order;
 }
 
@@ -99,7 +100,7 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
     result.whole = whole.quality();
     for (std::size_t index = 0; index < layers.size(); ++index) {
       const LayerEntry& layer = layers[index];
-      tester.run(withOnly(recipe, layer, model.parts().sites()), layer, tester.reference(),
+      tester.run(withOnly(recipe, layer, model.net().sites()), layer, tester.reference(),
                  alone[index]);
       result.layers.resize(std::max(result.layers.size(), index + 1));
       result.layers[index] = {layer.name, alone[index].quality()};

@@ -63,11 +63,11 @@ std::vector<BackwardVariant> backwardVariants(const FfnRequest& request,
 /// Holds one copy of the weights, which every variant uses in turn.
 class TrainedBlock {
 public:
-  TrainedBlock(const Block& block, Device& device, const Job& job) : parts_(device.compute(), 0) {
+  TrainedBlock(const Block& block, Device& device, const Job& job) : net_(device.compute(), 0) {
     const FfnLayers<FloatMatrix> layers = floatLayers(block, job);
     const BlockShape& shape = block.shape();
     const bool biased = !layers.up.bias.empty() || !layers.down.bias.empty();
-    ffn_.emplace(parts_, "ffn",
+    ffn_.emplace(net_, "ffn",
                  FeedForwardShape{shape.width, shape.hidden, shape.outputs, shape.kind, biased,
                                   FfnMode::Fused, 0});
     if (layers.gate) {
@@ -77,25 +77,25 @@ public:
     load("ffn.down", layers.down);
   }
 
-  Compute& compute() { return parts_.compute(); }
+  Compute& compute() { return net_.compute(); }
 
   /// Runs both passes, sets the measurement's byte counts, and returns the time in milliseconds.
   double run(const BackwardVariant& variant, const Array& input, const Array& gradient,
              BackwardMeasurement& measurement) {
-    parts_.sites().setRecipe(variant.recipe);
+    net_.sites().setRecipe(variant.recipe);
     ffn_->setMode(variant.mode);
     MemoryPool& memory = compute().memory();
     const std::size_t lasting = memory.inUse();
     const std::size_t before = memory.inUse(Use::Activations);
     memory.resetPeak();
     // The block takes ownership of its input, which FP32 saves as it is, so it gets a copy.
-    Array own = parts_.write({input}, kFloatSize);
+    Array own = net_.write({input}, kFloatSize);
     compute().wait();
     const Stopwatch stopwatch;
     ffn_->forward(std::move(own));
     measurement.savedBytes = memory.inUse(Use::Activations) - before;
     ffn_->backward(gradient);
-    parts_.endStep();
+    net_.endStep();
     compute().wait();
     measurement.peakBytes = memory.peak() - lasting;
     return stopwatch.milliseconds();
@@ -103,7 +103,7 @@ public:
 
 private:
   void load(const std::string& name, const Layer<FloatMatrix>& layer) {
-    for (const Parameter& parameter : parts_.parameters()) {
+    for (const Parameter& parameter : net_.parameters()) {
       if (parameter.name == name + ".weight") {
         compute().upload(std::as_bytes(std::span(layer.weights.values)), parameter.values);
       } else if (parameter.name == name + ".bias" && !layer.bias.empty()) {
@@ -112,7 +112,7 @@ private:
     }
   }
 
-  Parts parts_;
+  NetworkContext net_;
   std::optional<FeedForward> ffn_;
 };
 
@@ -132,7 +132,7 @@ void sweepBackward(const Block& block, const BlockInput& input, const FfnRequest
     const Array gradient = trained.compute().arrayOf(normalValues(tokens * shape.outputs, 1e-3, 1),
                                                      {tokens, shape.outputs});
     std::vector<BackwardMeasurement> measurements(variants.size());
-    std::vector<Trial> trials;
+    std::vector<TimedWork> trials;
     double roundMs = 0;
     for (std::size_t index = 0; index < variants.size(); ++index) {
       job.check();

@@ -18,7 +18,7 @@ struct Naming {
   std::string_view gate;
   std::string_view up;
   std::string_view down;
-  Activation usual;
+  Activation byDefault;
 };
 
 constexpr std::array<Naming, 17> kNamings{{
@@ -111,7 +111,7 @@ std::optional<BlockChoice> blockAround(std::string_view upName, const Tensor* up
   const bool merged = up != nullptr && down->second != nullptr && holdsGateToo(*up, *down->second);
   return BlockChoice{
       .name = prefix.empty() ? "ffn" : prefix.substr(0, prefix.size() - 1),
-      .kind = {merged ? Activation::Silu : naming.usual, false},
+      .kind = {merged ? Activation::Silu : naming.byDefault, false},
       .gate = naming.gate.empty() ? LayerNames() : layerIn(tensors, nameOf(naming.gate)),
       .up = layerIn(tensors, std::string(upName)),
       .down = layerIn(tensors, std::string(down->first))};

@@ -175,7 +175,7 @@ Chart memoryChart(const FfnSweep& sweep, std::size_t tokens) {
 
 Chart rooflineChart(const FfnSweep& sweep) {
   const bool cached = std::ranges::any_of(sweep.variants, [&](const FfnVariant& variant) {
-    return sweep.ceilings.fitsInCache(variant.weightBytes);
+    return sweep.roofline.fitsInCache(variant.weightBytes);
   });
   const Chart frame{.title = std::string("This machine's roofline") +
                              (cached ? ", which weights in cache can pass" : ""),
@@ -188,20 +188,20 @@ Chart rooflineChart(const FfnSweep& sweep) {
     return Point{intensity, point.floorMs ? point.flops / point.medianMs / kMega : kNan,
                  countText(point.tokens, "token")};
   });
-  const Ceilings& ceilings = sweep.ceilings;
+  const Roofline& roofline = sweep.roofline;
   for (const auto& [name, peak] :
-       {std::pair("FP32", ceilings.fp32Flops), {"BF16", ceilings.bf16Flops}}) {
+       {std::pair("FP32", roofline.fp32Flops), {"BF16", roofline.bf16Flops}}) {
     if (peak == 0) {
       continue;
     }
     Series roof{
         .name = fmt::format("{} roof", name),
         .remark = fmt::format(": {} GB/s, {:.0f} GFLOP/s",
-                              significantText(ceilings.readBytesPerSecond / kGiga), peak / kGiga),
-        .variation = peak == ceilings.fp32Flops ? 2 : 1};
-    const double ridge = std::clamp(peak / ceilings.readBytesPerSecond, reach.from, reach.to);
+                              significantText(roofline.readBytesPerSecond / kGiga), peak / kGiga),
+        .variation = peak == roofline.fp32Flops ? 2 : 1};
+    const double ridge = std::clamp(peak / roofline.readBytesPerSecond, reach.from, reach.to);
     for (const double intensity : {reach.from, ridge, reach.to}) {
-      roof.add(intensity, std::min(peak, intensity * ceilings.readBytesPerSecond) / kGiga);
+      roof.add(intensity, std::min(peak, intensity * roofline.readBytesPerSecond) / kGiga);
     }
     chart.series.push_back(roof);
   }

@@ -1,32 +1,10 @@
 #include <cmath>
-#include <set>
-
-#include <fmt/format.h>
 
 #include "engine/ffn/ffn_sweep.h"
-#include "kernels/base/input_error.h"
 
 namespace taper {
 
-std::vector<std::size_t> parseTokenCounts(std::string_view text) {
-  std::set<std::size_t> counts;
-  for (const std::string& part : splitList(text)) {
-    counts.insert(parseNumber<std::size_t>(part).value_or(0));
-  }
-  if (counts.empty() || counts.contains(0)) {
-    throw InputError(fmt::format("'{}' is no list of token counts, such as 1,16,512", text));
-  }
-  return {counts.begin(), counts.end()};
-}
-
 const Fields<FfnRequest>& ffnFields() {
-  const auto tokensText = [](const FfnRequest& request) {
-    return fmt::to_string(fmt::join(request.tokens, ","));
-  };
-  const auto parseTokens = [](FfnRequest& request, std::string_view text) {
-    request.tokens = parseTokenCounts(text);
-    return true;
-  };
   const auto readMagnitude = [](std::string_view text) {
     const std::optional<float> number = parseNumber<float>(text);
     return number >= 0 && std::isfinite(*number) ? number : std::nullopt;
@@ -35,24 +13,31 @@ const Fields<FfnRequest>& ffnFields() {
       textField(&FfnRequest::input, {.name = "input",
                                      .help = "Real activations; by default synthetic ones",
                                      .values = "a tensor's name, or a file"}),
-      {{.name = "tokens",
-        .help = "The token counts to time (repeatable)",
-        .values = "a count, or a list such as 1,16,512",
-        .type = FieldInfo::Type::List},
-       tokensText,
-       parseTokens},
+      countsField<FfnRequest, std::size_t>(&FfnRequest::tokens, 1, SIZE_MAX, true,
+                                           {"tokens",
+                                            "Tokens",
+                                            "The token counts to time",
+                                            {"1", "1,16,512", "1,4,16,64,256,512"},
+                                            "a list of token counts, such as 1,16,512"}),
+      flagField(&FfnRequest::weightsOnly,
+                {"weights-only",
+                 "Quantize",
+                 "Quantize only the weights, and leave the activations in BF16",
+                 {"Weights and activations", "Weights only"}}),
+      flagField(&FfnRequest::backward, {"backward",
+                                        "Training",
+                                        "Also time forward and backward passes, as in training",
+                                        {"Is not timed", "Is timed too"}}),
       optionalField(&FfnRequest::skipUpTo, readMagnitude,
                     [](float size) { return exactText(size); },
-                    {.name = "skip",
-                     .help = "Also run with hidden values up to this size skipped",
-                     .values = "a magnitude of 0 or more"}),
+                    {"skip",
+                     "Skip up to",
+                     "Also run with hidden values up to this size taken as zero, so that their "
+                     "weights need not be read",
+                     {"", "0.05", "0.5"},
+                     "a magnitude of 0 or more"}),
       countField(&FfnRequest::repeats, 1, 100'000,
                  {.name = "repeats", .help = "Timed rounds; by default 5 to 101, as time allows"}),
-      flagField(&FfnRequest::weightsOnly,
-                {.name = "weights-only", .help = "Leave the activations in BF16"}),
-      flagField(
-          &FfnRequest::backward,
-          {.name = "backward", .help = "Also time forward and backward passes, as in training"}),
   }};
   return kFields;
 }

@@ -54,15 +54,15 @@ Json toJson(const FfnSweep& sweep) {
                         {"saved_bytes", point.savedBytes},
                         {"peak_bytes", point.peakBytes}});
   }
-  const Ceilings& ceilings = sweep.ceilings;
+  const Roofline& roofline = sweep.roofline;
   return {{"source", sweep.source},
           {"input", sweep.input},
           {"width", sweep.shape.width},
           {"hidden", sweep.shape.hidden},
           {"activation", sweep.shape.kind.name()},
-          {"read_gigabytes_per_s", ceilings.readBytesPerSecond / 1e9},
-          {"fp32_gigaflops", ceilings.fp32Flops / 1e9},
-          {"bf16_gigaflops", ceilings.bf16Flops > 0 ? ceilings.bf16Flops / 1e9 : kNan},
+          {"read_gigabytes_per_s", roofline.readBytesPerSecond / 1e9},
+          {"fp32_gigaflops", roofline.fp32Flops / 1e9},
+          {"bf16_gigaflops", roofline.bf16Flops > 0 ? roofline.bf16Flops / 1e9 : kNan},
           {"results", results},
           {"gains", allGains},
           {"backward", backward},

@@ -26,10 +26,10 @@ std::vector<std::string> notesOnSetup(const FfnSweep& sweep, std::size_t inputTo
           variant.label() +
           " runs on rounded values, so its time and memory say nothing about the format: " +
           variant.whyEmulated + ".");
-    } else if (variant.kind == Kind::Bf16 && sweep.ceilings.bf16Flops == 0) {
+    } else if (variant.kind == Kind::Bf16 && sweep.roofline.bf16Flops == 0) {
       notes.emplace_back("This processor has no BF16 dot products, so oneDNN emulates them.");
     }
-    if (sweep.ceilings.fitsInCache(variant.weightBytes)) {
+    if (sweep.roofline.fitsInCache(variant.weightBytes)) {
       cached.push_back(variant.label());
     }
   }
@@ -47,7 +47,7 @@ std::vector<std::string> notesOnSetup(const FfnSweep& sweep, std::size_t inputTo
         "only arithmetic sets their limit.",
         cached.size() == sweep.variants.size() ? "every variant"
                                                : fmt::to_string(fmt::join(cached, ", ")),
-        bytesText(sweep.ceilings.cacheBytes)));
+        bytesText(sweep.roofline.cacheBytes)));
   }
   if (inputTokens < std::ranges::max(request.tokens)) {
     notes.push_back(fmt::format("The input has {}, which repeat for larger counts.",

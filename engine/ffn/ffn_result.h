@@ -78,7 +78,7 @@ struct FfnSweep {
   BlockShape shape;
   std::string input;
   std::string device;
-  Ceilings ceilings;
+  Roofline roofline;
   std::optional<float> skipUpTo;
   std::vector<FfnVariant> variants;
   std::vector<Measurement> measurements;      ///< By token count, then by variant.

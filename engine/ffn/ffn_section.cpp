@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/ffn/block_finder.h"
+#include "engine/ffn/block_names.h"
 #include "engine/ffn/ffn_charts.h"
 #include "engine/ffn/ffn_tables.h"
 #include "engine/present/text.h"
@@ -12,35 +12,11 @@
 namespace taper {
 namespace {
 
-void addBlock(CommandText& command, const BlockChoice& block, const Workspace& workspace) {
-  const auto isSame = [&block](const BlockChoice& found) {
-    return std::tie(found.name, found.gate, found.up, found.down) ==
-           std::tie(block.name, block.gate, block.up, block.down);
-  };
-  if (block.isSynthetic()) {
-    command.addOption(
-        "shape", block.name.empty() ? fmt::format("{}x{}", block.width, block.hidden) : block.name);
-  } else if (std::ranges::any_of(findBlocks(workspace.dataset()), isSame)) {
-    command.addOption("block", block.name);
-  } else {
-    for (const auto& [name, layer] : {std::pair<std::string, LayerNames>("gate", block.gate),
-                                      {"up", block.up},
-                                      {"down", block.down}}) {
-      command.addOption(name, layer.weight);
-      command.addOption(name + "-bias", layer.bias);
-    }
-    if (block.transposed) {
-      command.addFlag("transposed");
-    }
-  }
-  command.addOption("activation", block.whyGuessed.empty() ? std::string(block.kind.name()) : "");
-}
-
 CommandText ffnCommand(const Document& document, const FfnRequest& request, const FfnSweep& sweep) {
   CommandText command("ffn");
   command.addStudy(document, !document.sources.paths.empty() &&
                                  (!request.block.isSynthetic() || !request.input.empty()));
-  addBlock(command, request.block, *document.workspace);
+  command.addFields(blockFields(), BlockNames::of(request.block, document.workspace->dataset()));
   // For a sweep that was stopped, the command repeats only the token counts that were done.
   FfnRequest done = request;
   done.tokens = sweep.tokenCounts();

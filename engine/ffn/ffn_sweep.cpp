@@ -97,7 +97,7 @@ private:
   double timed(const RunnableVariant& runnable, const Job& job) {
     job.check();
     // Without a warm-up run, what is still in cache would depend on which variant ran before.
-    if (sweep_->ceilings.fitsInCache(runnable.variant.weightBytes)) {
+    if (sweep_->roofline.fitsInCache(runnable.variant.weightBytes)) {
       runnable.ffn->run(input_, output_, job);
     }
     return runnable.ffn->run(input_, output_, job).milliseconds;
@@ -123,7 +123,7 @@ private:
 
   Measurement described(const FfnVariant& variant, const FfnRun& run) const {
     const BlockShape& shape = sweep_->shape;
-    const Ceilings& ceilings = sweep_->ceilings;
+    const Roofline& roofline = sweep_->roofline;
     const auto tokens = static_cast<double>(tokens_);
     Measurement measurement{
         .tokens = tokens_,
@@ -139,11 +139,11 @@ private:
     // Skipping does less than the block's work and emulation other work, so they get no floor.
     if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated &&
         run.products != Products::Amx) {
-      const bool bf16 = run.products == Products::Bf16 && ceilings.bf16Flops > 0;
-      const bool cached = ceilings.fitsInCache(variant.weightBytes);
+      const bool bf16 = run.products == Products::Bf16 && roofline.bf16Flops > 0;
+      const bool cached = roofline.fitsInCache(variant.weightBytes);
       measurement.floorMs =
-          1000 * std::max(measurement.flops / (bf16 ? ceilings.bf16Flops : ceilings.fp32Flops),
-                          cached ? 0 : measurement.bytesMoved / ceilings.readBytesPerSecond);
+          1000 * std::max(measurement.flops / (bf16 ? roofline.bf16Flops : roofline.fp32Flops),
+                          cached ? 0 : measurement.bytesMoved / roofline.readBytesPerSecond);
     }
     return measurement;
   }
@@ -172,7 +172,7 @@ FfnSweep sweepFfn(const Dataset& dataset, const FfnRequest& request, Device& dev
   constexpr double kPreparing = 0.1;
   FfnSweep sweep{block.title(), block.shape(), input.description()};
   sweep.skipUpTo = request.skipUpTo;
-  sweep.ceilings = device.measureCeilings(job.quiet());
+  sweep.roofline = device.measureRoofline(job.quiet());
   std::vector<RunnableVariant> runnables =
       prepareVariants(block, recipes, request.skipUpTo, device, job.part(0, kPreparing));
   // The description is read only now, when it is known whether every kernel passed its check.

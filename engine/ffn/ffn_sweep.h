@@ -29,9 +29,6 @@ struct FfnRequest {
 /// Returns the fields of a request, except for its block and its recipes.
 const Fields<FfnRequest>& ffnFields();
 
-/// Parses a list such as "1, 16 512" and sorts it. Throws InputError unless all are at least 1.
-std::vector<std::size_t> parseTokenCounts(std::string_view text);
-
 /// Gives `onPoint` the sweep so far after each token count, so that stopping loses none of them.
 ///
 /// Variants take turns. Before timing, each quantized variant's first and last token are checked

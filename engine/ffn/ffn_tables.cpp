@@ -16,11 +16,11 @@ namespace {
 
 using Kind = FfnVariant::Kind;
 
-std::string ceilingsText(const Ceilings& ceilings) {
+std::string rooflineText(const Roofline& roofline) {
   const auto peak = [](double flops) { return countText(std::llround(flops / 1e9)); };
   return fmt::format("Memory reads at {} GB/s; FP32 peaks at {} GFLOP/s{}.",
-                     significantText(ceilings.readBytesPerSecond / 1e9), peak(ceilings.fp32Flops),
-                     ceilings.bf16Flops > 0 ? ", BF16 at " + peak(ceilings.bf16Flops) : "");
+                     significantText(roofline.readBytesPerSecond / 1e9), peak(roofline.fp32Flops),
+                     roofline.bf16Flops > 0 ? ", BF16 at " + peak(roofline.bf16Flops) : "");
 }
 
 Column variantColumn() {
@@ -161,7 +161,7 @@ std::string sweepTitle(const FfnSweep& sweep) {
 std::vector<std::string> sweepNotes(const FfnSweep& sweep) {
   const FfnVariant& leading = sweep.variants[sweep.leadingVariant()];
   std::vector<std::string> notes{
-      "Measured on " + sweep.device + ". " + ceilingsText(sweep.ceilings), leading.recipe + "."};
+      "Measured on " + sweep.device + ". " + rooflineText(sweep.roofline), leading.recipe + "."};
   notes.insert(notes.end(), sweep.notes.begin(), sweep.notes.end());
   return notes;
 }

@@ -24,8 +24,8 @@ std::vector<Element> rowsOf(const LayerSource& source, std::vector<Element> stor
 
 template <class Element>
 PassRequest copying(PassOutput output, std::span<Element> target) {
-  return {Measure::Nothing, output, [target](IndexRange wave, Bytes elements) {
-            std::ranges::copy(viewAs<Element>(elements), &target[wave.begin]);
+  return {Measure::Nothing, output, [target](IndexRange chunk, Bytes elements) {
+            std::ranges::copy(viewAs<Element>(elements), &target[chunk.begin]);
           }};
 }
 

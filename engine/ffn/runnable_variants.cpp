@@ -80,7 +80,7 @@ double bytesNeeded(const Block& block, const std::vector<BlockRecipe>& recipes,
   const double perToken =
       tensors * padded(shape.hidden) + 4 * padded(std::max(shape.width, shape.outputs));
   const auto tokens = static_cast<double>(std::ranges::max(request.tokens));
-  return std::max<double>(kCeilingBytes, peak * weights + sizeof(float) * perToken * tokens);
+  return std::max<double>(kRooflineBytes, peak * weights + sizeof(float) * perToken * tokens);
 }
 
 std::vector<RunnableVariant> prepareVariants(const Block& block,

@@ -5,12 +5,12 @@
 namespace taper {
 namespace {
 
-/// Enters the layers of an image model in a ledger, and follows the images' size.
-class ImageLedger {
+/// Enters the layers of an image model in a counter, and follows the images' size.
+class ImageCounter {
 public:
   /// With `unfolds`, convolutions work as the trainer's do, on a matrix of all their windows.
-  ImageLedger(Ledger& ledger, std::size_t batch, bool unfolds)
-      : ledger_(&ledger), batch_(batch), unfolds_(unfolds) {}
+  ImageCounter(MemoryCounter& counter, std::size_t batch, bool unfolds)
+      : counter_(&counter), batch_(batch), unfolds_(unfolds) {}
 
   Extents pixelsOf(std::size_t height, std::size_t width, std::size_t channels) const {
     return {batch_ * height * width, channels};
@@ -21,80 +21,80 @@ public:
                    bool sharesInput = false) {
     const std::string layer = name + ".conv";
     const SiteId site = SiteId::of(layer, Role::Activation);
-    const OperandPlan plan = ledger_->planOf(site);
+    const OperandPlan plan = counter_->planOf(site);
     const Extents input = pixelsOf(windows.height, windows.width, windows.channels);
     const Extents patches = pixelsOf(windows.down(), windows.across(), windows.size());
     const Extents output = pixelsOf(windows.down(), windows.across(), channels);
-    ledger_->weights(layer, {channels, windows.size()});
-    ledger_->parameters(2 * channels);
+    counter_->weights(layer, {channels, windows.size()});
+    counter_->parameters(2 * channels);
     if (!sharesInput) {
-      ledger_->save(ledger_->operand(site, unfolds_ && !plan.hasOneScale() ? patches : input));
+      counter_->save(counter_->operand(site, unfolds_ && !plan.hasOneScale() ? patches : input));
     }
-    ledger_->save(ledger_->values(output, ledger_->savedSize()));
+    counter_->save(counter_->values(output, counter_->savedSize()));
 
     // The backward pass holds the gradients of the skip connection and the input, the output's
     // codes, and the windows' gradient. What batch normalization saved is free by then.
-    const double ofOutput = ledger_->operand(SiteId::of(layer, Role::OutputGradient), output);
-    ledger_->work(ledger_->values(output, kFloatSize) + ledger_->values(input, kFloatSize) +
-                  ofOutput + (unfolds_ ? ledger_->values(patches, kFloatSize) : 0) -
-                  ledger_->values(output, ledger_->savedSize()));
+    const double ofOutput = counter_->operand(SiteId::of(layer, Role::OutputGradient), output);
+    counter_->work(counter_->values(output, kFloatSize) + counter_->values(input, kFloatSize) +
+                   ofOutput + (unfolds_ ? counter_->values(patches, kFloatSize) : 0) -
+                   counter_->values(output, counter_->savedSize()));
     if (unfolds_ && !plan.hasOneScale()) {
       // The forward pass quantizes the windows from FP32 while it holds the skip connection.
-      ledger_->work(ledger_->values(patches, kFloatSize) +
-                    static_cast<double>(plan.bytes(patches, Summed::Columns)) +
-                    2 * ledger_->values(input, kFloatSize) -
-                    ledger_->values(output, ledger_->savedSize()));
+      counter_->work(counter_->values(patches, kFloatSize) +
+                     static_cast<double>(plan.bytes(patches, Summed::Columns)) +
+                     2 * counter_->values(input, kFloatSize) -
+                     counter_->values(output, counter_->savedSize()));
     }
     return output;
   }
 
-  void rectify(const Extents& pixels) { ledger_->save(ledger_->values(pixels, 1) / 8); }
+  void relu(const Extents& pixels) { counter_->save(counter_->values(pixels, 1) / 8); }
 
   void startBlock(const std::string& firstUnit, const Extents& input) {
-    ledger_->startLayer();
-    ledger_->sendToStage(SiteId::of(firstUnit + ".conv", Role::OutputGradient), input);
+    counter_->startLayer();
+    counter_->sendToStage(SiteId::of(firstUnit + ".conv", Role::OutputGradient), input);
   }
 
   void classify(std::size_t channels, std::size_t classes) {
-    ledger_->startLayer();
-    ledger_->weights("head", {classes, channels}, SiteKind::HighPrecision);
-    ledger_->parameters(classes);
-    ledger_->save(ledger_->operand(SiteId::of("head", Role::Activation, SiteKind::HighPrecision),
-                                   {batch_, channels}));
+    counter_->startLayer();
+    counter_->weights("head", {classes, channels}, SiteKind::HighPrecision);
+    counter_->parameters(classes);
+    counter_->save(counter_->operand(SiteId::of("head", Role::Activation, SiteKind::HighPrecision),
+                                     {batch_, channels}));
   }
 
 private:
-  Ledger* ledger_;
+  MemoryCounter* counter_;
   std::size_t batch_;
   bool unfolds_;
 };
 
-void enterConvNet(Ledger& ledger, const ConvNetShape& shape, std::size_t batch) {
-  ImageLedger images(ledger, batch, true);
-  ledger.startLayer();
+void enterConvNet(MemoryCounter& counter, const ConvNetShape& shape, std::size_t batch) {
+  ImageCounter images(counter, batch, true);
+  counter.startLayer();
   const Extents pixels = images.convolve("stem", shape.stem(), shape.channels);
-  images.rectify(pixels);
+  images.relu(pixels);
   for (std::size_t block = 0; block < shape.blocks; ++block) {
     const std::string name = "blocks." + std::to_string(block);
     images.startBlock(name + ".first", pixels);
     for (const char* unit : {".first", ".second"}) {
-      images.rectify(images.convolve(name + unit, shape.inner(), shape.channels));
+      images.relu(images.convolve(name + unit, shape.inner(), shape.channels));
     }
   }
   images.classify(shape.channels, shape.classes);
 }
 
-void enterResnet50(Ledger& ledger, std::size_t batch) {
+void enterResnet50(MemoryCounter& counter, std::size_t batch) {
   constexpr std::array<std::size_t, 4> kBlocksByStage{3, 4, 6, 3};
 
-  ImageLedger images(ledger, batch, false);
-  ledger.startLayer();
+  ImageCounter images(counter, batch, false);
+  counter.startLayer();
   const Extents pooled = images.convolve("stem", {224, 224, 3, 7, 2}, 64);
   std::size_t side = 56;
   std::size_t channels = 64;
   // As in PyTorch, max pooling saves its input, and a 64-bit index per output.
-  ledger.save(ledger.values(pooled, ledger.savedSize()) +
-              ledger.values(images.pixelsOf(side, side, channels), sizeof(std::int64_t)));
+  counter.save(counter.values(pooled, counter.savedSize()) +
+               counter.values(images.pixelsOf(side, side, channels), sizeof(std::int64_t)));
 
   for (std::size_t stage = 0; stage < kBlocksByStage.size(); ++stage) {
     const std::size_t narrow = std::size_t{64} << stage;
@@ -105,11 +105,11 @@ void enterResnet50(Ledger& ledger, std::size_t batch) {
       if (block == 0) {
         images.convolve(name + ".downsample", {side, side, channels, 1, stride}, 4 * narrow, true);
       }
-      images.rectify(images.convolve(name + ".first", {side, side, channels, 1}, narrow));
-      images.rectify(images.convolve(name + ".second", {side, side, narrow, 3, stride}, narrow));
+      images.relu(images.convolve(name + ".first", {side, side, channels, 1}, narrow));
+      images.relu(images.convolve(name + ".second", {side, side, narrow, 3, stride}, narrow));
       side /= stride;
       channels = 4 * narrow;
-      images.rectify(images.convolve(name + ".third", {side, side, narrow, 1}, channels));
+      images.relu(images.convolve(name + ".third", {side, side, narrow, 1}, channels));
     }
   }
   images.classify(channels, 1000);
@@ -118,8 +118,9 @@ void enterResnet50(Ledger& ledger, std::size_t batch) {
 }  // namespace
 
 ModelOutline convNetOutline(const ConvNetShape& shape) {
-  return {
-      .enter = [shape](Ledger& ledger, std::size_t batch) { enterConvNet(ledger, shape, batch); }};
+  return {.enter = [shape](MemoryCounter& counter, std::size_t batch) {
+    enterConvNet(counter, shape, batch);
+  }};
 }
 
 ModelOutline resnet50Outline() {

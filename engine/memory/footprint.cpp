@@ -59,9 +59,9 @@ Footprint footprintOf(const ModelOutline& model, const Recipe& recipe, std::size
                          : fmt::format("{} tensor shards do not divide the {} key heads of {}",
                                        placement.shards, model.splittable, model.title));
   }
-  Ledger ledger(recipe, placement.shards);
-  model.enter(ledger, batch);
-  const std::span<const LayerCosts> layers = ledger.layers();
+  MemoryCounter counter(recipe, placement.shards);
+  model.enter(counter, batch);
+  const std::span<const LayerCosts> layers = counter.layers();
   const std::size_t inner = std::max<std::size_t>(layers.size(), 3) - 2;
   if (placement.stages > inner) {
     throw InputError(fmt::format("pipeline cannot have more stages than the {} layers of {}", inner,

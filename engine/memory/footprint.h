@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/memory/ledger.h"
+#include "engine/memory/memory_counter.h"
 
 namespace taper {
 

@@ -157,6 +157,13 @@ Field<MemorySettings> contextField() {
 
 const Fields<MemorySettings>& memoryFields() {
   static const Fields<MemorySettings> kFields{{
+      countsField<MemorySettings, std::size_t>(
+          &MemorySettings::batches, 1, kMostBatch, true,
+          {"batch",
+           "Batch sizes",
+           "Sequences or images per replica",
+           {"", "1", "1,8,32"},
+           rangeText(true, 1, kMostBatch) + ", or a list such as 1,8"}),
       contextField(),
       numberField(&MemorySettings::capacity, 0.001, 1e6,
                   {"capacity",
@@ -201,18 +208,6 @@ std::set<std::string> unusedMemoryFields(const std::string& model) {
                                         : Names{};
 }
 
-std::vector<std::size_t> parseBatches(std::string_view text) {
-  std::set<std::size_t> batches;
-  for (const std::string& part : splitList(text)) {
-    const std::size_t batch = parseNumber<std::size_t>(part).value_or(0);
-    if (batch == 0 || batch > kMostBatch) {
-      FieldInfo{.name = "batch", .values = rangeText(true, 1, kMostBatch)}.refuse(part);
-    }
-    batches.insert(batch);
-  }
-  return {batches.begin(), batches.end()};
-}
-
 MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
   if (request.recipes.empty()) {
     throw InputError("choose at least one recipe");
@@ -220,9 +215,10 @@ MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
   const Planner planner(request, job);
   const Outlines& outlines = planner.outlines();
   MemoryPlan plan{outlines.chosen.title, placementText(request.settings), planner.capacity(),
-                  request.batches};
+                  request.settings.batches};
   if (plan.batches.empty()) {
-    plan.batches = parseBatches(outlines.byFfnMode.empty() ? "32 256" : "1 4");
+    plan.batches = outlines.byFfnMode.empty() ? std::vector<std::size_t>{32, 256}
+                                              : std::vector<std::size_t>{1, 4};
   }
   std::size_t reach = plan.batches.back();
   for (const Recipe& recipe : request.recipes) {
@@ -250,9 +246,9 @@ MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
   }
   plan.notes = memoryNotes(plan, outlines);
   std::vector<SiteId> sites;
-  Ledger ledger(request.recipes.front(), 1);
-  ledger.listSitesIn(sites);
-  outlines.chosen.enter(ledger, 1);
+  MemoryCounter counter(request.recipes.front(), 1);
+  counter.listSitesIn(sites);
+  outlines.chosen.enter(counter, 1);
   for (const std::string& note : unusedPatternNotes(request.recipes, sites)) {
     plan.notes.insert(plan.notes.begin(), note + ".");
   }

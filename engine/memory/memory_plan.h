@@ -13,8 +13,9 @@ namespace taper {
 struct MemorySettings {
   enum class Attention : std::uint8_t { Usual, Saved, Flash };
 
-  std::size_t context = 0;  ///< In tokens; 0 means the model's usual context.
-  double capacity = 80;     ///< Each device's memory, in GB.
+  std::vector<std::size_t> batches;  ///< Batch sizes per replica. If empty, defaults are chosen.
+  std::size_t context = 0;           ///< In tokens; 0 means the model's usual context.
+  double capacity = 80;              ///< Each device's memory, in GB.
   OptimizerKind optimizer = OptimizerKind::AdamW;
   FfnMode ffn = FfnMode::Fused;
   Attention attention = Attention::Usual;
@@ -32,12 +33,8 @@ std::set<std::string> unusedMemoryFields(const std::string& model);
 struct MemoryRequest {
   std::string model = "llama-7b";  ///< See `namedModel`.
   std::vector<Recipe> recipes;
-  std::vector<std::size_t> batches;  ///< Batch sizes per replica. If empty, defaults are chosen.
   MemorySettings settings;
 };
-
-/// Parses a list such as "1, 8 32", and sorts it in rising order. Throws InputError.
-std::vector<std::size_t> parseBatches(std::string_view text);
 
 struct BatchFootprint {
   std::size_t batch = 0;

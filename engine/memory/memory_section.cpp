@@ -36,7 +36,6 @@ ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan
 
   CommandText command("memory");
   command.addPaths({request.model});
-  command.addOption("batch", fmt::to_string(fmt::join(request.batches, ",")));
   command.addFields(memoryFields(), request.settings);
   for (const Recipe& recipe : request.recipes) {
     command.addRecipe(recipe);

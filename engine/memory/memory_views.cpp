@@ -107,17 +107,17 @@ Chart barChart(const MemoryPlan& plan, MemoryChartKind kind, std::size_t batch) 
     }
   }
   if (kind == MemoryChartKind::Kinds) {
-    return stackedBars("Computed memory by kind" + at,
-                       {"Saved activations", "Weights", "Master copy", "Gradients", "Optimizer",
-                        "Passing through"},
-                       bars);
+    return stackedBars(
+        "Computed memory by kind" + at,
+        {"Saved activations", "Weights", "Master copy", "Gradients", "Optimizer", "Temporary"},
+        bars);
   }
   if (kind == MemoryChartKind::Exchange) {
     return stackedBars("Computed gradient bytes sent per step" + at,
                        {"Between shards and stages", "Between replicas"}, bars);
   }
   Chart chart = stackedBars("Computed activations with and without the fused FFN" + at,
-                            {"Saved activations", "Passing through"}, bars);
+                            {"Saved activations", "Temporary"}, bars);
   chart.message = bars.empty() ? "This model has no FFN blocks." : "";
   return chart;
 }
@@ -136,7 +136,7 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
                {"Gradients", "In FP32"},
                {"Optimizer", "Its FP32 state, and the histories of scales"},
                {"Activations", "Saved for the backward pass"},
-               {"Passing", "What one layer needs besides, at the peak"},
+               {"Temporary", "What one layer needs besides, at the peak"},
                {"Total"},
                {"Fits", "Whether the total is within one device's memory", false}}};
   for (const std::size_t size : plan.batches) {

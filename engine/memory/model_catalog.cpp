@@ -12,7 +12,7 @@
 namespace taper {
 namespace {
 
-constexpr std::size_t kUsualContext = 4096;
+constexpr std::size_t kDefaultContext = 4096;
 
 struct LlamaSize {
   const char* name;
@@ -31,7 +31,7 @@ constexpr std::array<LlamaSize, 3> kLlamas{{{"llama-7b", "Llama 2 7B", 32, 4096,
 TransformerShape shapeOf(const LlamaSize& size) {
   const FeedForwardShape ffn{size.width, size.hidden, size.width, {Activation::Silu, true}};
   TransformerShape shape =
-      TransformerShape::plain(32000, kUsualContext, size.layers, size.heads, ffn);
+      TransformerShape::plain(32000, kDefaultContext, size.layers, size.heads, ffn);
   shape.kvHeads = size.kvHeads;
   shape.positions = 0;
   return shape;
@@ -47,7 +47,7 @@ NamedModel configuredModel(Path path) {
   const std::string title =
       full.filename() == "config.json" ? full.parent_path().filename() : full.stem();
   TransformerShape shape = configuredSizes(config);
-  shape.context = std::min(shape.context, kUsualContext);
+  shape.context = std::min(shape.context, kDefaultContext);
   return {title, shape, true};
 }
 

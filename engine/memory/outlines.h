@@ -2,7 +2,7 @@
 
 // These functions describe the layers of the models whose memory can be computed.
 
-#include "engine/memory/ledger.h"
+#include "engine/memory/memory_counter.h"
 #include "engine/network/shapes.h"
 
 namespace taper {

@@ -17,61 +17,62 @@ SiteId gradientOf(const std::string& layer, SiteKind kind = SiteKind::Ordinary) 
 }
 
 /// Enters an FFN. `held` is the bytes that the layers around it keep meanwhile.
-void enterFeedForward(Ledger& ledger, const std::string& name, const FeedForwardShape& shape,
-                      std::size_t tokens, double held) {
+void enterFeedForward(MemoryCounter& counter, const std::string& name,
+                      const FeedForwardShape& shape, std::size_t tokens, double held) {
   const Extents input{tokens, shape.width};
   const Extents hidden{tokens, shape.hidden};
   const Extents output{tokens, shape.outputs};
   const std::size_t projections = shape.kind.gated ? 2 : 1;
   if (shape.kind.gated) {
-    ledger.weights(name + shape.names.gate, {shape.hidden, shape.width});
+    counter.weights(name + shape.names.gate, {shape.hidden, shape.width});
   }
-  ledger.weights(name + shape.names.up, {shape.hidden, shape.width});
-  ledger.weights(name + shape.names.down, {shape.outputs, shape.hidden});
+  counter.weights(name + shape.names.up, {shape.hidden, shape.width});
+  counter.weights(name + shape.names.down, {shape.outputs, shape.hidden});
   if (shape.biased) {
-    ledger.parameters(projections * shape.hidden, kSplit);
-    ledger.parameters(shape.outputs);
+    counter.parameters(projections * shape.hidden, kSplit);
+    counter.parameters(shape.outputs);
   }
-  ledger.sendToShards(gradientOf(name + shape.names.down), input);
+  counter.sendToShards(gradientOf(name + shape.names.down), input);
 
   const SiteId hiddenSite = inputOf(name + shape.names.down, SiteKind::Hidden);
-  const double one = ledger.values(hidden, ledger.savedSize(), kSplit);
-  const double codes = ledger.operand(hiddenSite, hidden, kSplit);
+  const double one = counter.values(hidden, counter.savedSize(), kSplit);
+  const double codes = counter.operand(hiddenSite, hidden, kSplit);
   const bool unfused = shape.mode == FfnMode::Unfused;
   const double projected =
       one * static_cast<double>(projections + (unfused && shape.kind.gated ? 1 : 0));
-  ledger.saveInput(inputOf(name + shape.names.up), input);
+  counter.saveInput(inputOf(name + shape.names.up), input);
   if (shape.kind.gated && !shape.sharesInput) {
-    ledger.saveInput(inputOf(name + shape.names.gate), input, true);
+    counter.saveInput(inputOf(name + shape.names.gate), input, true);
   }
   double temporaries = 0;
   if (shape.mode == FfnMode::Recompute) {
-    const OperandPlan plan = ledger.planOf(inputOf(name + shape.names.up));
-    ledger.save(plan.servesBothWays(input) ? 0 : ledger.values(input, plan.elementSize));
+    const OperandPlan plan = counter.planOf(inputOf(name + shape.names.up));
+    counter.save(plan.servesBothWays(input) ? 0 : counter.values(input, plan.elementSize));
     temporaries = projected + codes;
   } else {
-    ledger.save(projected + codes);
+    counter.save(projected + codes);
   }
 
   // In the backward pass, the hidden values make room for their FP32 gradient and the gate's.
   const double gradients =
-      static_cast<double>(projections) * ledger.values(hidden, kFloatSize, kSplit);
-  const double ofOutput = ledger.copies(gradientOf(name + shape.names.down), output, kFloatSize);
-  const double ofUp = ledger.copies(gradientOf(name + shape.names.up), hidden, kFloatSize, kSplit);
-  ledger.operand(gradientOf(name + shape.names.up), hidden, kSplit);
-  ledger.operand(gradientOf(name + shape.names.down), output);
-  ledger.work(held + temporaries + ofOutput);
-  ledger.work(held + temporaries - codes + gradients + std::max(0.0, ofUp - projected));
+      static_cast<double>(projections) * counter.values(hidden, kFloatSize, kSplit);
+  const double ofOutput = counter.copies(gradientOf(name + shape.names.down), output, kFloatSize);
+  const double ofUp = counter.copies(gradientOf(name + shape.names.up), hidden, kFloatSize, kSplit);
+  counter.operand(gradientOf(name + shape.names.up), hidden, kSplit);
+  counter.operand(gradientOf(name + shape.names.down), output);
+  counter.work(held + temporaries + ofOutput);
+  counter.work(held + temporaries - codes + gradients + std::max(0.0, ofUp - projected));
 }
 
-void enterNorm(Ledger& ledger, const NormShape& shape, const Extents& stream) {
-  ledger.parameters(stream.columns * (shape.biased ? 2 : 1));
-  ledger.save(ledger.values(stream, ledger.savedSize()) + ledger.values({stream.rows}, kFloatSize));
+void enterNorm(MemoryCounter& counter, const NormShape& shape, const Extents& stream) {
+  counter.parameters(stream.columns * (shape.biased ? 2 : 1));
+  counter.save(counter.values(stream, counter.savedSize()) +
+               counter.values({stream.rows}, kFloatSize));
 }
 
 /// Enters an attention layer, and returns the temporary bytes that its backward pass needs.
-double enterAttention(Ledger& ledger, const std::string& name, const TransformerShape& shape,
-                      bool flash, std::size_t batch) {
+double enterAttention(MemoryCounter& counter, const std::string& name,
+                      const TransformerShape& shape, bool flash, std::size_t batch) {
   const Extents stream{batch * shape.context, shape.width()};
   const Extents queries{shape.context, shape.headSize, batch * shape.heads};
   // Without FlashAttention, each key head is copied for every query head that it serves.
@@ -82,134 +83,135 @@ double enterAttention(Ledger& ledger, const std::string& name, const Transformer
   const std::vector<std::size_t> widths = shape.projectionWidths();
   for (std::size_t index = 0; index < widths.size(); ++index) {
     const std::string layer = name + shape.names.projections[index];
-    ledger.weights(layer, {widths[index], shape.width()});
-    ledger.operand(gradientOf(layer), {stream.rows, widths[index]}, kSplit);
-    ledger.saveInput(inputOf(layer), stream, index > 0);
+    counter.weights(layer, {widths[index], shape.width()});
+    counter.operand(gradientOf(layer), {stream.rows, widths[index]}, kSplit);
+    counter.saveInput(inputOf(layer), stream, index > 0);
   }
-  ledger.weights(name + shape.names.out, {shape.width(), inner});
-  ledger.parameters(shape.biasedProjections ? projected : 0, kSplit);
-  ledger.parameters(shape.biasedOutput ? shape.width() : 0);
-  ledger.sendToShards(gradientOf(name + shape.names.out), stream);
+  counter.weights(name + shape.names.out, {shape.width(), inner});
+  counter.parameters(shape.biasedProjections ? projected : 0, kSplit);
+  counter.parameters(shape.biasedOutput ? shape.width() : 0);
+  counter.sendToShards(gradientOf(name + shape.names.out), stream);
 
   const auto [query, key, value, softmax, ofOutput, ofScores] = attentionSites(name);
-  ledger.save(ledger.operand(query, queries, kSplit) + ledger.operand(key, keys, kSplit) +
-              ledger.operand(value, keys, kSplit) +
-              ledger.operand(inputOf(name + shape.names.out), {stream.rows, inner}, kSplit));
-  ledger.operand(gradientOf(name + shape.names.out), stream);
-  const double ofProjected = ledger.values({stream.rows, projected}, kFloatSize, kSplit);
+  counter.save(counter.operand(query, queries, kSplit) + counter.operand(key, keys, kSplit) +
+               counter.operand(value, keys, kSplit) +
+               counter.operand(inputOf(name + shape.names.out), {stream.rows, inner}, kSplit));
+  counter.operand(gradientOf(name + shape.names.out), stream);
+  const double ofProjected = counter.values({stream.rows, projected}, kFloatSize, kSplit);
   if (flash) {
-    ledger.save(ledger.values({scores.allRows()}, kFloatSize, kSplit));
+    counter.save(counter.values({scores.allRows()}, kFloatSize, kSplit));
     return ofProjected;
   }
-  const OperandPlan plan = ledger.planOf(softmax);
+  const OperandPlan plan = counter.planOf(softmax);
   const std::size_t size = plan.elementSize < kFloatSize ? kBf16Size : kFloatSize;
-  ledger.save(ledger.values(scores, size, kSplit) +
-              (plan.format != nullptr ? ledger.operand(softmax, scores, kSplit) : 0));
+  counter.save(counter.values(scores, size, kSplit) +
+               (plan.format != nullptr ? counter.operand(softmax, scores, kSplit) : 0));
   const std::size_t gradientSize =
-      ledger.planOf(ofScores).isPlain(kBf16Size) ? kBf16Size : kFloatSize;
-  return ledger.values(scores, gradientSize, kSplit) +
-         std::max(ledger.values(scores, kFloatSize, kSplit), ofProjected);
+      counter.planOf(ofScores).isPlain(kBf16Size) ? kBf16Size : kFloatSize;
+  return counter.values(scores, gradientSize, kSplit) +
+         std::max(counter.values(scores, kFloatSize, kSplit), ofProjected);
 }
 
-void enterLanguageModel(Ledger& ledger, const TransformerShape& shape, bool flash,
+void enterLanguageModel(MemoryCounter& counter, const TransformerShape& shape, bool flash,
                         std::size_t batch) {
   const TransformerNames& names = shape.names;
   const Extents stream{batch * shape.context, shape.width()};
-  const double held = ledger.values(stream, kFloatSize);
-  ledger.startLayer();
-  ledger.parameters(shape.vocabulary * shape.width(), kSplit);
-  ledger.parameters(shape.positions * shape.width());
-  ledger.save(ledger.values({stream.rows}, sizeof(std::uint32_t)));
+  const double held = counter.values(stream, kFloatSize);
+  counter.startLayer();
+  counter.parameters(shape.vocabulary * shape.width(), kSplit);
+  counter.parameters(shape.positions * shape.width());
+  counter.save(counter.values({stream.rows}, sizeof(std::uint32_t)));
 
   for (std::size_t index = 0; index < shape.layers; ++index) {
     const std::string name = names.layer(index);
-    ledger.startLayer();
-    ledger.sendToStage(gradientOf(name + names.ffn + shape.ffn.names.down), stream);
-    enterNorm(ledger, shape.norm, stream);
-    const double attention = enterAttention(ledger, name + names.attention, shape, flash, batch);
-    const double before = ledger.layers().back().saved;
-    enterNorm(ledger, shape.norm, stream);
-    enterFeedForward(ledger, name + names.ffn, shape.ffn, stream.rows, held);
+    counter.startLayer();
+    counter.sendToStage(gradientOf(name + names.ffn + shape.ffn.names.down), stream);
+    enterNorm(counter, shape.norm, stream);
+    const double attention = enterAttention(counter, name + names.attention, shape, flash, batch);
+    const double before = counter.layers().back().saved;
+    enterNorm(counter, shape.norm, stream);
+    enterFeedForward(counter, name + names.ffn, shape.ffn, stream.rows, held);
     // By the time of attention's backward pass, what the FFN saved is free.
-    ledger.work(held + attention - (ledger.layers().back().saved - before));
+    counter.work(held + attention - (counter.layers().back().saved - before));
   }
 
-  ledger.startLayer();
+  counter.startLayer();
   const Extents logits{stream.rows, shape.vocabulary};
-  enterNorm(ledger, shape.norm, stream);
-  ledger.weights(names.head, {shape.vocabulary, shape.width()}, SiteKind::HighPrecision,
-                 shape.tiedHead);
-  ledger.save(ledger.operand(inputOf(names.head, SiteKind::HighPrecision), stream));
-  ledger.work(
-      ledger.values(logits, kFloatSize, kSplit) +
-      ledger.copies(gradientOf(names.head, SiteKind::HighPrecision), logits, kFloatSize, kSplit));
+  enterNorm(counter, shape.norm, stream);
+  counter.weights(names.head, {shape.vocabulary, shape.width()}, SiteKind::HighPrecision,
+                  shape.tiedHead);
+  counter.save(counter.operand(inputOf(names.head, SiteKind::HighPrecision), stream));
+  counter.work(
+      counter.values(logits, kFloatSize, kSplit) +
+      counter.copies(gradientOf(names.head, SiteKind::HighPrecision), logits, kFloatSize, kSplit));
 }
 
-void enterLinear(Ledger& ledger, const std::string& name, std::size_t rows, const Extents& weights,
-                 SiteKind kind = SiteKind::Ordinary) {
-  ledger.weights(name, weights, kind);
-  ledger.parameters(weights.rows);
-  ledger.saveInput(inputOf(name, kind), {rows, weights.columns});
+void enterLinear(MemoryCounter& counter, const std::string& name, std::size_t rows,
+                 const Extents& weights, SiteKind kind = SiteKind::Ordinary) {
+  counter.weights(name, weights, kind);
+  counter.parameters(weights.rows);
+  counter.saveInput(inputOf(name, kind), {rows, weights.columns});
 }
 
-void enterMixerLayer(Ledger& ledger, const MixerShape& shape, const MixerLayerShape& layer,
+void enterMixerLayer(MemoryCounter& counter, const MixerShape& shape, const MixerLayerShape& layer,
                      std::size_t batch) {
   const Extents stream{batch * layer.patches, layer.width};
-  const double held = ledger.values(stream, kFloatSize);
+  const double held = counter.values(stream, kFloatSize);
   for (const auto& [ending, size] :
        {std::pair(".patch_mixer", layer.patches), {".feature_mixer", layer.width}}) {
     const std::size_t rows = stream.count() / size;
-    ledger.startLayer();
-    enterNorm(ledger, {.biased = true}, stream);
-    enterFeedForward(ledger, layer.name + ending + ".mlp", shape.mlp(size), rows, held);
+    counter.startLayer();
+    enterNorm(counter, {.biased = true}, stream);
+    enterFeedForward(counter, layer.name + ending + ".mlp", shape.mlp(size), rows, held);
     if (shape.gated) {
       const std::string gate = layer.name + ending + ".gating_block.attn_layer";
-      ledger.weights(gate, {size, size});
-      ledger.parameters(size);
-      ledger.save(2 * held);
-      ledger.saveInput(inputOf(gate), {rows, size}, true);
-      ledger.work(4 * held);
+      counter.weights(gate, {size, size});
+      counter.parameters(size);
+      counter.save(2 * held);
+      counter.saveInput(inputOf(gate), {rows, size}, true);
+      counter.work(4 * held);
     }
   }
 }
 
-void enterMixer(Ledger& ledger, const MixerShape& shape, std::size_t batch) {
+void enterMixer(MemoryCounter& counter, const MixerShape& shape, std::size_t batch) {
   const std::size_t rows = batch * shape.patches();
-  ledger.startLayer();
-  enterLinear(ledger, "backbone.encoder.patcher", rows, {shape.width, shape.patchLength});
+  counter.startLayer();
+  enterLinear(counter, "backbone.encoder.patcher", rows, {shape.width, shape.patchLength});
   for (const MixerLayerShape& layer : shape.encoder) {
-    enterMixerLayer(ledger, shape, layer, batch);
+    enterMixerLayer(counter, shape, layer, batch);
   }
   if (shape.decoderWidth != shape.width) {
-    enterLinear(ledger, "decoder.adapter", rows, {shape.decoderWidth, shape.width});
+    enterLinear(counter, "decoder.adapter", rows, {shape.decoderWidth, shape.width});
   }
   for (const MixerLayerShape& layer : shape.decoder) {
-    enterMixerLayer(ledger, shape, layer, batch);
+    enterMixerLayer(counter, shape, layer, batch);
   }
-  enterLinear(ledger, "head.base_forecast_block", batch,
+  enterLinear(counter, "head.base_forecast_block", batch,
               {shape.horizon, shape.patches() * shape.decoderWidth}, SiteKind::HighPrecision);
 }
 
 }  // namespace
 
 ModelOutline mixerOutline(const MixerShape& shape) {
-  return {
-      .enter = [shape](Ledger& ledger, std::size_t batch) { enterMixer(ledger, shape, batch); }};
+  return {.enter = [shape](MemoryCounter& counter, std::size_t batch) {
+    enterMixer(counter, shape, batch);
+  }};
 }
 
 ModelOutline languageModelOutline(const TransformerShape& shape, bool flash) {
   return {.enter = [shape, flash](
-                       Ledger& ledger,
-                       std::size_t batch) { enterLanguageModel(ledger, shape, flash, batch); },
+                       MemoryCounter& counter,
+                       std::size_t batch) { enterLanguageModel(counter, shape, flash, batch); },
           .splittable = std::gcd(shape.heads, shape.kvHeads)};
 }
 
 ModelOutline blockOutline(const FeedForwardShape& shape) {
-  return {.enter = [shape](Ledger& ledger, std::size_t tokens) {
-    ledger.startLayer();
+  return {.enter = [shape](MemoryCounter& counter, std::size_t tokens) {
+    counter.startLayer();
     // The targets are held throughout.
-    enterFeedForward(ledger, "ffn", shape, tokens,
-                     ledger.values({tokens, shape.outputs}, kFloatSize));
+    enterFeedForward(counter, "ffn", shape, tokens,
+                     counter.values({tokens, shape.outputs}, kFloatSize));
   }};
 }
 

@@ -53,8 +53,8 @@ TransformerShape llamaSizes(const ConfigFile& config) {
   return shape;
 }
 
-Activation activationIn(const ConfigFile& config, const char* key, const char* usual) {
-  const std::optional<Activation> activation = configuredActivation(config.text(key, usual));
+Activation activationIn(const ConfigFile& config, const char* key, const char* byDefault) {
+  const std::optional<Activation> activation = configuredActivation(config.text(key, byDefault));
   if (!activation) {
     config.refuseOption(key);
   }

@@ -2,7 +2,7 @@
 
 // These functions edit a recipe for one of a model's linear layers at a time.
 
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 
 namespace taper {
 

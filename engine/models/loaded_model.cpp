@@ -39,25 +39,25 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
     : settings_(setup.settings),
       model_(openPretrained(setup.model, settings_.gelu, job.quiet())),
       data_(openModelData(model_, setup.data, settings_, job)),
-      parts_(device.compute(), 0),
+      net_(device.compute(), 0),
       device_(device.description()),
       notes_(device.warnings()) {
   data_->windowsOf(ModelData::Part::All);
   if (device.usesHostMemory()) {
     requireMemoryFor(model_, *data_);
   }
-  network_ = model_.network(parts_, Pretraining::Learning::None, 0, job);
+  network_ = model_.network(net_, Pretraining::Learning::None, 0, job);
   notes_.insert(notes_.end(), model_.notes.begin(), model_.notes.end());
   notes_.insert(notes_.end(), data_->notes.begin(), data_->notes.end());
 }
 
 void LoadedModel::use(const Recipe& recipe, const Job& job) {
-  parts_.sites().setRecipe(recipe, RecipeUse::Inference);
-  parts_.sites().begin({.kind = Pass::Kind::Inference});
+  net_.sites().setRecipe(recipe, RecipeUse::Inference);
+  net_.sites().begin({.kind = Pass::Kind::Inference});
   for (const LayerEntry& layer : layers()) {
     job.check();
-    const RecipeSteps ofWeights = parts_.sites().planOf(layer.weightSite).steps;
-    if (const RecipeSteps ofInput = parts_.sites().planOf(layer.inputSite).steps;
+    const RecipeSteps ofWeights = net_.sites().planOf(layer.weightSite).steps;
+    if (const RecipeSteps ofInput = net_.sites().planOf(layer.inputSite).steps;
         ofWeights != ofInput) {
       const auto [own, other] = std::ranges::mismatch(ofWeights, ofInput);
       throw InputError(fmt::format(
@@ -65,13 +65,13 @@ void LoadedModel::use(const Recipe& recipe, const Job& job) {
           "give it to '{}.*'",
           recipe.name, layer.name, (own != ofWeights.end() ? own : other)->kind().key, layer.name));
     }
-    parts_.operandsOf(layer);
+    net_.operandsOf(layer);
   }
 }
 
 Array LoadedModel::runStages(IndexRange stages, const Batch& batch, Array stream, const Job& job,
-                             const Pass::OnFeed& onFeed) {
-  parts_.sites().begin({.kind = parts_.sites().pass().kind, .onFeed = onFeed});
+                             const Pass::OnInput& onInput) {
+  net_.sites().begin({.kind = net_.sites().pass().kind, .onInput = onInput});
   for (std::size_t stage = stages.begin; stage < stages.end; ++stage) {
     job.check();
     stream = network_->runStage(stage, batch.input, std::move(stream));
@@ -80,7 +80,7 @@ Array LoadedModel::runStages(IndexRange stages, const Batch& batch, Array stream
 }
 
 Array LoadedModel::copyOf(const Array& stream) const {
-  return stream ? parts_.write({stream}, kFloatSize) : Array();
+  return stream ? net_.write({stream}, kFloatSize) : Array();
 }
 
 }  // namespace taper

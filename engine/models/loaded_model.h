@@ -32,22 +32,22 @@ public:
   /// Returns notes for the user about the model, the data and the device.
   const std::vector<std::string>& notes() const { return notes_; }
 
-  Parts& parts() { return parts_; }
-  Compute& compute() const { return parts_.compute(); }
+  NetworkContext& net() { return net_; }
+  Compute& compute() const { return net_.compute(); }
   StagedNetwork& network() { return *network_; }
   /// The linear layers, in the order in which they run.
-  const std::vector<LayerEntry>& layers() const { return parts_.layers(); }
-  const SiteId& site(std::size_t index) const { return parts_.sites().ids()[index]; }
+  const std::vector<LayerEntry>& layers() const { return net_.layers(); }
+  const SiteId& site(std::size_t index) const { return net_.sites().ids()[index]; }
 
   /// Makes later passes run under `recipe`, and quantizes the weights whose plans have changed.
   void use(const Recipe& recipe, const Job& job);
   /// Makes later passes run in FP32.
-  void useReference() { parts_.sites().begin({.kind = Pass::Kind::Validation}); }
+  void useReference() { net_.sites().begin({.kind = Pass::Kind::Validation}); }
 
   Batch batchOf(const Sample& sample) const { return data_->batchOf(sample, compute()); }
   /// Runs some stages on `stream`, the previous stage's output, which may be changed in place.
   Array runStages(IndexRange stages, const Batch& batch, Array stream, const Job& job,
-                  const Pass::OnFeed& onFeed = {});
+                  const Pass::OnInput& onInput = {});
   Array run(const Batch& batch, const Job& job) {
     return runStages({0, network_->stageCount()}, batch, {}, job);
   }
@@ -57,7 +57,7 @@ private:
   ModelSettings settings_;
   PretrainedModel model_;
   std::unique_ptr<ModelData> data_;
-  Parts parts_;
+  NetworkContext net_;
   std::unique_ptr<StagedNetwork> network_;
   std::string device_;
   std::vector<std::string> notes_;

@@ -13,7 +13,7 @@
 namespace taper {
 namespace {
 
-constexpr std::size_t kUsualWindow = 1024;
+constexpr std::size_t kDefaultWindow = 1024;
 constexpr std::size_t kSeriesPerPass = 256;
 
 IndexRange rangeIn(const std::string& text, const char* name, std::size_t size) {
@@ -21,8 +21,8 @@ IndexRange rangeIn(const std::string& text, const char* name, std::size_t size) 
     return {0, size};
   }
   const std::size_t colon = text.find(':');
-  const auto endAt = [](const std::string& part, std::size_t usual) {
-    return part.empty() ? usual : parseNumber<std::size_t>(part);
+  const auto endAt = [](const std::string& part, std::size_t byDefault) {
+    return part.empty() ? byDefault : parseNumber<std::size_t>(part);
   };
   const std::optional<std::size_t> from = endAt(text.substr(0, colon), 0);
   const std::optional<std::size_t> to = endAt(text.substr(colon + 1), size);
@@ -40,7 +40,7 @@ public:
                 std::get<TransformerShape>(model.shape).vocabulary,
                 settings.readsVerbatim ? LineEnds::AsTheyAre : LineEnds::LineFeeds, job) {
     const std::size_t longest = std::get<TransformerShape>(model.shape).context;
-    context = settings.context > 0 ? settings.context : std::min(longest, kUsualWindow);
+    context = settings.context > 0 ? settings.context : std::min(longest, kDefaultWindow);
     if (context > longest || context < 2) {
       refuse(model.folder,
              fmt::format("takes a context of 2 to {} tokens, not {}; choose a shorter context",
@@ -190,7 +190,8 @@ std::vector<Sample> ModelData::passesOf(const Sample& sample) const {
 
 std::size_t ModelData::windowsFor(std::size_t thousands) const {
   return std::max<std::size_t>(
-      isSeries() ? thousands * (kSeriesPerPass / columns) : thousands * kUsualWindow / context, 1);
+      isSeries() ? thousands * (kSeriesPerPass / columns) : thousands * kDefaultWindow / context,
+      1);
 }
 
 Sample ModelData::excerptOf(const Sample& sample, std::size_t rows) const {

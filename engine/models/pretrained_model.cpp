@@ -76,20 +76,20 @@ bool PretrainedModel::isQuantized() const {
   });
 }
 
-std::unique_ptr<StagedNetwork> PretrainedModel::network(Parts& parts,
+std::unique_ptr<StagedNetwork> PretrainedModel::network(NetworkContext& net,
                                                         Pretraining::Learning learning,
                                                         std::size_t rank, const Job& job) const {
   const auto loadUnder = [&](const Job& own) {
-    parts.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
-                       return file->load(name, extents, own);
-                     },
-                     learning, rank, std::bind_front(&WeightFile::loadPrepared, weights)});
+    net.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
+                     return file->load(name, extents, own);
+                   },
+                   learning, rank, std::bind_front(&WeightFile::loadPrepared, weights)});
   };
   loadUnder(job.quiet());
   std::unique_ptr<StagedNetwork> made =
-      forecasts() ? makeMixer(parts, std::get<MixerShape>(shape))
-                  : makeTransformer(parts, std::get<TransformerShape>(shape));
-  weights->requireAllUsed(parts, job);
+      forecasts() ? makeMixer(net, std::get<MixerShape>(shape))
+                  : makeTransformer(net, std::get<TransformerShape>(shape));
+  weights->requireAllUsed(net, job);
   loadUnder({});  // Weights under an adapter are read again long after this job has ended.
   return made;
 }
@@ -116,13 +116,13 @@ std::set<std::string> unusedModelFields(const Path& path) {
   if (textAt("model_type") == "tinytimemixer") {
     return {"context"};
   }
-  std::set<std::string> idle{"columns", "standardize-by"};
+  std::set<std::string> unused{"columns", "standardize-by"};
   const std::string activation = textAt("activation_function") + textAt("hidden_act");
   if (activation.empty() ? textAt("model_type") != "gpt2"
                          : activation.find("gelu") == std::string::npos) {
-    idle.insert("gelu");
+    unused.insert("gelu");
   }
-  return idle;
+  return unused;
 }
 
 PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) {

@@ -30,7 +30,7 @@ struct PretrainedModel {
 
   /// Builds the network and reads its weights into `parts`. Throws InputError for a tensor that is
   /// missing, has the wrong shape or is left unused.
-  std::unique_ptr<StagedNetwork> network(Parts& parts, Pretraining::Learning learning,
+  std::unique_ptr<StagedNetwork> network(NetworkContext& net, Pretraining::Learning learning,
                                          std::size_t rank, const Job& job) const;
 };
 

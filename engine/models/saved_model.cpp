@@ -97,30 +97,29 @@ Settings storageOf(const Tensor& tensor) {
   return format != nullptr && format->bits == 16 ? Settings{.format = format} : Settings();
 }
 
-std::vector<float> valuesAfter(const RecipeSteps& steps, const WeightFile& file, Parts& parts,
-                               const Parameter& weight) {
+std::vector<float> valuesAfter(const RecipeSteps& steps, const WeightFile& file,
+                               NetworkContext& net, const Parameter& weight) {
   std::vector<float> stored = file.loadPrepared(weight.name, weight.extents, {.steps = steps});
   return !stored.empty()
              ? std::move(stored)
-             : valuesAfterSteps(steps, weight.name, Role::Weight, parts.compute(),
-                                parts.compute().read(weight.values), weight.extents.columns);
+             : valuesAfterSteps(steps, weight.name, Role::Weight, net.compute(),
+                                net.compute().read(weight.values), weight.extents.columns);
 }
 
-std::vector<float> adaptedValues(Parts& parts, const LayerEntry& layer) {
-  Compute& compute = parts.compute();
+std::vector<float> adaptedValues(NetworkContext& net, const LayerEntry& layer) {
+  Compute& compute = net.compute();
   const Array values = compute.array(layer.weight->extents);
-  compute.run(
-      op::Decode{.operand = parts.operandsOf(layer).byColumns.view(), .out = values.floats()},
-      {values.count()});
+  compute.run(op::Decode{.operand = net.operandsOf(layer).byColumns.view(), .out = values.floats()},
+              {values.count()});
   multiply(compute, {layer.loraB->values}, byRows(layer.loraA->values), {values});
   return compute.read(values);
 }
 
-const LayerEntry* layerOwning(const Parameter& parameter, const Parts& parts) {
-  const auto found = std::ranges::find_if(parts.layers(), [&](const LayerEntry& layer) {
+const LayerEntry* layerOwning(const Parameter& parameter, const NetworkContext& net) {
+  const auto found = std::ranges::find_if(net.layers(), [&](const LayerEntry& layer) {
     return layer.weight == &parameter && !layer.tied;
   });
-  return found != parts.layers().end() ? &*found : nullptr;
+  return found != net.layers().end() ? &*found : nullptr;
 }
 
 }  // namespace
@@ -128,14 +127,14 @@ const LayerEntry* layerOwning(const Parameter& parameter, const Parts& parts) {
 void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& folder,
                         const Job& job) {
   const WeightFile& file = *model.model().weights;
-  Parts& parts = model.parts();
+  NetworkContext& net = model.net();
   Dataset tensors;
   Recipe storage = recipeNamed("fp32");
-  for (const Parameter& parameter : parts.parameters()) {
-    const LayerEntry* layer = layerOwning(parameter, parts);
+  for (const Parameter& parameter : net.parameters()) {
+    const LayerEntry* layer = layerOwning(parameter, net);
     const RecipeSteps steps = layer != nullptr ? recipe.stepsFor(parameter.name) : RecipeSteps();
-    tensors.tensors.push_back(file.asStored(parameter, [&file, &parts, &parameter, steps] {
-      return valuesAfter(steps, file, parts, parameter);
+    tensors.tensors.push_back(file.asStored(parameter, [&file, &net, &parameter, steps] {
+      return valuesAfter(steps, file, net, parameter);
     }));
     Settings settings = layer != nullptr
                             ? settingsOf(quantizationAt(recipe, model.site(layer->weightSite)))
@@ -152,17 +151,17 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
                    folder, job);
 }
 
-void saveTrainedModel(const PretrainedModel& source, Parts& parts, const Recipe& recipe,
+void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const Recipe& recipe,
                       const Path& folder, const Job& job) {
   Dataset tensors;
-  for (const Parameter& parameter : parts.parameters()) {
+  for (const Parameter& parameter : net.parameters()) {
     if (source.weights->find(parameter.name) == nullptr) {
       continue;  // This parameter is one of a LoRA adapter's two matrices.
     }
-    const LayerEntry* layer = layerOwning(parameter, parts);
-    tensors.tensors.push_back(source.weights->asStored(parameter, [&parts, &parameter, layer] {
+    const LayerEntry* layer = layerOwning(parameter, net);
+    tensors.tensors.push_back(source.weights->asStored(parameter, [&net, &parameter, layer] {
       const bool adapted = layer != nullptr && layer->loraA != nullptr;
-      return adapted ? adaptedValues(parts, *layer) : parts.compute().read(parameter.values);
+      return adapted ? adaptedValues(net, *layer) : net.compute().read(parameter.values);
     }));
   }
   writeModelFolder(source, OutputKind::FineTunedModel, std::move(tensors), recipeNamed("fp32"),

@@ -12,7 +12,7 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
                         const Job& job);
 
 /// Saves the parameters in FP32, with each adapter merged into the weights that it ran on.
-void saveTrainedModel(const PretrainedModel& source, Parts& parts, const Recipe& recipe,
+void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const Recipe& recipe,
                       const Path& folder, const Job& job);
 
 }  // namespace taper

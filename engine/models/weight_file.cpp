@@ -135,18 +135,18 @@ Tensor WeightFile::asStored(const Parameter& parameter,
   return tensor;
 }
 
-void WeightFile::requireAllUsed(Parts& parts, const Job& job) const {
+void WeightFile::requireAllUsed(NetworkContext& net, const Job& job) const {
   std::set<std::string> used;
-  for (const Parameter& parameter : parts.parameters()) {
+  for (const Parameter& parameter : net.parameters()) {
     used.insert(parameter.name);
     for (const StepKind* kind : stepKinds()) {
       used.insert(stepNameOf(parameter.name, *kind));
     }
   }
-  for (const LayerEntry& layer : parts.layers()) {
+  for (const LayerEntry& layer : net.layers()) {
     const std::string name = layer.name + ".weight";
     if (layer.tied && used.insert(name).second && find(name) != nullptr &&
-        load(name, layer.weight->extents, job) != parts.compute().read(layer.weight->values)) {
+        load(name, layer.weight->extents, job) != net.compute().read(layer.weight->values)) {
       refuse(folder_, fmt::format("config.json ties {} to {}, but their values differ", name,
                                   layer.weight->name));
     }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "datasets/tensor/tensor.h"
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 
 namespace taper {
 
@@ -33,7 +33,7 @@ public:
   Tensor asStored(const Parameter& parameter, std::function<std::vector<float>()> values) const;
 
   /// Throws InputError if the file has a tensor that the network does not use.
-  void requireAllUsed(Parts& parts, const Job& job) const;
+  void requireAllUsed(NetworkContext& net, const Job& job) const;
 
 private:
   bool isTransposed(const Tensor& tensor) const;

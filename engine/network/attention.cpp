@@ -17,12 +17,12 @@ std::array<std::size_t, 6> addAttentionSites(Sites& sites, const std::string& na
   return indices;
 }
 
-std::vector<Linear> projectionsOf(Parts& parts, const std::string& name,
+std::vector<Linear> projectionsOf(NetworkContext& net, const std::string& name,
                                   const TransformerShape& shape) {
   std::vector<Linear> layers;
   for (const std::size_t outputs : shape.projectionWidths()) {
     layers.emplace_back(
-        parts, name + shape.names.projections[layers.size()],
+        net, name + shape.names.projections[layers.size()],
         LinearShape{
             .inputs = shape.width(), .outputs = outputs, .biased = shape.biasedProjections});
   }
@@ -79,15 +79,15 @@ std::array<SiteId, 6> attentionSites(const std::string& name) {
           site("grad_scores", Role::OutputGradient)};
 }
 
-Attention::Attention(Parts& parts, const std::string& name, const TransformerShape& shape)
-    : parts_(&parts),
+Attention::Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape)
+    : net_(&net),
       heads_(shape.heads),
       keyHeads_(shape.kvHeads),
       headSize_(shape.headSize),
       projectionWidths_(shape.projectionWidths()),
-      projections_(projectionsOf(parts, name, shape)),
-      sites_(addAttentionSites(parts.sites(), name)),
-      out_(parts, name + shape.names.out,
+      projections_(projectionsOf(net, name, shape)),
+      sites_(addAttentionSites(net.sites(), name)),
+      out_(net, name + shape.names.out,
            {.inputs = heads_ * headSize_, .outputs = shape.width(), .biased = shape.biasedOutput}) {
 }
 
@@ -116,14 +116,14 @@ float Attention::scoreFactor() const {
 }
 
 Array Attention::allocateFor(Operator tensor, const Extents& extents) {
-  const OperandPlan plan = parts_->sites().planOf(sites_.at(tensor));
+  const OperandPlan plan = net_->sites().planOf(sites_.at(tensor));
   // The probabilities are saved as well as their codes, so those are narrow too.
   const bool narrow = tensor == Softmax ? plan.elementSize < kFloatSize : plan.isPlain(kBf16Size);
-  return parts_->compute().array(extents, narrow ? kBf16Size : kFloatSize);
+  return net_->compute().array(extents, narrow ? kBf16Size : kFloatSize);
 }
 
 Operands Attention::quantize(Operator tensor, const Array& values) {
-  return parts_->sites().quantize(sites_.at(tensor), {values});
+  return net_->sites().quantize(sites_.at(tensor), {values});
 }
 
 Attention::HeadColumns Attention::columnsOf(Operator tensor,
@@ -140,7 +140,7 @@ Attention::HeadColumns Attention::columnsOf(Operator tensor,
 void Attention::moveHeads(const HeadColumns& columns, const Array& heads, bool toHeads) {
   const Extents& tokens = columns.tokens.extents;
   const std::size_t width = columns.heads * headSize_;
-  parts_->compute().run(
+  net_->compute().run(
       op::MoveHeads{columns.tokens.values(), columns.first, tokens.columns, heads.values(),
                     columns.heads, sequences_.length, toHeads, heads_ / columns.heads},
       {tokens.rows * width, width});
@@ -160,9 +160,9 @@ void Attention::rotate(const std::vector<Array>& projected, float direction) {
   }
   for (const Operator tensor : {Query, Key}) {
     const Array& tokens = projected.at(tensor);
-    parts_->compute().run(op::Rotate{tokens.floats(), headSize_, sequences_.cosines.floats(),
-                                     sequences_.sines.floats(), direction},
-                          Rows::of(tokens));
+    net_->compute().run(op::Rotate{tokens.floats(), headSize_, sequences_.cosines.floats(),
+                                   sequences_.sines.floats(), direction},
+                        Rows::of(tokens));
   }
 }
 
@@ -171,11 +171,11 @@ Array Attention::softmax(const Array& scores) {
   const Extents ofSequence{heads_ * length, length};
   for (std::size_t row = 0; sequences_.keyBiases && row < sequences_.keyBiases.extents.rows;
        ++row) {
-    parts_->add(scores.part(row * ofSequence.count(), ofSequence),
-                sequences_.keyBiases.part(row * length, {1, length}));
+    net_->add(scores.part(row * ofSequence.count(), ofSequence),
+              sequences_.keyBiases.part(row * length, {1, length}));
   }
   const Array probabilities = allocateFor(Softmax, scores.extents);
-  parts_->compute().run(
+  net_->compute().run(
       op::Softmax{scores.floats(), scores.extents.rows, scoreFactor(), probabilities.values()},
       Rows::of(scores));
   return probabilities;
@@ -184,19 +184,19 @@ Array Attention::softmax(const Array& scores) {
 // Bands serve only plain forward passes: scales and the backward pass need all the probabilities.
 bool Attention::goesInBands(const Extents& queries) const {
   const auto isPlain = [this](Operator tensor) {
-    const OperandPlan plan = parts_->sites().planOf(sites_.at(tensor));
+    const OperandPlan plan = net_->sites().planOf(sites_.at(tensor));
     return plan == OperandPlan::plain(plan.elementSize);
   };
-  return !parts_->saves() && !sequences_.keyBiases &&
+  return !net_->saves() && !sequences_.keyBiases &&
          std::ranges::all_of(std::array{Query, Key, Value, Softmax}, isPlain) &&
          queries.rows > kBandQueries &&
-         queries.allRows() * queries.rows > parts_->compute().bandSize();
+         queries.allRows() * queries.rows > net_->compute().bandSize();
 }
 
 // A band of one head's queries needs no later key. That saves up to half of the work, and its
 // scores stay in the cache.
 Array Attention::attendInBands(const Array& queries, const Array& keys, const Array& values) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const std::size_t length = sequences_.length;
   const std::size_t bandRows = std::max(kBandQueries, compute.bandSize() / length);
   const Array mixed = compute.array(queries.extents);
@@ -222,7 +222,7 @@ Array Attention::attendInBands(const Array& queries, const Array& keys, const Ar
 }
 
 Array Attention::attend(std::vector<Array> projected) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Extents tokens{projected.front().extents.rows, heads_ * headSize_};
   rotate(projected, 1);
   const Operands query = splitHeads(Query, columnsOf(Query, projected));
@@ -236,7 +236,7 @@ Array Attention::attend(std::vector<Array> projected) {
   } else {
     const Array probabilities = softmax(multiply(compute, query.byColumns, key.byColumns));
     const Operands weights = quantize(Softmax, probabilities);
-    if (parts_->saves()) {
+    if (net_->saves()) {
       saved_ = {query.byRows, key.byRows, value.byColumns, weights.byRows, probabilities};
     }
     mixed = multiply(compute, weights.byColumns, value.byRows);
@@ -247,7 +247,7 @@ Array Attention::attend(std::vector<Array> projected) {
 }
 
 std::vector<Array> Attention::attendBack(Array gradient) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Saved saved = std::exchange(saved_, {});
   const std::size_t tokens = gradient.extents.rows;
   const Operands ofOutput = splitHeads(OutputGradient, {std::exchange(gradient, {}), 0, heads_});

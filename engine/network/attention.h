@@ -23,7 +23,7 @@ struct Sequences {
 /// Causal self-attention over whole sequences. It saves its probabilities.
 class Attention {
 public:
-  Attention(Parts& parts, const std::string& name, const TransformerShape& shape);
+  Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape);
 
   Array forward(Array input, const Sequences& sequences, const Destination& destination);
   Array backward(Array gradient);
@@ -61,7 +61,7 @@ private:
   std::vector<Array> attendBack(Array gradient);
   float scoreFactor() const;
 
-  Parts* parts_;
+  NetworkContext* net_;
   std::size_t heads_;
   std::size_t keyHeads_;
   std::size_t headSize_;

@@ -3,11 +3,12 @@
 namespace taper {
 namespace {
 
-std::optional<Linear> gateOf(Parts& parts, const std::string& name, const FeedForwardShape& shape) {
+std::optional<Linear> gateOf(NetworkContext& net, const std::string& name,
+                             const FeedForwardShape& shape) {
   if (!shape.kind.gated) {
     return std::nullopt;
   }
-  return Linear(parts, name + shape.names.gate,
+  return Linear(net, name + shape.names.gate,
                 {shape.width, shape.hidden, shape.sigma, shape.biased, SiteKind::Ordinary,
                  shape.sharesInput});
 }
@@ -19,19 +20,20 @@ op::Combine productOf(const Array& first, const Array& second, const Array& out)
 
 }  // namespace
 
-FeedForward::FeedForward(Parts& parts, const std::string& name, const FeedForwardShape& shape)
-    : parts_(&parts),
+FeedForward::FeedForward(NetworkContext& net, const std::string& name,
+                         const FeedForwardShape& shape)
+    : net_(&net),
       activation_(shape.kind.activation),
       mode_(shape.mode),
       sharesInput_(shape.sharesInput || !shape.kind.gated),
-      gate_(gateOf(parts, name, shape)),
-      up_(parts, name + shape.names.up, {shape.width, shape.hidden, shape.sigma, shape.biased}),
-      down_(parts, name + shape.names.down,
+      gate_(gateOf(net, name, shape)),
+      up_(net, name + shape.names.up, {shape.width, shape.hidden, shape.sigma, shape.biased}),
+      down_(net, name + shape.names.down,
             {shape.hidden, shape.outputs, shape.sigma, shape.biased, SiteKind::Hidden}) {}
 
-Feed FeedForward::project(const Saved& saved) {
-  const Destination kept{.elementSize = parts_->sites().savedSize()};
-  Feed projected{up_.apply(saved.input.byColumns, kept), activation_};
+SiteInput FeedForward::project(const Saved& saved) {
+  const Destination kept{.elementSize = net_->sites().savedSize()};
+  SiteInput projected{up_.apply(saved.input.byColumns, kept), activation_};
   if (gate_) {
     projected.gate = gate_->apply(saved.gateInput.byColumns, kept);
   }
@@ -39,19 +41,19 @@ Feed FeedForward::project(const Saved& saved) {
 }
 
 Array FeedForward::activateUnfused(Saved& saved) {
-  const Feed& projected = saved.projected;
+  const SiteInput& projected = saved.projected;
   const std::size_t size = projected.values.elementSize;
   if (!gate_) {
-    return parts_->write(projected, size);
+    return net_->write(projected, size);
   }
-  saved.activatedGate = parts_->write({projected.gate, activation_}, size);
-  const Array hidden = parts_->compute().array(projected.values.extents, size);
-  parts_->compute().run(productOf(saved.activatedGate, projected.values, hidden), {hidden.count()});
+  saved.activatedGate = net_->write({projected.gate, activation_}, size);
+  const Array hidden = net_->compute().array(projected.values.extents, size);
+  net_->compute().run(productOf(saved.activatedGate, projected.values, hidden), {hidden.count()});
   return hidden;
 }
 
 Array FeedForward::forward(Array input, const Destination& destination) {
-  Sites& sites = parts_->sites();
+  Sites& sites = net_->sites();
   const bool recomputes = mode_ == FfnMode::Recompute;
   Saved saved;
   saved.input = sites.quantize(up_.inputSite(), {input});
@@ -59,27 +61,27 @@ Array FeedForward::forward(Array input, const Destination& destination) {
   input = {};
   saved.projected = project(saved);
   const Operands hidden = sites.quantize(
-      down_.inputSite(), mode_ == FfnMode::Unfused ? Feed{activateUnfused(saved)} : saved.projected,
-      recomputes);
+      down_.inputSite(),
+      mode_ == FfnMode::Unfused ? SiteInput{activateUnfused(saved)} : saved.projected, recomputes);
   saved.hidden = hidden.byRows;
   if (recomputes) {
     saved.projected = {};
   } else {
     saved.input.byColumns = saved.gateInput.byColumns = {};
   }
-  saved_ = parts_->saves() ? std::move(saved) : Saved();
+  saved_ = net_->saves() ? std::move(saved) : Saved();
   return down_.apply(hidden.byColumns, destination);
 }
 
-Array FeedForward::activateBack(const Array& gradient, const Feed& projected,
+Array FeedForward::activateBack(const Array& gradient, const SiteInput& projected,
                                 const Array& activatedGate) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Rows rows{gradient.count()};
   const Array ofGate = gate_ ? compute.array(gradient.extents) : Array();
   if (activatedGate) {
     compute.run(productOf(gradient, projected.values, ofGate), rows);
     compute.run(productOf(gradient, activatedGate, gradient), rows);
-    compute.run(op::ActivateBack{Feed{projected.gate, activation_}.source(), ofGate.floats()},
+    compute.run(op::ActivateBack{SiteInput{projected.gate, activation_}.source(), ofGate.floats()},
                 rows);
   } else {
     compute.run(op::ActivateBack{projected.source(), gradient.floats(), ofGate.floats()}, rows);
@@ -91,14 +93,16 @@ Array FeedForward::backward(Array gradient) {
   Saved saved = std::exchange(saved_, {});
   if (mode_ == FfnMode::Recompute) {
     saved.projected = project(saved);
-    saved.hidden = parts_->sites().complete(down_.inputSite(), saved.projected, saved.hidden);
+    saved.hidden = net_->sites().complete(down_.inputSite(), saved.projected, saved.hidden);
   }
-  Array ofUp = down_.inputGradient(down_.learn(std::move(gradient), std::move(saved.hidden)));
+  Array ofUp =
+      down_.inputGradient(down_.backwardToWeights(std::move(gradient), std::move(saved.hidden)));
   Array ofGate = activateBack(ofUp, std::exchange(saved.projected, {}),
                               std::exchange(saved.activatedGate, {}));
-  const Array ofInput = up_.inputGradient(up_.learn(std::move(ofUp), saved.input.byRows));
-  return gate_ ? gate_->inputGradient(gate_->learn(std::move(ofGate), saved.gateInput.byRows),
-                                      {ofInput})
+  const Array ofInput =
+      up_.inputGradient(up_.backwardToWeights(std::move(ofUp), saved.input.byRows));
+  return gate_ ? gate_->inputGradient(
+                     gate_->backwardToWeights(std::move(ofGate), saved.gateInput.byRows), {ofInput})
                : ofInput;
 }
 

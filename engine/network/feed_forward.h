@@ -7,7 +7,7 @@ namespace taper {
 
 class FeedForward {
 public:
-  FeedForward(Parts& parts, const std::string& name, const FeedForwardShape& shape);
+  FeedForward(NetworkContext& net, const std::string& name, const FeedForwardShape& shape);
 
   /// Do not call this between a forward pass and its backward pass.
   void setMode(FfnMode mode) { mode_ = mode; }
@@ -19,17 +19,17 @@ private:
   struct Saved {
     Operands input;
     Operands gateInput;
-    Feed projected;
+    SiteInput projected;
     Array activatedGate;  ///< Saved only in the unfused mode.
     Operand hidden;
   };
 
-  Feed project(const Saved& saved);
+  SiteInput project(const Saved& saved);
   Array activateUnfused(Saved& saved);
   /// Turns the hidden values' gradient into the up product's, and returns the gate's.
-  Array activateBack(const Array& gradient, const Feed& projected, const Array& activatedGate);
+  Array activateBack(const Array& gradient, const SiteInput& projected, const Array& activatedGate);
 
-  Parts* parts_;
+  NetworkContext* net_;
   Activation activation_;
   FfnMode mode_;
   bool sharesInput_;

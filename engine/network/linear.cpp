@@ -13,66 +13,66 @@ Array multiply(Compute& compute, const Operand& first, const Operand& second,
   return out;
 }
 
-Linear::Linear(Parts& parts, const std::string& name, const LinearShape& shape)
-    : parts_(&parts), entry_{name, shape.kind, shape.tied, shape.tied != nullptr} {
-  Sites& sites = parts.sites();
+Linear::Linear(NetworkContext& net, const std::string& name, const LinearShape& shape)
+    : net_(&net), entry_{name, shape.kind, shape.tied, shape.tied != nullptr} {
+  Sites& sites = net.sites();
   entry_.weightSite = sites.add(SiteId::of(name, Role::Weight, shape.kind));
   entry_.gradientSite = sites.add(SiteId::of(name, Role::OutputGradient, shape.kind));
   if (!entry_.tied) {
-    parts.addWeights(entry_, {shape.outputs, shape.inputs}, shape.sigma);
+    net.addWeights(entry_, {shape.outputs, shape.inputs}, shape.sigma);
   }
   if (!shape.sharesInput) {
     entry_.inputSite = sites.add(SiteId::of(name, Role::Activation, shape.kind));
   }
   entry_.weight->gradientSite = sites.add(SiteId::of(name, Role::WeightGradient));
   if (shape.biased) {
-    bias_ = &parts.addConstant(name + ".bias", shape.outputs, 0);
+    bias_ = &net.addConstant(name + ".bias", shape.outputs, 0);
   }
-  parts.layers().push_back(entry_);
+  net.layers().push_back(entry_);
 }
 
-Array Linear::forward(Feed input, const Destination& destination) {
-  const Operands operands = parts_->sites().quantize(inputSite(), std::exchange(input, {}));
-  if (parts_->saves()) {
+Array Linear::forward(SiteInput input, const Destination& destination) {
+  const Operands operands = net_->sites().quantize(inputSite(), std::exchange(input, {}));
+  if (net_->saves()) {
     input_ = operands.byRows;
   }
   return apply(operands.byColumns, destination);
 }
 
 Array Linear::backward(Array gradient, const Destination& destination) {
-  const Operand ofOutput = learn(std::move(gradient), std::exchange(input_, {}));
+  const Operand ofOutput = backwardToWeights(std::move(gradient), std::exchange(input_, {}));
   return inputGradient(ofOutput, destination);
 }
 
 Array Linear::apply(const Operand& input, const Destination& destination) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const bool adapted = entry_.loraA != nullptr;
   // The adapter's product is added to the result, and only FP32 can be added to.
-  const Array out = multiply(compute, input, parts_->operandsOf(entry_).byColumns,
+  const Array out = multiply(compute, input, net_->operandsOf(entry_).byColumns,
                              adapted ? Destination{destination.total} : destination);
   if (adapted) {
     const Array lowRank = multiply(compute, input, {entry_.loraA->values});
     multiply(compute, {lowRank}, {entry_.loraB->values}, {out});
-    lowRank_ = parts_->saves() ? lowRank : Array();
+    lowRank_ = net_->saves() ? lowRank : Array();
   }
   if (bias_ != nullptr) {
-    parts_->add(out, bias_->values);
+    net_->add(out, bias_->values);
   }
   const bool narrows = !destination.total && out.elementSize != destination.elementSize;
-  return narrows ? parts_->write({out}, destination.elementSize) : out;
+  return narrows ? net_->write({out}, destination.elementSize) : out;
 }
 
-Operand Linear::learn(Array gradient, Operand input) {
-  Compute& compute = parts_->compute();
+Operand Linear::backwardToWeights(Array gradient, Operand input) {
+  Compute& compute = net_->compute();
   const auto giveGradient = [&](Parameter& parameter, const Operand& first, const Operand& second) {
     if (parameter.gradient) {
       compute.multiply(first, second, parameter.gradient, parameter.addsGradient());
     }
   };
   if (bias_ != nullptr) {
-    parts_->sumInto(*bias_, gradient);
+    net_->sumInto(*bias_, gradient);
   }
-  const Operands ofOutput = parts_->sites().quantize(entry_.gradientSite, {std::move(gradient)});
+  const Operands ofOutput = net_->sites().quantize(entry_.gradientSite, {std::move(gradient)});
   if (entry_.loraA != nullptr) {
     giveGradient(*entry_.loraB, ofOutput.byRows, byRows(lowRank_));
     lowRank_ = multiply(compute, ofOutput.byColumns, byRows(entry_.loraB->values));
@@ -83,7 +83,7 @@ Operand Linear::learn(Array gradient, Operand input) {
 }
 
 Array Linear::inputGradient(const Operand& gradient, const Destination& destination) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Array out = multiply(compute, gradient, entry_.weight->operands.byRows, destination);
   if (entry_.loraA != nullptr) {
     multiply(compute, {std::exchange(lowRank_, {})}, byRows(entry_.loraA->values), {out});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 
 namespace taper {
 
@@ -23,10 +23,10 @@ struct Destination {
 /// A linear layer whose forward product and two backward products take quantized operands.
 class Linear {
 public:
-  Linear(Parts& parts, const std::string& name, const LinearShape& shape);
+  Linear(NetworkContext& net, const std::string& name, const LinearShape& shape);
 
   /// `forward` saves the input's codes, and `backward` uses them.
-  Array forward(Feed input, const Destination& destination = {});
+  Array forward(SiteInput input, const Destination& destination = {});
   Array backward(Array gradient, const Destination& destination = {});
 
   // These are the parts of `forward` and `backward`, for layers that save something else.
@@ -34,11 +34,11 @@ public:
   std::size_t inputSite() const { return entry_.inputSite; }
   Array apply(const Operand& input, const Destination& destination = {});
   /// Computes the parameters' gradients. Returns the quantized `gradient`, for `inputGradient`.
-  Operand learn(Array gradient, Operand input);
+  Operand backwardToWeights(Array gradient, Operand input);
   Array inputGradient(const Operand& gradient, const Destination& destination = {});
 
 private:
-  Parts* parts_;
+  NetworkContext* net_;
   LayerEntry entry_;
   Parameter* bias_ = nullptr;
   Operand input_;

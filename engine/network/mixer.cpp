@@ -15,14 +15,14 @@ Array inRowsOf(std::size_t width, const Array& values) {
 /// Multiplies values by the softmax of a linear layer's output for those values.
 class Gate {
 public:
-  Gate(Parts& parts, const std::string& name, std::size_t size)
-      : parts_(&parts), linear_(parts, name, {.inputs = size, .outputs = size, .biased = true}) {}
+  Gate(NetworkContext& net, const std::string& name, std::size_t size)
+      : net_(&net), linear_(net, name, {.inputs = size, .outputs = size, .biased = true}) {}
 
   Array forward(const Array& values) {
     const Array shares = linear_.forward({values});
-    parts_->compute().run(op::Softmax{.scores = shares.floats(), .out = shares.values()},
-                          Rows::of(shares));
-    if (parts_->saves()) {
+    net_->compute().run(op::Softmax{.scores = shares.floats(), .out = shares.values()},
+                        Rows::of(shares));
+    if (net_->saves()) {
       values_ = values;
       shares_ = shares;
     }
@@ -32,20 +32,20 @@ public:
   Array backward(const Array& gradient) {
     const Array shares = std::exchange(shares_, {});
     const Array ofScores = product(gradient, std::exchange(values_, {}));
-    parts_->compute().run(op::SoftmaxBack{ofScores.floats(), shares.values(), 1, ofScores.values()},
-                          Rows::of(ofScores));
+    net_->compute().run(op::SoftmaxBack{ofScores.floats(), shares.values(), 1, ofScores.values()},
+                        Rows::of(ofScores));
     return linear_.backward(ofScores, {product(gradient, shares)});
   }
 
 private:
   Array product(const Array& first, const Array& second) const {
-    const Array out = parts_->compute().array(first.extents);
-    parts_->compute().run(op::Combine{first.values(), second.values(), out.values(), 1, 1, true},
-                          {out.count()});
+    const Array out = net_->compute().array(first.extents);
+    net_->compute().run(op::Combine{first.values(), second.values(), out.values(), 1, 1, true},
+                        {out.count()});
     return out;
   }
 
-  Parts* parts_;
+  NetworkContext* net_;
   Linear linear_;
   Array values_;
   Array shares_;
@@ -55,23 +55,23 @@ private:
 /// adds to the residual stream in place, and in the backward pass to the stream's gradient.
 class Mixing {
 public:
-  Mixing(Parts& parts, const std::string& name, const MixerShape& shape,
+  Mixing(NetworkContext& net, const std::string& name, const MixerShape& shape,
          const MixerLayerShape& layer, bool acrossPatches)
-      : parts_(&parts),
+      : net_(&net),
         patches_(layer.patches),
         width_(layer.width),
         acrossPatches_(acrossPatches),
-        norm_(parts, name + ".norm.norm", width_, {.biased = true, .epsilon = shape.normEpsilon}),
-        mlp_(parts, name + ".mlp", shape.mlp(acrossPatches ? patches_ : width_)) {
+        norm_(net, name + ".norm.norm", width_, {.biased = true, .epsilon = shape.normEpsilon}),
+        mlp_(net, name + ".mlp", shape.mlp(acrossPatches ? patches_ : width_)) {
     if (shape.gated) {
-      gate_.emplace(parts, name + ".gating_block.attn_layer", acrossPatches ? patches_ : width_);
+      gate_.emplace(net, name + ".gating_block.attn_layer", acrossPatches ? patches_ : width_);
     }
   }
 
   void forward(const Array& stream) {
     const Array rows = inRowsOf(width_, stream);
     const Array mixed = mlp_.forward(turned(norm_.forward(rows), patches_));
-    parts_->add(rows, turned(gate_ ? gate_->forward(mixed) : mixed, width_));
+    net_->add(rows, turned(gate_ ? gate_->forward(mixed) : mixed, width_));
   }
 
   void backward(const Array& gradient) {
@@ -86,13 +86,13 @@ private:
     if (!acrossPatches_) {
       return values;
     }
-    const Array out = parts_->compute().array({values.count() / rows, rows});
-    parts_->compute().run(op::Transpose{values.floats(), values.extents.columns, out.floats()},
-                          Rows::of(out));
+    const Array out = net_->compute().array({values.count() / rows, rows});
+    net_->compute().run(op::Transpose{values.floats(), values.extents.columns, out.floats()},
+                        Rows::of(out));
     return out;
   }
 
-  Parts* parts_;
+  NetworkContext* net_;
   std::size_t patches_;
   std::size_t width_;
   bool acrossPatches_;
@@ -101,36 +101,36 @@ private:
   std::optional<Gate> gate_;
 };
 
-std::vector<Mixing> mixingsOf(Parts& parts, const MixerShape& shape,
+std::vector<Mixing> mixingsOf(NetworkContext& net, const MixerShape& shape,
                               const std::vector<MixerLayerShape>& layers) {
   std::vector<Mixing> mixings;
   for (const MixerLayerShape& layer : layers) {
-    mixings.emplace_back(parts, layer.name + ".patch_mixer", shape, layer, true);
-    mixings.emplace_back(parts, layer.name + ".feature_mixer", shape, layer, false);
+    mixings.emplace_back(net, layer.name + ".patch_mixer", shape, layer, true);
+    mixings.emplace_back(net, layer.name + ".feature_mixer", shape, layer, false);
   }
   return mixings;
 }
 
-std::optional<Linear> decoderAdapterOf(Parts& parts, const MixerShape& shape) {
+std::optional<Linear> decoderAdapterOf(NetworkContext& net, const MixerShape& shape) {
   if (shape.decoderWidth == shape.width) {
     return std::nullopt;
   }
-  return Linear(parts, "decoder.adapter",
+  return Linear(net, "decoder.adapter",
                 {.inputs = shape.width, .outputs = shape.decoderWidth, .biased = true});
 }
 
 /// The mixer's stages are the patching, each mixing of the encoder, the decoder, and the head.
 class Mixer final : public StagedNetwork {
 public:
-  Mixer(Parts& parts, const MixerShape& shape)
-      : parts_(&parts),
+  Mixer(NetworkContext& net, const MixerShape& shape)
+      : net_(&net),
         shape_(shape),
-        patcher_(parts, "backbone.encoder.patcher",
+        patcher_(net, "backbone.encoder.patcher",
                  {.inputs = shape.patchLength, .outputs = shape.width, .biased = true}),
-        encoder_(mixingsOf(parts, shape, shape.encoder)),
-        adapter_(decoderAdapterOf(parts, shape)),
-        decoder_(mixingsOf(parts, shape, shape.decoder)),
-        head_(parts, "head.base_forecast_block",
+        encoder_(mixingsOf(net, shape, shape.encoder)),
+        adapter_(decoderAdapterOf(net, shape)),
+        decoder_(mixingsOf(net, shape, shape.decoder)),
+        head_(net, "head.base_forecast_block",
               {.inputs = shape.patches() * shape.decoderWidth,
                .outputs = shape.horizon,
                .biased = true,
@@ -156,15 +156,15 @@ public:
     const Array forecast =
         head_.forward({inRowsOf(shape_.patches() * shape_.decoderWidth, stream)});
     standardize(input);  // The first stage may have seen other input since.
-    parts_->compute().run(
+    net_->compute().run(
         op::Denormalize{forecast.floats(), inverseDeviations_.floats(), means_.floats()},
         Rows::of(forecast));
     return forecast;
   }
 
   void backward(Array gradient) override {
-    parts_->compute().run(op::Denormalize{gradient.floats(), inverseDeviations_.floats()},
-                          Rows::of(gradient));
+    net_->compute().run(op::Denormalize{gradient.floats(), inverseDeviations_.floats()},
+                        Rows::of(gradient));
     Array ofStream = inRowsOf(shape_.decoderWidth, head_.backward(std::move(gradient)));
     for (Mixing& mixing : std::views::reverse(decoder_)) {
       mixing.backward(ofStream);
@@ -179,7 +179,7 @@ public:
 private:
   /// Standardizes each series, and keeps the means and inverse deviations that undo that.
   Array standardize(const Array& series) {
-    Compute& compute = parts_->compute();
+    Compute& compute = net_->compute();
     const Array out = compute.array(series.extents);
     inverseDeviations_ = compute.array({1, series.extents.rows});
     means_ = compute.array({1, series.extents.rows});
@@ -192,7 +192,7 @@ private:
     return out;
   }
 
-  Parts* parts_;
+  NetworkContext* net_;
   MixerShape shape_;
   Linear patcher_;
   std::vector<Mixing> encoder_;
@@ -205,8 +205,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<StagedNetwork> makeMixer(Parts& parts, const MixerShape& shape) {
-  return std::make_unique<Mixer>(parts, shape);
+std::unique_ptr<StagedNetwork> makeMixer(NetworkContext& net, const MixerShape& shape) {
+  return std::make_unique<Mixer>(net, shape);
 }
 
 }  // namespace taper

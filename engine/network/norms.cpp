@@ -2,17 +2,17 @@
 
 namespace taper {
 
-LayerNorm::LayerNorm(Parts& parts, const std::string& name, std::size_t width,
+LayerNorm::LayerNorm(NetworkContext& net, const std::string& name, std::size_t width,
                      const NormShape& shape)
-    : parts_(&parts),
+    : net_(&net),
       shape_(shape),
-      gain_(&parts.addConstant(name + ".weight", width, 1)),
-      bias_(shape.biased ? &parts.addConstant(name + ".bias", width, 0) : nullptr) {}
+      gain_(&net.addConstant(name + ".weight", width, 1)),
+      bias_(shape.biased ? &net.addConstant(name + ".bias", width, 0) : nullptr) {}
 
 Array LayerNorm::forward(const Array& input) {
-  Compute& compute = parts_->compute();
-  if (parts_->saves()) {
-    normalized_ = compute.array(input.extents, parts_->sites().savedSize());
+  Compute& compute = net_->compute();
+  if (net_->saves()) {
+    normalized_ = compute.array(input.extents, net_->sites().savedSize());
     inverseDeviations_ = compute.array({1, input.extents.rows});
   }
   const Array out = compute.array(input.extents);
@@ -26,42 +26,43 @@ Array LayerNorm::forward(const Array& input) {
 void LayerNorm::backward(const Array& gradient, const Array& total) {
   const Array normalized = std::exchange(normalized_, {});
   const Array inverseDeviations = std::exchange(inverseDeviations_, {});
-  parts_->sumInto(*gain_, gradient, normalized);
+  net_->sumInto(*gain_, gradient, normalized);
   if (bias_ != nullptr) {
-    parts_->sumInto(*bias_, gradient);
+    net_->sumInto(*bias_, gradient);
   }
-  parts_->compute().run(
+  net_->compute().run(
       op::NormalizeBack{gradient.floats(), gain_->values.floats(), normalized.values(),
                         inverseDeviations.floats(), total.floats(), shape_.centres},
       Rows::of(gradient));
 }
 
-BatchNorm::BatchNorm(Parts& parts, const std::string& name, std::size_t channels, float momentum)
-    : parts_(&parts),
+BatchNorm::BatchNorm(NetworkContext& net, const std::string& name, std::size_t channels,
+                     float momentum)
+    : net_(&net),
       momentum_(momentum),
-      gain_(&parts.addConstant(name + ".weight", channels, 1)),
-      bias_(&parts.addConstant(name + ".bias", channels, 0)),
-      runningMeans_(&parts.addConstant(name + ".running_mean", channels, 0, false)),
-      runningVariances_(&parts.addConstant(name + ".running_var", channels, 1, false)) {}
+      gain_(&net.addConstant(name + ".weight", channels, 1)),
+      bias_(&net.addConstant(name + ".bias", channels, 0)),
+      runningMeans_(&net.addConstant(name + ".running_mean", channels, 0, false)),
+      runningVariances_(&net.addConstant(name + ".running_var", channels, 1, false)) {}
 
 void BatchNorm::forward(const Array& values) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   Array means = runningMeans_->values;
   Array variances = runningVariances_->values;
-  if (parts_->saves()) {
+  if (net_->saves()) {
     const auto count = static_cast<float>(values.extents.rows);
     means = compute.array(means.extents);
     variances = variances_ = compute.array(means.extents);
-    normalized_ = compute.array(values.extents, parts_->sites().savedSize());
-    parts_->sumRows({values.values(), {}, {}, false, means.count(), 0, 1 / count, means.floats()});
-    parts_->sumRows({values.values(),
-                     {},
-                     means.floats(),
-                     true,
-                     means.count(),
-                     0,
-                     1 / count,
-                     variances.floats()});
+    normalized_ = compute.array(values.extents, net_->sites().savedSize());
+    net_->sumRows({values.values(), {}, {}, false, means.count(), 0, 1 / count, means.floats()});
+    net_->sumRows({values.values(),
+                   {},
+                   means.floats(),
+                   true,
+                   means.count(),
+                   0,
+                   1 / count,
+                   variances.floats()});
     follow(*runningMeans_, means, 1);
     follow(*runningVariances_, variances, count / std::max(count - 1, 1.0F));
   }
@@ -72,24 +73,24 @@ void BatchNorm::forward(const Array& values) {
 }
 
 void BatchNorm::follow(const Parameter& running, const Array& batch, float factor) {
-  if (parts_->sites().pass().kind == Pass::Kind::Training) {
+  if (net_->sites().pass().kind == Pass::Kind::Training) {
     const Values own = running.values.values();
-    parts_->compute().run(op::Combine{own, batch.values(), own, 1 - momentum_, momentum_ * factor},
-                          Rows::of(batch));
+    net_->compute().run(op::Combine{own, batch.values(), own, 1 - momentum_, momentum_ * factor},
+                        Rows::of(batch));
   }
 }
 
 void BatchNorm::backward(const Array& gradient) {
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Array normalized = std::exchange(normalized_, {});
   const Array variances = std::exchange(variances_, {});
   const auto sumsTimes = [&](const Array& factors, Parameter& parameter) {
     const Array sums = compute.array(variances.extents);
-    parts_->sumRows({.values = gradient.values(),
-                     .factors = factors.values(),
-                     .columns = sums.count(),
-                     .sums = sums.floats()});
-    parts_->sumInto(parameter, sums);
+    net_->sumRows({.values = gradient.values(),
+                   .factors = factors.values(),
+                   .columns = sums.count(),
+                   .sums = sums.floats()});
+    net_->sumInto(parameter, sums);
     return sums;
   };
   const Array sums = sumsTimes({}, *bias_);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 #include "engine/network/shapes.h"
 
 namespace taper {
@@ -8,14 +8,15 @@ namespace taper {
 /// Normalizes each row, as LayerNorm or as RMSNorm.
 class LayerNorm {
 public:
-  LayerNorm(Parts& parts, const std::string& name, std::size_t width, const NormShape& shape);
+  LayerNorm(NetworkContext& net, const std::string& name, std::size_t width,
+            const NormShape& shape);
 
   Array forward(const Array& input);
   /// Adds the input's gradient to `total`.
   void backward(const Array& gradient, const Array& total);
 
 private:
-  Parts* parts_;
+  NetworkContext* net_;
   NormShape shape_;
   Parameter* gain_;
   Parameter* bias_;
@@ -26,7 +27,7 @@ private:
 /// Normalizes in place. Validation uses running statistics, which move by `momentum` at each batch.
 class BatchNorm {
 public:
-  BatchNorm(Parts& parts, const std::string& name, std::size_t channels, float momentum);
+  BatchNorm(NetworkContext& net, const std::string& name, std::size_t channels, float momentum);
 
   void forward(const Array& values);
   void backward(const Array& gradient);
@@ -34,7 +35,7 @@ public:
 private:
   void follow(const Parameter& running, const Array& batch, float factor);
 
-  Parts* parts_;
+  NetworkContext* net_;
   float momentum_;
   Parameter* gain_;
   Parameter* bias_;

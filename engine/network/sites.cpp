@@ -7,12 +7,12 @@
 
 namespace taper {
 
-std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along) {
-  const Extents& extents = feed.values.extents;
+std::vector<float> laneMaxima(Compute& compute, const SiteInput& input, Summed along) {
+  const Extents& extents = input.values.extents;
   Operand lanes{.grid = gridOf(extents, along, 1, extents.count()), .summed = along};
   lanes.scales = compute.array({1, lanes.grid.tileCount()});
-  const Array reading = compute.arrayOf(std::vector<Reading>(1), {1, 1});
-  compute.findMaxima(feed.source(), {&lanes, 1}, reading.as<Reading>());
+  const Array statistics = compute.arrayOf(std::vector<SiteStatistics>(1), {1, 1});
+  compute.findMaxima(input.source(), {&lanes, 1}, statistics.as<SiteStatistics>());
   return compute.read(lanes.scales);
 }
 
@@ -28,7 +28,7 @@ void Sites::setRecipe(const Recipe& recipe, RecipeUse use) {
   std::ranges::transform(ids_, plans.begin(), [&](const SiteId& id) { return plan(recipe, id); });
   for (std::size_t site = 0; site < plans.size(); ++site) {
     if (std::exchange(states_[site].plan, plans[site]) != plans[site]) {
-      states_[site].memory = {};
+      states_[site].history = {};
       states_[site].stepConstants = {};
     }
   }
@@ -39,7 +39,7 @@ void Sites::setProtected(const std::string& layer, bool isProtected) {
   for (std::size_t site = 0; site < ids_.size(); ++site) {
     State& state = states_[site];
     if (ids_[site].layer == layer && std::exchange(state.isProtected, isProtected) != isProtected) {
-      state.memory = {};
+      state.history = {};
     }
   }
 }
@@ -68,12 +68,12 @@ std::size_t Sites::savedSize() const {
   return pass_.kind == Pass::Kind::Validation ? kFloatSize : savedSize_;
 }
 
-Feed Sites::prepared(std::size_t site, const Feed& feed) {
+SiteInput Sites::prepared(std::size_t site, const SiteInput& input) {
   const OperandPlan plan = planOf(site);
-  if (feed.isPrepared || (plan.steps.empty() && !plan.simulated)) {
-    return feed;
+  if (input.isPrepared || (plan.steps.empty() && !plan.simulated)) {
+    return input;
   }
-  const Array values = feed.written(*compute_);
+  const Array values = input.written(*compute_);
   const Extents& extents = values.extents;
   applySteps(plan.steps, ids_[site].name, ids_[site].role, *compute_, values,
              states_[site].stepConstants);
@@ -87,45 +87,45 @@ Feed Sites::prepared(std::size_t site, const Feed& feed) {
   return {values};
 }
 
-Operands Sites::quantize(std::size_t site, const Feed& given, bool postpones) {
-  if (pass_.onFeed) {
-    pass_.onFeed(site, given);
+Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpones) {
+  if (pass_.onInput) {
+    pass_.onInput(site, given);
   }
-  const Feed feed = prepared(site, given);
+  const SiteInput input = prepared(site, given);
   if (order_.size() < ids_.size() && std::ranges::count(order_, site) == 0) {
     order_.push_back(site);
   }
   Operands result;
   if (const OperandPlan plan = planOf(site); plan.format == nullptr) {
-    result.byColumns.elements = plainValues(site, feed);
+    result.byColumns.elements = plainValues(site, input);
     result.byRows = result.byColumns;
     // Protection watches the gradients of a layer that it has switched to BF16 too.
     if (pass_.readsAll || (states_[site].isProtected && pass_.kind != Pass::Kind::Validation)) {
-      compute_->findMaxima({result.byColumns.elements.values()}, {}, readingOf(site));
+      compute_->findMaxima({result.byColumns.elements.values()}, {}, statisticsOf(site));
     }
   } else {
-    std::vector<Operand> targets = scaledTargets(site, feed);
+    std::vector<Operand> targets = scaledTargets(site, input);
     const std::span<Operand> now = std::span(targets).first(postpones ? 1 : targets.size());
     for (Operand& target : now) {
-      target.elements = allocateFor(site, feed.values.extents, plan.elementSize);
+      target.elements = allocateFor(site, input.values.extents, plan.elementSize);
     }
-    encode(site, feed, now);
+    encode(site, input, now);
     result = {targets.front(), targets.back()};
   }
   result.byRows.summed = Summed::Rows;
   if (postpones) {
     result.byRows.elements = {};
   }
-  report(site, feed, result.byColumns);
+  report(site, input, result.byColumns);
   return result;
 }
 
-Operand Sites::complete(std::size_t site, const Feed& feed, Operand postponed) {
+Operand Sites::complete(std::size_t site, const SiteInput& input, Operand postponed) {
   if (postponed.format == nullptr) {
-    postponed.elements = plainValues(site, feed);
+    postponed.elements = plainValues(site, input);
   } else {
-    postponed.elements = allocateFor(site, feed.values.extents, planOf(site).elementSize);
-    encode(site, feed, {&postponed, 1});
+    postponed.elements = allocateFor(site, input.values.extents, planOf(site).elementSize);
+    encode(site, input, {&postponed, 1});
   }
   return postponed;
 }
@@ -135,19 +135,19 @@ Array Sites::allocateFor(std::size_t site, const Extents& extents, std::size_t e
   return compute_->array(extents, elementSize, use);
 }
 
-Array Sites::plainValues(std::size_t site, const Feed& feed) {
+Array Sites::plainValues(std::size_t site, const SiteInput& input) {
   const std::size_t size = planOf(site).elementSize;
-  if (!feed.activation && feed.values.elementSize == size) {
-    return feed.values;
+  if (!input.activation && input.values.elementSize == size) {
+    return input.values;
   }
-  const Array values = allocateFor(site, feed.values.extents, size);
-  compute_->run(op::Write{feed.source(), values.values()}, {values.count()});
+  const Array values = allocateFor(site, input.values.extents, size);
+  compute_->run(op::Write{input.source(), values.values()}, {values.count()});
   return values;
 }
 
-std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
+std::vector<Operand> Sites::scaledTargets(std::size_t site, const SiteInput& input) {
   const OperandPlan plan = planOf(site);
-  const Extents& extents = feed.values.extents;
+  const Extents& extents = input.values.extents;
   const bool infers = pass_.kind == Pass::Kind::Inference;
   const bool oneWay = infers && ids_[site].forward == Summed::Columns;
   std::vector<Operand> targets(oneWay || plan.servesBothWays(extents) ? 1 : 2);
@@ -162,7 +162,7 @@ std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
   }
   // Training watches the amax even where no scale follows it.
   if (!infers || plan.followsAmax()) {
-    compute_->findMaxima(feed.source(), targets, readingOf(site));
+    compute_->findMaxima(input.source(), targets, statisticsOf(site));
   } else if (plan.isScaled()) {
     compute_->clear(targets.front().scales);
   }
@@ -170,73 +170,73 @@ std::vector<Operand> Sites::scaledTargets(std::size_t site, const Feed& feed) {
     for (const Operand& target : targets) {
       chooseScales(site, target);
     }
-    states_[site].memory.seen += pass_.kind == Pass::Kind::Training ? 1 : 0;
+    states_[site].history.seen += pass_.kind == Pass::Kind::Training ? 1 : 0;
   }
   return targets;
 }
 
 void Sites::chooseScales(std::size_t site, const Operand& target) {
   const ScalePolicy& policy = states_[site].plan.policy;
-  Memory& memory = states_[site].memory;
-  Array& kept = memory.ofScales.at(static_cast<std::size_t>(target.summed));
+  ScaleHistory& history = states_[site].history;
+  Array& kept = history.ofScales.at(static_cast<std::size_t>(target.summed));
   const Extents wanted{target.scales.count(), policy.timing.memorySize()};
   if (kept.count() != wanted.count()) {
     kept = compute_->array(wanted, kFloatSize, Use::Scaling);
     compute_->clear(kept);
-    memory.seen = 0;
+    history.seen = 0;
   }
   Array used = kept;
-  if (kept && pass_.kind == Pass::Kind::Trial) {
+  if (kept && pass_.kind == Pass::Kind::DryRun) {
     used = compute_->array(wanted);
     compute_->run(op::Write{{kept.values()}, used.values()}, {used.count()});
   }
   compute_->run(
-      op::ChooseScales{target.scales.floats(), policy, {pass_.step, memory.seen}, used.floats()},
+      op::ChooseScales{target.scales.floats(), policy, {pass_.step, history.seen}, used.floats()},
       {target.scales.count(), 256});
 }
 
-void Sites::encode(std::size_t site, const Feed& feed, std::span<const Operand> targets) {
+void Sites::encode(std::size_t site, const SiteInput& input, std::span<const Operand> targets) {
   const OperandPlan& plan = states_[site].plan;
   RoundingRule rule = plan.rounding;
   if (rule.mode == Rounding::Stochastic) {
     rule.seed = mixBits(mixBits(rule.seed + pass_.seed) + static_cast<std::uint32_t>(site));
   }
-  compute_->encode(feed.source(), targets, Codec(*plan.format, rule), readingOf(site));
+  compute_->encode(input.source(), targets, Codec(*plan.format, rule), statisticsOf(site));
 }
 
-void Sites::report(std::size_t site, const Feed& feed, const Operand& operand) {
-  const Extents& extents = feed.values.extents;
+void Sites::report(std::size_t site, const SiteInput& input, const Operand& operand) {
+  const Extents& extents = input.values.extents;
   if (pass_.onTensor) {
-    pass_.onTensor(site, extents, compute_->read(feed.written(*compute_)));
+    pass_.onTensor(site, extents, compute_->read(input.written(*compute_)));
   }
   const bool isRounded =
-      !operand.isPlain(kFloatSize) && operand.elements.memory != feed.values.memory;
+      !operand.isPlain(kFloatSize) && operand.elements.memory != input.values.memory;
   if (pass_.onErrors && isRounded) {
     // The stride is odd, so that the samples do not keep to the same few columns.
     constexpr std::size_t kSamples = 4096;
     const std::size_t stride = extents.count() / kSamples | 1;
     const Array errors = compute_->array({1, extents.count() / stride});
-    compute_->run(op::Decode{operand.view(), feed.source(), stride, errors.floats()},
+    compute_->run(op::Decode{operand.view(), input.source(), stride, errors.floats()},
                   {errors.count()});
     pass_.onErrors(site, compute_->read(errors));
   }
 }
 
-std::span<Reading> Sites::readingOf(std::size_t site) {
-  if (!readings_) {
-    readings_ =
-        compute_->arrayOf(std::vector<Reading>(ids_.size()), {1, ids_.size()}, Use::Scaling);
+std::span<SiteStatistics> Sites::statisticsOf(std::size_t site) {
+  if (!statistics_) {
+    statistics_ =
+        compute_->arrayOf(std::vector<SiteStatistics>(ids_.size()), {1, ids_.size()}, Use::Scaling);
   }
-  return readings_.as<Reading>().subspan(site, 1);
+  return statistics_.as<SiteStatistics>().subspan(site, 1);
 }
 
-std::vector<Reading> Sites::takeReadings() {
-  if (!readings_) {
-    return std::vector<Reading>(ids_.size());
+std::vector<SiteStatistics> Sites::takeStatistics() {
+  if (!statistics_) {
+    return std::vector<SiteStatistics>(ids_.size());
   }
-  std::vector<Reading> readings = compute_->read<Reading>(readings_);
-  compute_->clear(readings_);
-  return readings;
+  std::vector<SiteStatistics> statistics = compute_->read<SiteStatistics>(statistics_);
+  compute_->clear(statistics_);
+  return statistics;
 }
 
 }  // namespace taper

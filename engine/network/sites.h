@@ -10,7 +10,7 @@
 namespace taper {
 
 /// A tensor on its way to a site. It keeps alive what its `Source` reads.
-struct Feed {
+struct SiteInput {
   Array values;
   std::optional<Activation> activation;
   Array gate;
@@ -29,7 +29,7 @@ struct Feed {
 };
 
 /// Returns the greatest finite magnitude in each row of a matrix, or else in each column.
-std::vector<float> laneMaxima(Compute& compute, const Feed& feed, Summed along);
+std::vector<float> laneMaxima(Compute& compute, const SiteInput& input, Summed along);
 
 /// A tensor as two operands, for sums over its columns and its rows. They often share elements.
 struct Operands {
@@ -39,11 +39,11 @@ struct Operands {
 
 /// The options of one pass through a network.
 struct Pass {
-  using OnFeed = std::function<void(std::size_t site, const Feed&)>;
+  using OnInput = std::function<void(std::size_t site, const SiteInput&)>;
 
   enum class Kind : std::uint8_t {
     Training,
-    Trial,       ///< Like training, but it changes no scale history or running statistics.
+    DryRun,      ///< Like training, but it changes no scale history or running statistics.
     Validation,  ///< Forward only, all in FP32 but for fixed sites.
     Inference,   ///< Forward only, under the recipe.
   };
@@ -51,25 +51,25 @@ struct Pass {
   Kind kind = Kind::Training;
   std::uint32_t step = 0;
   std::uint32_t seed = 0;  ///< The seed of stochastic rounding.
-  /// Whether plain tensors get readings too, which costs a pass over each.
+  /// Whether plain tensors get statistics too, which costs a pass over each.
   bool readsAll = false;
   /// If set, these are given each site's whole tensor, and the errors of a sample of its values.
   std::function<void(std::size_t site, const Extents&, std::vector<float>)> onTensor;
   std::function<void(std::size_t site, std::span<const float>)> onErrors;
   /// If set, this sees each tensor before its site does, and may still change the site's recipe.
-  OnFeed onFeed;
+  OnInput onInput;
   // These two serve padded batches of tokens. Each is empty, or has an entry for every token.
   std::vector<float> attentionMask;  ///< Zero for the padding, which no token attends to.
   std::vector<std::uint32_t> positions;
 
-  bool needsBackward() const { return kind == Kind::Training || kind == Kind::Trial; }
+  bool needsBackward() const { return kind == Kind::Training || kind == Kind::DryRun; }
 };
 
 /// Quantizes a network's tensors as a recipe says, and keeps the histories of their scales.
 class Sites {
 public:
   /// The scale history of one site, which a checkpoint saves.
-  struct Memory {
+  struct ScaleHistory {
     std::uint32_t seen = 0;
     std::array<Array, 2> ofScales;  ///< Indexed by `Summed`.
   };
@@ -86,7 +86,7 @@ public:
   void fix(std::size_t site) { states_[site].isFixed = true; }
   /// Switches a layer's quantized sites to BF16, or back. Either switch clears their histories.
   void setProtected(const std::string& layer, bool isProtected);
-  Memory& memoryOf(std::size_t site) { return states_[site].memory; }
+  ScaleHistory& historyOf(std::size_t site) { return states_[site].history; }
 
   void begin(Pass pass) { pass_ = std::move(pass); }
   const Pass& pass() const { return pass_; }
@@ -100,12 +100,12 @@ public:
 
   /// Quantizes a site's tensor. With `postpones`, `byRows` gets only its scales, and `complete`
   /// adds the elements. In inference, only the operand that the forward pass takes is usable.
-  Operands quantize(std::size_t site, const Feed& given, bool postpones = false);
+  Operands quantize(std::size_t site, const SiteInput& given, bool postpones = false);
   /// Encodes a postponed operand. It must be given the same values again, in the same pass.
-  Operand complete(std::size_t site, const Feed& feed, Operand postponed);
+  Operand complete(std::size_t site, const SiteInput& input, Operand postponed);
 
-  /// Returns each site's readings since the last call. It waits for the device.
-  std::vector<Reading> takeReadings();
+  /// Returns each site's statistics since the last call. It waits for the device.
+  std::vector<SiteStatistics> takeStatistics();
   /// Returns the sites in the order in which their tensors were first made.
   const std::vector<std::size_t>& order() const { return order_; }
 
@@ -114,19 +114,19 @@ private:
     OperandPlan plan;
     bool isProtected = false;
     bool isFixed = false;
-    Memory memory;
+    ScaleHistory history;
     std::vector<Array> stepConstants;  ///< See `applySteps`.
   };
 
-  /// Returns the feed after the plan's steps and its simulated quantization.
-  Feed prepared(std::size_t site, const Feed& feed);
+  /// Returns the input after the plan's steps and its simulated quantization.
+  SiteInput prepared(std::size_t site, const SiteInput& input);
   Array allocateFor(std::size_t site, const Extents& extents, std::size_t elementSize);
-  Array plainValues(std::size_t site, const Feed& feed);
-  std::vector<Operand> scaledTargets(std::size_t site, const Feed& feed);
+  Array plainValues(std::size_t site, const SiteInput& input);
+  std::vector<Operand> scaledTargets(std::size_t site, const SiteInput& input);
   void chooseScales(std::size_t site, const Operand& target);
-  void encode(std::size_t site, const Feed& feed, std::span<const Operand> targets);
-  void report(std::size_t site, const Feed& feed, const Operand& operand);
-  std::span<Reading> readingOf(std::size_t site);
+  void encode(std::size_t site, const SiteInput& input, std::span<const Operand> targets);
+  void report(std::size_t site, const SiteInput& input, const Operand& operand);
+  std::span<SiteStatistics> statisticsOf(std::size_t site);
 
   Compute* compute_;
   std::vector<SiteId> ids_;
@@ -134,7 +134,7 @@ private:
   std::vector<std::size_t> order_;
   std::size_t savedSize_ = kFloatSize;
   Pass pass_;
-  Array readings_;
+  Array statistics_;
 };
 
 }  // namespace taper

@@ -11,11 +11,11 @@ namespace {
 /// A layer adds to the residual stream in place, and in the backward pass to the stream's gradient.
 class TransformerLayer {
 public:
-  TransformerLayer(Parts& parts, const std::string& name, const TransformerShape& shape)
-      : attentionNorm_(parts, name + shape.names.attentionNorm, shape.width(), shape.norm),
-        attention_(parts, name + shape.names.attention, shape),
-        ffnNorm_(parts, name + shape.names.ffnNorm, shape.width(), shape.norm),
-        ffn_(parts, name + shape.names.ffn, shape.ffn) {}
+  TransformerLayer(NetworkContext& net, const std::string& name, const TransformerShape& shape)
+      : attentionNorm_(net, name + shape.names.attentionNorm, shape.width(), shape.norm),
+        attention_(net, name + shape.names.attention, shape),
+        ffnNorm_(net, name + shape.names.ffnNorm, shape.width(), shape.norm),
+        ffn_(net, name + shape.names.ffn, shape.ffn) {}
 
   void forward(const Array& stream, const Sequences& sequences) {
     attention_.forward(attentionNorm_.forward(stream), sequences, {stream});
@@ -34,11 +34,12 @@ private:
   FeedForward ffn_;
 };
 
-std::vector<TransformerLayer> transformerLayers(Parts& parts, const TransformerShape& shape) {
+std::vector<TransformerLayer> transformerLayers(NetworkContext& net,
+                                                const TransformerShape& shape) {
   std::vector<TransformerLayer> layers;
   layers.reserve(shape.layers);
   for (std::size_t index = 0; index < shape.layers; ++index) {
-    layers.emplace_back(parts, shape.names.layer(index), shape);
+    layers.emplace_back(net, shape.names.layer(index), shape);
   }
   return layers;
 }
@@ -46,17 +47,17 @@ std::vector<TransformerLayer> transformerLayers(Parts& parts, const TransformerS
 /// The transformer's stages are the embedding, each layer, and the head.
 class Transformer final : public StagedNetwork {
 public:
-  Transformer(Parts& parts, const TransformerShape& shape)
-      : parts_(&parts),
+  Transformer(NetworkContext& net, const TransformerShape& shape)
+      : net_(&net),
         frequencies_(shape.frequencies),
-        table_(&parts.addNormal(shape.names.tokens + ".weight", {shape.vocabulary, shape.width()},
-                                0.02)),
+        table_(&net.addNormal(shape.names.tokens + ".weight", {shape.vocabulary, shape.width()},
+                              0.02)),
         positions_(shape.positions == 0 ? nullptr
-                                        : &parts.addNormal(shape.names.positions + ".weight",
-                                                           {shape.positions, shape.width()}, 0.02)),
-        layers_(transformerLayers(parts, shape)),
-        norm_(parts, shape.names.norm, shape.width(), shape.norm),
-        head_(parts, shape.names.head,
+                                        : &net.addNormal(shape.names.positions + ".weight",
+                                                         {shape.positions, shape.width()}, 0.02)),
+        layers_(transformerLayers(net, shape)),
+        norm_(net, shape.names.norm, shape.width(), shape.norm),
+        head_(net, shape.names.head,
               {.inputs = shape.width(),
                .outputs = shape.vocabulary,
                .kind = SiteKind::HighPrecision,
@@ -65,11 +66,11 @@ public:
   std::size_t stageCount() const override { return layers_.size() + 2; }
 
   Array runStage(std::size_t stage, const Array& input, Array stream) override {
-    const Pass& pass = parts_->sites().pass();
+    const Pass& pass = net_->sites().pass();
     const bool isOrWasPadded = !pass.attentionMask.empty() || !pass.positions.empty() ||
                                sequences_.keyBiases || sequences_.positions;
     if (sequences_.length != input.extents.columns || (stage == 0 && isOrWasPadded)) {
-      sequences_ = Sequences::of(input.extents.columns, frequencies_, pass, parts_->compute());
+      sequences_ = Sequences::of(input.extents.columns, frequencies_, pass, net_->compute());
     }
     if (stage == 0) {
       return embed(input);
@@ -83,7 +84,7 @@ public:
   }
 
   void backward(Array gradient) override {
-    Compute& compute = parts_->compute();
+    Compute& compute = net_->compute();
     Array ofNormalized = head_.backward(std::move(gradient));
     const Array ofStream = compute.array(ofNormalized.extents);
     compute.clear(ofStream);
@@ -101,34 +102,34 @@ private:
   }
 
   Array embed(const Array& tokens) {
-    Compute& compute = parts_->compute();
+    Compute& compute = net_->compute();
     const Array stream = compute.array({tokens.count(), table_->extents.columns});
     compute.run(op::Embed{table_->values.floats(), tokens.as<std::uint32_t>(), stream.floats()},
                 Rows::of(stream));
-    tokens_ = parts_->saves() ? tokens : Array();
+    tokens_ = net_->saves() ? tokens : Array();
     if (positions_ != nullptr && sequences_.positions) {
       const Array rows = compute.array(stream.extents);
       compute.run(op::Embed{positions_->values.floats(), sequences_.positions.as<std::uint32_t>(),
                             rows.floats()},
                   Rows::of(rows));
-      parts_->add(stream, rows);
+      net_->add(stream, rows);
     } else if (positions_ != nullptr) {
-      parts_->add(stream, usedRowsOf(positions_->values));
+      net_->add(stream, usedRowsOf(positions_->values));
     }
     return stream;
   }
 
   void embedBack(const Array& gradient) {
-    Compute& compute = parts_->compute();
+    Compute& compute = net_->compute();
     if (positions_ != nullptr && positions_->gradient) {
       if (!positions_->addsGradient()) {
         compute.clear(positions_->gradient);
       }
       const Array sums = usedRowsOf(positions_->gradient);
-      parts_->sumRows({.values = gradient.values(),
-                       .columns = sums.count(),
-                       .sums = sums.floats(),
-                       .adds = true});
+      net_->sumRows({.values = gradient.values(),
+                     .columns = sums.count(),
+                     .sums = sums.floats(),
+                     .adds = true});
     }
     const Array tokens = std::exchange(tokens_, {});
     if (table_->gradient) {
@@ -138,7 +139,7 @@ private:
     }
   }
 
-  Parts* parts_;
+  NetworkContext* net_;
   std::vector<float> frequencies_;
   Parameter* table_;
   Parameter* positions_;
@@ -151,7 +152,7 @@ private:
 
 class BlockNetwork final : public Network {
 public:
-  BlockNetwork(Parts& parts, const FeedForwardShape& shape) : block_(parts, "ffn", shape) {}
+  BlockNetwork(NetworkContext& net, const FeedForwardShape& shape) : block_(net, "ffn", shape) {}
 
   Array forward(Array input) override { return block_.forward(std::move(input)); }
   void backward(Array gradient) override { block_.backward(std::move(gradient)); }
@@ -162,12 +163,12 @@ private:
 
 }  // namespace
 
-std::unique_ptr<StagedNetwork> makeTransformer(Parts& parts, const TransformerShape& shape) {
-  return std::make_unique<Transformer>(parts, shape);
+std::unique_ptr<StagedNetwork> makeTransformer(NetworkContext& net, const TransformerShape& shape) {
+  return std::make_unique<Transformer>(net, shape);
 }
 
-std::unique_ptr<Network> makeBlockNetwork(Parts& parts, const FeedForwardShape& shape) {
-  return std::make_unique<BlockNetwork>(parts, shape);
+std::unique_ptr<Network> makeBlockNetwork(NetworkContext& net, const FeedForwardShape& shape) {
+  return std::make_unique<BlockNetwork>(net, shape);
 }
 
 }  // namespace taper

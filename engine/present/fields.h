@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct FieldInfo {
     Number,
     Flag,    ///< Its choices are the words for off and for on.
     List,    ///< Its flag may be repeated, which is the same as commas between the values.
+    Lines,   ///< Its flag may be repeated, and its text has a line for each value.
     Custom,  ///< The command line has its own syntax for it.
   };
 
@@ -29,6 +31,9 @@ struct FieldInfo {
   /// Describes the accepted values in help and errors. It is empty if only the choices are valid.
   std::string values;
   Type type = Type::Text;
+  /// The flags that must be given with this one, and those that must not.
+  std::vector<std::string> needs;
+  std::vector<std::string> excludes;
 
   std::string accepted() const;
   /// Throws an InputError that names the field, the bad text and the accepted values.
@@ -138,13 +143,67 @@ Field<Owner> optionalField(std::optional<Value> Owner::* member, Read read, Writ
   return {info, get, parse, overlay};
 }
 
-template <class Owner>
-Field<Owner> textField(std::string Owner::* member, const FieldInfo& info) {
+/// Splits a list into its parts, trims the spaces around them, and drops the empty ones.
+std::vector<std::string> splitList(std::string_view text, std::string_view separators = ", ");
+
+/// Makes a field of the type List or Lines. `read` returns nothing for an invalid entry.
+template <class Owner, class Value, class Read, class Write>
+Field<Owner> vectorField(std::vector<Value> Owner::* member, Read read, Write write,
+                         const FieldInfo& info) {
+  const bool inLines = info.type == FieldInfo::Type::Lines;
+  const auto get = [=](const Owner& owner) {
+    std::string text;
+    for (const Value& value : owner.*member) {
+      text += (text.empty() ? "" : inLines ? "\n" : ",") + write(value);
+    }
+    return text;
+  };
+  const auto parse = [=](Owner& owner, std::string_view text) {
+    std::vector<Value> values;
+    for (const std::string& part : splitList(text, inLines ? "\n" : ", ")) {
+      const std::optional<Value> value = read(part);
+      if (!value) {
+        return false;
+      }
+      values.push_back(*value);
+    }
+    owner.*member = values;
+    return true;
+  };
+  return {info, get, parse};
+}
+
+/// Makes a field for a set of whole numbers, kept in rising order if `sorts`. It may be empty only
+/// if the member is empty by default.
+template <class Owner, class Count>
+Field<Owner> countsField(std::vector<Count> Owner::* member, Count least, Count most, bool sorts,
+                         FieldInfo info) {
+  info.type = FieldInfo::Type::List;
+  const auto read = [=](std::string_view text) {
+    const std::optional<Count> count = parseNumber<Count>(text);
+    return count >= least && count <= most ? count : std::nullopt;
+  };
+  Field<Owner> field = vectorField(member, read, [](Count n) { return std::to_string(n); }, info);
+  field.parse = [=, parseAll = field.parse](Owner& owner, std::string_view text) {
+    if ((splitList(text).empty() && !(Owner().*member).empty()) || !parseAll(owner, text)) {
+      return false;
+    }
+    std::set<Count> seen;
+    std::erase_if(owner.*member, [&seen](Count count) { return !seen.insert(count).second; });
+    owner.*member = sorts ? std::vector(seen.begin(), seen.end()) : owner.*member;
+    return true;
+  };
+  return field;
+}
+
+/// Makes a field for a string or a path.
+template <class Owner, class Text>
+Field<Owner> textField(Text Owner::* member, const FieldInfo& info) {
   const auto parse = [member](Owner& owner, std::string_view text) {
     owner.*member = text;
     return true;
   };
-  return {info, [member](const Owner& owner) { return owner.*member; }, parse};
+  return {info, [member](const Owner& owner) { return std::string(owner.*member); }, parse};
 }
 
 [[noreturn]] void refuseFieldName(std::string_view name, const std::vector<FieldInfo>& fields);
@@ -198,8 +257,5 @@ struct Fields {
     return owner;
   }
 };
-
-/// Splits a list into its parts, trims the spaces around them, and drops the empty ones.
-std::vector<std::string> splitList(std::string_view text, std::string_view separators = ", ");
 
 }  // namespace taper

@@ -148,9 +148,9 @@ private:
   void quantizeInto(const ByteSink& sink) {
     const Format& format = *quantization_.format;
     CodePacker packer(format.bits);
-    const auto write = [&](IndexRange wave, Bytes output) {
+    const auto write = [&](IndexRange slab, Bytes output) {
       if (!asValues_ && format.bits < 8) {
-        sink(packer.pack(output, wave.end == handle_.tensor().count()));
+        sink(packer.pack(output, slab.end == handle_.tensor().count()));
       } else {
         sink(output);
       }

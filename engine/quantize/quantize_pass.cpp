@@ -32,8 +32,8 @@ std::vector<float> roundedValues(std::vector<float> values, const Shape& shape,
   Dataset dataset;
   dataset.tensors.push_back(tensorOfFloats("", shape, std::move(values)));
   Workspace workspace(std::move(dataset));
-  const auto keep = [&rounded](IndexRange wave, Bytes output) {
-    std::ranges::copy(viewAs<float>(output), &rounded[wave.begin]);
+  const auto keep = [&rounded](IndexRange slab, Bytes output) {
+    std::ranges::copy(viewAs<float>(output), &rounded[slab.begin]);
   };
   quantizePass(workspace[0], quantization, {Measure::Sums, PassOutput::Outputs, keep}, {}, {});
   return rounded;

@@ -22,7 +22,7 @@ std::vector<Preset> makePresets() {
       preset("hif8-delayed", "hif8",
              "HiF8 scaled from its amax history, with protection; in one dump it is hif8",
              {.timing = ScaleTiming{ScaleTiming::Kind::Delayed, 1024}});
-  delayed.recipe.training.protectedSteps = TrainingRules::kUsualProtection;
+  delayed.recipe.training.protectedSteps = TrainingRules::kDefaultProtection;
   Preset paper = preset("hif8-paper", "hif8",
                         "HiF8 with a power-of-two scale every 10 steps, and adaptive loss scaling",
                         {.pow2 = true, .timing = ScaleTiming{ScaleTiming::Kind::Periodic, 10}});

@@ -90,10 +90,10 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
     const bool matters = !plain && setting.isSet(view.adjustable);
     form.values[name] = matters ? setting.get(view.inEffect) : "";
     if (!matters && name != "format") {
-      form.idle.insert(name);
+      form.unused.insert(name);
     }
   }
-  if (use == RecipeUse::Training && scope == Scope() && !form.idle.contains("target")) {
+  if (use == RecipeUse::Training && scope == Scope() && !form.unused.contains("target")) {
     // Gradients have a target of their own, unless one is chosen.
     const Field<Settings>& target = settingFields().named("target");
     const ScopeView gradients = viewOf(recipe, Role::OutputGradient, datasetOfSites(sites));
@@ -106,7 +106,7 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
     form.values["format"] = plain && plain->isPlain(kBf16Size) ? "bf16" : "fp32";
   }
   if (recipe.training.protectedSteps == 0) {
-    form.idle.insert("jump");
+    form.unused.insert("jump");
   }
   return form;
 }

@@ -18,8 +18,8 @@ std::vector<FieldInfo> tensorRecipeFields();
 std::vector<FieldInfo> inferenceRecipeFields();
 
 struct RecipeForm {
-  FieldTexts values;           ///< The values in effect.
-  std::set<std::string> idle;  ///< The fields that would change nothing.
+  FieldTexts values;             ///< The values in effect.
+  std::set<std::string> unused;  ///< The fields that would change nothing.
 };
 
 /// Fills in the form for one scope. `sites` may be empty while the network is not known.

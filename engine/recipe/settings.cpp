@@ -56,16 +56,16 @@ std::optional<Clip> parseClip(std::string_view text) {
 std::optional<ScaleTiming> parseTiming(std::string_view text) {
   using enum ScaleTiming::Kind;
   const std::string_view kind = text.substr(0, text.find(':'));
-  const bool usual = kind == text;
+  const bool byDefault = kind == text;
   const std::string_view number = text.substr(text.find(':') + 1);
   if (kind == "delayed" || kind == "periodic") {
-    const std::uint16_t usualLength = kind == "delayed" ? 1024 : 10;
+    const std::uint16_t defaultLength = kind == "delayed" ? 1024 : 10;
     const std::uint16_t length =
-        usual ? usualLength : parseNumber<std::uint16_t>(number).value_or(0);
+        byDefault ? defaultLength : parseNumber<std::uint16_t>(number).value_or(0);
     const ScaleTiming timing{kind == "delayed" ? Delayed : Periodic, length};
     return length > 0 ? std::optional(timing) : std::nullopt;
   }
-  const float momentum = usual ? 0.99F : parseNumber<float>(number).value_or(1);
+  const float momentum = byDefault ? 0.99F : parseNumber<float>(number).value_or(1);
   if (kind == "momentum" && momentum >= 0 && momentum < 1) {
     return ScaleTiming{Momentum, 1, momentum};
   }

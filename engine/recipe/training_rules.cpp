@@ -41,14 +41,14 @@ std::string protectionText(const TrainingRules& rules) {
   if (rules.protectedSteps == 0) {
     return "off";
   }
-  const bool usual = rules.protectedSteps == TrainingRules::kUsualProtection;
-  return usual ? "on" : std::to_string(rules.protectedSteps);
+  const bool byDefault = rules.protectedSteps == TrainingRules::kDefaultProtection;
+  return byDefault ? "on" : std::to_string(rules.protectedSteps);
 }
 
 bool parseProtection(TrainingRules& rules, std::string_view text) {
   std::optional<std::uint32_t> steps = parseNumber<std::uint16_t>(text);
   if (text == "on" || text == "off") {
-    steps = text == "on" ? TrainingRules::kUsualProtection : 0;
+    steps = text == "on" ? TrainingRules::kDefaultProtection : 0;
   }
   rules.protectedSteps = steps.value_or(rules.protectedSteps);
   return steps.has_value();

@@ -27,7 +27,7 @@ struct LossScaling {
 
 /// The part of a recipe that is about a training run as a whole.
 struct TrainingRules {
-  static constexpr std::uint32_t kUsualProtection = 20;
+  static constexpr std::uint32_t kDefaultProtection = 20;
 
   /// Whether the last layer and attention's products are quantized too.
   bool pure = false;

@@ -90,6 +90,10 @@ void CommandText::addField(const FieldInfo& field, const std::string& value) {
   }
   if (field.type == FieldInfo::Type::Flag) {
     addFlag(value == field.choices.back() ? field.name : field.name + "=false");
+  } else if (field.type == FieldInfo::Type::Lines) {
+    for (const std::string& line : splitList(value, "\n")) {
+      addOption(field.name, line);
+    }
   } else if (value.starts_with('/') && std::filesystem::exists(value, missing)) {
     addPathOption(field.name, value);
   } else {

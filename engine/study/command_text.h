@@ -16,11 +16,11 @@ public:
   void addFlag(const std::string& name);
   /// Adds `--name value`, or nothing if the value is empty.
   void addOption(const std::string& name, const std::string& value);
-  /// Adds the flag of each field whose value in `own` differs from that in `usual`.
+  /// Adds the flag of each field whose value in `own` differs from that in `byDefault`.
   template <class Owner>
-  void addFields(const Fields<Owner>& fields, const Owner& own, const Owner& usual = {}) {
+  void addFields(const Fields<Owner>& fields, const Owner& own, const Owner& byDefault = {}) {
     for (const Field<Owner>& field : fields.all) {
-      if (field.get(own) != field.get(usual)) {
+      if (field.get(own) != field.get(byDefault)) {
         addField(field.info, field.get(own));
       }
     }

@@ -26,19 +26,19 @@ public:
     }
   }
 
-  std::vector<Trial> trials() const {
+  std::vector<TimedWork> trials() const {
     verifyAnalysis(false);
     verifyAnalysis(true);
-    std::vector<Trial> all = device_->trials(floats_);
+    std::vector<TimedWork> all = device_->trials(floats_);
     const std::size_t count = floats_.size();
     all.push_back(
-        stopwatchTrial({"sketch-fp32", "Sketch of FP32", 4 * count}, [this] { scan(false); }));
+        stopwatchWork({"sketch-fp32", "Sketch of FP32", 4 * count}, [this] { scan(false); }));
     all.push_back(
-        stopwatchTrial({"sketch-bf16", "Sketch of BF16", 2 * count}, [this] { scan(true); }));
-    all.push_back(stopwatchTrial({"analyze-fp32", "Exact analysis of FP32", 4 * count},
-                                 [this] { analysis(false); }));
-    all.push_back(stopwatchTrial({"analyze-bf16", "Exact analysis of BF16", 2 * count},
-                                 [this] { analysis(true); }));
+        stopwatchWork({"sketch-bf16", "Sketch of BF16", 2 * count}, [this] { scan(true); }));
+    all.push_back(stopwatchWork({"analyze-fp32", "Exact analysis of FP32", 4 * count},
+                                [this] { analysis(false); }));
+    all.push_back(stopwatchWork({"analyze-bf16", "Exact analysis of BF16", 2 * count},
+                                [this] { analysis(true); }));
     return all;
   }
 

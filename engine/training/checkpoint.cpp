@@ -1,6 +1,6 @@
 #include "engine/training/checkpoint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/json_file.h"
@@ -49,7 +49,7 @@ nlohmann::json descriptionOf(Training& training, const Path& path) {
                       {"settings", trainFields().textsOf(request.settings)},
                       {"seeds", request.seeds},
                       {"changes", request.changes},
-                      {"spikes", nlohmann::json::array()}};
+                      {"spikes", splitList(trainRequestFields().named("spike").get(request))}};
   // As in a study, paths are stored relative to the file's own folder.
   json["data"] =
       request.data.empty() ? Path() : fs::proximate(request.data, fs::absolute(path).parent_path());
@@ -59,9 +59,6 @@ nlohmann::json descriptionOf(Training& training, const Path& path) {
   if (!request.settings.pretrained.empty()) {
     json["settings"]["pretrained"] =
         fs::proximate(request.settings.pretrained, fs::absolute(path).parent_path());
-  }
-  for (const Spike& spike : request.spikes) {
-    json["spikes"].push_back(fmt::format("{}:{}", spike.step, spike.factor));
   }
   for (const RecipeRecord& recipe : training.record().recipes) {
     json["recipes"].push_back({{"name", recipe.name},
@@ -250,9 +247,8 @@ TrainRequest checkpointRequest(const Path& path) {
     }
     readStored(json.at("seeds"), request.seeds);
     json.at("changes").get_to(request.changes);
-    for (const nlohmann::json& spike : json.at("spikes")) {
-      request.spikes.push_back(parseSpike(spike.get<std::string>()));
-    }
+    const std::vector<std::string> spikes = json.at("spikes");
+    trainRequestFields().named("spike").set(request, fmt::to_string(fmt::join(spikes, "\n")));
     for (const nlohmann::json& recipe : json.at("recipes")) {
       request.recipes.push_back(recipeFromJson(recipe.at("recipe"), path));
     }

@@ -70,9 +70,9 @@ public:
     fingerprint = fingerprintOfInputs();
   }
 
-  std::unique_ptr<Network> network(Parts& parts) const override {
+  std::unique_ptr<Network> network(NetworkContext& net) const override {
     using enum Pretraining::Learning;
-    return model_.network(parts, rank_ > 0 ? Adapters : All, rank_, {});
+    return model_.network(net, rank_ > 0 ? Adapters : All, rank_, {});
   }
 
   Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
@@ -96,10 +96,10 @@ private:
     } else {
       whole = mixerOutline(std::get<MixerShape>(model_.shape));
     }
-    return {.enter = [whole, rank = rank_, columns = data_->columns](Ledger& ledger,
+    return {.enter = [whole, rank = rank_, columns = data_->columns](MemoryCounter& counter,
                                                                      std::size_t batch) {
-      ledger.adaptOnly(rank);
-      whole.enter(ledger, batch * columns);
+      counter.adaptOnly(rank);
+      whole.enter(counter, batch * columns);
     }};
   }
 

@@ -5,10 +5,10 @@
 
 namespace taper {
 
-Optimizer::Optimizer(Parts& parts, const TrainSettings& settings)
-    : parts_(&parts), settings_(&settings) {
-  Compute& compute = parts.compute();
-  for (Parameter& parameter : parts.parameters()) {
+Optimizer::Optimizer(NetworkContext& net, const TrainSettings& settings)
+    : net_(&net), settings_(&settings) {
+  Compute& compute = net.compute();
+  for (Parameter& parameter : net.parameters()) {
     if (!parameter.gradient) {
       continue;
     }
@@ -24,7 +24,7 @@ Optimizer::Optimizer(Parts& parts, const TrainSettings& settings)
     }
     if (settings.ema > 0) {
       state.average = zeros();
-      parts.add(state.average, parameter.values);
+      net.add(state.average, parameter.values);
     }
   }
 }
@@ -32,14 +32,14 @@ Optimizer::Optimizer(Parts& parts, const TrainSettings& settings)
 std::vector<double> Optimizer::gradientNorms(float factor) {
   constexpr std::size_t kPerSum = 4096;
   std::vector<std::size_t> starts{0};
-  for (const Parameter& parameter : parts_->parameters()) {
+  for (const Parameter& parameter : net_->parameters()) {
     starts.push_back(starts.back() + divideRoundingUp(parameter.gradient.count(), kPerSum));
   }
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   const Array sums = compute.array({1, starts.back()});
-  std::vector<double> norms(parts_->parameters().size());
+  std::vector<double> norms(net_->parameters().size());
   for (std::size_t index = 0; index < norms.size(); ++index) {
-    if (const Array& gradient = parts_->parameters()[index].gradient) {
+    if (const Array& gradient = net_->parameters()[index].gradient) {
       compute.run(op::SumSquares{gradient.floats(), factor, sums.floats().subspan(starts[index])},
                   {gradient.count(), kPerSum});
     }
@@ -60,7 +60,7 @@ void Optimizer::update(float rate, float gradientFactor, std::size_t count) {
   // The decay ramps up, or the average would keep the random initial weights for too long.
   const float kept =
       std::min(settings.ema, static_cast<float>(count) / static_cast<float>(count + 9));
-  Compute& compute = parts_->compute();
+  Compute& compute = net_->compute();
   for (const State& state : states_) {
     const Array& values = state.parameter->values;
     const Rows rows{values.count()};
@@ -85,7 +85,7 @@ void Optimizer::restart() {
   for (const State& state : states_) {
     for (const Array& array : {state.velocities, state.squares}) {
       if (array) {
-        parts_->compute().clear(array);
+        net_->compute().clear(array);
       }
     }
   }

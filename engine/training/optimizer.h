@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 #include "engine/training/train_settings.h"
 
 namespace taper {
@@ -15,7 +15,7 @@ struct NamedArray {
 class Optimizer {
 public:
   /// Both arguments must outlive the optimizer, and `parts` must already hold the whole network.
-  Optimizer(Parts& parts, const TrainSettings& settings);
+  Optimizer(NetworkContext& net, const TrainSettings& settings);
 
   /// Returns each gradient's norm times `factor`, or 0 if there is none. It waits for the device.
   std::vector<double> gradientNorms(float factor);
@@ -36,7 +36,7 @@ private:
     Array average;
   };
 
-  Parts* parts_;
+  NetworkContext* net_;
   const TrainSettings* settings_;
   std::vector<State> states_;
 };

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/network/loss.h"
 #include "engine/present/text.h"
 #include "engine/recipe/recipe_choices.h"
 #include "kernels/base/stopwatch.h"
@@ -27,12 +28,12 @@ Run::Run(const Task& task, const TrainSettings& settings, Device& device, const 
     : task_(&task),
       settings_(&settings),
       recipe_(recipe),
-      parts_(device.compute(), record.seed),
-      network_(task.network(parts_)),
-      optimizer_(parts_, settings),
+      net_(device.compute(), record.seed),
+      network_(task.network(net_)),
+      optimizer_(net_, settings),
       state_{.lossScaler = LossScaler::start(recipe.training.lossScaling)},
       record_(std::move(record)) {
-  parts_.sites().setRecipe(recipe);
+  net_.sites().setRecipe(recipe);
 }
 
 void Run::mark(Mark::Kind kind, std::string text) {
@@ -41,13 +42,13 @@ void Run::mark(Mark::Kind kind, std::string text) {
 
 void Run::change(const Recipe& recipe) {
   const std::string text = changeText(recipe_, recipe);
-  parts_.sites().setRecipe(recipe);
+  net_.sites().setRecipe(recipe);
   if (recipe.training.lossScaling != recipe_.training.lossScaling) {
     state_.lossScaler = LossScaler::start(recipe.training.lossScaling);
     // The gradients' amax histories were gathered under the old loss scale, so they are cleared.
     for (std::size_t site = 0; site < sites().size(); ++site) {
       if (isGradient(sites()[site].role)) {
-        parts_.sites().memoryOf(site) = {};
+        net_.sites().historyOf(site) = {};
       }
     }
   }
@@ -69,10 +70,10 @@ void Run::change(const Recipe& recipe) {
 }
 
 void Run::runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score) {
-  Compute& compute = parts_.compute();
-  Batch batch = task_->batchOf(examples, !parts_.saves(), compute);
+  Compute& compute = net_.compute();
+  Batch batch = task_->batchOf(examples, !net_.saves(), compute);
   Array outputs = network_->forward(std::move(batch.input));
-  if (parts_.sites().pass().kind == Pass::Kind::Training) {
+  if (net_.sites().pass().kind == Pass::Kind::Training) {
     auto& byUse = record_.memory.byUse;
     for (std::size_t use = 0; use < kUseCount; ++use) {
       byUse.at(use) = compute.memory().inUse(static_cast<Use>(use));
@@ -82,18 +83,8 @@ void Run::runBatch(std::span<const std::size_t> examples, float gradientFactor, 
 
   const std::size_t rows = outputs.extents.rows;
   const float factor = gradientFactor / static_cast<float>(rows) / task_->lossUnit;
-  const Array results = compute.array({2, rows});
-  const std::span<float> losses = results.floats().first(rows);
-  compute.clear(results);
-  if (batch.labels) {
-    compute.run(op::CrossEntropy{outputs.floats(), batch.labels.as<std::uint32_t>(), factor, losses,
-                                 results.floats().last(rows)},
-                Rows::of(outputs));
-  } else {
-    compute.run(op::SquaredError{outputs.floats(), batch.targets.floats(), factor, losses},
-                Rows::of(outputs));
-  }
-  if (parts_.saves()) {
+  const Array results = takeLossGradient(compute, batch, outputs, factor);
+  if (net_.saves()) {
     network_->backward(std::move(outputs));
   }
   const std::vector<float> figures = compute.read(results);
@@ -114,15 +105,15 @@ float Run::runStep(Pass pass, float gradientFactor, std::size_t batches) {
   std::uint32_t draw = stepKey;
   for (std::size_t batch = 0; batch < batches; ++batch) {
     pass.seed = mixBits(~draw);
-    parts_.sites().begin(pass);
+    net_.sites().begin(pass);
     for (std::size_t& example : examples) {
       example = std::size_t{mixBits(++draw)} * task_->trainingExamples >> 32;
     }
     runBatch(examples, gradientFactor / static_cast<float>(batches), score);
   }
-  parts_.roundGradients();
-  parts_.endStep();
-  parts_.sites().begin({});
+  net_.roundGradients();
+  net_.endStep();
+  net_.sites().begin({});
   return static_cast<float>(score.loss / score.rows);
 }
 
@@ -162,18 +153,18 @@ void Run::step(float spike) {
   compute().memory().resetPeak();
   const float loss = runStep(pass, lossScale * spike, settings.accumulate);
   const std::vector<double> norms = optimizer_.gradientNorms(1 / lossScale);
-  const std::vector<Reading> readings = parts_.sites().takeReadings();
+  const std::vector<SiteStatistics> statistics = net_.sites().takeStatistics();
   const double norm = std::sqrt(std::inner_product(norms.begin(), norms.end(), norms.begin(), 0.0));
   record_.memory.peak = compute().memory().peak();
 
   const LossScaling& lossScaling = recipe_.training.lossScaling;
-  const bool forwardFails = !std::isfinite(loss) || hadNonfinite(readings, false);
-  const bool backwardFails = !std::isfinite(norm) || hadNonfinite(readings, true);
+  const bool forwardFails = !std::isfinite(loss) || hadNonfinite(statistics, false);
+  const bool backwardFails = !std::isfinite(norm) || hadNonfinite(statistics, true);
   const bool skips =
-      lossScaling.kind != LossScaling::Kind::None && (backwardFails || overflowed(readings));
+      lossScaling.kind != LossScaling::Kind::None && (backwardFails || overflowed(statistics));
   if (forwardFails || (backwardFails && !skips)) {
-    const std::string cause = firstNonfinite(readings, lossScale * spike);
-    recordSites(readings);
+    const std::string cause = firstNonfinite(statistics, lossScale * spike);
+    recordSites(statistics);
     mark(Mark::Kind::Stopped, fmt::format("the {} pass has values that are not finite. {}",
                                           forwardFails ? "forward" : "backward", cause));
     return;
@@ -183,9 +174,9 @@ void Run::step(float spike) {
   } else {
     update(norm);
   }
-  guardLayers(readings, norms);
+  guardLayers(statistics, norms);
   if (isDue(stride) || (!record_.marks.empty() && record_.marks.back().step == step)) {
-    recordSites(readings);
+    recordSites(statistics);
   }
   state_.lossScaler.afterStep(lossScaling, skips);
   compute().wait();
@@ -207,9 +198,9 @@ void Run::update(double gradientNorm) {
 }
 
 // A format without NaN would turn one into a number, which the loss and the norm do not show.
-bool Run::hadNonfinite(const std::vector<Reading>& readings, bool inGradients) const {
-  for (std::size_t site = 0; site < readings.size(); ++site) {
-    if (isGradient(sites()[site].role) == inGradients && readings[site].nonfinite > 0) {
+bool Run::hadNonfinite(const std::vector<SiteStatistics>& statistics, bool inGradients) const {
+  for (std::size_t site = 0; site < statistics.size(); ++site) {
+    if (isGradient(sites()[site].role) == inGradients && statistics[site].nonfinite > 0) {
       return true;
     }
   }
@@ -217,32 +208,32 @@ bool Run::hadNonfinite(const std::vector<Reading>& readings, bool inGradients) c
 }
 
 // Saturation hides overflow from the gradients themselves, so this uses the overflow counts.
-bool Run::overflowed(const std::vector<Reading>& readings) const {
-  for (std::size_t site = 0; site < readings.size(); ++site) {
-    const bool curable =
-        isGradient(sites()[site].role) && !parts_.sites().planOf(site).followsAmax();
-    if (curable && readings[site].overflow > 0) {
+bool Run::overflowed(const std::vector<SiteStatistics>& statistics) const {
+  for (std::size_t site = 0; site < statistics.size(); ++site) {
+    const bool curable = isGradient(sites()[site].role) && !net_.sites().planOf(site).followsAmax();
+    if (curable && statistics[site].overflow > 0) {
       return true;
     }
   }
   return false;
 }
 
-void Run::guardLayers(const std::vector<Reading>& readings, const std::vector<double>& norms) {
+void Run::guardLayers(const std::vector<SiteStatistics>& statistics,
+                      const std::vector<double>& norms) {
   struct Sizes {
     float amax = 0;
     float norm = 0;
   };
   // Only layers with quantized gradients have anything to be protected from.
   std::map<std::string, Sizes> layers;
-  for (std::size_t site = 0; site < readings.size(); ++site) {
-    if (sites()[site].role == Role::OutputGradient && parts_.sites().isQuantized(site)) {
+  for (std::size_t site = 0; site < statistics.size(); ++site) {
+    if (sites()[site].role == Role::OutputGradient && net_.sites().isQuantized(site)) {
       float& amax = layers[sites()[site].layer].amax;
-      amax = std::max(amax, readings[site].amax / state_.lossScaler.scale);
+      amax = std::max(amax, statistics[site].amax / state_.lossScaler.scale);
     }
   }
   for (std::size_t index = 0; index < norms.size(); ++index) {
-    const std::optional<std::size_t>& site = parts_.parameters()[index].gradientSite;
+    const std::optional<std::size_t>& site = net_.parameters()[index].gradientSite;
     if (site && layers.contains(sites()[*site].layer) && std::isfinite(norms[index])) {
       layers[sites()[*site].layer].norm = static_cast<float>(norms[index]);
     }
@@ -270,26 +261,27 @@ void Run::guardLayers(const std::vector<Reading>& readings, const std::vector<do
 
 void Run::followGuards() {
   for (const auto& [layer, guard] : state_.guards) {
-    parts_.sites().setProtected(layer, guard.stepsLeft > 0);
+    net_.sites().setProtected(layer, guard.stepsLeft > 0);
   }
 }
 
-void Run::recordSites(const std::vector<Reading>& readings) {
+void Run::recordSites(const std::vector<SiteStatistics>& statistics) {
   const auto records = std::make_shared<SiteRecords>(stepsTaken());
-  for (std::size_t site = 0; site < readings.size(); ++site) {
-    const Reading& reading = readings[site];
+  for (std::size_t site = 0; site < statistics.size(); ++site) {
+    const SiteStatistics& own = statistics[site];
     const float unit = unitOf(site);
-    const bool encoded = reading.encoded > 0;
-    records->bySite.push_back(
-        {reading.amax > 0 || encoded ? reading.amax / unit : kNan,
-         encoded ? 1 / reading.greatestFactor : kNan, static_cast<float>(reading.encoded),
-         static_cast<float>(reading.underflow), static_cast<float>(reading.overflow)});
+    const bool encoded = own.encoded > 0;
+    records->bySite.push_back({own.amax > 0 || encoded ? own.amax / unit : kNan,
+                               encoded ? 1 / own.greatestFactor : kNan,
+                               static_cast<float>(own.encoded), static_cast<float>(own.underflow),
+                               static_cast<float>(own.overflow)});
   }
   record_.sites.push_back(records);
 }
 
-std::string Run::firstNonfinite(const std::vector<Reading>& readings, float gradientFactor) {
-  for (const Parameter& parameter : parts_.parameters()) {
+std::string Run::firstNonfinite(const std::vector<SiteStatistics>& statistics,
+                                float gradientFactor) {
+  for (const Parameter& parameter : net_.parameters()) {
     if (!parameter.frozen &&
         !std::ranges::all_of(compute().read(parameter.values), isFinite<float>)) {
       return "The first tensor with NaN or Inf is " + parameter.name;
@@ -297,18 +289,17 @@ std::string Run::firstNonfinite(const std::vector<Reading>& readings, float grad
   }
   // Unquantized tensors may not have been read, but the weights are unchanged, so the step can be
   // repeated to read them.
-  runStep({.kind = Pass::Kind::Trial, .readsAll = true}, gradientFactor, settings_->accumulate);
-  const std::vector<Reading> repeated = parts_.sites().takeReadings();
-  for (const std::size_t site : parts_.sites().order()) {
-    const OperandPlan plan = parts_.sites().planOf(site);
-    const Reading& reading = plan.format != nullptr ? readings[site] : repeated[site];
-    if (reading.nonfinite > 0) {
+  runStep({.kind = Pass::Kind::DryRun, .readsAll = true}, gradientFactor, settings_->accumulate);
+  const std::vector<SiteStatistics> repeated = net_.sites().takeStatistics();
+  for (const std::size_t site : net_.sites().order()) {
+    const OperandPlan plan = net_.sites().planOf(site);
+    const SiteStatistics& own = plan.format != nullptr ? statistics[site] : repeated[site];
+    if (own.nonfinite > 0) {
       return "The first tensor with NaN or Inf is " + sites()[site].name;
     }
-    if (reading.overflow > 0 && plan.rounding.overflow == Overflow::Ieee) {
+    if (own.overflow > 0 && plan.rounding.overflow == Overflow::Ieee) {
       return fmt::format("The first tensor with NaN or Inf is {}, where {} overflowed {}",
-                         sites()[site].name, countText(reading.overflow, "value"),
-                         plan.format->label);
+                         sites()[site].name, countText(own.overflow, "value"), plan.format->label);
     }
   }
   return "Every tensor is finite, but too large for FP32 to sum";
@@ -321,7 +312,7 @@ Validation Run::validateOn(std::size_t mostBatches, const Job& job) {
     examples[index] = index * all / examples.size();
   }
   Score score;
-  parts_.sites().begin({.kind = Pass::Kind::Validation});
+  net_.sites().begin({.kind = Pass::Kind::Validation});
   optimizer_.swapAverages();
   // The loop ends without throwing, so that a cancelled run gets its weights swapped back.
   for (std::size_t first = 0; first < examples.size() && !job.stop.stop_requested();
@@ -331,8 +322,8 @@ Validation Run::validateOn(std::size_t mostBatches, const Job& job) {
         score);
   }
   optimizer_.swapAverages();
-  parts_.endStep();
-  parts_.sites().begin({});
+  net_.endStep();
+  net_.sites().begin({});
   job.check();
   return {static_cast<float>(stepsTaken()), static_cast<float>(score.loss / score.rows),
           task_->facts.hasAccuracy ? static_cast<float>(score.hits / score.rows) : kNan};

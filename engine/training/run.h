@@ -11,7 +11,7 @@ struct RunState {
   std::size_t updates = 0;  ///< Steps that were not skipped, since the optimizer started.
   LossScaler lossScaler;
   std::map<std::string, LayerGuard> guards;  ///< Keyed by the layer's name.
-  std::vector<std::uint32_t> seen;           ///< Indexed by site: see `Sites::Memory`.
+  std::vector<std::uint32_t> seen;           ///< Indexed by site: see `Sites::ScaleHistory`.
 
   static void visitFields(auto& self, const auto& visit) {
     visit("updates", self.updates);
@@ -33,7 +33,7 @@ public:
 
   const RunRecord& record() const { return record_; }
   std::size_t stepsTaken() const { return record_.steps.size(); }
-  const std::vector<SiteId>& sites() const { return parts_.sites().ids(); }
+  const std::vector<SiteId>& sites() const { return net_.sites().ids(); }
   /// Describes how the matrix products with its weights run.
   std::string plan();
 
@@ -50,7 +50,7 @@ public:
   void saveModel(const Path& folder, const Job& job);
 
   // Checkpoints use the functions below.
-  Compute& compute() const { return parts_.compute(); }
+  Compute& compute() const { return net_.compute(); }
   /// Lists the arrays to save, without frozen ones. Scale histories are absent until first used.
   std::vector<NamedArray> arrays();
   RunState state();
@@ -71,18 +71,18 @@ private:
   void sampleErrorsOf(Pass& pass);
   /// Returns the factor in a site's values: the loss scale for a gradient, or else 1.
   float unitOf(std::size_t site) const;
-  bool hadNonfinite(const std::vector<Reading>& readings, bool inGradients) const;
-  bool overflowed(const std::vector<Reading>& readings) const;
-  void guardLayers(const std::vector<Reading>& readings, const std::vector<double>& norms);
+  bool hadNonfinite(const std::vector<SiteStatistics>& statistics, bool inGradients) const;
+  bool overflowed(const std::vector<SiteStatistics>& statistics) const;
+  void guardLayers(const std::vector<SiteStatistics>& statistics, const std::vector<double>& norms);
   void followGuards();
-  void recordSites(const std::vector<Reading>& readings);
-  std::string firstNonfinite(const std::vector<Reading>& readings, float gradientFactor);
+  void recordSites(const std::vector<SiteStatistics>& statistics);
+  std::string firstNonfinite(const std::vector<SiteStatistics>& statistics, float gradientFactor);
   void mark(Mark::Kind kind, std::string text);
 
   const Task* task_;
   const TrainSettings* settings_;
   Recipe recipe_;
-  Parts parts_;
+  NetworkContext net_;
   std::unique_ptr<Network> network_;
   Optimizer optimizer_;
   RunState state_;

@@ -9,7 +9,7 @@
 namespace taper {
 
 std::string Run::plan() {
-  const Sites& all = parts_.sites();
+  const Sites& all = net_.sites();
   const auto site = std::ranges::find(all.ids(), Role::Weight, &SiteId::role) - all.ids().begin();
   return all.productPlan(site, site);
 }
@@ -25,11 +25,10 @@ Dataset Run::dump() {
     dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values)));
     dataset.tensors.back().step = stepsTaken();
   };
-  for (const Parameter& parameter : parts_.parameters()) {
-    add(parameter.name, Role::Weight, parameter.extents,
-        compute().read(parts_.valuesOf(parameter)));
+  for (const Parameter& parameter : net_.parameters()) {
+    add(parameter.name, Role::Weight, parameter.extents, compute().read(net_.valuesOf(parameter)));
   }
-  Pass pass{.kind = Pass::Kind::Trial};
+  Pass pass{.kind = Pass::Kind::DryRun};
   pass.onTensor = [&](std::size_t site, const Extents& extents, std::vector<float> values) {
     const SiteId& id = sites()[site];
     if (id.role == Role::Activation || id.role == Role::OutputGradient) {
@@ -37,8 +36,8 @@ Dataset Run::dump() {
     }
   };
   runStep(pass, lossScale, 1);
-  parts_.sites().takeReadings();
-  for (const Parameter& parameter : parts_.parameters()) {
+  net_.sites().takeStatistics();
+  for (const Parameter& parameter : net_.parameters()) {
     if (parameter.gradient) {
       add(parameter.name + ".grad", Role::WeightGradient, parameter.gradient.extents,
           compute().read(parameter.gradient));
@@ -54,7 +53,7 @@ void Run::saveModel(const Path& folder, const Job& job) {
   // The averaged weights are saved, since those are the ones that were validated.
   optimizer_.swapAverages();
   try {
-    saveTrainedModel(*task_->pretrained(), parts_, recipe_, folder, job);
+    saveTrainedModel(*task_->pretrained(), net_, recipe_, folder, job);
   } catch (...) {
     optimizer_.swapAverages();
     throw;
@@ -64,14 +63,14 @@ void Run::saveModel(const Path& folder, const Job& job) {
 
 std::vector<NamedArray> Run::arrays() {
   std::vector<NamedArray> result;
-  for (Parameter& parameter : parts_.parameters()) {
+  for (Parameter& parameter : net_.parameters()) {
     if (!parameter.frozen) {
       result.push_back({parameter.name, &parameter.values});
     }
   }
   std::ranges::move(optimizer_.arrays(), std::back_inserter(result));
   for (std::size_t site = 0; site < sites().size(); ++site) {
-    auto& [forward, backward] = parts_.sites().memoryOf(site).ofScales;
+    auto& [forward, backward] = net_.sites().historyOf(site).ofScales;
     result.push_back({sites()[site].name + ".history", &forward});
     result.push_back({sites()[site].name + ".row_history", &backward});
   }
@@ -82,7 +81,7 @@ RunState Run::state() {
   RunState result = state_;
   result.seen.clear();
   for (std::size_t site = 0; site < sites().size(); ++site) {
-    result.seen.push_back(parts_.sites().memoryOf(site).seen);
+    result.seen.push_back(net_.sites().historyOf(site).seen);
   }
   return result;
 }
@@ -92,7 +91,7 @@ void Run::restore(RunState state, RunRecord record) {
   record_ = std::move(record);
   followGuards();
   for (std::size_t site = 0; site < sites().size(); ++site) {
-    parts_.sites().memoryOf(site).seen = state_.seen.at(site);
+    net_.sites().historyOf(site).seen = state_.seen.at(site);
   }
 }
 

@@ -68,8 +68,8 @@ public:
     fingerprint = fingerprintOf(corpus_.tokens);
   }
 
-  std::unique_ptr<Network> network(Parts& parts) const override {
-    return makeTransformer(parts, shape_);
+  std::unique_ptr<Network> network(NetworkContext& net) const override {
+    return makeTransformer(net, shape_);
   }
 
   Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
@@ -122,8 +122,8 @@ public:
     outline = convNetOutline(shape_);
   }
 
-  std::unique_ptr<Network> network(Parts& parts) const override {
-    return makeConvNet(parts, shape_);
+  std::unique_ptr<Network> network(NetworkContext& net) const override {
+    return makeConvNet(net, shape_);
   }
 
   Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
@@ -205,8 +205,8 @@ public:
     outline = blockOutline(shape_);
   }
 
-  std::unique_ptr<Network> network(Parts& parts) const override {
-    return makeBlockNetwork(parts, shape_);
+  std::unique_ptr<Network> network(NetworkContext& net) const override {
+    return makeBlockNetwork(net, shape_);
   }
 
   Batch batchOf(std::span<const std::size_t> examples, bool heldOut,

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/memory/ledger.h"
-#include "engine/network/parts.h"
+#include "engine/memory/memory_counter.h"
+#include "engine/network/network_context.h"
 #include "engine/training/train_settings.h"
 #include "kernels/device/device.h"
 
@@ -24,7 +24,7 @@ class Task {
 public:
   virtual ~Task() = default;
 
-  virtual std::unique_ptr<Network> network(Parts& parts) const = 0;
+  virtual std::unique_ptr<Network> network(NetworkContext& net) const = 0;
   /// Examples are numbered from 0 in the training data, and again in what is held out.
   virtual Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
                         Compute& compute) const = 0;

@@ -176,8 +176,7 @@ Chart measuredMemoryChart(const TrainingRecord& training) {
   Chart chart{.title = "Measured memory at the peak of a step",
               .x = {.title = "Memory (MB)", .fromZero = true},
               .y = {.title = "Recipe", .scale = Axis::Scale::Categories}};
-  for (const char* name :
-       {"Saved activations", "Weights, gradients and optimizer", "Passing through"}) {
+  for (const char* name : {"Saved activations", "Weights, gradients and optimizer", "Temporary"}) {
     chart.series.push_back(
         {.name = name, .style = Style::Bars, .variation = static_cast<int>(chart.series.size())});
   }

@@ -28,7 +28,7 @@ inline constexpr std::array<std::string_view, 14> kTrainChartNames{
     "loss",   "validation", "gradient-norm", "loss-scale", "time",      "speedup",  "memory",
     "scales", "amax",       "layer-scales",  "layer-amax", "underflow", "overflow", "errors"};
 
-inline constexpr const char* kUsualChartTensors = "output-gradient";
+inline constexpr const char* kDefaultChartTensors = "output-gradient";
 
 /// `tensors` is a role's name, or a pattern of names.
 Chart trainChart(const TrainingRecord& training, TrainChartKind kind, const std::string& tensors);

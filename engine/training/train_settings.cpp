@@ -202,10 +202,10 @@ TrainSettings trainSettingsFor(const Path& data, const FieldTexts& choices) {
 }
 
 std::set<std::string> unusedFields(const TrainSettings& settings) {
-  std::set<std::string> idle;
-  const auto unless = [&idle](bool matter, std::initializer_list<const char*> names) {
+  std::set<std::string> unused;
+  const auto unless = [&unused](bool matter, std::initializer_list<const char*> names) {
     if (!matter) {
-      idle.insert(names.begin(), names.end());
+      unused.insert(names.begin(), names.end());
     }
   };
   unless(settings.model == ModelKind::Transformer, {"heads", "activation"});
@@ -220,7 +220,7 @@ std::set<std::string> unusedFields(const TrainSettings& settings) {
   unless(settings.model != ModelKind::ConvNet, {"ffn"});
   unless(settings.optimizer == OptimizerKind::AdamW, {"beta2"});
   unless(settings.schedule != Schedule::Constant, {"final-lr"});
-  return idle;
+  return unused;
 }
 
 }  // namespace taper

@@ -43,44 +43,52 @@ void requireRoom(const Task& task, const TrainRequest& request, const Device& de
 
 }  // namespace
 
-std::vector<std::uint32_t> parseSeeds(std::string_view text) {
-  const FieldInfo info{.name = "seed", .values = "whole numbers below 2^32, such as 0,1,2"};
-  std::vector<std::uint32_t> seeds;
-  for (const std::string& part : splitList(text)) {
-    const std::optional<std::uint32_t> seed = parseNumber<std::uint32_t>(part);
-    if (!seed) {
-      info.refuse(part);
+const Fields<TrainRequest>& trainRequestFields() {
+  const auto readChange = [](std::string_view text) -> std::optional<PlannedChange> {
+    const std::size_t colon = text.find(':');
+    const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
+    if (!step || colon == std::string_view::npos) {
+      return std::nullopt;
     }
-    if (std::ranges::count(seeds, *seed) == 0) {
-      seeds.push_back(*seed);
-    }
-  }
-  if (seeds.empty()) {
-    info.refuse(text);
-  }
-  return seeds;
-}
-
-PlannedChange parseChange(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
-  if (!step || colon == std::string_view::npos) {
-    FieldInfo{.name = "change", .values = "STEP:NAME=VALUE, such as 300:scaling=tensor"}.refuse(
-        text);
-  }
-  return {*step, std::string(text.substr(colon + 1))};
-}
-
-Spike parseSpike(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
-  const float factor = colon == std::string_view::npos
-                           ? Spike::kUsualFactor
-                           : parseNumber<float>(text.substr(colon + 1)).value_or(0);
-  if (!step || !(factor > 0)) {
-    FieldInfo{.name = "spike", .values = "STEP or STEP:FACTOR, such as 300:1e6"}.refuse(text);
-  }
-  return {*step, factor};
+    return PlannedChange{*step, std::string(text.substr(colon + 1))};
+  };
+  const auto readSpike = [](std::string_view text) {
+    const std::size_t colon = text.find(':');
+    const std::optional<std::size_t> step = parseNumber<std::size_t>(text.substr(0, colon));
+    const float factor = colon == std::string_view::npos
+                             ? Spike::kDefaultFactor
+                             : parseNumber<float>(text.substr(colon + 1)).value_or(0);
+    return step && factor > 0 ? std::optional(Spike{*step, factor}) : std::nullopt;
+  };
+  using Own = TrainRequest;
+  static const Fields<Own> kFields{{
+      textField(&Own::data, {"data",
+                             "Data",
+                             "What to train on; by default generated sums",
+                             {},
+                             "a text; labelled images as .csv or .npz; a checkpoint with an FFN; "
+                             "or for a pretrained model, what it is evaluated on"}),
+      countsField<Own, std::uint32_t>(&Own::seeds, 0, UINT32_MAX, false,
+                                      {"seed",
+                                       "Seed list",
+                                       "Each recipe runs once per seed; by default 0",
+                                       {"0", "0,1,2"},
+                                       "whole numbers below 2^32, such as 0,1,2"}),
+      vectorField(
+          &Own::changes, readChange,
+          [](const PlannedChange& own) { return fmt::format("{}:{}", own.step, own.choices); },
+          {.name = "change",
+           .help = "Change all recipes but FP32 at a step",
+           .values = "STEP:NAME=VALUE, such as 300:scaling=tensor",
+           .type = FieldInfo::Type::Lines}),
+      vectorField(&Own::spikes, readSpike,
+                  [](const Spike& own) { return fmt::format("{}:{}", own.step, own.factor); },
+                  {.name = "spike",
+                   .help = "Multiply that step's gradients, by default by 1e9",
+                   .values = "STEP or STEP:FACTOR, such as 300:1e6",
+                   .type = FieldInfo::Type::Lines}),
+  }};
+  return kFields;
 }
 
 Training::Training(TrainRequest request, Device& device, const Job& job)

@@ -21,10 +21,10 @@ struct PlannedChange {
 
 /// At `step`, the gradient of every run's loss is multiplied by `factor`.
 struct Spike {
-  static constexpr float kUsualFactor = 1e9F;
+  static constexpr float kDefaultFactor = 1e9F;
 
   std::size_t step = 0;
-  float factor = kUsualFactor;
+  float factor = kDefaultFactor;
 
   bool operator==(const Spike&) const = default;
 };
@@ -43,10 +43,8 @@ inline std::vector<Path> inputsOf(const TrainRequest& request) {
   return {request.data, request.settings.pretrained, request.settings.input};
 }
 
-/// These parse "0, 1 2", "300:scaling=tensor", and "300" or "300:1e6". They throw InputError.
-std::vector<std::uint32_t> parseSeeds(std::string_view text);
-PlannedChange parseChange(std::string_view text);
-Spike parseSpike(std::string_view text);
+/// Returns the fields of a request, except for its settings and its recipes.
+const Fields<TrainRequest>& trainRequestFields();
 
 /// Runs each recipe with each seed, side by side. Only one thread may use it at a time.
 class Training {

@@ -15,27 +15,19 @@ namespace {
 CommandText trainCommand(const TrainRequest& request, const TrainingRecord& training) {
   CommandText command("train");
   command.addPathOption("data", request.data);
+  command.addFields(trainRequestFields(), request, {.data = request.data});
   // The kind of model and these other fields decide the defaults of the rest.
   const FieldTexts fields = trainFields().textsOf(request.settings);
   FieldTexts leading;
-  FieldTexts usual;
+  FieldTexts byDefault;
   for (const char* name : {"pretrained", "model", "optimizer", "lora"}) {
-    usual[name] = trainFields().textsOf(trainSettingsFor(request.data, leading)).at(name);
+    byDefault[name] = trainFields().textsOf(trainSettingsFor(request.data, leading)).at(name);
     leading[name] = fields.at(name);
   }
-  usual.merge(trainFields().textsOf(trainSettingsFor(request.data, leading)));
-  command.addFields(trainFields(), request.settings, trainFields().with({}, usual));
+  byDefault.merge(trainFields().textsOf(trainSettingsFor(request.data, leading)));
+  command.addFields(trainFields(), request.settings, trainFields().with({}, byDefault));
   for (const Recipe& recipe : request.recipes) {
     command.addRecipe(recipe);
-  }
-  if (request.seeds != TrainRequest().seeds) {
-    command.addOption("seed", fmt::to_string(fmt::join(request.seeds, ",")));
-  }
-  for (const PlannedChange& change : request.changes) {
-    command.addOption("change", fmt::format("{}:{}", change.step, change.choices));
-  }
-  for (const Spike& spike : request.spikes) {
-    command.addOption("spike", fmt::format("{}:{}", spike.step, exactText(spike.factor)));
   }
   command.addOption("stop-after", training.isOver() ? "" : std::to_string(training.step()));
   return command;
@@ -126,7 +118,7 @@ ReportSection trainingSection(const TrainRequest& request, const TrainingRecord&
   using enum TrainChartKind;
   for (const TrainChartKind kind : {Loss, Underflow, Scales, Memory}) {
     section.figures.push_back(
-        command.figure(trainChart(training, kind, kUsualChartTensors), kTrainChartNames, kind));
+        command.figure(trainChart(training, kind, kDefaultChartTensors), kTrainChartNames, kind));
   }
   command.addTo(section);
   return section;

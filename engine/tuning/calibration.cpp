@@ -15,19 +15,19 @@ struct RowProbe {
   Array wanted;                ///< FP32's outputs for these rows.
 };
 
-Array gatheredRows(Parts& parts, const Feed& feed, const Array& rows) {
-  const Array all = parts.write(feed, kFloatSize);
-  const Array some = parts.compute().array({rows.count(), all.extents.columns});
-  parts.compute().run(op::Embed{all.floats(), rows.as<std::uint32_t>(), some.floats()},
-                      Rows::of(some));
+Array gatheredRows(NetworkContext& net, const SiteInput& input, const Array& rows) {
+  const Array all = net.write(input, kFloatSize);
+  const Array some = net.compute().array({rows.count(), all.extents.columns});
+  net.compute().run(op::Embed{all.floats(), rows.as<std::uint32_t>(), some.floats()},
+                    Rows::of(some));
   return some;
 }
 
 // A few tokens have values hundreds of times as large as any other's, which an even sample would
 // miss or overrate. So the largest rows are all kept, and the rest are sampled.
-RowProbe probeOf(Parts& parts, const LayerEntry& layer, const Feed& feed) {
+RowProbe probeOf(NetworkContext& net, const LayerEntry& layer, const SiteInput& input) {
   constexpr std::size_t kGreatest = 32;
-  const std::vector<float> maxima = laneMaxima(parts.compute(), feed, Summed::Columns);
+  const std::vector<float> maxima = laneMaxima(net.compute(), input, Summed::Columns);
   std::vector<std::uint32_t> order(maxima.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::uint32_t row) { return maxima[row]; });
@@ -43,9 +43,9 @@ RowProbe probeOf(Parts& parts, const LayerEntry& layer, const Feed& feed) {
     rows.push_back(order[greatest + (2 * index + 1) * others / (2 * sampled)]);
     probe.shares.push_back(static_cast<double>(others) / static_cast<double>(sampled));
   }
-  probe.rows = parts.compute().arrayOf(rows, {1, rows.size()});
+  probe.rows = net.compute().arrayOf(rows, {1, rows.size()});
   probe.wanted =
-      multiply(parts.compute(), {gatheredRows(parts, feed, probe.rows)}, {layer.weight->values});
+      multiply(net.compute(), {gatheredRows(net, input, probe.rows)}, {layer.weight->values});
   return probe;
 }
 
@@ -87,7 +87,7 @@ std::vector<Candidate> quantizedWays(Compute& compute, const Recipe& recipe, con
   own.overrides.push_back({patternFor(site.name), {.keep = true}});
   trial.setRecipe(own, RecipeUse::Inference);
   trial.quantize(0, {values});
-  const float amax = trial.takeReadings().front().amax;  // This amax is measured after the steps.
+  const float amax = trial.takeStatistics().front().amax;  // This amax is measured after the steps.
 
   std::vector<Candidate> ways;
   for (const Settings& settings : candidatesFor(quantizationAt(recipe, site), amax)) {
@@ -108,11 +108,11 @@ double squaredErrorOf(Compute& compute, const Operand& input, const Operand& wei
                             0.0);
 }
 
-void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer, const Feed& feed,
-                    const RowProbe& probe, const Job& job) {
+void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
+                    const SiteInput& given, const RowProbe& probe, const Job& job) {
   Compute& compute = model.compute();
-  const std::vector<Candidate> inputs = quantizedWays(
-      compute, recipe, model.site(layer.inputSite), gatheredRows(model.parts(), feed, probe.rows));
+  const std::vector<Candidate> inputs = quantizedWays(compute, recipe, model.site(layer.inputSite),
+                                                      gatheredRows(model.net(), given, probe.rows));
   const std::vector<Candidate> weights =
       quantizedWays(compute, recipe, model.site(layer.weightSite), layer.weight->values);
   double least = kInfinity;
@@ -129,7 +129,7 @@ void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
   }
   setForTensor(recipe, layer.name, Role::Activation, best.first->settings);
   setForTensor(recipe, layer.name, Role::Weight, best.second->settings);
-  model.parts().sites().setRecipe(recipe, RecipeUse::Inference);
+  model.net().sites().setRecipe(recipe, RecipeUse::Inference);
 }
 
 }  // namespace
@@ -142,14 +142,14 @@ Recipe calibrated(LoadedModel& model, Recipe recipe, const Sample& sample, const
     }
   }
   std::map<std::size_t, RowProbe> probes;
-  const auto takeProbe = [&](std::size_t site, const Feed& feed) {
+  const auto takeProbe = [&](std::size_t site, const SiteInput& input) {
     if (layers.contains(site)) {
-      probes[site] = probeOf(model.parts(), *layers[site], feed);
+      probes[site] = probeOf(model.net(), *layers[site], input);
     }
   };
-  const auto chooseScales = [&](std::size_t site, const Feed& feed) {
+  const auto chooseScales = [&](std::size_t site, const SiteInput& input) {
     if (layers.contains(site)) {
-      calibrateLayer(model, recipe, *layers[site], feed, probes.extract(site).mapped(), job);
+      calibrateLayer(model, recipe, *layers[site], input, probes.extract(site).mapped(), job);
     }
   };
   const Batch batch = model.batchOf(sample);

@@ -20,7 +20,7 @@ std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId
   if (site.role != Role::Weight || quantization.scaling.kind != Scaling::Kind::Tensor) {
     return {};
   }
-  const Array scales = model.parts().operandsOf(layer).byColumns.scales;
+  const Array scales = model.net().operandsOf(layer).byColumns.scales;
   return scales ? exactText(model.compute().read(scales).front()) : "";
 }
 

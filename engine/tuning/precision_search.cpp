@@ -47,7 +47,7 @@ std::vector<std::string> layersByHarm(const LoadedModel& model, const Sensitivit
   std::vector<std::pair<double, std::string>> harms;
   for (std::size_t index = 0; index < model.layers().size(); ++index) {
     if (const LayerEntry& layer = model.layers()[index]; layer.kind != SiteKind::HighPrecision) {
-      const double harm = sensitivity.layers[index].alone.harm() /
+      const double harm = sensitivity.layers[index].alone.rankedDivergence() /
                           static_cast<double>(layer.weight->extents.count());
       harms.emplace_back((worstFirst ? -1 : 1) * harm, layer.name);
     }

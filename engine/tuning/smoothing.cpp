@@ -14,9 +14,9 @@ std::vector<RecipeSteps> smoothingFactors(LoadedModel& model, const Sample& samp
       maxima[layer.inputSite].resize(layer.weight->extents.columns);
     }
   }
-  const auto raise = [&](std::size_t site, const Feed& feed) {
+  const auto raise = [&](std::size_t site, const SiteInput& input) {
     if (const auto found = maxima.find(site); found != maxima.end()) {
-      std::ranges::transform(found->second, laneMaxima(model.compute(), feed, Summed::Rows),
+      std::ranges::transform(found->second, laneMaxima(model.compute(), input, Summed::Rows),
                              found->second.begin(), std::ranges::max);
     }
   };

@@ -34,8 +34,8 @@ constexpr std::array<ScalingMethod, 6> kScalingMethods{
      {"smooth-channel", "channel", true, false}}};
 
 // These count thousands of tokens. A divergence needs far fewer than a change in perplexity.
-constexpr std::size_t kUsualCalibration = 8;
-constexpr std::size_t kUsualHeldOut = 16;
+constexpr std::size_t kDefaultCalibration = 8;
+constexpr std::size_t kDefaultHeldOut = 16;
 constexpr std::size_t kForScales = 4;
 constexpr std::size_t kForDivergence = 2;
 
@@ -64,12 +64,12 @@ public:
         methods_(methodsIn(model.settings().methods)),
         judge_(model,
                sampleOf(ModelData::Part::FirstHalf, model.settings().calibrationWindows,
-                        kUsualCalibration),
+                        kDefaultCalibration),
                model.settings().budget / 100.0, job) {}
 
-  Sample sampleOf(ModelData::Part part, std::size_t windows, std::size_t usual) const {
-    return model_->data().windowsOf(part).thinnedTo(windows > 0 ? windows
-                                                                : model_->data().windowsFor(usual));
+  Sample sampleOf(ModelData::Part part, std::size_t windows, std::size_t byDefault) const {
+    return model_->data().windowsOf(part).thinnedTo(
+        windows > 0 ? windows : model_->data().windowsFor(byDefault));
   }
 
   const Sample& sample() const { return judge_.sample(); }
@@ -91,7 +91,7 @@ public:
     }
     const Format& wider = formatNamed(last.tied ? "fp32" : "fp16");
     if (!widensLast_) {
-      const Recipe alone = withOnly(recipe, last, model_->parts().sites());
+      const Recipe alone = withOnly(recipe, last, model_->net().sites());
       const Quality quality =
           scoreRecipes(*model_, fewWindows(1), {{alone}}, {}, job).scores.back().quality;
       widensLast_ = quality.expectedCost() > judge_.budget() / 10;
@@ -131,7 +131,7 @@ private:
   /// Picks the smallest, then closest, recipe within the budget, or else the closest to FP32. A
   /// recipe over twice as far as the closest is not tried, as it could pass only by luck.
   SearchResult startAmong(std::span<const RecipeScore> ways, const Job& job) const {
-    const auto harmOf = [](const RecipeScore& way) { return way.quality.harm(); };
+    const auto harmOf = [](const RecipeScore& way) { return way.quality.rankedDivergence(); };
     const RecipeScore closest = std::ranges::min(ways, {}, harmOf);
     std::vector<RecipeScore> near;
     std::ranges::copy_if(ways, std::back_inserter(near), [&](const RecipeScore& way) {
@@ -220,7 +220,7 @@ const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& 
   return *std::ranges::min_element(searches, {}, [&model](const SearchResult& result) {
     return std::tuple(!result.meetsBudget,
                       result.meetsBudget ? sizeUnder(model, result.recipe).bytes : 0,
-                      result.quality.harm());
+                      result.quality.rankedDivergence());
   });
 }
 
@@ -257,7 +257,7 @@ ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const 
   model.data().windowsOf(ModelData::Part::SecondHalf);
   Tuner tuner(model, onStep, job.part(0, 0.02));
   const Sample heldOut =
-      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kUsualHeldOut);
+      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kDefaultHeldOut);
   const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
   ModelResults results;
   std::vector<SearchResult> searches;

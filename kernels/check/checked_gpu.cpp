@@ -90,9 +90,9 @@ public:
     return makeGpuDevice(info_, paths)->compute();
   }
 
-  Ceilings measureCeilings(const Job& job) override { return gpu_->measureCeilings(job); }
+  Roofline measureRoofline(const Job& job) override { return gpu_->measureRoofline(job); }
 
-  std::vector<Trial> trials(std::span<const float> values) override {
+  std::vector<TimedWork> trials(std::span<const float> values) override {
     for (const Kernel kernel : kPassKernels) {
       require(kernel, {});
     }

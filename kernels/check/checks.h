@@ -16,8 +16,8 @@ enum class Depth : std::uint8_t {
   Full,   ///< Every format, scaling, rounding, type of source and activation.
 };
 
-/// The checks of passes use over twice this many values, so this wave size gives several waves.
-constexpr std::size_t kCheckedWave = 4501;
+/// The checks of passes use over twice this many values, so this slab size gives several slabs.
+constexpr std::size_t kCheckedSlab = 4501;
 
 std::string checkRange(Device& device, Depth depth);
 std::string checkSketch(Device& device, Depth depth);

@@ -62,7 +62,7 @@ void timeContenders(const std::vector<RunnableVariant>& runnables, std::span<con
                     std::size_t width) {
   const std::size_t last = input.size() / width - 1;
   std::vector<float> output(input.size());
-  std::vector<Trial> trials;
+  std::vector<TimedWork> trials;
   std::vector<FfnRun> runs;
   for (const auto& [name, ffn, coded] : runnables) {
     const FfnRun& run = runs.emplace_back(ffn->run(input, output, {}));

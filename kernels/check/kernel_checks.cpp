@@ -66,7 +66,7 @@ std::string checkGpuKernel(const GpuInfo& gpu, GpuPaths paths, Kernel kernel, De
   paths.cublasFromTokens =
       kernel == Kernel::Cublas || kernel == Kernel::Training ? std::optional(1) : std::nullopt;
   paths.tensorCores = paths.tensorCores && kernel != Kernel::PlainProduct;
-  paths.waveValues = kCheckedWave;
+  paths.slabValues = kCheckedSlab;
   // The check also runs on one multiprocessor, since on a whole GPU no kernel's loop would repeat.
   GpuInfo narrowed = gpu;
   narrowed.multiprocessors = 1;

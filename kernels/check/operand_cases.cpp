@@ -32,16 +32,17 @@ Operand emptyOperand(Compute& compute, const OperandKind& kind, const Extents& e
 }
 
 /// Quantizes `source` into `targets`, and returns the statistics that this gathered.
-Reading fillOperands(Compute& compute, const Source& source, std::span<const Operand> targets,
-                     const RoundingRule& rule, float target) {
-  const Array reading = compute.arrayOf(std::vector{Reading()}, {});
-  compute.findMaxima(source, targets, reading.as<Reading>());
+SiteStatistics fillOperands(Compute& compute, const Source& source,
+                            std::span<const Operand> targets, const RoundingRule& rule,
+                            float target) {
+  const Array statistics = compute.arrayOf(std::vector{SiteStatistics()}, {});
+  compute.findMaxima(source, targets, statistics.as<SiteStatistics>());
   for (const Operand& operand : targets) {
     const ScalePolicy policy{{AmaxRule::Kind::Target, target}};
     compute.run(op::ChooseScales{operand.scales.floats(), policy}, {operand.scales.count()});
   }
-  compute.encode(source, targets, Codec(*targets[0].format, rule), reading.as<Reading>());
-  return compute.read<Reading>(reading)[0];
+  compute.encode(source, targets, Codec(*targets[0].format, rule), statistics.as<SiteStatistics>());
+  return compute.read<SiteStatistics>(statistics)[0];
 }
 
 /// Returns values of a wide range, with zeros, and with NaN and Inf in the second piece of a pass.
@@ -149,14 +150,15 @@ std::vector<CaseOutcome> encodingOutcomes(Compute& compute, Depth depth) {
                         entry.gated ? gate.values() : Values()};
     const std::array targets{emptyOperand(compute, entry.kind, extents, Summed::Columns),
                              emptyOperand(compute, entry.kind, extents, Summed::Rows)};
-    const Reading reading = fillOperands(compute, source, targets, entry.rule, entry.target);
+    const SiteStatistics statistics =
+        fillOperands(compute, source, targets, entry.rule, entry.target);
 
     const std::string name = entry.kind.format;
     const auto number = [](std::uint64_t count) { return static_cast<float>(count); };
-    outcomes.push_back(
-        {name + " reading",
-         {reading.amax, reading.greatestFactor, number(reading.encoded), number(reading.underflow),
-          number(reading.overflow), number(reading.nonfinite)}});
+    outcomes.push_back({name + " reading",
+                        {statistics.amax, statistics.greatestFactor, number(statistics.encoded),
+                         number(statistics.underflow), number(statistics.overflow),
+                         number(statistics.nonfinite)}});
     for (const Operand& target : targets) {
       outcomes.push_back({name + " scales", compute.read(target.scales)});
       outcomes.push_back({name + " codes", decoded(compute, target)});

@@ -84,9 +84,9 @@ private:
     const Array values = normal();
     const Array gradient = normal();
     const Array marks = compute_->array({divideRoundingUp(values.count(), op::kMarksPerWord)});
-    record("ReLU", op::Rectify{values.floats(), marks.as<std::uint32_t>()}, {marks.count(), 4},
+    record("ReLU", op::Relu{values.floats(), marks.as<std::uint32_t>()}, {marks.count(), 4},
            {values});
-    record("ReLU's gradient", op::RectifyBack{gradient.floats(), marks.as<std::uint32_t>()},
+    record("ReLU's gradient", op::ReluBack{gradient.floats(), marks.as<std::uint32_t>()},
            {marks.count()}, {gradient});
   }
 

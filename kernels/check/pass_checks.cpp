@@ -16,7 +16,7 @@ using Type = SampleValues::Type;
 constexpr std::size_t kRows = 67;
 constexpr std::size_t kColumns = 71;
 constexpr std::size_t kCount = 2 * kRows * kColumns;
-static_assert(kCount > 2 * kCheckedWave);
+static_assert(kCount > 2 * kCheckedSlab);
 /// The checked range begins and ends inside a row.
 constexpr IndexRange kPart{kColumns + 3, kCount - 5};
 
@@ -142,8 +142,8 @@ std::string checkPass(Device& device, const SampleValues& values, const Codec& c
   for (PassRequest request : {PassRequest{Measure::Nothing, PassOutput::Codes},
                               PassRequest{Measure::ScaledValues, measuredYield}}) {
     std::vector<std::byte> output;
-    request.onWave = [&output](IndexRange, Bytes wave) {
-      output.insert(output.end(), wave.begin(), wave.end());
+    request.onSlab = [&output](IndexRange, Bytes slab) {
+      output.insert(output.end(), slab.begin(), slab.end());
     };
     const PassResult found = device.quantize(values.source(), kPart, codec, scales, request, {});
     const std::size_t size = request.yieldSize(*codec.format);

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "kernels/cpu/cpu_trials.h"
+#include "kernels/cpu/cpu_timed_work.h"
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/network/cpu_compute.h"
@@ -115,9 +115,11 @@ public:
 
   std::unique_ptr<Compute> compute() override { return makeCpuCompute(); }
 
-  Ceilings measureCeilings(const Job& job) override { return measureCpuCeilings(job); }
+  Roofline measureRoofline(const Job& job) override { return measureCpuRoofline(job); }
 
-  std::vector<Trial> trials(std::span<const float> values) override { return cpuTrials(values); }
+  std::vector<TimedWork> trials(std::span<const float> values) override {
+    return cpuTimedWork(values);
+  }
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 
 /// A piece has this many values, so that its six arrays fit a 32 KB first-level cache.
 constexpr std::size_t kPiece = 1024;
-constexpr std::size_t kWave = std::size_t{1} << 22;
+constexpr std::size_t kSlab = std::size_t{1} << 22;
 
 /// Quantizes chunks on one thread, and holds that thread's buffers and histograms.
 class ChunkQuantizer {
@@ -158,20 +158,20 @@ PassResult quantizeOnCpu(const ValueSource& source, IndexRange values, const Cod
   const std::size_t yieldSize = request.yieldSize(*codec.format);
   Buffer<std::byte> output;
   PassResult result;
-  values.forEachPiece(kWave, [&](IndexRange wave) {
-    output.prepare(wave.size() * yieldSize);
-    std::vector<ErrorSums> sums(wave.pieceCount(kChunk));
+  values.forEachPiece(kSlab, [&](IndexRange slab) {
+    output.prepare(slab.size() * yieldSize);
+    std::vector<ErrorSums> sums(slab.pieceCount(kChunk));
     parallelFor(sums.size(), job.quiet(), [&](std::size_t index, std::size_t worker) {
-      sums[index] = workers[worker].run(wave.piece(index, kChunk),
+      sums[index] = workers[worker].run(slab.piece(index, kChunk),
                                         output.data() + index * kChunk * yieldSize);
     });
     for (const ErrorSums& chunk : sums) {
       result.sums += chunk;
     }
     if (yieldSize > 0) {
-      request.onWave(wave, {output.data(), output.size()});
+      request.onSlab(slab, {output.data(), output.size()});
     }
-    job.report(values.shareUpTo(wave.end));
+    job.report(values.shareUpTo(slab.end));
   });
   for (const ChunkQuantizer& worker : workers) {
     worker.addDistributionsTo(result);

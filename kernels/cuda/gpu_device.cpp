@@ -4,7 +4,7 @@
 
 #include "kernels/cuda/ffn/gpu_ffn.h"
 #include "kernels/cuda/network/gpu_compute.h"
-#include "kernels/cuda/passes/gpu_trials.h"
+#include "kernels/cuda/passes/gpu_timed_work.h"
 #include "kernels/cuda/passes/passes.h"
 
 namespace taper {
@@ -16,13 +16,13 @@ class PassPool {
 public:
   class Lease {
   public:
-    Lease(PassPool& pool, const GpuInfo& gpu, std::size_t waveValues) : pool_(&pool) {
+    Lease(PassPool& pool, const GpuInfo& gpu, std::size_t slabValues) : pool_(&pool) {
       gpu::makeCurrent(gpu);
       if (const std::scoped_lock lock(pool.mutex_); !pool.idle_.empty()) {
         own_.splice(own_.begin(), pool.idle_, pool.idle_.begin());
         return;
       }
-      own_.emplace_back(gpu, waveValues);
+      own_.emplace_back(gpu, slabValues);
     }
 
     ~Lease() {
@@ -92,14 +92,14 @@ public:
 
   std::unique_ptr<Compute> compute() override { return gpu::makeGpuCompute(gpu_, paths_); }
 
-  Ceilings measureCeilings(const Job& job) override { return gpu::measureGpuCeilings(gpu_, job); }
+  Roofline measureRoofline(const Job& job) override { return gpu::measureGpuRoofline(gpu_, job); }
 
-  std::vector<Trial> trials(std::span<const float> values) override {
-    return gpu::gpuTrials(values, gpu_);
+  std::vector<TimedWork> trials(std::span<const float> values) override {
+    return gpu::gpuTimedWork(values, gpu_);
   }
 
 private:
-  PassPool::Lease passes() { return {pool_, gpu_, paths_.waveValues}; }
+  PassPool::Lease passes() { return {pool_, gpu_, paths_.slabValues}; }
 
   GpuInfo gpu_;
   GpuPaths paths_;

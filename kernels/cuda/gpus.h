@@ -67,7 +67,7 @@ struct GpuPaths {
   bool oneLaunch = true;
   /// From this many tokens on, products that cuBLAS can do exactly go through it.
   std::optional<std::size_t> cublasFromTokens;
-  std::size_t waveValues = std::size_t{1} << 20;
+  std::size_t slabValues = std::size_t{1} << 20;
 
   bool takesOnTensorCores(const CodedBlock& block) const {
     return tensorCores && fitsBf16(*block.input.format) && fitsBf16(*block.hidden.format);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/device/pass.h"
-#include "kernels/device/trial.h"
+#include "kernels/device/timed_work.h"
 #include "kernels/device/value_source.h"
 #include "kernels/ffn/ffn.h"
 #include "kernels/scaling/scale_table.h"
@@ -78,11 +78,11 @@ public:
   virtual std::unique_ptr<Compute> compute() = 0;
 
   /// Measures the device's peak rates as the best of several tries, in up to half a second.
-  virtual Ceilings measureCeilings(const Job& job) = 0;
+  virtual Roofline measureRoofline(const Job& job) = 0;
 
   /// Returns benchmarks of the bare kernels on `values`, which must outlive them. Their results are
   /// first compared with the reference, and a mismatch throws std::logic_error.
-  virtual std::vector<Trial> trials(std::span<const float> values) = 0;
+  virtual std::vector<TimedWork> trials(std::span<const float> values) = 0;
 };
 
 }  // namespace taper

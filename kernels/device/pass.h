@@ -33,7 +33,7 @@ struct PassRequest {
   Measure measure = Measure::Sums;
   PassOutput output = PassOutput::Nothing;
   /// Receives the output in order, on the calling thread, a few million values at most at a time.
-  std::function<void(IndexRange wave, Bytes output)> onWave;
+  std::function<void(IndexRange slab, Bytes output)> onSlab;
 
   std::size_t yieldSize(const Format& format) const {
     if (output == PassOutput::Codes && format.bits <= 16) {

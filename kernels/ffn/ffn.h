@@ -81,7 +81,7 @@ public:
 };
 
 /// Holds a device's peak rates (its roofline), which no kernel can exceed.
-struct Ceilings {
+struct Roofline {
   double readBytesPerSecond = 0;
   double fp32Flops = 0;
   double bf16Flops = 0;  ///< This is 0 if the device has no BF16 arithmetic.

@@ -58,12 +58,12 @@ public:
   virtual void run(const Operation& operation, const Rows& rows) = 0;
 
   /// Writes each tile's greatest finite magnitude into each target's `scales`. Adds the overall
-  /// amax and the count of non-finite values to `reading`, which has one element.
+  /// amax and the count of non-finite values to `statistics`, which has one element.
   virtual void findMaxima(const Source& source, std::span<const Operand> targets,
-                          std::span<Reading> reading) = 0;
-  /// Scales and rounds the source into each target's elements, and adds its counts to `reading`.
+                          std::span<SiteStatistics> statistics) = 0;
+  /// Scales and rounds the source into each target's elements, and adds its counts to `statistics`.
   virtual void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
-                      std::span<Reading> reading) = 0;
+                      std::span<SiteStatistics> statistics) = 0;
 
   /// For each matrix of the stacks, sets `out[i][j]` to the FP32 dot product of lane i of `first`
   /// and lane j of `second`. `out` is BF16 or float32, and `adds` needs float32.

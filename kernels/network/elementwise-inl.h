@@ -66,7 +66,7 @@ TAPER_ROWWISE std::span<float> markedBy(std::size_t word, std::span<float> value
 
 // These two zero values with a bit mask, since a branch would be mispredicted at every other value.
 
-TAPER_ROWWISE void runRow(const op::Rectify& op, const Row& row) {
+TAPER_ROWWISE void runRow(const op::Relu& op, const Row& row) {
   for (std::size_t word = row.first + memberIndex(); word < row.first + row.size;
        word += kTeamSize) {
     const std::span<float> values = markedBy(word, op.values);
@@ -80,7 +80,7 @@ TAPER_ROWWISE void runRow(const op::Rectify& op, const Row& row) {
   }
 }
 
-TAPER_ROWWISE void runRow(const op::RectifyBack& op, const Row& row) {
+TAPER_ROWWISE void runRow(const op::ReluBack& op, const Row& row) {
   for (std::size_t word = row.first + memberIndex(); word < row.first + row.size;
        word += kTeamSize) {
     const std::span<float> values = markedBy(word, op.gradient);

@@ -60,13 +60,13 @@ struct ActivateBack {
 };
 
 /// Applies ReLU in place. The rows run over `marks`, a bit mask of the values that are kept.
-struct Rectify {
+struct Relu {
   std::span<float> values;
   std::span<std::uint32_t> marks;
 };
 
 /// ReLU's backward pass, which zeroes the gradient wherever the bit in `marks` is clear.
-struct RectifyBack {
+struct ReluBack {
   std::span<float> gradient;
   std::span<std::uint32_t> marks;
 };
@@ -310,12 +310,12 @@ struct Decode {
 }  // namespace op
 
 struct Operation
-    : std::variant<op::Write, op::Combine, op::ActivateBack, op::Rectify, op::RectifyBack,
-                   op::SumColumns, op::SumSquares, op::Normalize, op::NormalizeBack,
-                   op::Denormalize, op::NormalizeChannels, op::NormalizeChannelsBack, op::Softmax,
-                   op::SoftmaxBack, op::CrossEntropy, op::ScoreLogits, op::SquaredError, op::Embed,
-                   op::EmbedBack, op::MoveHeads, op::Rotate, op::Transpose, op::Unfold, op::Fold,
-                   op::Sgd, op::AdamW, op::ChooseScales, op::Decode> {
+    : std::variant<op::Write, op::Combine, op::ActivateBack, op::Relu, op::ReluBack, op::SumColumns,
+                   op::SumSquares, op::Normalize, op::NormalizeBack, op::Denormalize,
+                   op::NormalizeChannels, op::NormalizeChannelsBack, op::Softmax, op::SoftmaxBack,
+                   op::CrossEntropy, op::ScoreLogits, op::SquaredError, op::Embed, op::EmbedBack,
+                   op::MoveHeads, op::Rotate, op::Transpose, op::Unfold, op::Fold, op::Sgd,
+                   op::AdamW, op::ChooseScales, op::Decode> {
   using variant::variant;
 };
 

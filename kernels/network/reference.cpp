@@ -53,17 +53,17 @@ public:
   }
 
   void findMaxima(const Source& source, std::span<const Operand> targets,
-                  std::span<Reading> reading) override {
+                  std::span<SiteStatistics> statistics) override {
     for (const Operand& target : targets) {
       clear(target.scales);
     }
     for (std::size_t index = 0; index < source.values.size(); ++index) {
       const float magnitude = std::fabs(sourceValue(source, index));
       if (!isFinite(magnitude)) {
-        ++reading[0].nonfinite;
+        ++statistics[0].nonfinite;
         continue;
       }
-      reading[0].amax = std::max(reading[0].amax, magnitude);
+      statistics[0].amax = std::max(statistics[0].amax, magnitude);
       for (const Operand& target : targets) {
         if (target.scales) {
           float& greatest = target.scales.floats()[target.view().tileAt(index)];
@@ -74,11 +74,11 @@ public:
   }
 
   void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
-              std::span<Reading> reading) override {
+              std::span<SiteStatistics> statistics) override {
     for (const Operand& target : targets) {
       for (std::size_t index = 0; index < source.values.size(); ++index) {
         const Origin origin{sourceValue(source, index), index, source.type()};
-        encodeOne(origin, target.view(), codec, reading[0]);
+        encodeOne(origin, target.view(), codec, statistics[0]);
       }
     }
   }
@@ -104,14 +104,14 @@ public:
 
 private:
   static void encodeOne(const Origin& origin, const OperandView& target, const Codec& codec,
-                        Reading& reading) {
+                        SiteStatistics& statistics) {
     const float scale = target.scaleAt(origin.index);
     const Rounded rounded =
         roundValue(*codec.format, codec.rule, applyScale(origin.unscaled, scale), origin);
-    reading.greatestFactor = std::max(reading.greatestFactor, 1 / scale);
-    reading.encoded += 1;
-    reading.overflow += rounded.overflowed ? 1 : 0;
-    reading.underflow += std::fabs(origin.unscaled) > 0 && rounded.value == 0 ? 1 : 0;
+    statistics.greatestFactor = std::max(statistics.greatestFactor, 1 / scale);
+    statistics.encoded += 1;
+    statistics.overflow += rounded.overflowed ? 1 : 0;
+    statistics.underflow += std::fabs(origin.unscaled) > 0 && rounded.value == 0 ? 1 : 0;
     const bool coded = target.wide.floats.empty();
     target.setElement(origin.index, static_cast<float>(rounded.value),
                       coded ? codeOf(*codec.format, rounded.value) : 0);

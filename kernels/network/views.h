@@ -82,7 +82,7 @@ struct OperandView {
 };
 
 /// Holds the statistics of a tensor that is quantized for a product. They accumulate across calls.
-struct Reading {
+struct SiteStatistics {
   float amax = 0;
   float greatestFactor = 0;  ///< The reciprocal of the smallest scale.
   std::uint64_t encoded = 0;

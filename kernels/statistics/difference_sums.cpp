@@ -31,10 +31,10 @@ void DifferenceSums::add(double first, double second, const Tolerance& tolerance
   within += error <= tolerance.at(first) ? 1 : 0;
   sameSign += (first > 0) == (second > 0) && (first < 0) == (second < 0) ? 1 : 0;
   if (first > kMask && (error != 0 || size != 0)) {
-    ++telling;
-    tellingSquares += first * first;
-    tellingAmax = std::max(tellingAmax, size);
-    tellingSquaredErrors += error * error;
+    ++informative;
+    informativeSquares += first * first;
+    informativeAmax = std::max(informativeAmax, size);
+    informativeSquaredErrors += error * error;
   }
   mergeSide(reference, {.squares = first * first, .amax = size});
   mergeSide(other, {.squares = second * second, .amax = std::fabs(second)});
@@ -51,12 +51,12 @@ DifferenceSums& DifferenceSums::operator+=(const DifferenceSums& more) {
   unmatched += more.unmatched;
   within += more.within;
   sameSign += more.sameSign;
-  telling += more.telling;
+  informative += more.informative;
   mergeSide(reference, more.reference);
   mergeSide(other, more.other);
-  tellingSquares += more.tellingSquares;
-  tellingAmax = std::max(tellingAmax, more.tellingAmax);
-  tellingSquaredErrors += more.tellingSquaredErrors;
+  informativeSquares += more.informativeSquares;
+  informativeAmax = std::max(informativeAmax, more.informativeAmax);
+  informativeSquaredErrors += more.informativeSquaredErrors;
   products += more.products;
   errors += more.errors;
   squaredErrors += more.squaredErrors;
@@ -74,16 +74,17 @@ double DifferenceSums::cosine() const {
 }
 
 double DifferenceSums::magnitude() const {
-  return telling == 0 ? 0 : std::sqrt(tellingSquares / static_cast<double>(telling));
+  return informative == 0 ? 0 : std::sqrt(informativeSquares / static_cast<double>(informative));
 }
 
 double DifferenceSums::relativeError() const {
   return finite > 0 && maxError == 0 ? 0 : std::sqrt(squaredErrors / reference.squares);
 }
 
-double DifferenceSums::tellingError() const {
-  return finite > 0 && tellingSquaredErrors == 0 ? 0
-                                                 : std::sqrt(tellingSquaredErrors / tellingSquares);
+double DifferenceSums::informativeError() const {
+  return finite > 0 && informativeSquaredErrors == 0
+             ? 0
+             : std::sqrt(informativeSquaredErrors / informativeSquares);
 }
 
 }  // namespace taper

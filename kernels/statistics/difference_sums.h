@@ -36,15 +36,16 @@ struct DifferenceSums {
 
   std::uint64_t count = 0;
   std::uint64_t finite = 0;
-  std::uint64_t unmatched = 0;  ///< Pairs with a NaN or Inf that the other side lacks.
-  std::uint64_t within = 0;     ///< Pairs within the tolerance, or with the same NaN or Inf.
-  std::uint64_t sameSign = 0;   ///< Pairs of equal sign, where zero counts as a third sign.
-  std::uint64_t telling = 0;    ///< Pairs that show a magnitude: not masks or shared zeros.
+  std::uint64_t unmatched = 0;    ///< Pairs with a NaN or Inf that the other side lacks.
+  std::uint64_t within = 0;       ///< Pairs within the tolerance, or with the same NaN or Inf.
+  std::uint64_t sameSign = 0;     ///< Pairs of equal sign, where zero counts as a third sign.
+  std::uint64_t informative = 0;  ///< Pairs that show a magnitude: not masks or shared zeros.
   Side reference;
   Side other;
-  double tellingSquares = 0;  ///< The sum of the reference's squares over the `telling` pairs.
-  double tellingAmax = 0;
-  double tellingSquaredErrors = 0;
+  double informativeSquares =
+      0;  ///< The sum of the reference's squares over the `informative` pairs.
+  double informativeAmax = 0;
+  double informativeSquaredErrors = 0;
   double products = 0;
   double errors = 0;
   double squaredErrors = 0;
@@ -65,7 +66,7 @@ struct DifferenceSums {
   /// Returns the L2 norm of the difference divided by that of the reference.
   double relativeError() const;
   /// Returns the relative error, leaving out masks and shared zeros.
-  double tellingError() const;
+  double informativeError() const;
 
   bool operator==(const DifferenceSums&) const = default;
 };

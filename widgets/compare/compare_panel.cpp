@@ -12,7 +12,7 @@ namespace taper {
 ComparePanel::ComparePanel(QWidget* parent)
     : QWidget(parent),
       paths_{new QLineEdit, new QLineEdit, new QLineEdit},
-      form_(new FieldForm("Compare", compareFields().infos(), FieldForm::Idle::Disabled)) {
+      form_(new FieldForm("Compare", compareFields().infos(), FieldForm::Unused::Disabled)) {
   const std::array<std::array<QString, 2>, 3> texts{{{"Reference", "The run that you trust"},
                                                      {"Other run", "The run to check"},
                                                      {"After a fix", "Optional: that run again"}}};

@@ -40,8 +40,8 @@ QString errorOf(const std::function<void()>& edit) {
   }
 }
 
-FieldForm::FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields, Idle idle)
-    : rows_(new QFormLayout(this)), idle_(idle) {
+FieldForm::FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields, Unused unused)
+    : rows_(new QFormLayout(this)), unused_(unused) {
   rows_->setContentsMargins({});
   rows_->setVerticalSpacing(4);
   rows_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
@@ -50,22 +50,30 @@ FieldForm::FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields
         field,
         [this, name = field.name](const QString& text) { emit edited(name, text.toStdString()); });
     combo->setObjectName(prefix + " " + combo->objectName());
-    if (combo->isEditable() && idle == Idle::Hidden) {
+    if (combo->isEditable() && unused == Unused::Hidden) {
       combo->lineEdit()->setPlaceholderText("default");
     }
     rows_->addRow(qtText(field.label), combo);
   }
 }
 
-void FieldForm::setValues(const FieldTexts& values, const std::set<std::string>& idle) {
+FieldTexts FieldForm::texts() const {
+  FieldTexts texts;
+  for (const auto& [name, combo] : editors_) {
+    texts[name] = combo->currentText().trimmed().toStdString();
+  }
+  return texts;
+}
+
+void FieldForm::setValues(const FieldTexts& values, const std::set<std::string>& unused) {
   for (const auto& [name, combo] : editors_) {
     const QString text = qtText(values.at(name));
     combo->setCurrentIndex(combo->findText(text));
     combo->setEditText(text);
-    if (idle_ == Idle::Hidden) {
-      rows_->setRowVisible(combo, !idle.contains(name));
+    if (unused_ == Unused::Hidden) {
+      rows_->setRowVisible(combo, !unused.contains(name));
     } else {
-      combo->setEnabled(!idle.contains(name));
+      combo->setEnabled(!unused.contains(name));
     }
   }
 }

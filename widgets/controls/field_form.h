@@ -23,21 +23,24 @@ class FieldForm : public QWidget {
 
 public:
   /// How the form shows a field that would have no effect.
-  enum class Idle : std::uint8_t { Disabled, Hidden };
+  enum class Unused : std::uint8_t { Disabled, Hidden };
 
   /// Each editor's object name is `prefix` followed by its label.
-  FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields, Idle idle);
+  FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields, Unused unused);
 
   /// Returns the layout, so that the owner can add other rows whose labels line up with these.
   QFormLayout& rows() const { return *rows_; }
-  void setValues(const FieldTexts& values, const std::set<std::string>& idle = {});
+  QComboBox& editor(const std::string& name) const { return *editors_.at(name); }
+  /// Returns the texts that the editors show, whether or not the user has finished typing.
+  FieldTexts texts() const;
+  void setValues(const FieldTexts& values, const std::set<std::string>& unused = {});
 
 signals:
   void edited(const std::string& name, const std::string& text);
 
 private:
   QFormLayout* rows_;
-  Idle idle_;
+  Unused unused_;
   std::map<std::string, QComboBox*> editors_;
 };
 

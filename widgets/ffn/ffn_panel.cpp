@@ -1,7 +1,6 @@
 #include "widgets/ffn/ffn_panel.h"
 
 #include <QCheckBox>
-#include <QDoubleSpinBox>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QStringListModel>
@@ -11,6 +10,7 @@
 #include "engine/ffn/ffn_tables.h"
 #include "kernels/base/input_error.h"
 #include "kernels/cpu/kernels.h"
+#include "widgets/controls/field_form.h"
 #include "widgets/controls/file_dialogs.h"
 #include "widgets/controls/small_widgets.h"
 #include "widgets/style/qt_text.h"
@@ -42,11 +42,19 @@ void refill(QComboBox& list, const QString& none, const std::vector<std::string>
   list.setCurrentIndex(std::max(0, list.findData(before)));
 }
 
+/// Returns the fields that have a row of their own. The input's editor lists the open tensors.
+std::vector<FieldInfo> labelledFields() {
+  std::vector<FieldInfo> fields = ffnFields().infos();
+  std::erase_if(fields, [](const FieldInfo& field) { return field.label.empty(); });
+  return fields;
+}
+
 }  // namespace
 
 FfnPanel::FfnPanel(QWidget* parent)
     : QWidget(parent),
-      form_(new QFormLayout),
+      fields_(new FieldForm("FFN", labelledFields(), FieldForm::Unused::Hidden)),
+      form_(&fields_->rows()),
       block_(narrowCombo("Block")),
       shape_(new QLineEdit("2048x8192")),
       up_(narrowCombo("Up")),
@@ -56,16 +64,9 @@ FfnPanel::FfnPanel(QWidget* parent)
       fit_(wrappedLabel("Block shape")),
       kind_(narrowCombo("Activation")),
       input_(narrowCombo("Input")),
-      tokens_(new QLineEdit),
-      operands_(narrowCombo("Quantize")),
-      backward_(new QCheckBox("Also time the backward pass")),
-      skip_(new QCheckBox("Skip up to")),
-      skipLimit_(new QDoubleSpinBox),
       codePath_(narrowCombo("Code path")),
       run_(new QPushButton),
       notes_(wrappedLabel("FFN notes")) {
-  form_->setVerticalSpacing(5);
-  form_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
   addBlockRows();
   addRunRows();
   run_->setObjectName("Run");
@@ -75,7 +76,7 @@ FfnPanel::FfnPanel(QWidget* parent)
 
   auto* layout = new QVBoxLayout(this);
   layout->setSpacing(10);
-  layout->addLayout(form_);
+  layout->addWidget(fields_);
   layout->addWidget(run_);
   layout->addWidget(notes_, 1);
   setRunning(false);
@@ -88,7 +89,7 @@ void FfnPanel::addRow(const QString& label, QWidget* editor, const QString& help
     editor->setAccessibleName(label);
   }
   editor->setToolTip(tooltip(help));
-  form_->addRow(label, editor);
+  form_->insertRow(nextRow_++, label, editor);
 }
 
 void FfnPanel::addBlockRows() {
@@ -99,7 +100,7 @@ void FfnPanel::addBlockRows() {
   addRow("Gate", gate_, "The matrix whose activated output multiplies the up matrix's");
   addRow("Down", down_, "The last matrix. Each takes the bias that is named like it");
   addRow("Layout", transposed_, "For matrices whose names do not tell that they are transposed");
-  form_->addRow("", fit_);
+  addRow("", fit_, "");
   addRow("Activation", kind_, "The function between the products");
   addRow("Input", input_, "Activations whose last axis is the block's width");
 
@@ -113,49 +114,22 @@ void FfnPanel::addBlockRows() {
 }
 
 void FfnPanel::addRunRows() {
-  QStringList counts;
-  for (const std::size_t count : FfnRequest().tokens) {
-    counts << QString::number(count);
-  }
-  tokens_->setText(counts.join(", "));
-  addRow("Tokens", tokens_, "The token counts to run, one after the other");
-  operands_->addItems({"Weights and activations", "Weights only"});
-  addRow("Quantize", operands_, "With weights only, the activations are BF16");
-  addRow("Training", backward_,
-         "Forward and backward as the trainer does them, with the memory that they take");
-  connect(backward_, &QCheckBox::toggled, this, &FfnPanel::edited);
-
-  const QString skipHelp = tooltip(
-      "Also run with hidden values up to this magnitude taken as zero, so that their weights need "
-      "not be read");
-  skip_->setObjectName("Skip");
-  skip_->setToolTip(skipHelp);
-  skipLimit_->setObjectName("Skip limit");
-  skipLimit_->setAccessibleName("Skip limit");
-  skipLimit_->setToolTip(skipHelp);
-  skipLimit_->setDecimals(4);
-  skipLimit_->setMaximum(1000);
-  skipLimit_->setSingleStep(0.01);
-  skipLimit_->setValue(0.05);
-  skipLimit_->setEnabled(false);
-  form_->addRow(skip_, skipLimit_);
+  fields_->setValues(ffnFields().textsOf({}));
+  fields_->editor("skip").lineEdit()->setPlaceholderText("nothing");
+  connect(fields_, &FieldForm::edited, this, &FfnPanel::edited);
 
   for (const Kernels& set : availableKernels()) {
     const std::string name(set.name);
     addName(*codePath_, qtText(name) + (codePath_->count() == 0 ? " (best here)" : ""), name);
   }
+  nextRow_ = form_->rowCount();
   addRow("Code path", codePath_,
          "The instructions of Taper's kernels on the CPU, on every page. The baselines keep their "
          "best");
 
-  connect(tokens_, &QLineEdit::textEdited, this, &FfnPanel::edited);
-  for (const QLineEdit* field : {tokens_, shape_}) {
+  for (const QLineEdit* field : {fields_->editor("tokens").lineEdit(), shape_}) {
     connect(field, &QLineEdit::returnPressed, this, &FfnPanel::runRequested);
   }
-  connect(operands_, &QComboBox::activated, this, &FfnPanel::edited);
-  connect(skip_, &QCheckBox::toggled, skipLimit_, &QWidget::setEnabled);
-  connect(skip_, &QCheckBox::toggled, this, &FfnPanel::edited);
-  connect(skipLimit_, &QDoubleSpinBox::valueChanged, this, &FfnPanel::edited);
   connect(codePath_, &QComboBox::activated, this,
           [this] { emit codePathChosen(chosenName(*codePath_)); });
 }
@@ -281,9 +255,11 @@ void FfnPanel::chooseInputFile() {
 }
 
 FfnRequest FfnPanel::request() const {
-  FfnRequest request{.input = chosenName(*input_),
-                     .weightsOnly = operands_->currentIndex() == 1,
-                     .backward = backward_->isChecked()};
+  FieldTexts texts = fields_->texts();
+  if (texts.at("skip").empty()) {
+    texts.erase("skip");
+  }
+  FfnRequest request = ffnFields().with({.input = chosenName(*input_)}, texts);
   request.block = chosenBlock();
   if (kind_->count() > 0) {
     const BlockKind kind = blockKindNamed(chosenName(*kind_));
@@ -291,10 +267,6 @@ FfnRequest FfnPanel::request() const {
       request.block.whyGuessed.clear();
     }
     request.block.kind = kind;
-  }
-  request.tokens = parseTokenCounts(tokens_->text().toStdString());
-  if (skip_->isChecked()) {
-    request.skipUpTo = static_cast<float>(skipLimit_->value());
   }
   return request;
 }

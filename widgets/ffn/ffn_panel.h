@@ -8,13 +8,14 @@
 
 class QCheckBox;
 class QComboBox;
-class QDoubleSpinBox;
 class QFormLayout;
 class QLabel;
 class QLineEdit;
 class QPushButton;
 
 namespace taper {
+
+class FieldForm;
 
 /// Lets the user choose what the FFN page runs, and shows the notes on its results.
 class FfnPanel : public QWidget {
@@ -54,7 +55,9 @@ private:
   void showBlock();
   void chooseInputFile();
 
+  FieldForm* fields_;
   QFormLayout* form_;
+  int nextRow_ = 0;  ///< Where `addRow` inserts.
   QComboBox* block_;
   QLineEdit* shape_;
   QComboBox* up_;
@@ -64,11 +67,6 @@ private:
   QLabel* fit_;
   QComboBox* kind_;
   QComboBox* input_;
-  QLineEdit* tokens_;
-  QComboBox* operands_;
-  QCheckBox* backward_;
-  QCheckBox* skip_;
-  QDoubleSpinBox* skipLimit_;
   QComboBox* codePath_;
   QPushButton* run_;
   QLabel* notes_;

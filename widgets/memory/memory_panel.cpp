@@ -1,7 +1,6 @@
 #include "widgets/memory/memory_panel.h"
 
 #include <QFormLayout>
-#include <QLineEdit>
 
 #include "engine/memory/model_catalog.h"
 #include "kernels/base/input_error.h"
@@ -15,8 +14,7 @@ namespace taper {
 MemoryPanel::MemoryPanel(QWidget* parent)
     : QWidget(parent),
       model_(narrowCombo("Memory model")),
-      batches_(new QLineEdit),
-      form_(new FieldForm("Memory", memoryFields().infos(), FieldForm::Idle::Disabled)),
+      form_(new FieldForm("Memory", memoryFields().infos(), FieldForm::Unused::Disabled)),
       notes_(wrappedLabel("Memory notes")) {
   for (const std::string& name : modelNames()) {
     model_->addItem(qtText(name), qtText(name));
@@ -26,12 +24,7 @@ MemoryPanel::MemoryPanel(QWidget* parent)
   auto* browse = new QToolButton;
   browse->setText("…");
   browse->setAccessibleName("Choose a config.json");
-  batches_->setObjectName("Batches");
-  batches_->setAccessibleName("Batch sizes");
-  batches_->setPlaceholderText("Such as 1, 8, 32");
-  batches_->setToolTip("Sequences or images per replica, for the tables and the bars");
   form_->rows().insertRow(0, "Model", row({model_, browse}));
-  form_->rows().insertRow(1, "Batch sizes", batches_);
 
   connect(browse, &QToolButton::clicked, this, [this] {
     if (const Path path = askForFile(*this, "A model's config", {}, "JSON (*.json)");
@@ -40,7 +33,6 @@ MemoryPanel::MemoryPanel(QWidget* parent)
     }
   });
   connect(model_, &QComboBox::activated, this, &MemoryPanel::showSettings);
-  connect(batches_, &QLineEdit::textEdited, this, &MemoryPanel::edited);
   connect(form_, &FieldForm::edited, this, &MemoryPanel::edit);
 
   auto* layout = new QVBoxLayout(this);
@@ -52,7 +44,6 @@ MemoryPanel::MemoryPanel(QWidget* parent)
 
 MemoryRequest MemoryPanel::request() const {
   MemoryRequest request{.model = pathOf(model_->currentData().toString()), .settings = settings_};
-  request.batches = parseBatches(batches_->text().toStdString());
   request.settings.shards =
       unusedMemoryFields(request.model).contains("tensor-parallel") ? 1 : settings_.shards;
   return request;

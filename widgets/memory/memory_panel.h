@@ -6,7 +6,6 @@
 
 class QComboBox;
 class QLabel;
-class QLineEdit;
 
 namespace taper {
 
@@ -34,7 +33,6 @@ private:
   void showSettings();
 
   QComboBox* model_;
-  QLineEdit* batches_;
   FieldForm* form_;
   QLabel* notes_;
   // The page starts with ZeRO stage 3, since a Llama fits no one device and would show little.

@@ -16,7 +16,7 @@ ModelPanel::ModelPanel(QWidget* parent)
       layers_(narrowCombo("Layer to explore")),
       model_(new QLineEdit),
       data_(new QLineEdit),
-      form_(new FieldForm("Model", tuningFields().infos(), FieldForm::Idle::Hidden)),
+      form_(new FieldForm("Model", tuningFields().infos(), FieldForm::Unused::Hidden)),
       notes_(wrappedLabel("Model notes")) {
   model_->setPlaceholderText("A Hugging Face model folder");
   model_->setToolTip("GPT-2, Llama, Qwen2 or TinyTimeMixer. You can drop its folder on this page.");

@@ -22,7 +22,7 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
       heading_(wrappedLabel(name + " heading")),
       list_(new QListWidget),
       scope_(narrowCombo(name + " scope")),
-      form_(new FieldForm(name, fields, FieldForm::Idle::Disabled)),
+      form_(new FieldForm(name, fields, FieldForm::Unused::Disabled)),
       changes_(wrappedLabel(name + " changes")) {
   for (const Preset& preset : presets()) {
     if (use == RecipeUse::Training || !preset.recipe.all.timing) {
@@ -247,7 +247,7 @@ void RecipeSetPanel::showList(int current) {
 void RecipeSetPanel::showForm() {
   const Entry& entry = shownEntry();
   const RecipeForm form = recipeFormOf(entry.recipe, scope(), sites_, use_);
-  form_->setValues(form.values, form.idle);
+  form_->setValues(form.values, form.unused);
   const std::string change =
       entry.recipe == entry.original ? "" : changeText(entry.original, entry.recipe);
   changes_->setText(change.empty() ? "" : qtText("Changed: " + change));

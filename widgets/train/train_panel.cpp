@@ -5,8 +5,6 @@
 #include <QMenu>
 #include <QSpinBox>
 
-#include <fmt/format.h>
-
 #include "engine/models/loaded_model.h"
 #include "kernels/base/input_error.h"
 #include "widgets/controls/field_form.h"
@@ -28,15 +26,11 @@ TrainPanel::TrainPanel(QWidget* parent)
           "Open the selected recipe's weights, activations and gradients on the Tensors page")),
       pauseStep_(new QSpinBox),
       data_(new QLineEdit),
-      seeds_(new QLineEdit("0")),
-      form_(new FieldForm("Train", trainFields().infos(), FieldForm::Idle::Hidden)),
+      seeds_(fieldEditor(trainRequestFields().infoOf("seed"), [](const QString&) {})),
+      form_(new FieldForm("Train", trainFields().infos(), FieldForm::Unused::Hidden)),
       notes_(wrappedLabel("Train notes")) {
-  seeds_->setObjectName("Seeds");
-  seeds_->setAccessibleName("Seeds");
-  seeds_->setToolTip(
-      "Each recipe runs once per seed, as in 0, 1, 2. Charts show their mean and range.");
   form_->rows().insertRow(0, "Data", dataRow());
-  form_->rows().insertRow(1, "Seed list", seeds_);
+  form_->rows().insertRow(1, seeds_->objectName(), seeds_);
   connect(form_, &FieldForm::edited, this, &TrainPanel::edit);
 
   auto* layout = new QVBoxLayout(this);
@@ -106,20 +100,20 @@ QWidget* TrainPanel::dataRow() {
 TrainRequest TrainPanel::request() const {
   TrainRequest request{pathOf(data_->text())};
   request.settings = trainSettingsFor(request.data, choices_);
-  request.seeds = parseSeeds(seeds_->text().toStdString());
+  trainRequestFields().named("seed").set(request, seeds_->currentText().toStdString());
   return request;
 }
 
 void TrainPanel::setRequest(const TrainRequest& request) {
   setData(request.data);
-  seeds_->setText(qtText(fmt::to_string(fmt::join(request.seeds, ", "))));
+  seeds_->setEditText(qtText(trainRequestFields().named("seed").get(request)));
   // Settings at their defaults are dropped, so that other data still gets its own defaults.
   choices_ = trainFields().textsOf(request.settings);
-  const FieldTexts usual = trainFields().textsOf(trainSettingsFor(
+  const FieldTexts byDefault = trainFields().textsOf(trainSettingsFor(
       request.data, {{"model", choices_["model"]}, {"optimizer", choices_["optimizer"]}}));
-  std::erase_if(choices_, [&usual](const auto& choice) {
+  std::erase_if(choices_, [&byDefault](const auto& choice) {
     return choice.first != "model" && choice.first != "optimizer" &&
-           usual.at(choice.first) == choice.second;
+           byDefault.at(choice.first) == choice.second;
   });
   showSettings();
 }

@@ -5,6 +5,7 @@
 #include "engine/training/training.h"
 
 class QLabel;
+class QComboBox;
 class QLineEdit;
 class QPushButton;
 class QSpinBox;
@@ -70,7 +71,7 @@ private:
   QAction* saveModel_ = nullptr;
   QSpinBox* pauseStep_;
   QLineEdit* data_;
-  QLineEdit* seeds_;
+  QComboBox* seeds_;
   FieldForm* form_;
   QLabel* notes_;
   /// The optimizer restarts after a manual change, most often a fix that stale moments would spoil.

@@ -15,9 +15,9 @@ ComparePage::ComparePage(Session& session)
   connect(panel_, &ComparePanel::compareRequested, this, &ComparePage::compare);
   connect(panel_, &ComparePanel::warning, this, &Activity::failed);
   connect(view_, &CompareView::tensorChosen, this, &ComparePage::choose);
-  connect(&lane_, &JobLane::changed, this, &Activity::activityChanged);
-  connect(&detailLane_, &JobLane::failed, this, &Activity::failed);
-  connect(&lane_, &JobLane::failed, this, [this](const QString& message) {
+  connect(&jobs_, &JobTracker::changed, this, &Activity::activityChanged);
+  connect(&detailLane_, &JobTracker::failed, this, &Activity::failed);
+  connect(&jobs_, &JobTracker::failed, this, [this](const QString& message) {
     if (!comparison_) {
       clear("Nothing was compared; the reason is below.");
     }
@@ -26,7 +26,7 @@ ComparePage::ComparePage(Session& session)
 }
 
 void ComparePage::cancel() {
-  lane_.cancel();
+  jobs_.cancel();
   if (!comparison_) {
     clear("Cancelled. Compare starts again.");
   }
@@ -42,25 +42,25 @@ void ComparePage::compare() {
   const CompareRequest request = panel_->request();
   emit failed("");
   if (request.reference.empty() || request.other.empty()) {
-    lane_.cancel();
+    jobs_.cancel();
     clear(request.reference.empty() ? "" : "Now drop the other run.");
     return;
   }
   clear("Comparing…");
-  lane_.start(
-      [=, this, fixedPath = panel_->fixedPath()](const Job& job, const JobLane::Deliver& deliver) {
-        const double share = fixedPath.empty() ? 1 : 0.5;
-        const auto comparison =
-            std::make_shared<const Comparison>(compareDumps(request, job.part(0, share)));
-        deliver([=, this] { show(comparison, nullptr); });
-        if (!fixedPath.empty()) {
-          CompareRequest again = request;
-          again.other = fixedPath;
-          const auto fixed =
-              std::make_shared<const Comparison>(compareDumps(again, job.part(share, 1)));
-          deliver([=, this] { show(comparison, fixed); });
-        }
-      });
+  jobs_.start([=, this, fixedPath = panel_->fixedPath()](const Job& job,
+                                                         const JobTracker::Deliver& deliver) {
+    const double share = fixedPath.empty() ? 1 : 0.5;
+    const auto comparison =
+        std::make_shared<const Comparison>(compareDumps(request, job.part(0, share)));
+    deliver([=, this] { show(comparison, nullptr); });
+    if (!fixedPath.empty()) {
+      CompareRequest again = request;
+      again.other = fixedPath;
+      const auto fixed =
+          std::make_shared<const Comparison>(compareDumps(again, job.part(share, 1)));
+      deliver([=, this] { show(comparison, fixed); });
+    }
+  });
 }
 
 void ComparePage::show(Shared comparison, Shared fixed) {
@@ -84,7 +84,7 @@ void ComparePage::clear(const std::string& placeholder) {
 
 void ComparePage::choose(std::size_t tensor) {
   detailLane_.start([=, this, comparison = comparison_, fixed = fixed_](
-                        const Job& job, const JobLane::Deliver& deliver) {
+                        const Job& job, const JobTracker::Deliver& deliver) {
     const auto details =
         std::make_shared<const PairDetails>(pairDetailsOf(*comparison, fixed.get(), tensor, job));
     deliver([=, this] { view_->setDetails(tensor, details); });

@@ -14,9 +14,9 @@ class ComparePage : public Page {
 public:
   explicit ComparePage(Session& session);
 
-  bool isBusy() const override { return lane_.isBusy() || detailLane_.isBusy(); }
-  QString activity() const override { return lane_.isBusy() ? "Comparing" : ""; }
-  double progress() const override { return lane_.progress(); }
+  bool isBusy() const override { return jobs_.isBusy() || detailLane_.isBusy(); }
+  QString activity() const override { return jobs_.isBusy() ? "Comparing" : ""; }
+  double progress() const override { return jobs_.progress(); }
   void cancel() override;
   bool takeDropped(const std::vector<Path>& paths) override;
   std::vector<Path> inputs() const override;
@@ -34,8 +34,8 @@ private:
   FindingsView* findings_;
   Shared comparison_;
   Shared fixed_;
-  JobLane lane_;
-  JobLane detailLane_;
+  JobTracker jobs_;
+  JobTracker detailLane_;
 };
 
 }  // namespace taper

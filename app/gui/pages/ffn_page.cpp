@@ -38,8 +38,8 @@ FfnPage::FfnPage(Session& session) : Page(session), panel_(new FfnPanel), view_(
       offerBlocks();
     };
   });
-  connect(&lane_, &JobLane::changed, this, &FfnPage::showActivity);
-  connect(&lane_, &JobLane::failed, this, &FfnPage::failed);
+  connect(&jobs_, &JobTracker::changed, this, &FfnPage::showActivity);
+  connect(&jobs_, &JobTracker::failed, this, &FfnPage::failed);
 }
 
 // The panel is filled only while it is shown, since that would slow the opening of a large dataset.
@@ -73,8 +73,8 @@ void FfnPage::run() {
     explorer().setPaused(true);
   }
   // Earlier results stay until there are new ones, so that a refused run loses nothing.
-  lane_.start([this, wanted, document = explorer().document(), device = &explorer().device()](
-                  const Job& job, const JobLane::Deliver& deliver) {
+  jobs_.start([this, wanted, document = explorer().document(), device = &explorer().device()](
+                  const Job& job, const JobTracker::Deliver& deliver) {
     const auto show = [&](const FfnSweep& soFar) {
       deliver([this, wanted, document, sweep = std::make_shared<const FfnSweep>(soFar)] {
         shown_ = wanted;
@@ -89,7 +89,7 @@ void FfnPage::run() {
 }
 
 void FfnPage::cancel() {
-  lane_.cancel();
+  jobs_.cancel();
 }
 
 void FfnPage::showActivity() {

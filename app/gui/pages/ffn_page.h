@@ -20,9 +20,9 @@ public:
   /// Stops the sweep, and keeps the measurements that have finished.
   void cancel() override;
 
-  bool isBusy() const override { return lane_.isBusy(); }
+  bool isBusy() const override { return jobs_.isBusy(); }
   QString activity() const override { return isBusy() ? "Timing the FFN" : ""; }
-  double progress() const override { return lane_.progress(); }
+  double progress() const override { return jobs_.progress(); }
   std::vector<Path> inputs() const override { return {shown_ ? shown_->request.input : ""}; }
 
 private:
@@ -48,7 +48,7 @@ private:
   std::optional<std::vector<BlockChoice>> unofferedBlocks_;
   std::optional<Setup> shown_;
   bool pausedExplorer_ = false;
-  JobLane lane_;
+  JobTracker jobs_;
 };
 
 }  // namespace taper

@@ -21,7 +21,7 @@ MemoryPage::MemoryPage(Session& session)
   connect(panel_, &MemoryPanel::edited, this, &MemoryPage::refresh);
   connect(panel_, &MemoryPanel::warning, this, &Activity::failed);
   connect(recipes_, &RecipeSetPanel::tickedChanged, this, &MemoryPage::refresh);
-  connect(&lane_, &JobLane::failed, this, &MemoryPage::showRefusal);
+  connect(&jobs_, &JobTracker::failed, this, &MemoryPage::showRefusal);
 }
 
 bool MemoryPage::takeDropped(const std::vector<Path>& paths) {
@@ -34,13 +34,13 @@ void MemoryPage::refresh() {
   try {
     request = panel_->request();
   } catch (const InputError& error) {
-    lane_.cancel();
+    jobs_.cancel();
     showRefusal(qtText(error.what()));
     return;
   }
   request.recipes = recipes_->tickedRecipes();
   model_ = request.model;
-  lane_.start([this, request](const Job& job, const JobLane::Deliver& deliver) {
+  jobs_.start([this, request](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, request, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
       sections_ = {[=](const Job&) { return memorySection(request, *plan); }};
       view_->setPlan(plan);

@@ -13,7 +13,7 @@ public:
   explicit MemoryPage(Session& session);
 
   void shown() override { refresh(); }
-  bool isBusy() const override { return lane_.isBusy(); }
+  bool isBusy() const override { return jobs_.isBusy(); }
   bool takeDropped(const std::vector<Path>& paths) override;
   std::vector<Path> inputs() const override { return {model_}; }
 
@@ -25,7 +25,7 @@ private:
   RecipeSetPanel* recipes_;
   MemoryView* view_;
   Path model_;
-  JobLane lane_;
+  JobTracker jobs_;
 };
 
 }  // namespace taper

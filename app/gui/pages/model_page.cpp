@@ -74,8 +74,8 @@ ModelPage::ModelPage(Session& session)
       panel_->setModel(*folder);
     }
   });
-  connect(&lane_, &JobLane::failed, this, &ModelPage::failed);
-  connect(&lane_, &JobLane::changed, this, [this] {
+  connect(&jobs_, &JobTracker::failed, this, &ModelPage::failed);
+  connect(&jobs_, &JobTracker::changed, this, [this] {
     if (!isBusy() && tuned_) {
       recipes_->add(*std::exchange(tuned_, std::nullopt), false);
     }
@@ -124,15 +124,15 @@ void ModelPage::start(const ModelSetup& setup, const QString& activity, const Wo
   emit failed("");
   isWriting_ = false;
   activity_ = "Loading the model";
-  lane_.start(
-      [=, this, device = &explorer().device()](const Job& job, const JobLane::Deliver& deliver) {
+  jobs_.start(
+      [=, this, device = &explorer().device()](const Job& job, const JobTracker::Deliver& deliver) {
         LoadedModel model(setup, *device, job.quiet());
         deliver([=, this] { setActivity(activity); });
         work(model, job, deliver);
       });
 }
 
-OnResults ModelPage::showing(const ModelRun& run, const JobLane::Deliver& deliver) {
+OnResults ModelPage::showing(const ModelRun& run, const JobTracker::Deliver& deliver) {
   return [=, this](const ModelResults& results) {
     deliver(
         [=, this, shared = std::make_shared<const ModelResults>(results)] { show(run, shared); });
@@ -182,7 +182,7 @@ void ModelPage::tryExample() {
   emit failed("");
   isWriting_ = false;
   activity_ = "Training a small model";
-  lane_.start([this, folder = files().temporaryFolder()](const Job& job, const auto& deliver) {
+  jobs_.start([this, folder = files().temporaryFolder()](const Job& job, const auto& deliver) {
     deliver([this, setup = writeExampleModel(folder, job)] {
       panel_->setModel(setup.model);
       panel_->setData(setup.data);

@@ -15,24 +15,24 @@ public:
   explicit ModelPage(Session& session);
 
   /// Stops the job, and keeps the results that have arrived.
-  void cancel() override { lane_.cancel(); }
+  void cancel() override { jobs_.cancel(); }
 
-  bool isBusy() const override { return lane_.isBusy(); }
+  bool isBusy() const override { return jobs_.isBusy(); }
   QString activity() const override { return isBusy() ? activity_ : QString(); }
-  double progress() const override { return lane_.progress(); }
+  double progress() const override { return jobs_.progress(); }
   bool confirmClose() override;
   bool takeDropped(const std::vector<Path>& paths) override;
   std::vector<Path> inputs() const override;
   std::vector<SectionMaker> sections() const override;
 
 private:
-  using Work = std::function<void(LoadedModel&, const Job&, const JobLane::Deliver&)>;
+  using Work = std::function<void(LoadedModel&, const Job&, const JobTracker::Deliver&)>;
 
   /// Returns the panel's setup. If that is incomplete, it reports why and returns nothing.
   std::optional<ModelSetup> chosenSetup();
   void start(const ModelSetup& setup, const QString& activity, const Work& work);
   /// Returns a callback with which a job passes its results to `show` on the GUI thread.
-  OnResults showing(const ModelRun& run, const JobLane::Deliver& deliver);
+  OnResults showing(const ModelRun& run, const JobTracker::Deliver& deliver);
   void show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results);
   void setActivity(const QString& activity);
   void showWhetherOutdated();
@@ -57,7 +57,7 @@ private:
   std::optional<Recipe> rankedUnder_;
   bool isWriting_ = false;  ///< Whether the last job that started writes a file.
   QString activity_;
-  JobLane lane_;
+  JobTracker jobs_;
 };
 
 }  // namespace taper

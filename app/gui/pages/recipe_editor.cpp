@@ -77,7 +77,7 @@ void RecipeEditor::findBestScale(bool forAll) {
   emit warning("");
   explorer_->startTuning([=, this, workspace = explorer_->document().workspace, before = recipe(),
                           request = explorer_->request(), selected = explorer_->selected()](
-                             const Job& job, const JobLane::Deliver& deliver) {
+                             const Job& job, const JobTracker::Deliver& deliver) {
     const std::vector<std::size_t> tensors =
         forAll ? tensorsToTune(workspace->dataset(), request()) : std::vector{*selected};
     deliver([=, this, best = withBestScales(before, *workspace, tensors, job)] {

@@ -51,7 +51,7 @@ TrainPage::TrainPage(Session& session)
   connect(panel_, &TrainPanel::resumeRequested, this, &TrainPage::resume);
   connect(panel_, &TrainPanel::stepRequested, this, [this] {
     pause();
-    send([](Training& training, const JobLane::Deliver&) { training.advance({}); });
+    send([](Training& training, const JobTracker::Deliver&) { training.advance({}); });
   });
   connect(panel_, &TrainPanel::pauseStepChanged, this, [this] {
     if (phase_ == Phase::Running) {
@@ -59,8 +59,8 @@ TrainPage::TrainPage(Session& session)
     }
   });
   connect(panel_, &TrainPanel::spikeRequested, this, [this] {
-    send([](Training& training, const JobLane::Deliver&) {
-      training.addSpike(Spike::kUsualFactor);
+    send([](Training& training, const JobTracker::Deliver&) {
+      training.addSpike(Spike::kDefaultFactor);
     });
     emit done("The next step has a spike.");
   });
@@ -69,15 +69,16 @@ TrainPage::TrainPage(Session& session)
   connect(panel_, &TrainPanel::saveCheckpointRequested, this, &TrainPage::saveCheckpoint);
   connect(panel_, &TrainPanel::saveModelRequested, this, &TrainPage::saveModel);
   connect(panel_, &TrainPanel::openCheckpointRequested, this, &TrainPage::openCheckpoint);
-  connect(
-      recipes_, &RecipeSetPanel::runningChanged, this,
-      [this](std::size_t index, const Recipe& recipe) {
-        send([=](Training& training, const JobLane::Deliver&) { training.change(index, recipe); });
-      });
+  connect(recipes_, &RecipeSetPanel::runningChanged, this,
+          [this](std::size_t index, const Recipe& recipe) {
+            send([=](Training& training, const JobTracker::Deliver&) {
+              training.change(index, recipe);
+            });
+          });
   connect(panel_, &TrainPanel::warning, this, &Activity::failed);
-  connect(&lane_, &JobLane::changed, this, &TrainPage::activityChanged);
-  connect(&lane_, &JobLane::finished, this, &TrainPage::onJobFinished);
-  connect(&lane_, &JobLane::failed, this, [this](const QString& message) {
+  connect(&jobs_, &JobTracker::changed, this, &TrainPage::activityChanged);
+  connect(&jobs_, &JobTracker::finished, this, &TrainPage::onJobFinished);
+  connect(&jobs_, &JobTracker::failed, this, [this](const QString& message) {
     hasFailed_ = true;
     emit failed(message);
   });
@@ -153,8 +154,8 @@ void TrainPage::prepare(const std::function<std::unique_ptr<Training>(Device&, c
   pause();
   phaseIfRefused_ = phase_ == Phase::Preparing ? phaseIfRefused_ : phase_;
   setPhase(Phase::Preparing);
-  lane_.start([=, this, last = shared_, device = &explorer().device()](
-                  const Job& job, const JobLane::Deliver& deliver) {
+  jobs_.start([=, this, last = shared_, device = &explorer().device()](
+                  const Job& job, const JobTracker::Deliver& deliver) {
     while (last && runCommand(*last, deliver)) {
     }
     const auto shared = std::make_shared<Shared>();
@@ -209,7 +210,7 @@ void TrainPage::cancel() {
 
 void TrainPage::stop() {
   if (phase_ == Phase::Preparing) {
-    lane_.cancel();
+    jobs_.cancel();
     goBack();
   } else {
     pause();
@@ -244,14 +245,14 @@ void TrainPage::send(Command command) {
 
 // A job that is already running picks up new commands and steps. If it ends first, `settle` does.
 void TrainPage::wake() {
-  if (!lane_.isBusy()) {
-    lane_.start([this, shared = shared_](const Job& job, const JobLane::Deliver& deliver) {
+  if (!jobs_.isBusy()) {
+    jobs_.start([this, shared = shared_](const Job& job, const JobTracker::Deliver& deliver) {
       work(*shared, job, deliver);
     });
   }
 }
 
-bool TrainPage::runCommand(Shared& shared, const JobLane::Deliver& deliver) {
+bool TrainPage::runCommand(Shared& shared, const JobTracker::Deliver& deliver) {
   std::unique_lock lock(shared.mutex);
   if (shared.commands.empty()) {
     return false;
@@ -267,7 +268,7 @@ bool TrainPage::runCommand(Shared& shared, const JobLane::Deliver& deliver) {
   return true;
 }
 
-void TrainPage::work(Shared& shared, const Job& job, const JobLane::Deliver& deliver) {
+void TrainPage::work(Shared& shared, const Job& job, const JobTracker::Deliver& deliver) {
   Training& training = *shared.training;
   const auto show = [&] {
     deliver([this, record = std::make_shared<const TrainingRecord>(training.record())] {
@@ -326,7 +327,7 @@ void TrainPage::setPhase(Phase phase) {
 void TrainPage::explore() {
   pause();
   send([this, recipe = dumpedRecipe(), folder = files().temporaryFolder()](
-           Training& training, const JobLane::Deliver& deliver) {
+           Training& training, const JobTracker::Deliver& deliver) {
     deliver([this, path = saveTemporary(training.dump(recipe * training.request().seeds.size()),
                                         folder)] {
       files().openTemporary(path);
@@ -339,7 +340,7 @@ void TrainPage::save(const FileActions::SaveQuestion& question,
                      const std::function<void(Training&, std::size_t, const Path&)>& write) {
   files().askWhereToSave(question, [=, this, recipe = dumpedRecipe()](const NewFile& file) {
     if (shared_) {
-      send([=, this](Training& training, const JobLane::Deliver& deliver) {
+      send([=, this](Training& training, const JobTracker::Deliver& deliver) {
         write(training, recipe * training.request().seeds.size(), file.path);
         deliver([=, this] { emit done("Saved " + qtText(file.path)); });
       });

@@ -19,7 +19,7 @@ public:
   void cancel() override;
   bool confirmClose() override;
 
-  bool isBusy() const override { return lane_.isBusy(); }
+  bool isBusy() const override { return jobs_.isBusy(); }
   QString activity() const override;
   double progress() const override;
   bool takeDropped(const std::vector<Path>& paths) override;
@@ -28,7 +28,7 @@ public:
 
 private:
   using Phase = TrainPanel::Phase;
-  using Command = std::function<void(Training&, const JobLane::Deliver&)>;
+  using Command = std::function<void(Training&, const JobTracker::Deliver&)>;
 
   /// The state that the GUI thread shares with the job's thread.
   struct Shared {
@@ -54,8 +54,8 @@ private:
   void send(Command command);
   void wake();
   /// Runs the next queued command. Returns false if there is none.
-  bool runCommand(Shared& shared, const JobLane::Deliver& deliver);
-  void work(Shared& shared, const Job& job, const JobLane::Deliver& deliver);
+  bool runCommand(Shared& shared, const JobTracker::Deliver& deliver);
+  void work(Shared& shared, const Job& job, const JobTracker::Deliver& deliver);
   void onJobFinished();
   void setPhase(Phase phase);
   /// Returns the index of the selected recipe in the training, or else that of the last recipe.
@@ -78,7 +78,7 @@ private:
   std::shared_ptr<Shared> shared_;
   TrainRequest started_;
   std::shared_ptr<const TrainingRecord> record_;
-  JobLane lane_;
+  JobTracker jobs_;
 };
 
 }  // namespace taper

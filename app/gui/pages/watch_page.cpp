@@ -26,7 +26,7 @@ WatchPage::WatchPage(Session& session)
   connectRecipes(*recipes_, "watch");
   connect(panel_, &WatchPanel::folderChanged, this, &WatchPage::changeFolder);
   connect(panel_, &WatchPanel::exampleRequested, this, &WatchPage::tryExample);
-  connect(&exampleLane_, &JobLane::failed, this, &Activity::failed);
+  connect(&exampleLane_, &JobTracker::failed, this, &Activity::failed);
   // These two are queued, as a job's own results can trigger them and would cancel it too early.
   connect(panel_, &WatchPanel::tensorChanged, this, &WatchPage::refresh, Qt::QueuedConnection);
   connect(view_, &WatchView::stepChanged, this, &WatchPage::refresh, Qt::QueuedConnection);
@@ -37,26 +37,26 @@ WatchPage::WatchPage(Session& session)
       emit this->session().explorerWanted();
     }
   });
-  connect(&lane_, &JobLane::changed, this, &Activity::activityChanged);
-  connect(&lane_, &JobLane::failed, this, [this](const QString& message) {
+  connect(&jobs_, &JobTracker::changed, this, &Activity::activityChanged);
+  connect(&jobs_, &JobTracker::failed, this, [this](const QString& message) {
     timer_.stop();
     emit failed(message);
   });
   timer_.setInterval(500);
   connect(&timer_, &QTimer::timeout, this, [this] {
-    if (!lane_.isBusy() && view_->isVisible()) {
+    if (!jobs_.isBusy() && view_->isVisible()) {
       poll();
     }
   });
 }
 
 QString WatchPage::activity() const {
-  return lane_.isBusy() && progress() >= 0 ? "Reading the steps" : "";
+  return jobs_.isBusy() && progress() >= 0 ? "Reading the steps" : "";
 }
 
 void WatchPage::cancel() {
   timer_.stop();
-  lane_.cancel();
+  jobs_.cancel();
   showNothing("Stopped. Choose a tensor to go on.");
 }
 
@@ -85,7 +85,7 @@ void WatchPage::showNothing(const std::string& reason) {
 }
 
 void WatchPage::changeFolder() {
-  lane_.cancel();
+  jobs_.cancel();
   timer_.stop();
   const Path folder = panel_->folder();
   watched_ = folder.empty() ? nullptr : std::make_shared<FolderWatch>(folder);
@@ -107,8 +107,8 @@ void WatchPage::refresh() {
 void WatchPage::poll() {
   const Choices choices{panel_->folder(), panel_->selectedTensor(), recipes_->tickedRecipes(),
                         view_->step(), &explorer().device()};
-  lane_.start([=, this, watched = watched_, isUpToDate = isUpToDate_](
-                  const Job& job, const JobLane::Deliver& deliver) {
+  jobs_.start([=, this, watched = watched_, isUpToDate = isUpToDate_](
+                  const Job& job, const JobTracker::Deliver& deliver) {
     const bool hasChanged = watched->poll(job);
     if (hasChanged || !isUpToDate) {
       work(*watched, choices, job, deliver);
@@ -117,7 +117,7 @@ void WatchPage::poll() {
 }
 
 void WatchPage::work(FolderWatch& watch, const Choices& choices, const Job& job,
-                     const JobLane::Deliver& deliver) {
+                     const JobTracker::Deliver& deliver) {
   deliver([this, overview = watch.overview()] {
     panel_->setOverview(overview);
     view_->setOverview(overview);

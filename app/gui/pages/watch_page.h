@@ -16,9 +16,9 @@ class WatchPage : public Page {
 public:
   explicit WatchPage(Session& session);
 
-  bool isBusy() const override { return lane_.isBusy() || exampleLane_.isBusy(); }
+  bool isBusy() const override { return jobs_.isBusy() || exampleLane_.isBusy(); }
   QString activity() const override;
-  double progress() const override { return lane_.progress(); }
+  double progress() const override { return jobs_.progress(); }
   /// Stops watching until another tensor, step or recipe is chosen.
   void cancel() override;
   bool takeDropped(const std::vector<Path>& paths) override;
@@ -40,17 +40,17 @@ private:
   void refresh();
   void poll();
   void work(FolderWatch& watch, const Choices& choices, const Job& job,
-            const JobLane::Deliver& deliver);
+            const JobTracker::Deliver& deliver);
 
   WatchPanel* panel_;
   RecipeSetPanel* recipes_;
   WatchView* view_;
-  std::shared_ptr<FolderWatch> watched_;  ///< Only jobs on `lane_` call its methods.
+  std::shared_ptr<FolderWatch> watched_;  ///< Only jobs on `jobs_` call its methods.
   std::vector<Path> stepFiles_;
   bool isUpToDate_ = false;  ///< Whether the results on the page are for the current choices.
   QTimer timer_;
-  JobLane lane_;
-  JobLane exampleLane_;
+  JobTracker jobs_;
+  JobTracker exampleLane_;
 };
 
 }  // namespace taper

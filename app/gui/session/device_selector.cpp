@@ -25,8 +25,8 @@ DeviceSelector::DeviceSelector() {
   // A click must not take the focus, or keys meant for the tensors would change the device.
   setFocusPolicy(Qt::TabFocus);
   adopt(chosenCpu());
-  connect(&lane_, &JobLane::changed, this, &DeviceSelector::activityChanged);
-  connect(&lane_, &JobLane::failed, this, &DeviceSelector::notice);
+  connect(&jobs_, &JobTracker::changed, this, &DeviceSelector::activityChanged);
+  connect(&jobs_, &JobTracker::failed, this, &DeviceSelector::notice);
   connect(this, &QComboBox::activated, this,
           [this] { choose(currentData().toString().toStdString()); });
 }
@@ -44,7 +44,7 @@ void DeviceSelector::choose(const std::string& name) {
   const bool first = survey_ && !survey_->gpus.empty() && name == survey_->gpus.front().id();
   setPreference(kSetting, first ? "" : qtText(name));
   if (survey_ && open_.contains(name)) {
-    lane_.cancel();
+    jobs_.cancel();
     adopt({name, open_.at(name)});
     return;
   }
@@ -53,7 +53,7 @@ void DeviceSelector::choose(const std::string& name) {
 }
 
 void DeviceSelector::open(const std::function<std::string(const GpuSurvey&)>& nameIn) {
-  lane_.start([this, nameIn](const Job&, const JobLane::Deliver& deliver) {
+  jobs_.start([this, nameIn](const Job&, const JobTracker::Deliver& deliver) {
     const GpuSurvey survey = surveyGpus();
     deliver([this, survey] {
       survey_ = survey;

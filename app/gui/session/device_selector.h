@@ -3,7 +3,7 @@
 #include <QComboBox>
 #include <map>
 
-#include "app/gui/jobs/job_lane.h"
+#include "app/gui/jobs/job_tracker.h"
 #include "kernels/selection/device_choice.h"
 
 namespace taper {
@@ -21,7 +21,7 @@ public:
   void start(const std::string& name);
 
   Device& device() const { return *open_.at(current_); }
-  bool isBusy() const { return lane_.isBusy(); }
+  bool isBusy() const { return jobs_.isBusy(); }
   const QString& lastNotice() const { return lastNotice_; }
   /// Rebuilds the list. Call it when a device's description may have changed.
   void refresh();
@@ -42,7 +42,7 @@ private:
   std::string current_;
   QString lastNotice_;
   std::optional<GpuSurvey> survey_;
-  JobLane lane_;
+  JobTracker jobs_;
 };
 
 }  // namespace taper

@@ -52,13 +52,13 @@ DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions&
     }
     writeSoon();
   });
-  connect(&*lane_, &JobLane::failed, this, [this](const QString& message) {
+  connect(&*jobs_, &JobTracker::failed, this, [this](const QString& message) {
     emit failed("Unsaved changes would not outlast a crash. " + message);
   });
 }
 
 DraftKeeper::~DraftKeeper() {
-  lane_.reset();
+  jobs_.reset();
   QFile::remove(path_);
 }
 
@@ -92,7 +92,7 @@ Draft DraftKeeper::current() const {
 }
 
 void DraftKeeper::write() {
-  lane_->start([path = path_, draft = current()](const Job&, const auto&) {
+  jobs_->start([path = path_, draft = current()](const Job&, const auto&) {
     draft.isEmpty() ? void(QFile::remove(path)) : saveDraft(draft, pathOf(path));
   });
 }

@@ -45,7 +45,7 @@ private:
   QString path_;
   QLockFile lock_;
   QTimer timer_;
-  std::optional<JobLane> lane_{std::in_place};
+  std::optional<JobTracker> jobs_{std::in_place};
 };
 
 }  // namespace taper

@@ -39,11 +39,11 @@ ModelRequest requestOf(const Document& document, const std::string& filter, bool
 }  // namespace
 
 Explorer::Explorer() {
-  for (const JobLane* lane : lanes()) {
-    connect(lane, &JobLane::changed, this, &Explorer::activityChanged);
-    connect(lane, &JobLane::failed, this, &Explorer::failed);
+  for (const JobTracker* lane : lanes()) {
+    connect(lane, &JobTracker::changed, this, &Explorer::activityChanged);
+    connect(lane, &JobTracker::failed, this, &Explorer::failed);
   }
-  connect(&scanLane_, &JobLane::finished, this, [this] {
+  connect(&scanLane_, &JobTracker::finished, this, [this] {
     rowsTimer_.stop();
     refreshModel();
   });
@@ -136,11 +136,11 @@ void Explorer::setPaused(bool paused) {
 }
 
 bool Explorer::isBusy() const {
-  return std::ranges::any_of(lanes(), &JobLane::isBusy);
+  return std::ranges::any_of(lanes(), &JobTracker::isBusy);
 }
 
 double Explorer::progress() const {
-  for (const JobLane* lane : lanes()) {
+  for (const JobTracker* lane : lanes()) {
     if (lane->isBusy() && lane->progress() >= 0) {
       return lane->progress();
     }

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "app/gui/jobs/job_lane.h"
+#include "app/gui/jobs/job_tracker.h"
 #include "engine/analysis/heat_map.h"
 #include "engine/analysis/replay.h"
 #include "engine/analysis/tensor_detail.h"
@@ -43,7 +43,7 @@ public:
   void select(std::size_t tensor);
   void requestHeatMap(std::size_t tensor, const HeatMapRequest& request);
   /// Runs a search for settings, which a change of the study or of the tensors cancels.
-  void startTuning(JobLane::Work work) { tuningLane_.start(std::move(work)); }
+  void startTuning(JobTracker::Work work) { tuningLane_.start(std::move(work)); }
   /// Sets whether the replay is kept up to date. It reads many dumps, so it runs only while shown.
   void setReplayWanted(bool wanted);
 
@@ -79,7 +79,7 @@ private:
   void refreshModel();
   void refreshDetail();
   void refreshReplay();
-  std::array<const JobLane*, 6> lanes() const {
+  std::array<const JobTracker*, 6> lanes() const {
     return {&tuningLane_, &scanLane_, &modelLane_, &detailLane_, &mapLane_, &replayLane_};
   }
 
@@ -92,14 +92,14 @@ private:
   bool replayWanted_ = false;
   std::function<std::vector<std::size_t>()> visibleTensors_;
   QTimer rowsTimer_;
-  JobLane::Work mapWork_;  ///< The heat map's job, kept to be started again after a pause.
+  JobTracker::Work mapWork_;  ///< The heat map's job, kept to be started again after a pause.
 
-  JobLane scanLane_;
-  JobLane modelLane_;
-  JobLane detailLane_;
-  JobLane mapLane_;
-  JobLane replayLane_;
-  JobLane tuningLane_;
+  JobTracker scanLane_;
+  JobTracker modelLane_;
+  JobTracker detailLane_;
+  JobTracker mapLane_;
+  JobTracker replayLane_;
+  JobTracker tuningLane_;
 };
 
 }  // namespace taper

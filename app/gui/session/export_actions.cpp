@@ -18,10 +18,10 @@ void ExportActions::exportReadyChart(const Chart& chart, const QString& name) {
 void ExportActions::exportChart(const std::string& title, const QString& name,
                                 const std::function<Chart(const Job&)>& make) {
   const auto write = [=, this, size = chosenChartSize()](const NewFile& file) {
-    files_->startWriting(file.path, [=, this](const Job& job, const JobLane::Deliver& deliver) {
+    files_->startWriting(file.path, [=, this](const Job& job, const JobTracker::Deliver& deliver) {
       chartFileType(file.path);
       taper::exportChart(make(job), file.path, size,
-                         std::bind_front(JobLane::deliverAndWait, job, deliver));
+                         std::bind_front(JobTracker::deliverAndWait, job, deliver));
       deliver([=, this] { emit files_->done("Exported " + qtText(file.path)); });
     });
   };
@@ -42,7 +42,7 @@ void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
 
 void ExportActions::writeReport(const std::vector<SectionMaker>& makers, const NewFile& file) {
   const Path path = file.path;
-  files_->startWriting(path, [=, this](const Job& job, const JobLane::Deliver& deliver) {
+  files_->startWriting(path, [=, this](const Job& job, const JobTracker::Deliver& deliver) {
     reportFileType(path);
     std::vector<ReportSection> sections;
     QString omission;
@@ -58,7 +58,7 @@ void ExportActions::writeReport(const std::vector<SectionMaker>& makers, const N
       }
     }
     taper::exportReport(reportOf(std::move(sections)), path,
-                        std::bind_front(JobLane::deliverAndWait, job, deliver));
+                        std::bind_front(JobTracker::deliverAndWait, job, deliver));
     deliver([=, this] {
       emit files_->done("Exported " + qtText(path));
       if (!omission.isEmpty()) {

@@ -60,11 +60,11 @@ Path saveTemporary(const Dataset& dataset, const Path& folder) {
 
 FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history)
     : window_(&window), explorer_(&explorer), history_(&history) {
-  for (const JobLane* lane : {&openLane_, &writeLane_}) {
-    connect(lane, &JobLane::changed, this, &FileActions::activityChanged);
-    connect(lane, &JobLane::failed, this, &FileActions::failed);
+  for (const JobTracker* lane : {&openLane_, &writeLane_}) {
+    connect(lane, &JobTracker::changed, this, &FileActions::activityChanged);
+    connect(lane, &JobTracker::failed, this, &FileActions::failed);
   }
-  connect(&writeLane_, &JobLane::finished, this, [this] {
+  connect(&writeLane_, &JobTracker::finished, this, [this] {
     const std::function<void()> next = std::exchange(afterSaving_, nullptr);
     if (next && history_->isClean()) {
       next();
@@ -100,7 +100,7 @@ FileActions::Prepared FileActions::prepare(const Sources& sources, const Job& jo
 
 void FileActions::open(const Sources& sources) {
   attempted_ = sources;
-  openLane_.start([this, sources](const Job& job, const JobLane::Deliver& deliver) {
+  openLane_.start([this, sources](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, sources, prepared = prepare(sources, job)] {
       const auto show = [=, this] {
         if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
@@ -246,10 +246,11 @@ void FileActions::checkThenSave(const NewFile& file, OutputKind kind, const OnCh
     }
     return;
   }
-  startWriting(file.path, [=, this](const Job& job, const JobLane::Deliver& deliver) {
+  startWriting(file.path, [=, this](const Job& job, const JobTracker::Deliver& deliver) {
     const std::string loss = lossFromWriting({file.path, kind}, guard, isChosen);
-    // The lane stays busy while the question is open, so that nothing takes the save as finished.
-    JobLane::deliverAndWait(job, deliver, [=, this] {
+    // The tracker stays busy while the question is open, so that nothing takes the save as
+    // finished.
+    JobTracker::deliverAndWait(job, deliver, [=, this] {
       if (loss.empty() || confirmReplacing(*window_, qtText(loss))) {
         onChosen(file);
       }
@@ -257,7 +258,7 @@ void FileActions::checkThenSave(const NewFile& file, OutputKind kind, const OnCh
   });
 }
 
-void FileActions::startWriting(const Path& path, JobLane::Work work) {
+void FileActions::startWriting(const Path& path, JobTracker::Work work) {
   writing_ = qtText(path.filename());
   writeLane_.start(std::move(work));
 }

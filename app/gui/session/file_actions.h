@@ -62,7 +62,7 @@ public:
   void setInputsOfWindow(std::function<std::vector<Path>()> inputs) {
     inputsOfWindow_ = std::move(inputs);
   }
-  void startWriting(const Path& path, JobLane::Work work);
+  void startWriting(const Path& path, JobTracker::Work work);
 
   /// Returns true if closing would lose nothing, or if the user agrees to lose it.
   bool confirmClose();
@@ -107,8 +107,8 @@ private:
   std::function<void()> afterSaving_;
   QFileSystemWatcher watcher_;
   QTimer reloadTimer_;
-  JobLane openLane_;
-  JobLane writeLane_;
+  JobTracker openLane_;
+  JobTracker writeLane_;
 };
 
 }  // namespace taper

@@ -22,7 +22,7 @@ bool areWords(Weight weight) {
 }
 
 /// Whether the weight has a scale. Without a config, only `weight_scale` is trusted to multiply.
-bool hasUsualScale(Weight weight) {
+bool hasDefaultScale(Weight weight) {
   return weight.method().empty() ? weight.name().ends_with("weight") && weight.has({"_scale"})
                                  : weight.has(kScaleNames);
 }
@@ -96,7 +96,7 @@ bool isFp4(Weight weight) {
     return codesAre(weight, {"uint8"}) && scales == nullptr && weight.has({"_scale_2"});
   }
   return codesAre(weight, {"e2m1"}) ||
-         (areBytes(weight) && (hasUsualScale(weight) || scales->typeName() == "e8m0"));
+         (areBytes(weight) && (hasDefaultScale(weight) || scales->typeName() == "e8m0"));
 }
 
 bool isAscendStatic(Weight weight) {
@@ -104,7 +104,7 @@ bool isAscendStatic(Weight weight) {
 }
 
 bool isInt8(Weight weight) {
-  return codesAre(weight, {"int8"}) && hasUsualScale(weight);
+  return codesAre(weight, {"int8"}) && hasDefaultScale(weight);
 }
 
 bool isNarrowFloat(Weight weight) {

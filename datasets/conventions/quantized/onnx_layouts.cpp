@@ -11,10 +11,10 @@
 namespace taper {
 namespace {
 
-std::int64_t nodeAttribute(const StoredWeight& weight, const char* key, std::int64_t usual) {
+std::int64_t nodeAttribute(const StoredWeight& weight, const char* key, std::int64_t byDefault) {
   const std::string text = weight.attribute(key);
-  std::from_chars(text.data(), text.data() + text.size(), usual);
-  return usual;
+  std::from_chars(text.data(), text.data() + text.size(), byDefault);
+  return byDefault;
 }
 
 /// Takes the node's scale. If the graph rearranges the codes first, only a single scale is safe.
@@ -93,8 +93,8 @@ Decoded decodeOperand(StoredWeight& weight) {
 
 // The codes are [N, groups, bytes], where the MatMul that they came from had [K, N].
 Decoded decodeMatMulNBits(StoredWeight& weight) {
-  const auto size = [&](const char* key, std::int64_t usual, std::int64_t most) {
-    const std::int64_t value = nodeAttribute(weight, key, usual);
+  const auto size = [&](const char* key, std::int64_t byDefault, std::int64_t most) {
+    const std::int64_t value = nodeAttribute(weight, key, byDefault);
     if (value < 1 || value > most) {
       throw InputError(std::string("its node has no valid ") + key);
     }

@@ -89,14 +89,14 @@ Tensor StoredWeight::take(PartNames names) {
 }
 
 TiledNumbers StoredWeight::tiledAsStated(const Shape& shape, const Tensor& scales, std::size_t bits,
-                                         std::optional<Tile> usual) const {
+                                         std::optional<Tile> byDefault) const {
   const std::vector<WeightScheme>& schemes = config_->schemes();
-  std::optional<Tile> stated = usual;
+  std::optional<Tile> stated = byDefault;
   bool hasSuchCodes = schemes.empty();
   for (const WeightScheme& scheme : schemes) {
     if (scheme.bits.value_or(bits) == bits) {
       hasSuchCodes = true;
-      stated = scheme.tile ? scheme.tile : usual;
+      stated = scheme.tile ? scheme.tile : byDefault;
       if (gridOver(shape, scales.shape, stated)) {
         break;
       }

@@ -38,9 +38,10 @@ public:
   const std::vector<const Tensor*>& taken() const { return taken_; }
 
   /// Lays scales over a shape in the tiles that the config states for codes of so many bits, or
-  /// else in `usual` ones. Throws InputError if they do not fit, or the config has no such codes.
+  /// else in `byDefault` ones. Throws InputError if they do not fit, or the config has no such
+  /// codes.
   TiledNumbers tiledAsStated(const Shape& shape, const Tensor& scales, std::size_t bits,
-                             std::optional<Tile> usual = {}) const;
+                             std::optional<Tile> byDefault = {}) const;
 
 private:
   std::string fullName(std::string_view part) const;

@@ -44,11 +44,11 @@ std::vector<std::size_t> onsetsBefore(const CauseContext& context) {
   constexpr double kLeap = 4;
   constexpr double kMostGrowth = 100;
   std::vector<std::size_t> onsets;
-  const double last = context.pair().measures.sums.tellingError();
+  const double last = context.pair().measures.sums.informativeError();
   double level = 0;
   for (std::size_t index = 0; index < context.index; ++index) {
     const PairResult& pair = context.sample->pairs[index];
-    const double error = pair.measures.sums.tellingError();
+    const double error = pair.measures.sums.informativeError();
     if (pair.outcome == Outcome::Within) {
       if (error > kLeap * level && error * kMostGrowth >= last) {
         onsets.insert(onsets.begin(), index);
@@ -82,16 +82,16 @@ std::optional<Cause> summationCause(const Evidence& evidence) {
   const DifferenceSums& sums = pair.measures.sums;
   const double limit = pair.precision.summationError();
   // One wrong value among many hardly moves the relative error.
-  const double widest = limit * (sums.tellingAmax + 4 * sums.magnitude());
+  const double widest = limit * (sums.informativeAmax + 4 * sums.magnitude());
   if (pair.precision.hasFewBits() || evidence.context.expectation != nullptr ||
-      !(sums.tellingError() <= limit) || sums.maxError > widest) {
+      !(sums.informativeError() <= limit) || sums.maxError > widest) {
     return std::nullopt;
   }
   return Cause{
       "summation",
       fmt::format("The relative error of {} is no more than sums in another order leave in {}, "
                   "which is up to {}.",
-                  numberText(sums.tellingError()), pair.precision.name, numberText(limit)),
+                  numberText(sums.informativeError()), pair.precision.name, numberText(limit)),
       "There is nothing to fix. Widen the tolerance, or leave it to follow the type."};
 }
 

@@ -11,7 +11,7 @@
 namespace taper {
 namespace {
 
-constexpr std::array kUsualEpsilons{1e-5, 1e-6, 1e-3, 1e-12, 1e-8, 1e-4, 1e-7, 1e-2, 1e-1};
+constexpr std::array kDefaultEpsilons{1e-5, 1e-6, 1e-3, 1e-12, 1e-8, 1e-4, 1e-7, 1e-2, 1e-1};
 
 /// Assigns elements to `count` classes, which take turns at runs of `length` elements.
 struct Classes {
@@ -214,8 +214,8 @@ void keepBetter(Epsilons& best, const Epsilons& candidate) {
 
 Epsilons bestUsualPair(NormModel& model) {
   Epsilons best;
-  for (const double reference : kUsualEpsilons) {
-    for (const double other : kUsualEpsilons) {
+  for (const double reference : kDefaultEpsilons) {
+    for (const double other : kDefaultEpsilons) {
       keepBetter(best, reference != other ? model.fitted(reference, other) : Epsilons());
     }
   }
@@ -292,7 +292,7 @@ std::optional<Cause> epsilonCause(const Evidence& evidence) {
   for (const auto& [rough, norm] : promising) {
     NormModel model(evidence, *norm, probe);
     const Epsilons usual = bestUsualPair(model);
-    const Epsilons any = bestAnyPair(model, kUsualEpsilons);
+    const Epsilons any = bestAnyPair(model, kDefaultEpsilons);
     const bool isUsual = usual.squaredResidual <= 2 * any.squaredResidual;
     const std::optional<Cause> cause =
         normCause(evidence, *norm, isUsual ? usual : any, isUsual ? 0 : 2);

@@ -61,7 +61,7 @@ Evidence::Evidence(const CauseContext& ownScene, const Job& ownJob)
     sums = sumDifferences<double>(reference, other.data(), {});
   }
   for (const PairResult& earlier : std::span(context.sample->pairs).first(context.index)) {
-    if (const double error = earlier.measures.sums.tellingError();
+    if (const double error = earlier.measures.sums.informativeError();
         earlier.outcome == Outcome::Within && std::isfinite(error)) {
       noise = std::max(noise, 4 * error);
     }
@@ -116,7 +116,7 @@ Fit FitSums::fit() const {
     return {before_.count, before_.maxError, kInfinity, kInfinity, kInfinity};
   }
   const double left = std::sqrt(after_.squaredErrors);
-  const double length = std::sqrt(std::max(before_.tellingSquares, after_.tellingSquares));
+  const double length = std::sqrt(std::max(before_.informativeSquares, after_.informativeSquares));
   Fit fit{before_.count, before_.unmatched > 0 ? kInfinity : before_.maxError, after_.maxError};
   fit.relative = left == 0 ? 0 : left / length;
   // Beside an infinite difference, any residual would look small.

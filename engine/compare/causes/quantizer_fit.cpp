@@ -82,7 +82,7 @@ std::vector<FittedQuantizer> scalings(const Doubles& inputs, const Doubles& resu
 }
 
 /// Lists the rounding rules, starting with those that differ least from `usual`.
-std::vector<RoundingRule> rulesLike(const RoundingRule& usual) {
+std::vector<RoundingRule> rulesLike(const RoundingRule& byDefault) {
   std::vector<RoundingRule> rules;
   for (const Rounding mode : {Rounding::Even, Rounding::Away, Rounding::Zero, Rounding::Hybrid}) {
     for (const Overflow overflow : {Overflow::Saturate, Overflow::Ieee}) {
@@ -91,8 +91,8 @@ std::vector<RoundingRule> rulesLike(const RoundingRule& usual) {
     }
   }
   std::ranges::stable_sort(rules, {}, [&](const RoundingRule& rule) {
-    return std::array{rule.mode != usual.mode, rule.overflow != usual.overflow,
-                      rule.nanToZero != usual.nanToZero};
+    return std::array{rule.mode != byDefault.mode, rule.overflow != byDefault.overflow,
+                      rule.nanToZero != byDefault.nanToZero};
   });
   return rules;
 }

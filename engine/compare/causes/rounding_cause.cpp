@@ -103,7 +103,7 @@ std::optional<Cause> roundingCause(const Evidence& evidence) {
 
 // Rounding two operands and a result leaves a relative error of about 0.4 ε.
 std::optional<Cause> narrowArithmeticCause(const Evidence& evidence) {
-  const double error = evidence.pair().measures.sums.tellingError();
+  const double error = evidence.pair().measures.sums.informativeError();
   for (const bool inReference : {false, true}) {
     for (const Format* format : formatsOnlyOf(evidence, inReference)) {
       const double epsilon = Precision::of(*format).epsilon;

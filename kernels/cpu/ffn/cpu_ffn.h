@@ -15,9 +15,9 @@ std::unique_ptr<Ffn> codedCpuFfn(const CodedBlock& block, const FfnMethod& metho
 std::unique_ptr<Ffn> denseCpuFfn(const FfnLayers<FloatMatrix>& layers, const DenseMethod& method);
 
 /// Measuring the read bandwidth takes this much memory, which is far more than any cache holds.
-constexpr std::size_t kCeilingBytes = std::size_t{1} << 29;
+constexpr std::size_t kRooflineBytes = std::size_t{1} << 29;
 
 /// Measures the CPU's peak rates on all threads, as the best of several tries, in about 0.5 s.
-Ceilings measureCpuCeilings(const Job& job);
+Roofline measureCpuRoofline(const Job& job);
 
 }  // namespace taper

@@ -36,13 +36,13 @@ public:
   }
 
   void findMaxima(const Source& source, std::span<const Operand> targets,
-                  std::span<Reading> reading) override {
-    findOperandMaxima(source, targets, reading.front());
+                  std::span<SiteStatistics> statistics) override {
+    findOperandMaxima(source, targets, statistics.front());
   }
 
   void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
-              std::span<Reading> reading) override {
-    encodeOperands(source, targets, codec, reading.front());
+              std::span<SiteStatistics> statistics) override {
+    encodeOperands(source, targets, codec, statistics.front());
   }
 
   void multiply(const Operand& first, const Operand& second, const Array& out, bool adds) override {

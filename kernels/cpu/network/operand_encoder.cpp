@@ -34,11 +34,11 @@ void forEachSourcePiece(const Source& source, const Visit& visit) {
   });
 }
 
-/// Each worker's reading has a cache line to itself, which avoids false sharing.
-struct alignas(64) WorkerReading : Reading {};
+/// Each worker's statistics have a cache line to themselves, which avoids false sharing.
+struct alignas(64) WorkerReading : SiteStatistics {};
 
-void addUp(const std::vector<WorkerReading>& parts, Reading& total) {
-  for (const Reading& part : parts) {
+void addUp(const std::vector<WorkerReading>& parts, SiteStatistics& total) {
+  for (const SiteStatistics& part : parts) {
     total.amax = std::max(total.amax, part.amax);
     total.underflow += part.underflow;
     total.overflow += part.overflow;
@@ -66,11 +66,12 @@ public:
       : codec_(&codec), exact_(*codec.format, {}), type_(type) {}
 
   void encode(const OperandView& target, IndexRange range, std::span<const float> values,
-              const ValueCounts& amaxAndZeros, Reading& reading) const {
+              const ValueCounts& amaxAndZeros, SiteStatistics& statistics) const {
     const bool direct = !target.bytes.empty() && codec_->rule.isMonotonic();
     if (direct && target.scales.size() <= 1 && fits(amaxAndZeros.greatest * target.scaleAt(0))) {
-      reading.underflow += encodeDirectly(values, target.scaleAt(0), &target.bytes[range.begin]) -
-                           amaxAndZeros.zeros;
+      statistics.underflow +=
+          encodeDirectly(values, target.scaleAt(0), &target.bytes[range.begin]) -
+          amaxAndZeros.zeros;
       return;
     }
     alignas(64) Piece room;
@@ -78,15 +79,15 @@ public:
     spreadScales(target, range, scaled.data());
     kernels().multiply(values, scaled.data(), scaled.data());
     if (direct && fits(kernels().amaxAndZeros(scaled).greatest)) {
-      reading.underflow +=
+      statistics.underflow +=
           encodeDirectly(scaled, 1, &target.bytes[range.begin]) - amaxAndZeros.zeros;
       return;
     }
-    reading.overflow +=
+    statistics.overflow +=
         kernels().round(*codec_, {values, scaled.data(), range.begin, type_}, scaled.data());
-    reading.underflow += kernels().amaxAndZeros(scaled).zeros - amaxAndZeros.zeros;
+    statistics.underflow += kernels().amaxAndZeros(scaled).zeros - amaxAndZeros.zeros;
     if (codec_->ofNan == 0 && isNan(amaxAndZeros.greatest)) {
-      reading.underflow -= std::ranges::count_if(values, isNan);
+      statistics.underflow -= std::ranges::count_if(values, isNan);
     }
     write(scaled, target, range.begin);
   }
@@ -120,7 +121,8 @@ private:
 
 }  // namespace
 
-void findOperandMaxima(const Source& source, std::span<const Operand> targets, Reading& reading) {
+void findOperandMaxima(const Source& source, std::span<const Operand> targets,
+                       SiteStatistics& statistics) {
   std::vector<WorkerReading> parts(threadCount());
   // Workers share tiles, so each keeps maxima of its own: by target, then by worker.
   std::vector<std::vector<float>> maxima;
@@ -142,11 +144,11 @@ void findOperandMaxima(const Source& source, std::span<const Operand> targets, R
     }
   });
 
-  addUp(parts, reading);
+  addUp(parts, statistics);
   for (std::size_t index = 0; index < targets.size(); ++index) {
     const std::span<float> tiles = targets[index].scales.floats();
-    std::ranges::fill(tiles,
-                      tiles.size() == 1 ? std::ranges::max(parts, {}, &Reading::amax).amax : 0);
+    std::ranges::fill(
+        tiles, tiles.size() == 1 ? std::ranges::max(parts, {}, &SiteStatistics::amax).amax : 0);
     for (std::size_t first = 0; first < maxima[index].size(); first += tiles.size()) {
       kernels().raiseMaxima({&maxima[index][first], tiles.size()}, 1, tiles.data());
     }
@@ -154,15 +156,15 @@ void findOperandMaxima(const Source& source, std::span<const Operand> targets, R
 }
 
 void encodeOperands(const Source& source, std::span<const Operand> targets, const Codec& codec,
-                    Reading& reading) {
+                    SiteStatistics& statistics) {
   const PieceEncoder encoder(codec, source.type());
   std::vector<OperandView> views;
   for (const Operand& target : targets) {
     const OperandView& view = views.emplace_back(target.view());
     const auto least =
         view.scales.empty() ? 1 : static_cast<float>(kernels().range(view.scales).min);
-    reading.greatestFactor = std::max(reading.greatestFactor, 1 / least);
-    reading.encoded += source.values.size();
+    statistics.greatestFactor = std::max(statistics.greatestFactor, 1 / least);
+    statistics.encoded += source.values.size();
   }
   std::vector<WorkerReading> parts(threadCount());
   forEachSourcePiece(source, [&](IndexRange range, std::span<float> values, std::size_t worker) {
@@ -171,7 +173,7 @@ void encodeOperands(const Source& source, std::span<const Operand> targets, cons
       encoder.encode(view, range, values, amaxAndZeros, parts[worker]);
     }
   });
-  addUp(parts, reading);
+  addUp(parts, statistics);
 }
 
 }  // namespace taper

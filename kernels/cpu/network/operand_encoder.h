@@ -7,9 +7,10 @@
 
 namespace taper {
 
-void findOperandMaxima(const Source& source, std::span<const Operand> targets, Reading& reading);
+void findOperandMaxima(const Source& source, std::span<const Operand> targets,
+                       SiteStatistics& statistics);
 
 void encodeOperands(const Source& source, std::span<const Operand> targets, const Codec& codec,
-                    Reading& reading);
+                    SiteStatistics& statistics);
 
 }  // namespace taper

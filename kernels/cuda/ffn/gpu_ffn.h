@@ -1,7 +1,7 @@
 #pragma once
 
-// Feed-forward blocks on a GPU. Their times are taken with events, and leave out copying the input
-// there and the output back.
+// Feed-forward blocks on a GPU. Their times are taken with events, and leave out copying the
+// input there and the output back.
 
 #include "kernels/cuda/gpus.h"
 
@@ -15,6 +15,6 @@ std::unique_ptr<Ffn> denseGpuFfn(const FfnLayers<FloatMatrix>& layers, const Den
                                  const GpuInfo& gpu);
 
 /// Measures a GPU's peak rates. The arithmetic peaks are those of large cuBLAS products.
-Ceilings measureGpuCeilings(const GpuInfo& gpu, const Job& job);
+Roofline measureGpuRoofline(const GpuInfo& gpu, const Job& job);
 
 }  // namespace taper::gpu

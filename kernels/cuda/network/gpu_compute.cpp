@@ -59,8 +59,8 @@ public:
   }
 
   void findMaxima(const Source& source, std::span<const Operand> targets,
-                  std::span<Reading> reading) override {
-    RaiseOperandMaxima kernel{{}, source, {}, {reading.data(), 1}};
+                  std::span<SiteStatistics> statistics) override {
+    RaiseOperandMaxima kernel{{}, source, {}, {statistics.data(), 1}};
     if (targets.empty()) {
       stream().launchOver(kernel, source.values.size());
     }
@@ -68,14 +68,15 @@ public:
       clear(target.scales);
       kernel.target = target.view();
       stream().launchOver(kernel, source.values.size());
-      kernel.reading = {};
+      kernel.statistics = {};
     }
   }
 
   void encode(const Source& source, std::span<const Operand> targets, const Codec& codec,
-              std::span<Reading> reading) override {
+              std::span<SiteStatistics> statistics) override {
     for (const Operand& target : targets) {
-      const EncodeOperand kernel{{}, source, target.view(), codecFor(codec), {reading.data(), 1}};
+      const EncodeOperand kernel{
+          {}, source, target.view(), codecFor(codec), {statistics.data(), 1}};
       stream().launchOver(kernel, source.values.size());
     }
   }

@@ -20,7 +20,7 @@ struct RunRows : KernelDefaults {
 struct RaiseOperandMaxima : KernelDefaults {
   Source source;
   OperandView target;
-  Span<Reading> reading;  ///< May be empty.
+  Span<SiteStatistics> statistics;  ///< May be empty.
 
   TAPER_DEVICE void run() const;
 };
@@ -30,7 +30,7 @@ struct EncodeOperand : KernelDefaults {
   Source source;
   OperandView target;
   ElementCodec codec;
-  Span<Reading> reading;
+  Span<SiteStatistics> statistics;
 
   TAPER_DEVICE void run() const;
 };

@@ -36,10 +36,10 @@ TAPER_DEVICE void RaiseOperandMaxima::run() const {
   if (laneIndex() == 0 && target.scales.size() == 1) {
     raiseAtomically(target.scales[0], amax);
   }
-  if (!reading.empty()) {
-    addWarpCounts(reading[0].nonfinite, nonfinite);
+  if (!statistics.empty()) {
+    addWarpCounts(statistics[0].nonfinite, nonfinite);
     if (laneIndex() == 0) {
-      raiseAtomically(reading[0].amax, amax);
+      raiseAtomically(statistics[0].amax, amax);
     }
   }
 }
@@ -63,18 +63,18 @@ TAPER_DEVICE void EncodeOperand::run() const {
   });
   const float factor = rowwise::greatestOf(1 / leastScale);
   if (laneIndex() == 0) {
-    raiseAtomically(reading[0].greatestFactor, factor);
+    raiseAtomically(statistics[0].greatestFactor, factor);
   }
-  addWarpCounts(reading[0].encoded, encoded);
-  addWarpCounts(reading[0].underflow, underflow);
-  addWarpCounts(reading[0].overflow, overflow);
+  addWarpCounts(statistics[0].encoded, encoded);
+  addWarpCounts(statistics[0].underflow, underflow);
+  addWarpCounts(statistics[0].overflow, overflow);
 }
 
 template const void* entryOf<RunRows<op::Write>>();
 template const void* entryOf<RunRows<op::Combine>>();
 template const void* entryOf<RunRows<op::ActivateBack>>();
-template const void* entryOf<RunRows<op::Rectify>>();
-template const void* entryOf<RunRows<op::RectifyBack>>();
+template const void* entryOf<RunRows<op::Relu>>();
+template const void* entryOf<RunRows<op::ReluBack>>();
 template const void* entryOf<RunRows<op::SumColumns>>();
 template const void* entryOf<RunRows<op::SumSquares>>();
 template const void* entryOf<RunRows<op::Normalize>>();

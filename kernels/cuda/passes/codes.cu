@@ -5,7 +5,7 @@ namespace taper::gpu {
 namespace {
 
 /// Replaces any NaN by the CPU's, since a GPU's own NaN has different bits.
-TAPER_DEVICE float withUsualNan(float value) {
+TAPER_DEVICE float withCanonicalNan(float value) {
   return isNan(value) ? kNan : value;
 }
 
@@ -21,9 +21,9 @@ struct Stages {
 
 template <class Real>
 TAPER_DEVICE Stages<Real> stagesOf(const Quantize<Real>& kernel, std::size_t index) {
-  const Real input = kernel.wave.template valueAt<Real>(index);
-  const float narrowed = kernel.wave.valueAt(index);
-  const Origin origin{narrowed, kernel.wave.first + index, kernel.wave.type};
+  const Real input = kernel.slab.template valueAt<Real>(index);
+  const float narrowed = kernel.slab.valueAt(index);
+  const Origin origin{narrowed, kernel.slab.first + index, kernel.slab.type};
   const ElementScale scale = kernel.scales.at(origin.index);
   const float scaled = scale.scale(narrowed);
   const ElementCodec::Result rounded =
@@ -41,7 +41,7 @@ TAPER_DEVICE void storeYield(const Quantize<Real>& kernel, std::size_t index,
   if (kernel.yieldSize == sizeof(float)) {
     const float unrounded = kernel.output == PassOutput::Outputs ? stages.output : stages.error;
     yielded.as<float>()[index] =
-        withUsualNan(kernel.output == PassOutput::Codes ? stages.rounded.value : unrounded);
+        withCanonicalNan(kernel.output == PassOutput::Codes ? stages.rounded.value : unrounded);
   } else if (kernel.yieldSize == 2) {
     yielded.as<std::uint16_t>()[index] = kernel.codec.codeOf(stages.rounded.value);
   } else if (kernel.yieldSize == 1) {
@@ -62,7 +62,7 @@ TAPER_DEVICE void Quantize<Real>::run() const {
   syncBlock();
 
   BlockTotals own;
-  forEachIndex<Quantize>(wave.count, [&](std::size_t index) {
+  forEachIndex<Quantize>(slab.count, [&](std::size_t index) {
     const Stages<Real> stages = stagesOf(*this, index);
     storeYield(*this, index, stages);
     if (measure >= Measure::Sums) {
@@ -70,12 +70,12 @@ TAPER_DEVICE void Quantize<Real>::run() const {
       own.sums.overflow += stages.rounded.overflowed ? 1 : 0;
     }
     if (measure >= Measure::Errors) {
-      own.worst.include(WorstElement::of(wave.first + index, narrowToFloat(stages.input),
-                                         withUsualNan(stages.output), stages.error));
-      addAtomically(counts[MagnitudeHistogram::binOf(withUsualNan(stages.error))], 1);
+      own.worst.include(WorstElement::of(slab.first + index, narrowToFloat(stages.input),
+                                         withCanonicalNan(stages.output), stages.error));
+      addAtomically(counts[MagnitudeHistogram::binOf(withCanonicalNan(stages.error))], 1);
     }
     if (measure >= Measure::ScaledValues) {
-      const std::size_t bin = MagnitudeHistogram::binOf(withUsualNan(stages.scaled));
+      const std::size_t bin = MagnitudeHistogram::binOf(withCanonicalNan(stages.scaled));
       addAtomically(counts[MagnitudeHistogram::kBins + bin], 1);
     }
   });
@@ -120,9 +120,9 @@ TAPER_DEVICE void EncodeByTable::run() const {
 
 TAPER_DEVICE void Decode::run() const {
   forEachLoaded<Decode>(
-      wave.count, [&](std::size_t index) { return wave.valueAt(index); },
+      slab.count, [&](std::size_t index) { return slab.valueAt(index); },
       [&](std::size_t index, float value) {
-        outputs[index] = withUsualNan(scales.at(wave.first + index).unscale(value));
+        outputs[index] = withCanonicalNan(scales.at(slab.first + index).unscale(value));
       });
 }
 

@@ -1,27 +1,27 @@
 #pragma once
 
-// These kernels quantize and dequantize a wave of values. Each takes a grid of any size.
+// These kernels quantize and dequantize a slab of values. Each takes a grid of any size.
 
 #include "kernels/cuda/passes/element_codec.h"
 #include "kernels/cuda/passes/element_scales.h"
-#include "kernels/cuda/passes/wave.h"
+#include "kernels/cuda/passes/slab.h"
 #include "kernels/device/pass.h"
 
 namespace taper::gpu {
 
-/// Holds a thread block's totals over all waves. They are added in order, so sums are repeatable.
+/// Holds a thread block's totals over all slabs. They are added in order, so sums are repeatable.
 struct BlockTotals {
   ErrorSums sums;
   WorstElement worst;
 };
 
-/// Quantizes a wave with any format, scaling and rounding. `Real` is double for float64 values.
+/// Quantizes a slab with any format, scaling and rounding. `Real` is double for float64 values.
 template <class Real>
 struct Quantize : KernelDefaults {
   /// The bins of the errors' histogram come first, followed by those of the scaled values.
   static constexpr std::size_t kBins = 2 * MagnitudeHistogram::kBins;
 
-  Wave wave;
+  Slab slab;
   ElementCodec codec;
   ElementScales scales;
   bool unscaled = false;  ///< If set, float64 values are rounded without going through float32.
@@ -50,7 +50,7 @@ struct EncodeByTable : KernelDefaults {
 
 /// Decodes codes to values, with their scales taken out.
 struct Decode : KernelDefaults {
-  Wave wave;
+  Slab slab;
   ElementScales scales;
   Span<float> outputs;
 

@@ -7,17 +7,17 @@
 namespace taper::gpu {
 namespace {
 
-using Turn = TransferPipeline::Turn;
+using Launch = TransferPipeline::Launch;
 
 template <class Element>
-Span<Element> ofSlot(const Buffer<Element>& perBlock, const Turn& turn) {
-  const std::size_t blocks = turn.stream.mostBlocks();
-  return perBlock.span().from(turn.slot * blocks).first(blocks);
+Span<Element> ofSlot(const Buffer<Element>& perBlock, const Launch& launch) {
+  const std::size_t blocks = launch.stream.mostBlocks();
+  return perBlock.span().from(launch.slot * blocks).first(blocks);
 }
 
-void findRange(const Buffer<ValueRange>& ranges, const Turn& turn) {
-  turn.stream.launchOver(FindRange{.wave = turn.wave, .ranges = ofSlot(ranges, turn)},
-                         turn.wave.count / kLoadedPerThread);
+void findRange(const Buffer<ValueRange>& ranges, const Launch& launch) {
+  launch.stream.launchOver(FindRange{.slab = launch.slab, .ranges = ofSlot(ranges, launch)},
+                           launch.slab.count / kLoadedPerThread);
 }
 
 bool encodesByTable(const ValueSource& source, const Codec& codec, const ScaleTable& scales,
@@ -49,19 +49,19 @@ ElementScales Passes::load(const ScaleTable& scales) {
 
 ValueRange Passes::range(const ValueSource& source, const Job& job) {
   resetPerBlock(ranges_);
-  pipeline_.run(source, source.all(), {[this](const Turn& turn) { findRange(ranges_, turn); }},
-                job);
+  pipeline_.run(source, source.all(),
+                {[this](const Launch& launch) { findRange(ranges_, launch); }}, job);
   return foundRange();
 }
 
 Sketch Passes::sketch(const ValueSource& source, const Job& job) {
   const bool coded = source.size < sizeof(float);
-  const auto count = [&](const Turn& turn) {
-    turn.stream.launchOver(
+  const auto count = [&](const Launch& launch) {
+    launch.stream.launchOver(
         CountValues{
-            .wave = turn.wave, .codeCounts = codeCounts_.span(), .moments = moments_.span()},
-        turn.wave.count);
-    findRange(ranges_, turn);
+            .slab = launch.slab, .codeCounts = codeCounts_.span(), .moments = moments_.span()},
+        launch.slab.count);
+    findRange(ranges_, launch);
   };
   resetPerBlock(ranges_);
   Sketch whole;
@@ -83,9 +83,9 @@ std::vector<float> Passes::tileMaxima(const ValueSource& source, IndexRange valu
   const IndexRange tiles = grid.tilesOver(values);
   RaiseTileMaxima kernel{
       .grid = grid, .firstTile = tiles.begin, .maxima = stream().fill(maxima_, tiles.size())};
-  const auto raise = [&kernel](const Turn& turn) {
-    kernel.wave = turn.wave;
-    turn.stream.launchOver(kernel, turn.wave.count);
+  const auto raise = [&kernel](const Launch& launch) {
+    kernel.slab = launch.slab;
+    launch.stream.launchOver(kernel, launch.slab.count);
   };
   pipeline_.run(source, values, {raise}, job);
   return stream().download(maxima_);
@@ -99,12 +99,12 @@ PassResult Passes::quantize(const ValueSource& source, IndexRange values, const 
   }
   EncodeByTable kernel{.scale = floatFromBits(scales.words[0]),
                        .table = stream().upload(encodeTable_, encodeTable(codec))};
-  const auto encode = [&kernel](const Turn& turn) {
-    kernel.values = turn.wave.bytes.as<float>();
-    kernel.codes = turn.output.as<std::uint8_t>();
-    turn.stream.launchOver(kernel, turn.wave.count / kLoadedPerThread);
+  const auto encode = [&kernel](const Launch& launch) {
+    kernel.values = launch.slab.bytes.as<float>();
+    kernel.codes = launch.output.as<std::uint8_t>();
+    launch.stream.launchOver(kernel, launch.slab.count / kLoadedPerThread);
   };
-  pipeline_.run(source, values, {encode, 1, request.onWave}, job);
+  pipeline_.run(source, values, {encode, 1, request.onSlab}, job);
   return {};
 }
 
@@ -124,14 +124,14 @@ PassResult Passes::quantizeAs(const ValueSource& source, IndexRange values, cons
                         .output = request.output,
                         .yieldSize = static_cast<unsigned>(request.yieldSize(*codec.format)),
                         .bins = stream().fill(bins_, histograms ? Quantize<Real>::kBins : 0)};
-  const auto quantizeWave = [&](const Turn& turn) {
-    kernel.wave = turn.wave;
-    kernel.yielded = turn.output;
-    kernel.totals = sums ? ofSlot(totals_, turn) : Span<BlockTotals>();
+  const auto quantizeSlab = [&](const Launch& launch) {
+    kernel.slab = launch.slab;
+    kernel.yielded = launch.output;
+    kernel.totals = sums ? ofSlot(totals_, launch) : Span<BlockTotals>();
     // Each thread gets several values, so that reducing the block's totals is a small overhead.
-    turn.stream.launchOver(kernel, turn.wave.count / kLoadedPerThread);
+    launch.stream.launchOver(kernel, launch.slab.count / kLoadedPerThread);
   };
-  pipeline_.run(source, values, {quantizeWave, kernel.yieldSize, request.onWave}, job);
+  pipeline_.run(source, values, {quantizeSlab, kernel.yieldSize, request.onSlab}, job);
 
   PassResult result;
   if (sums) {
@@ -152,15 +152,15 @@ PassResult Passes::quantizeAs(const ValueSource& source, IndexRange values, cons
 void Passes::decode(const ValueSource& codes, IndexRange values, const ScaleTable& scales,
                     std::span<float> outputs, const Job& job) {
   Decode kernel{.scales = load(scales)};
-  const auto decodeWave = [&kernel](const Turn& turn) {
-    kernel.wave = turn.wave;
-    kernel.outputs = turn.output.as<float>();
-    turn.stream.launchOver(kernel, turn.wave.count / kLoadsAtOnce);
+  const auto decodeSlab = [&kernel](const Launch& launch) {
+    kernel.slab = launch.slab;
+    kernel.outputs = launch.output.as<float>();
+    launch.stream.launchOver(kernel, launch.slab.count / kLoadsAtOnce);
   };
-  const auto keep = [&](IndexRange wave, Bytes output) {
-    std::memcpy(&outputs[wave.begin - values.begin], output.data(), output.size());
+  const auto keep = [&](IndexRange slab, Bytes output) {
+    std::memcpy(&outputs[slab.begin - values.begin], output.data(), output.size());
   };
-  pipeline_.run(codes, values, {decodeWave, sizeof(float), keep}, job);
+  pipeline_.run(codes, values, {decodeSlab, sizeof(float), keep}, job);
 }
 
 }  // namespace taper::gpu

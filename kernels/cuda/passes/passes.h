@@ -10,7 +10,7 @@ namespace taper::gpu {
 /// Runs a `Device`'s passes over values for one caller at a time, and reuses its buffers.
 class Passes {
 public:
-  Passes(const GpuInfo& gpu, std::size_t waveValues) : pipeline_(gpu, waveValues) {}
+  Passes(const GpuInfo& gpu, std::size_t slabValues) : pipeline_(gpu, slabValues) {}
 
   ValueRange range(const ValueSource& source, const Job& job);
   Sketch sketch(const ValueSource& source, const Job& job);

@@ -18,21 +18,21 @@ struct Extremes {
   }
 };
 
-/// Returns the range of this thread's share of the wave. Most GPUs compare float64 slowly, so
+/// Returns the range of this thread's share of the slab. Most GPUs compare float64 slowly, so
 /// `Real` is double only for float64 sources.
 template <class Real>
-TAPER_DEVICE ValueRange rangeOfShare(const Wave& wave) {
+TAPER_DEVICE ValueRange rangeOfShare(const Slab& slab) {
   Extremes<Real> extremes;
-  const std::size_t fours = wave.size == sizeof(float) ? wave.count / 4 : 0;
+  const std::size_t fours = slab.size == sizeof(float) ? slab.count / 4 : 0;
   forEachLoaded<FindRange>(
-      fours, [&](std::size_t four) { return loadOnce(wave.bytes.as<Floats4>()[four]); },
+      fours, [&](std::size_t four) { return loadOnce(slab.bytes.as<Floats4>()[four]); },
       [&](std::size_t, const Floats4& values) {
         for (const float value : values) {
           extremes.include(value);
         }
       });
-  forEachIndex<FindRange>(wave.count - 4 * fours, [&](std::size_t index) {
-    extremes.include(wave.valueAt<Real>(4 * fours + index));
+  forEachIndex<FindRange>(slab.count - 4 * fours, [&](std::size_t index) {
+    extremes.include(slab.valueAt<Real>(4 * fours + index));
   });
   return {extremes.least, extremes.greatest};
 }
@@ -41,7 +41,7 @@ TAPER_DEVICE ValueRange rangeOfShare(const Wave& wave) {
 
 TAPER_DEVICE void FindRange::run() const {
   const ValueRange range = reduceBlock(
-      wave.size == sizeof(double) ? rangeOfShare<double>(wave) : rangeOfShare<float>(wave),
+      slab.size == sizeof(double) ? rangeOfShare<double>(slab) : rangeOfShare<float>(slab),
       sharedMemory(sharedBytes()).as<ValueRange>(),
       [](ValueRange& total, const ValueRange& part) { total.include(part); });
   if (threadIndex() == 0) {
@@ -50,20 +50,20 @@ TAPER_DEVICE void FindRange::run() const {
 }
 
 TAPER_DEVICE void RaiseTileMaxima::run() const {
-  forEachIndex<RaiseTileMaxima>(wave.count, [&](std::size_t index) {
-    raiseAtomically(maxima[grid.tileAt(wave.first + index) - firstTile],
-                    finiteMagnitude(wave.valueAt(index)));
+  forEachIndex<RaiseTileMaxima>(slab.count, [&](std::size_t index) {
+    raiseAtomically(maxima[grid.tileAt(slab.first + index) - firstTile],
+                    finiteMagnitude(slab.valueAt(index)));
   });
 }
 
 // Additions to one address take turns, so a warp's equal values, such as zeros, are added at once.
 TAPER_DEVICE void CountValues::run() const {
-  const bool coded = wave.size < sizeof(float);
-  forEachIndex<CountValues>(roundUp(wave.count, kLanes), [&](std::size_t index) {
+  const bool coded = slab.size < sizeof(float);
+  forEachIndex<CountValues>(roundUp(slab.count, kLanes), [&](std::size_t index) {
     // Lanes past the end repeat the last value, and are taken off its count again.
-    const std::size_t last = wave.count - 1;
+    const std::size_t last = slab.count - 1;
     const auto keyAt = [&](std::size_t at) {
-      return coded ? wave.codeAt(at) : bitsOf(wave.valueAt(at));
+      return coded ? slab.codeAt(at) : bitsOf(slab.valueAt(at));
     };
     const std::uint32_t key = keyAt(std::min(index, last));
     unsigned times = countOnce(key);

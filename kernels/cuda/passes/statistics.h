@@ -1,15 +1,15 @@
 #pragma once
 
-// These kernels accumulate statistics over successive waves. Each takes a grid of any size.
+// These kernels accumulate statistics over successive slabs. Each takes a grid of any size.
 
-#include "kernels/cuda/passes/wave.h"
+#include "kernels/cuda/passes/slab.h"
 #include "kernels/scaling/tile_grid.h"
 #include "kernels/statistics/sketch_counts.h"
 
 namespace taper::gpu {
 
 struct FindRange : KernelDefaults {
-  Wave wave;
+  Slab slab;
   Span<ValueRange> ranges;  ///< One per block.
 
   static constexpr std::size_t sharedBytes() { return kThreads / kLanes * sizeof(ValueRange); }
@@ -17,7 +17,7 @@ struct FindRange : KernelDefaults {
 };
 
 struct RaiseTileMaxima : KernelDefaults {
-  Wave wave;
+  Slab slab;
   TileGrid grid;
   std::size_t firstTile = 0;
   Span<float> maxima;
@@ -27,7 +27,7 @@ struct RaiseTileMaxima : KernelDefaults {
 
 /// Counts codes in `codeCounts`, and any wider values in `moments`.
 struct CountValues : KernelDefaults {
-  Wave wave;
+  Slab slab;
   Span<std::uint32_t> codeCounts;
   Span<BinMoments> moments;
 

@@ -3,37 +3,37 @@
 #include <array>
 #include <functional>
 
-#include "kernels/cuda/passes/wave.h"
+#include "kernels/cuda/passes/slab.h"
 #include "kernels/cuda/runtime/stream.h"
 
 namespace taper::gpu {
 
-/// Streams a source's values through a GPU in batches called *waves*, with double buffering. While
-/// one *slot* (a stream and its pinned buffers) copies and works on a wave, the other is filled.
+/// Streams a source's values through a GPU in batches called *slabs*, with double buffering. While
+/// one *slot* (a stream and its pinned buffers) copies and works on a slab, the other is filled.
 class TransferPipeline {
 public:
   static constexpr std::size_t kSlots = 2;
 
-  TransferPipeline(const GpuInfo& gpu, std::size_t waveValues);
+  TransferPipeline(const GpuInfo& gpu, std::size_t slabValues);
 
-  /// Returns the stream for work around `run`. Its earlier work ends before the first wave starts.
+  /// Returns the stream for work around `run`. Its earlier work ends before the first slab starts.
   Stream& stream() { return slots_[0].stream; }
   void waitQuietly() noexcept;
 
-  struct Turn {
+  struct Launch {
     Stream& stream;
     std::size_t slot;  ///< Kernels on different slots may run at the same time.
-    Wave wave;
+    Slab slab;
     Span<std::byte> output;
   };
 
   struct Work {
-    std::function<void(const Turn&)> launch;
+    std::function<void(const Launch&)> launch;
     std::size_t yieldSize = 0;  ///< Bytes per value.
-    std::function<void(IndexRange wave, Bytes output)> onWave;
+    std::function<void(IndexRange slab, Bytes output)> onSlab;
   };
 
-  /// Processes all waves and waits for them. If it throws, some work may still be pending.
+  /// Processes all slabs and waits for them. If it throws, some work may still be pending.
   void run(const ValueSource& source, IndexRange values, const Work& work, const Job& job);
 
 private:
@@ -47,10 +47,10 @@ private:
     Stream stream;
   };
 
-  void start(const ValueSource& source, IndexRange wave, std::size_t slot, const Work& work,
+  void start(const ValueSource& source, IndexRange slab, std::size_t slot, const Work& work,
              const Job& job);
 
-  std::size_t waveValues_;
+  std::size_t slabValues_;
   Buffer<float> table_;
   std::vector<std::vector<std::byte>> scratches_;  ///< One buffer per reading thread.
   std::array<StreamSlot, kSlots> slots_;

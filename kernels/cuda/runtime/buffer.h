@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 
+#include "kernels/base/basic_buffer.h"
 #include "kernels/cuda/simt/span.h"
 
 namespace taper::gpu {
@@ -17,40 +17,17 @@ enum class Place : std::uint8_t {
 void* allocate(Place place, std::size_t bytes);
 void release(Place place, void* memory);
 
-/// Owns GPU memory or pinned host memory for plain values, which start uninitialized.
-template <class Element, Place kPlace = Place::Device>
-class Buffer {
-public:
-  /// Makes room for `count` elements. Growing loses the contents, so no work on them may be
-  /// waiting; shrinking keeps the memory.
-  void prepare(std::size_t count) {
-    if (count > capacity_) {
-      *this = {};
-      data_.reset(static_cast<Element*>(allocate(kPlace, count * sizeof(Element))));
-      capacity_ = count;
-    }
-    size_ = count;
-  }
+template <Place kPlace>
+struct PlacedMemory {
+  template <class Element>
+  using View = std::conditional_t<kPlace == Place::Device, Span<Element>, std::span<Element>>;
 
-  auto span() const {
-    if constexpr (kPlace == Place::Device) {
-      return Span<Element>{data_.get(), size_};
-    } else {
-      return std::span<Element>(data_.get(), size_);
-    }
-  }
-
-  std::size_t size() const { return size_; }
-  std::size_t bytes() const { return size_ * sizeof(Element); }
-
-private:
-  struct Release {
-    void operator()(void* memory) const { release(kPlace, memory); }
-  };
-
-  std::unique_ptr<Element, Release> data_;
-  std::size_t size_ = 0;
-  std::size_t capacity_ = 0;
+  static void* allocate(std::size_t bytes) { return gpu::allocate(kPlace, bytes); }
+  void operator()(void* memory) const { release(kPlace, memory); }
 };
+
+/// Owns GPU memory or pinned host memory.
+template <class Element, Place kPlace = Place::Device>
+using Buffer = BasicBuffer<Element, PlacedMemory<kPlace>>;
 
 }  // namespace taper::gpu

@@ -10,15 +10,15 @@ namespace {
 class Probe {
 public:
   template <class Made, class Shape, class Input>
-  Probe(std::unique_ptr<Made> (*make)(Parts&, const Shape&), const Shape& shape,
+  Probe(std::unique_ptr<Made> (*make)(NetworkContext&, const Shape&), const Shape& shape,
         const std::vector<Input>& input, const Extents& extents, const std::string& recipe = "fp32")
-      : parts_(cpuDevice().compute(), 1),
-        network_(make(parts_, shape)),
-        input_(parts_.compute().arrayOf(input, extents)) {
-    parts_.sites().setRecipe(recipeWithChoices(recipe));
+      : net_(cpuDevice().compute(), 1),
+        network_(make(net_, shape)),
+        input_(net_.compute().arrayOf(input, extents)) {
+    net_.sites().setRecipe(recipeWithChoices(recipe));
     // Away from the start, where gains are all equal and the layers nearly linear.
     std::uint32_t seed = 0;
-    for (const Parameter& parameter : parts_.parameters()) {
+    for (const Parameter& parameter : net_.parameters()) {
       move(parameter, normalValues(parameter.values.count(), parameter.gradient ? 0.3 : 0, ++seed),
            1);
     }
@@ -26,10 +26,10 @@ public:
 
   std::vector<std::vector<float>> gradients() {
     network_->backward(weightsFor(network_->forward(input_)));
-    parts_.endStep();
+    net_.endStep();
     std::vector<std::vector<float>> all;
-    for (const Parameter& parameter : parts_.parameters()) {
-      all.push_back(parts_.compute().read(parameter.gradient));
+    for (const Parameter& parameter : net_.parameters()) {
+      all.push_back(net_.compute().read(parameter.gradient));
     }
     return all;
   }
@@ -40,7 +40,7 @@ public:
   void expectFiniteDifferences(double step, double tolerance, Curve curve = Curve::Smooth) {
     const std::vector<std::vector<float>> all = gradients();
     for (std::size_t index = 0; index < all.size(); ++index) {
-      const Parameter& parameter = parts_.parameters()[index];
+      const Parameter& parameter = net_.parameters()[index];
       const std::vector<float>& gradient = all[index];
       std::vector<float> mixed = normalValues(gradient.size(), 1, 99);
       std::ranges::transform(mixed, gradient, mixed.begin(),
@@ -81,17 +81,17 @@ private:
   }
 
   Array weightsFor(const Array& outputs) {
-    return parts_.compute().arrayOf(normalValues(outputs.count(), 1, 7), outputs.extents);
+    return net_.compute().arrayOf(normalValues(outputs.count(), 1, 7), outputs.extents);
   }
 
   double loss() {
     const Array outputs = network_->forward(input_);
     network_->backward(weightsFor(outputs));
-    parts_.endStep();
-    return dot(parts_.compute().read(outputs), normalValues(outputs.count(), 1, 7));
+    net_.endStep();
+    return dot(net_.compute().read(outputs), normalValues(outputs.count(), 1, 7));
   }
 
-  Parts parts_;
+  NetworkContext net_;
   std::unique_ptr<Network> network_;
   Array input_;
 };

@@ -211,7 +211,7 @@ TEST_F(Trainer, ASkippedStepChangesNoWeightAndSaturationCounts) {
 }
 
 TEST_F(Trainer, TheMemoryModelIsWithinFivePercentOfTheMeasuredPeak) {
-  const FieldTexts usual{
+  const FieldTexts byDefault{
       {"layers", "4"}, {"width", "128"}, {"heads", "4"}, {"context", "64"}, {"batch", "16"}};
   for (FieldTexts choices : std::vector<FieldTexts>{
            {},
@@ -220,7 +220,7 @@ TEST_F(Trainer, TheMemoryModelIsWithinFivePercentOfTheMeasuredPeak) {
            {{"context", "256"}, {"width", "32"}, {"batch", "4"}, {"layers", "2"}},
            {{"model", "conv"}, {"layers", "2"}, {"width", "32"}, {"batch", "32"}},
            {{"model", "ffn"}, {"block", "64x256"}, {"batch", "512"}}}) {
-    choices.insert(usual.begin(), usual.end());
+    choices.insert(byDefault.begin(), byDefault.end());
     Training training(request({"fp32", "bf16", "hif8", "mxfp8", "hif8-delayed,mode=pure"}, choices),
                       cpuDevice(), {});
     training.advance({});
@@ -230,7 +230,7 @@ TEST_F(Trainer, TheMemoryModelIsWithinFivePercentOfTheMeasuredPeak) {
                   1, 0.05)
           << record.recipes[run.recipe].name << " " << testing::PrintToString(choices);
     }
-    if (choices.at("batch") == "32" || choices == usual) {
+    if (choices.at("batch") == "32" || choices == byDefault) {
       EXPECT_LE(100 * record.runs[2].memory.savedActivations(),
                 45 * record.runs[0].memory.savedActivations());
     }

@@ -57,7 +57,7 @@ protected:
     EXPECT_EQ(gpu.result.worst.index, cpu.result.worst.index);
   }
 
-  std::unique_ptr<Device> device = makeGpuDevice(gpu(), {.waveValues = 1001});
+  std::unique_ptr<Device> device = makeGpuDevice(gpu(), {.slabValues = 1001});
 };
 
 TEST_F(GpuPasses, PassTheirFullChecks) {
@@ -170,7 +170,7 @@ TEST_F(GpuPasses, CarryOnAfterOneIsCancelledOrCannotRead) {
 
 TEST(GpuThreads, SeveralShareTheSecondCard) {
   const OnHarness machine({.cards = {{}, {}}});
-  const auto device = makeGpuDevice(surveyGpus().gpus[1], {.waveValues = 500});
+  const auto device = makeGpuDevice(surveyGpus().gpus[1], {.slabValues = 500});
   std::vector<std::jthread> threads;
   threads.reserve(3);
   for (unsigned seed = 0; seed < 3; ++seed) {

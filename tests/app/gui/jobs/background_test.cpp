@@ -6,35 +6,35 @@
 #include <sys/resource.h>
 
 #include "app/gui/jobs/freed_in_background.h"
-#include "app/gui/jobs/job_lane.h"
+#include "app/gui/jobs/job_tracker.h"
 #include "kernels/base/parallel.h"
 #include "kernels/base/pause.h"
 
 namespace taper {
 namespace {
 
-TEST(JobLane, TheNewestJobWins) {
-  JobLane lane;
+TEST(JobTracker, TheNewestJobWins) {
+  JobTracker lane;
   QSemaphore started;
   std::vector<int> delivered;
-  lane.start([&](const Job& job, const JobLane::Deliver& deliver) {
+  lane.start([&](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([&] { delivered.push_back(1); });
     started.release();
     pause(job, std::chrono::hours(1));
   });
   started.acquire();
-  lane.start([&](const Job&, const JobLane::Deliver& deliver) {
+  lane.start([&](const Job&, const JobTracker::Deliver& deliver) {
     deliver([&] { delivered.push_back(2); });
   });
   ASSERT_TRUE(QTest::qWaitFor([&] { return !lane.isBusy(); }));
   EXPECT_THAT(delivered, testing::ElementsAre(2));
 }
 
-TEST(JobLane, AJobsWorkersYieldToTheWindow) {
+TEST(JobTracker, AJobsWorkersYieldToTheWindow) {
   const int own = getpriority(PRIO_PROCESS, 0);
   std::vector<int> niceness(64);
-  JobLane lane;
-  lane.start([&](const Job&, const JobLane::Deliver&) {
+  JobTracker lane;
+  lane.start([&](const Job&, const JobTracker::Deliver&) {
     parallelForInShares(niceness.size(), [&](std::size_t item, std::size_t) {
       niceness[item] = getpriority(PRIO_PROCESS, 0);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -18,8 +18,8 @@ protected:
   }
 
   void setTokens(const QString& text) const {
-    find<QLineEdit>("Tokens")->selectAll();
-    QTest::keyClicks(find<QLineEdit>("Tokens"), text);
+    find<QComboBox>("FFN Tokens")->lineEdit()->selectAll();
+    QTest::keyClicks(find<QComboBox>("FFN Tokens")->lineEdit(), text);
   }
 
   void run() {
@@ -44,7 +44,7 @@ TEST_F(FfnWindow, RunsTheCheckpointsBlockAndFollowsTheRecipe) {
 
   type("Format", "int8");
   EXPECT_TRUE(find<QLabel>("FFN outdated")->isVisible());
-  choose("Quantize", "Weights only");
+  choose("FFN Quantize", "Weights only");
   run();
   EXPECT_GT(sqnrOf("E4M3 fused"), both + 1);
   EXPECT_THAT(find<QLabel>("FFN notes")->text().toStdString(),

@@ -82,7 +82,7 @@ TEST_F(TrainWindow, TheTargetOfAllTensorsNamesThatOfGradientsWhereItDiffers) {
 }
 
 TEST_F(TrainWindow, AStepOpensInTheExplorerAndACheckpointResumes) {
-  find<QLineEdit>("Seeds")->setText("1, 2");
+  type("Seed list", "1, 2");
   trainUntil(20);
   EXPECT_TRUE(shown("Loss").series[0].points[0].band);
   willPick(folder / "runs.safetensors");

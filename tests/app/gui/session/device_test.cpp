@@ -22,11 +22,9 @@ protected:
   void runBlock(const QString& shape) {
     press(Qt::Key_3, Qt::ControlModifier);
     choose("Block", "Another");
-    for (const auto& [field, text] :
-         {std::pair<QString, QString>("Shape", shape), {"Tokens", "2"}}) {
-      find<QLineEdit>(field)->selectAll();
-      QTest::keyClicks(find<QLineEdit>(field), text);
-    }
+    find<QLineEdit>("Shape")->selectAll();
+    QTest::keyClicks(find<QLineEdit>("Shape"), shape);
+    find<QComboBox>("FFN Tokens")->setEditText("2");
     click("Run");
     settle();
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// A *trial* is a piece of work that is timed against others.
+// These time pieces of work against each other.
 
 #include <cstdint>
 #include <functional>
@@ -28,22 +28,22 @@ struct Timing {
   }
 };
 
-struct Trial {
+struct TimedWork {
   Timing timing;                ///< Its times are not filled in yet.
   std::function<double()> run;  ///< Does the work once and returns its milliseconds.
 };
 
 /// Makes a trial that is timed by the CPU's clock, for work that is done when its call returns.
-Trial stopwatchTrial(const Timing& timing, const std::function<void()>& work);
+TimedWork stopwatchWork(const Timing& timing, const std::function<void()>& work);
 
 /// Runs the trials in turn, round after round, after one round that warms them up.
-std::vector<Timing> timeInTurn(const std::vector<Trial>& trials, int rounds, const Job& job);
+std::vector<Timing> timeInTurn(const std::vector<TimedWork>& trials, int rounds, const Job& job);
 
 /// Returns the value below which the fraction `share` of the samples lie.
 double quantile(std::vector<double> samples, double share);
 
 /// Trials encode at this scale, which suits values of the size of typical weights.
-constexpr float kTrialScale = 150;
+constexpr float kTimedScale = 150;
 
 /// These two throw std::logic_error unless every element equals the reference's result.
 void requireEncoded(const Codec& codec, std::span<const float> values,

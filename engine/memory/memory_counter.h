@@ -26,10 +26,10 @@ struct LayerCosts {
 enum class Split : std::uint8_t { No, Yes };
 
 /// Adds up a model's layers as the trainer would hold them under a recipe. It allocates nothing.
-class Ledger {
+class MemoryCounter {
 public:
-  /// `recipe` must outlive the ledger.
-  Ledger(const Recipe& recipe, std::size_t shards)
+  /// `recipe` must outlive the counter.
+  MemoryCounter(const Recipe& recipe, std::size_t shards)
       : recipe_(&recipe), shards_(static_cast<double>(shards)), savedSize_(savedSizeOf(recipe)) {}
 
   void startLayer() { layers_.emplace_back(); }
@@ -84,7 +84,7 @@ private:
 struct ModelOutline {
   std::string title;
   /// Enters the layers in order. A pipeline keeps the first and the last with their neighbours.
-  std::function<void(Ledger&, std::size_t batch)> enter;
+  std::function<void(MemoryCounter&, std::size_t batch)> enter;
   /// The number of tensor-parallel shards must divide this. It is 1 if the model cannot be split.
   std::size_t splittable = 1;
 };

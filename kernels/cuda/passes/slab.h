@@ -5,8 +5,8 @@
 
 namespace taper::gpu {
 
-/// A wave is a batch of consecutive values of a `ValueSource`, copied to the GPU.
-struct Wave {
+/// A slab is a batch of consecutive values of a `ValueSource`, copied to the GPU.
+struct Slab {
   Span<const std::byte> bytes;  ///< These are aligned to 16 bytes.
   std::size_t first = 0;        ///< The position of the first value in its tensor.
   std::size_t count = 0;

@@ -1,4 +1,4 @@
-#include "engine/network/parts.h"
+#include "engine/network/network_context.h"
 
 #include <cmath>
 #include <numeric>
@@ -7,8 +7,8 @@
 
 namespace taper {
 
-Parameter& Parts::add(std::string name, const Extents& extents, const std::vector<float>& values,
-                      bool trained) {
+Parameter& NetworkContext::add(std::string name, const Extents& extents,
+                               const std::vector<float>& values, bool trained) {
   Parameter& parameter = parameters_.emplace_back(Parameter{std::move(name), extents});
   parameter.values = compute_->arrayOf(values, extents, Use::Parameters);
   if (trained) {
@@ -17,31 +17,32 @@ Parameter& Parts::add(std::string name, const Extents& extents, const std::vecto
   return parameter;
 }
 
-std::vector<float> Parts::nextNormalValues(const Extents& extents, double sigma) const {
+std::vector<float> NetworkContext::nextNormalValues(const Extents& extents, double sigma) const {
   const std::uint32_t seed = mixBits(seed_) + static_cast<std::uint32_t>(parameters_.size());
   const std::size_t count = extents.count();
   return sigma > 0 ? normalValues(count, sigma, seed) : std::vector<float>(count);
 }
 
-Parameter& Parts::addLoaded(const std::string& name, const Extents& extents) {
+Parameter& NetworkContext::addLoaded(const std::string& name, const Extents& extents) {
   const bool trained = pretraining_->learning == Pretraining::Learning::All;
   Parameter& parameter = add(name, extents, pretraining_->load(name, extents), trained);
   parameter.frozen = !trained;
   return parameter;
 }
 
-Parameter& Parts::addNormal(const std::string& name, const Extents& extents, double sigma) {
+Parameter& NetworkContext::addNormal(const std::string& name, const Extents& extents,
+                                     double sigma) {
   return pretraining_ ? addLoaded(name, extents)
                       : add(name, extents, nextNormalValues(extents, sigma), true);
 }
 
-Parameter& Parts::addConstant(const std::string& name, std::size_t count, float value,
-                              bool trained) {
+Parameter& NetworkContext::addConstant(const std::string& name, std::size_t count, float value,
+                                       bool trained) {
   return pretraining_ ? addLoaded(name, {1, count})
                       : add(name, {1, count}, std::vector(count, value), trained);
 }
 
-void Parts::addWeights(LayerEntry& layer, const Extents& extents, double sigma) {
+void NetworkContext::addWeights(LayerEntry& layer, const Extents& extents, double sigma) {
   layer.weight = &addNormal(layer.name + ".weight", extents, sigma);
   const bool adapts = pretraining_ && pretraining_->learning == Pretraining::Learning::Adapters;
   if (!adapts || layer.kind == SiteKind::HighPrecision) {
@@ -57,13 +58,13 @@ void Parts::addWeights(LayerEntry& layer, const Extents& extents, double sigma) 
   layer.loraB = &add(layer.name + ".lora_B.weight", loraB, nextNormalValues(loraB, 0), true);
 }
 
-Array Parts::valuesOf(const Parameter& parameter) const {
+Array NetworkContext::valuesOf(const Parameter& parameter) const {
   return parameter.values ? parameter.values
                           : compute_->arrayOf(pretraining_->load(parameter.name, parameter.extents),
                                               parameter.extents, Use::Parameters);
 }
 
-Feed Parts::feedOf(const Parameter& weight, const OperandPlan& plan) const {
+SiteInput NetworkContext::siteInputOf(const Parameter& weight, const OperandPlan& plan) const {
   if (pretraining_) {
     const std::vector<float> stored = pretraining_->loadPrepared(weight.name, weight.extents, plan);
     if (!stored.empty()) {
@@ -73,7 +74,7 @@ Feed Parts::feedOf(const Parameter& weight, const OperandPlan& plan) const {
   return {valuesOf(weight)};
 }
 
-Operands Parts::operandsOf(const LayerEntry& layer) {
+Operands NetworkContext::operandsOf(const LayerEntry& layer) {
   Parameter& weight = *layer.weight;
   // A validation pass is in FP32, and leaves the quantized copy in place for the next pass.
   if (sites_.pass().kind == Pass::Kind::Validation && weight.values) {
@@ -82,13 +83,13 @@ Operands Parts::operandsOf(const LayerEntry& layer) {
   const OperandPlan plan = sites_.planOf(layer.weightSite);
   if (!weight.operands.byColumns.elements || weight.plan != plan) {
     weight.operands = {};
-    weight.operands = sites_.quantize(layer.weightSite, feedOf(weight, plan));
+    weight.operands = sites_.quantize(layer.weightSite, siteInputOf(weight, plan));
     weight.plan = plan;
   }
   return weight.operands;
 }
 
-void Parts::roundGradients() {
+void NetworkContext::roundGradients() {
   for (const Parameter& parameter : parameters_) {
     if (!parameter.gradientSite || !parameter.gradient) {
       continue;
@@ -102,7 +103,7 @@ void Parts::roundGradients() {
   }
 }
 
-void Parts::endStep() {
+void NetworkContext::endStep() {
   for (Parameter& parameter : parameters_) {
     if (!parameter.frozen) {
       parameter.operands = {};
@@ -111,12 +112,12 @@ void Parts::endStep() {
   }
 }
 
-void Parts::add(const Array& total, const Array& rows) const {
+void NetworkContext::add(const Array& total, const Array& rows) const {
   compute_->run(op::Combine{total.values(), rows.values(), total.values()}, Rows::of(total));
 }
 
 // The sum has two stages, so that there is work for many threads, and each sum stays short.
-void Parts::sumRows(op::SumColumns terms) const {
+void NetworkContext::sumRows(op::SumColumns terms) const {
   constexpr std::size_t kGroupRows = 64;
   const std::size_t common = std::gcd(terms.columns, 256);
   const std::size_t width = common >= 32 ? common : terms.columns;
@@ -133,7 +134,8 @@ void Parts::sumRows(op::SumColumns terms) const {
   compute_->run(terms, {terms.columns, width});
 }
 
-void Parts::sumInto(Parameter& parameter, const Array& gradient, const Array& factors) const {
+void NetworkContext::sumInto(Parameter& parameter, const Array& gradient,
+                             const Array& factors) const {
   if (!parameter.gradient) {
     return;
   }

@@ -12,7 +12,7 @@ namespace taper {
 
 /// One background thread on which the newest job wins: starting a job stops the one before it and
 /// drops whatever that had still to deliver. The GUI thread never waits for either.
-class JobLane : public QObject {
+class JobTracker : public QObject {
   Q_OBJECT
 
 public:
@@ -24,7 +24,7 @@ public:
   static void deliverAndWait(const Job& job, const Deliver& deliver,
                              const std::function<void()>& action);
 
-  JobLane();
+  JobTracker();
 
   void start(Work work);
   void cancel();

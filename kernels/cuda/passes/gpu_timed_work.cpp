@@ -1,4 +1,4 @@
-#include "kernels/cuda/passes/gpu_trials.h"
+#include "kernels/cuda/passes/gpu_timed_work.h"
 
 #include "kernels/cuda/passes/codec_tables.h"
 #include "kernels/cuda/passes/codes.h"
@@ -29,16 +29,16 @@ struct Resident {
 
 }  // namespace
 
-std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu) {
+std::vector<TimedWork> gpuTimedWork(std::span<const float> values, const GpuInfo& gpu) {
   const auto memory = std::make_shared<Resident>(gpu);
   Stream& stream = memory->stream;
   const std::size_t count = values.size();
   const std::size_t bytes = values.size_bytes();
-  const Wave wave{.bytes = stream.upload(memory->values, values).as<std::byte>(), .count = count};
+  const Slab slab{.bytes = stream.upload(memory->values, values).as<std::byte>(), .count = count};
   memory->outputs.prepare(count);
   memory->codes.prepare(count);
 
-  std::vector<Trial> trials;
+  std::vector<TimedWork> trials;
   const auto addWork = [&](const Timing& timing, const std::function<void()>& enqueue) {
     trials.emplace_back(timing, [memory, enqueue] {
       makeCurrent(memory->stream.gpu());
@@ -53,7 +53,7 @@ std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu) 
   addWork({"copy", "Copy on the GPU", bytes, bytes},
           [&own = *memory] { own.stream.startCopy(own.outputs, own.values); });
   add({"amax", "Amax of FP32", bytes},
-      FindRange{.wave = wave, .ranges = stream.fill(memory->ranges, stream.mostBlocks())},
+      FindRange{.slab = slab, .ranges = stream.fill(memory->ranges, stream.mostBlocks())},
       count / kLoadedPerThread);
 
   const Format& hif8 = formatNamed("hif8");
@@ -62,7 +62,7 @@ std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu) 
     const Codec codec(*format, {format->defaultRounding});
     add({"encode-" + format->name, "FP32 to " + format->label, bytes, count},
         EncodeByTable{.values = memory->values.span(),
-                      .scale = kTrialScale,
+                      .scale = kTimedScale,
                       .table = stream.upload(*table++, encodeTable(codec)),
                       .codes = memory->codes.span()},
         count / kLoadedPerThread);
@@ -70,28 +70,28 @@ std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu) 
   }
 
   const Span<std::uint32_t> scales =
-      stream.upload(memory->scales, std::array{bitsOf(kTrialScale), bitsOf(1.0F)});
-  const Wave codes{.bytes = memory->codes.span().as<std::byte>(),
+      stream.upload(memory->scales, std::array{bitsOf(kTimedScale), bitsOf(1.0F)});
+  const Slab codes{.bytes = memory->codes.span().as<std::byte>(),
                    .count = count,
                    .size = 1,
                    .table = stream.upload(memory->decodeTable, decodeTable(hif8))};
   add({"decode-hif8", "HiF8 to FP32", count, bytes},
-      Decode{.wave = codes, .scales = {.words = scales.from(1)}, .outputs = memory->outputs.span()},
+      Decode{.slab = codes, .scales = {.words = scales.from(1)}, .outputs = memory->outputs.span()},
       count / kLoadsAtOnce);
   requireDecoded(hif8, stream.download(memory->codes), stream.download(memory->outputs));
 
   // The maxima are cleared each time, since the kernel has less to do if they are already there.
   const TileGrid blocks{.columns = count, .tileColumns = kLanes};
-  addWork({"block-amax", "Amax of each 32 values", bytes}, [&own = *memory, wave, blocks] {
+  addWork({"block-amax", "Amax of each 32 values", bytes}, [&own = *memory, slab, blocks] {
     const Span<float> maxima = own.stream.fill(own.maxima, blocks.tileCount());
-    own.stream.launchOver(RaiseTileMaxima{.wave = wave, .grid = blocks, .maxima = maxima},
-                          wave.count);
+    own.stream.launchOver(RaiseTileMaxima{.slab = slab, .grid = blocks, .maxima = maxima},
+                          slab.count);
   });
   // These two trials add to what the last round left, which is harmless as nothing reads it.
   add({"sketch-kernel", "Counting FP32 for a sketch", bytes},
-      CountValues{.wave = wave, .moments = stream.fill(memory->moments, BinMoments::kBins)}, count);
+      CountValues{.slab = slab, .moments = stream.fill(memory->moments, BinMoments::kBins)}, count);
   add({"errors-kernel", "HiF8's errors, with their histogram", bytes},
-      Quantize<float>{.wave = wave,
+      Quantize<float>{.slab = slab,
                       .codec = memory->codec.load({hif8, {hif8.defaultRounding}}, stream),
                       .scales = {.words = scales.first(1)},
                       .measure = Measure::Errors,

@@ -27,7 +27,7 @@ double readRate(const GpuInfo& gpu, const Job& job) {
   Stream stream(gpu);
   const std::size_t count = std::min(gpu.memoryBytes / 64, 16 * gpu.cacheBytes) / sizeof(float);
   const FindRange read{
-      .wave = {.bytes = stream.fill(bytes, count * sizeof(float), kFiller), .count = count},
+      .slab = {.bytes = stream.fill(bytes, count * sizeof(float), kFiller), .count = count},
       .ranges = stream.fill(ranges, stream.mostBlocks())};
   return bestRate(static_cast<double>(bytes.size()), stream, job,
                   [&] { stream.launchOver(read, count / kLoadedPerThread); });
@@ -49,7 +49,7 @@ double peakOf(const GpuInfo& gpu, const Job& job) {
 
 }  // namespace
 
-Ceilings measureGpuCeilings(const GpuInfo& gpu, const Job& job) {
+Roofline measureGpuRoofline(const GpuInfo& gpu, const Job& job) {
   return {readRate(gpu, job), peakOf<float>(gpu, job),
           gpu.hasTensorCores() ? peakOf<Bf16>(gpu, job) : 0, gpu.cacheBytes};
 }

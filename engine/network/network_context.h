@@ -11,7 +11,7 @@ namespace taper {
 struct Parameter {
   std::string name;
   Extents extents;
-  Array values;    ///< Absent for weights under an adapter: see `Parts::valuesOf`.
+  Array values;    ///< Absent for weights under an adapter: see `NetworkContext::valuesOf`.
   Array gradient;  ///< Absent if it is frozen, and for running statistics.
   std::optional<std::size_t> gradientSite;  ///< Set only for the weights of a product.
   bool frozen = false;
@@ -57,9 +57,9 @@ struct LayerEntry {
 };
 
 /// Holds what a network's layers share: the device, parameters and sites. It must outlive them.
-class Parts {
+class NetworkContext {
 public:
-  Parts(std::unique_ptr<Compute> compute, std::uint32_t seed)
+  NetworkContext(std::unique_ptr<Compute> compute, std::uint32_t seed)
       : compute_(std::move(compute)), sites_(*compute_), seed_(seed) {}
 
   Compute& compute() const { return *compute_; }
@@ -95,8 +95,8 @@ public:
 
   // The functions below are small operations that several layers use.
 
-  Array write(const Feed& feed, std::size_t elementSize) const {
-    return feed.written(*compute_, elementSize);
+  Array write(const SiteInput& input, std::size_t elementSize) const {
+    return input.written(*compute_, elementSize);
   }
   /// Adds `rows` to the rows of `total`, starting over when they run out.
   void add(const Array& total, const Array& rows) const;
@@ -108,7 +108,7 @@ public:
 
 private:
   std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
-  Feed feedOf(const Parameter& weight, const OperandPlan& plan) const;
+  SiteInput siteInputOf(const Parameter& weight, const OperandPlan& plan) const;
   Parameter& addLoaded(const std::string& name, const Extents& extents);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);

@@ -1,19 +1,19 @@
-#include "engine/memory/ledger.h"
+#include "engine/memory/memory_counter.h"
 
 namespace taper {
 
-OperandPlan Ledger::planOf(const SiteId& site) const {
+OperandPlan MemoryCounter::planOf(const SiteId& site) const {
   if (listed_ != nullptr) {
     listed_->push_back(site);
   }
   return planTraining(*recipe_, site);
 }
 
-void Ledger::parameters(std::size_t count, Split split) {
+void MemoryCounter::parameters(std::size_t count, Split split) {
   addValues(count, split, rank_ == 0);
 }
 
-void Ledger::addValues(std::size_t count, Split split, bool learns) {
+void MemoryCounter::addValues(std::size_t count, Split split, bool learns) {
   LayerCosts& layer = layers_.back();
   const double bytes = share(count * kFloatSize, split);
   layer.parameters += static_cast<double>(count);
@@ -22,7 +22,8 @@ void Ledger::addValues(std::size_t count, Split split, bool learns) {
   layer.gradientsToReplicas += learns ? bytes : 0;
 }
 
-void Ledger::weights(const std::string& layer, const Extents& extents, SiteKind kind, bool tied) {
+void MemoryCounter::weights(const std::string& layer, const Extents& extents, SiteKind kind,
+                            bool tied) {
   LayerCosts& costs = layers_.back();
   const SiteId site = SiteId::of(layer, Role::Weight, kind);
   const double narrow = copies(site, extents, kFloatSize, Split::Yes);
@@ -44,23 +45,23 @@ void Ledger::weights(const std::string& layer, const Extents& extents, SiteKind 
   costs.gradientsToReplicas += share(sent.bytes(extents, Summed::Columns), Split::Yes);
 }
 
-double Ledger::values(const Extents& extents, std::size_t elementSize, Split split) const {
+double MemoryCounter::values(const Extents& extents, std::size_t elementSize, Split split) const {
   return share(extents.count() * elementSize, split);
 }
 
-double Ledger::operand(const SiteId& site, const Extents& extents, Split split) {
+double MemoryCounter::operand(const SiteId& site, const Extents& extents, Split split) {
   const OperandPlan plan = planOf(site);
   remember(plan, extents, split);
   return share(plan.bytes(extents, Summed::Rows), split);
 }
 
-void Ledger::saveInput(const SiteId& site, const Extents& extents, bool isHeldAlready) {
+void MemoryCounter::saveInput(const SiteId& site, const Extents& extents, bool isHeldAlready) {
   const double bytes = operand(site, extents);
   save(isHeldAlready && planOf(site).isPlain(kFloatSize) ? 0 : bytes);
 }
 
-double Ledger::copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
-                      Split split) const {
+double MemoryCounter::copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
+                             Split split) const {
   const OperandPlan plan = planOf(site);
   if (plan.isPlain(sourceSize)) {
     return 0;
@@ -69,18 +70,18 @@ double Ledger::copies(const SiteId& site, const Extents& extents, std::size_t so
   return share(plan.bytes(extents, Summed::Columns) + second, split);
 }
 
-void Ledger::remember(const OperandPlan& plan, const Extents& extents, Split split) {
+void MemoryCounter::remember(const OperandPlan& plan, const Extents& extents, Split split) {
   std::size_t tiles = plan.gridOf(extents, Summed::Columns).tileCount();
   tiles += plan.servesBothWays(extents) ? 0 : plan.gridOf(extents, Summed::Rows).tileCount();
   layers_.back().scaleHistory += share(tiles * plan.policy.timing.memorySize() * kFloatSize, split);
 }
 
-void Ledger::sendToShards(const SiteId& site, const Extents& extents) {
+void MemoryCounter::sendToShards(const SiteId& site, const Extents& extents) {
   layers_.back().gradientsToShards +=
       share(planOf(site).bytes(extents, Summed::Columns), Split::No);
 }
 
-void Ledger::sendToStage(const SiteId& site, const Extents& extents) {
+void MemoryCounter::sendToStage(const SiteId& site, const Extents& extents) {
   layers_.back().gradientToStage = share(planOf(site).bytes(extents, Summed::Columns), Split::No);
 }
 

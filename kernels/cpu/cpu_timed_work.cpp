@@ -1,4 +1,4 @@
-#include "kernels/cpu/cpu_trials.h"
+#include "kernels/cpu/cpu_timed_work.h"
 
 #include <memory>
 
@@ -22,13 +22,13 @@ void onAllThreads(std::span<const float> values, const Loop& loop) {
 
 }  // namespace
 
-std::vector<Trial> cpuTrials(std::span<const float> values) {
+std::vector<TimedWork> cpuTimedWork(std::span<const float> values) {
   const auto codes = std::make_shared<std::vector<std::uint8_t>>(values.size());
   const auto decoded = std::make_shared<std::vector<float>>(values.size());
-  std::vector<Trial> trials;
-  const auto add = [&](const Timing& timing, const Loop& loop) -> const Trial& {
+  std::vector<TimedWork> trials;
+  const auto add = [&](const Timing& timing, const Loop& loop) -> const TimedWork& {
     return trials.emplace_back(
-        stopwatchTrial(timing, [values, loop] { onAllThreads(values, loop); }));
+        stopwatchWork(timing, [values, loop] { onAllThreads(values, loop); }));
   };
 
   add({"read", "Read memory", values.size_bytes()}, [](std::span<const float> part, std::size_t) {
@@ -40,7 +40,7 @@ std::vector<Trial> cpuTrials(std::span<const float> values) {
   for (const Format* format : {&formatNamed("e4m3"), &hif8}) {
     const Codec codec(*format, {format->defaultRounding});
     const auto encode = [codec, codes](std::span<const float> part, std::size_t begin) {
-      kernels().encode(codec, part, kTrialScale, &(*codes)[begin]);
+      kernels().encode(codec, part, kTimedScale, &(*codes)[begin]);
     };
     add({"encode-" + format->name, "FP32 to " + format->label, values.size_bytes(), values.size()},
         encode)

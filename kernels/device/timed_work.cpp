@@ -1,4 +1,4 @@
-#include "kernels/device/trial.h"
+#include "kernels/device/timed_work.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 
 namespace taper {
 
-Trial stopwatchTrial(const Timing& timing, const std::function<void()>& work) {
+TimedWork stopwatchWork(const Timing& timing, const std::function<void()>& work) {
   return {timing, [work] {
             const Stopwatch stopwatch;
             work();
@@ -17,7 +17,7 @@ Trial stopwatchTrial(const Timing& timing, const std::function<void()>& work) {
           }};
 }
 
-std::vector<Timing> timeInTurn(const std::vector<Trial>& trials, int rounds, const Job& job) {
+std::vector<Timing> timeInTurn(const std::vector<TimedWork>& trials, int rounds, const Job& job) {
   std::vector<std::vector<double>> times(trials.size());
   for (int round = 0; round <= rounds; ++round) {
     for (std::size_t index = 0; index < trials.size(); ++index) {
@@ -47,7 +47,7 @@ double quantile(std::vector<double> samples, double share) {
 void requireEncoded(const Codec& codec, std::span<const float> values,
                     std::span<const std::uint8_t> codes) {
   const auto codeOfValue = [table = encodeTable(codec)](float value) {
-    return table[encodeIndex(bitsOf(applyScale(value, kTrialScale)))];
+    return table[encodeIndex(bitsOf(applyScale(value, kTimedScale)))];
   };
   if (!std::ranges::equal(values, codes, {}, codeOfValue)) {
     throw std::logic_error("encoding to " + codec.format->label + " differs from the reference");

@@ -27,7 +27,7 @@ double bestRate(std::size_t items, const Job& job, const std::function<double(st
 
 double readRate(const Job& job) {
   constexpr std::size_t kPart = std::size_t{1} << 21;
-  constexpr std::size_t kParts = kCeilingBytes / kPart;
+  constexpr std::size_t kParts = kRooflineBytes / kPart;
   Buffer<std::uint8_t> bytes(kPart * kParts);
   parallelFor(kParts, job,
               [&](std::size_t part, std::size_t) { std::fill_n(&bytes[part * kPart], kPart, 1); });
@@ -45,7 +45,7 @@ double peakOf(const ProductKernels* loops, const Job& job) {
 
 }  // namespace
 
-Ceilings measureCpuCeilings(const Job& job) {
+Roofline measureCpuRoofline(const Job& job) {
   return {readRate(job), peakOf(availableKernels().front().product, job),
           peakOf(bf16Product(), job), cacheBytes()};
 }

@@ -5,6 +5,6 @@
 namespace taper::gpu {
 
 /// Implements `Device::trials`. The values stay in GPU memory, and CUDA events take the times.
-std::vector<Trial> gpuTrials(std::span<const float> values, const GpuInfo& gpu);
+std::vector<TimedWork> gpuTimedWork(std::span<const float> values, const GpuInfo& gpu);
 
 }  // namespace taper::gpu

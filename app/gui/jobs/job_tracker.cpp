@@ -1,4 +1,4 @@
-#include "app/gui/jobs/job_lane.h"
+#include "app/gui/jobs/job_tracker.h"
 
 #include <future>
 #include <utility>
@@ -21,9 +21,9 @@ void yieldToTheWindow() {
 
 }  // namespace
 
-JobLane::JobLane() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
+JobTracker::JobTracker() : thread_([this](const std::stop_token& closing) { serve(closing); }) {}
 
-void JobLane::start(Work work) {
+void JobTracker::start(Work work) {
   {
     const std::scoped_lock lock(mutex_);
     stop_.request_stop();
@@ -37,8 +37,8 @@ void JobLane::start(Work work) {
 }
 
 // Only the GUI thread stops a job, so the action cannot be running when the wait is cancelled.
-void JobLane::deliverAndWait(const Job& job, const Deliver& deliver,
-                             const std::function<void()>& action) {
+void JobTracker::deliverAndWait(const Job& job, const Deliver& deliver,
+                                const std::function<void()>& action) {
   const auto task = std::make_shared<std::packaged_task<void()>>(action);
   std::future<void> result = task->get_future();
   deliver([task] { (*task)(); });
@@ -48,11 +48,11 @@ void JobLane::deliverAndWait(const Job& job, const Deliver& deliver,
   result.get();
 }
 
-void JobLane::cancel() {
+void JobTracker::cancel() {
   start(nullptr);
 }
 
-void JobLane::serve(const std::stop_token& closing) {
+void JobTracker::serve(const std::stop_token& closing) {
   yieldToTheWindow();
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, closing, [this] { return static_cast<bool>(next_); })) {
@@ -67,7 +67,7 @@ void JobLane::serve(const std::stop_token& closing) {
   }
 }
 
-void JobLane::run(const Work& work, const std::stop_token& stop) {
+void JobTracker::run(const Work& work, const std::stop_token& stop) {
   const Deliver deliver = [this, stop](std::function<void()> action) {
     QMetaObject::invokeMethod(this, [stop, action = std::move(action)] {
       if (!stop.stop_requested()) {
