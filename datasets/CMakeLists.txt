@@ -5,7 +5,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(zlib REQUIRED IMPORTED_TARGET GLOBAL zlib)
 pkg_check_modules(liblzf REQUIRED IMPORTED_TARGET GLOBAL liblzf)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+pkg_check_modules(oniguruma REQUIRED IMPORTED_TARGET GLOBAL oniguruma)
+pkg_check_modules(images REQUIRED IMPORTED_TARGET GLOBAL libturbojpeg libpng libexif)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET GLOBAL icu-uc)
 pkg_search_module(hdf5 REQUIRED IMPORTED_TARGET GLOBAL hdf5-serial hdf5)
@@ -16,7 +17,8 @@ find_package(ONNX REQUIRED)
 
 add_library(taper_reader_libraries INTERFACE)
 target_link_libraries(taper_reader_libraries INTERFACE PkgConfig::libzip PkgConfig::liblzf
-  PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::zlib PkgConfig::icu onnx_proto)
+  PkgConfig::oniguruma PkgConfig::images
+  PkgConfig::utf8proc PkgConfig::zlib PkgConfig::icu onnx_proto)
 
 taper_sources(sources .)
 add_library(taper_datasets STATIC ${sources})

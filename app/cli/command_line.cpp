@@ -198,13 +198,15 @@ void addMemory(CLI::App& app, Options& options) {
 
 void addModelAndData(CLI::App& command, Options& options, const std::string& dataHelp) {
   addOnePath(command, options, "MODEL", "A Hugging Face model folder");
-  command.add_option("--data", options.model.data, dataHelp)->type_name("FILE")->required();
+  command.add_option("--data", options.model.data, dataHelp)->type_name("PATH")->required();
 }
 
 /// Adds the flags that `eval` and `tune` share. `which` tells the help whose recipe the files use.
 void addModelRun(CLI::App& command, Options& options, const Fields<ModelSettings>& fields,
                  const std::string& which) {
-  addModelAndData(command, options, "A text, token ids as .npy, or a time series as CSV");
+  addModelAndData(command, options,
+                  "A text; texts as JSONL or CSV; token ids as .npy; a folder of images, or "
+                  "pixel_values as .npz; or a time series as CSV");
   addExports(command, options, kQualityChartNames, "The last two are of each layer");
   command
       .add_option("--table", options.model.table,
@@ -226,6 +228,12 @@ void addModelCommands(CLI::App& app, Options& options) {
   CLI::App& eval =
       addCommand(app, options, "eval", "Measure what recipes cost a pretrained model", runEval);
   addModelRun(eval, options, evaluationFields(), "the first recipe");
+  eval.get_option("MODEL")->description(
+      "A Hugging Face model folder, or the .json of an evaluation to show");
+  eval.get_option("--data")->required(false);
+  eval.add_flag(
+      "--worst", model.showsWorst,
+      "Also print the tokens that each recipe moves most, or the examples whose answer it changes");
   eval.add_flag("--sensitivity", model.sensitivity,
                 "Also try each layer of the first recipe: quantized alone, and left out alone");
   eval.add_option("--dump", model.dump, "Write what --record names: .safetensors, .npz or .h5")

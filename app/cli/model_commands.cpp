@@ -11,6 +11,7 @@
 #include "engine/evaluation/evaluation.h"
 #include "engine/evaluation/quality_charts.h"
 #include "engine/evaluation/result_tables.h"
+#include "engine/evaluation/results_json.h"
 #include "engine/evaluation/sensitivity.h"
 #include "engine/models/saved_model.h"
 #include "engine/output/dump_folder.h"
@@ -28,7 +29,8 @@ ModelSetup modelSetupOf(const Options& options) {
 
 /// Returns the recipes to run. Without `--recipe` or `--format`, a model from Taper uses its own.
 std::vector<Recipe> modelRecipesOf(Options options, const PretrainedModel& model) {
-  if (model.recipe && options.recipes.empty() && options.formats.empty()) {
+  if (model.recipe && !options.fields.contains("reference") && options.recipes.empty() &&
+      options.formats.empty()) {
     options.recipes = {model.folder / kModelRecipeName};
   }
   std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
@@ -70,9 +72,30 @@ ModelResults resultsOf(const Options& options, const Work& work) {
   }
 }
 
+/// Prints an evaluation that was saved as JSON, and draws its charts.
+void showEvaluation(const Path& file, const Options& options, const CommandContext& context) {
+  const ModelOptions& own = options.model;
+  if (!options.fields.empty() || !options.settings.empty() || !options.recipes.empty() ||
+      !options.formats.empty() || !(own.data + own.dump + own.table + own.saveModel).empty()) {
+    refuse(file,
+           "holds results, which can only be printed, charted and reported; name a model's folder "
+           "to run it");
+  }
+  const ModelResults results = loadEvaluation(file);
+  printResults(results, {}, options);
+  writeCharts(
+      qualityChart(results, chartKindOf(options, kQualityChartNames, QualityChartKind::Divergence)),
+      options, context);
+  writeReportOf([&](const Job&) { return modelSection({{file}}, results); }, options, context);
+}
+
 }  // namespace
 
 void runEval(const Options& options, const CommandContext& context) {
+  if (isEvaluationFile(options.paths.front())) {
+    showEvaluation(options.paths.front(), options, context);
+    return;
+  }
   const ModelOptions& own = options.model;
   const ModelSetup setup = modelSetupOf(options);
   const PretrainedModel pretrained = openPretrained(setup.model, setup.settings.gelu, context.job);
@@ -144,12 +167,8 @@ void runTune(const Options& options, const CommandContext& context) {
 }
 
 void runTokenize(const Options& options, const CommandContext& context) {
-  Path tokenizer = options.paths.front();
-  if (std::error_code ignored; std::filesystem::is_directory(tokenizer, ignored)) {
-    tokenizer /= "tokenizer.json";
-  }
-  const TokenFile file(options.model.data, tokenizer, std::numeric_limits<Token>::max(),
-                       LineEnds::AsTheyAre, context.job);
+  const TokenFile file(options.model.data, options.paths.front(), std::numeric_limits<Token>::max(),
+                       {.keepsLineEnds = true, .readsRecords = false}, context.job);
   if (options.json) {
     printJson({{"count", file.size()}, {"ids", file.read({0, file.size()})}});
     return;

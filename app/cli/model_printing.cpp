@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/cli/terminal.h"
+#include "engine/evaluation/results_json.h"
 
 namespace taper {
 
@@ -20,6 +21,16 @@ void printResults(const ModelResults& results, const std::vector<Outliers>& outl
     printLine();
     printLine(fmt::format("The layers of {}, on {}", sensitivity->recipe, sensitivity->sample));
     printFirstRows(sensitivityTable(*sensitivity), results.tuning ? 5 : 20);
+  }
+  for (const RecipeScore& score : results.scores) {
+    if (options.model.showsWorst && !score.damage.rows.empty()) {
+      printLine();
+      printLine(damageText(score.damage, score.recipe.name, results.task));
+      Table table = damageTable(score.damage, results.task);
+      table.rows.resize(std::min<std::size_t>(table.rows.size(),
+                                              results.classifies() ? Damage::kMostExamples : 10));
+      printTable(table);
+    }
   }
   if (!outliers.empty()) {
     printLine();

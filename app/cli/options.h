@@ -38,6 +38,7 @@ struct TrainOptions {
 struct ModelOptions {
   std::string data;
   bool sensitivity = false;
+  bool showsWorst = false;
   std::string dump;
   std::vector<std::string> recorded;
   std::string table;

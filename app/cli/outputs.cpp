@@ -38,7 +38,7 @@ OutputGuard guardOf(const Options& options, const std::vector<Path>& more) {
   inputs.insert(inputs.end(), {options.model.data, options.compare.fixed});
   for (const FieldTexts& fields : {options.fields, options.sourceFields}) {
     for (const auto& [name, text] : fields) {
-      if (name == "data" || name == "pretrained" || name == "input") {
+      if (name == "data" || name == "pretrained" || name == "input" || name == "reference") {
         inputs.emplace_back(text);
       }
     }

@@ -18,7 +18,10 @@ ConfigFile::ConfigFile(const Path& path, nlohmann::json (*read)(const Path&)) : 
 }
 
 ConfigFile::ConfigFile(const ConfigFile& parent, const char* key, const nlohmann::json& object)
-    : path_(parent.path_), prefix_(parent.prefix_ + key + "."), json_(parent.json_, &object) {
+    : path_(parent.path_),
+      prefix_(parent.prefix_ + key + "."),
+      json_(parent.json_, &object),
+      takesAnyOption_(parent.takesAnyOption_) {
   if (!object.is_object()) {
     parent.refuseKey(key, "must be an object");
   }
@@ -52,6 +55,26 @@ double ConfigFile::positive(const char* key, std::optional<double> byDefault) co
     refuseKey(key, "must be a positive number");
   }
   return value != nullptr ? value->get<double>() : *byDefault;
+}
+
+double ConfigFile::number(const char* key, double byDefault) const {
+  const nlohmann::json* value = find(key);
+  if (value != nullptr && !value->is_number()) {
+    refuseKey(key, "must be a number");
+  }
+  return value != nullptr ? value->get<double>() : byDefault;
+}
+
+std::vector<double> ConfigFile::numbers(const char* key) const {
+  const nlohmann::json* value = find(key);
+  std::vector<double> result;
+  for (const nlohmann::json& entry : value != nullptr ? *value : nlohmann::json::array()) {
+    if (!entry.is_number()) {
+      refuseKey(key, "must be a list of numbers");
+    }
+    result.push_back(entry.get<double>());
+  }
+  return result;
 }
 
 bool ConfigFile::flag(const char* key, bool byDefault) const {
@@ -95,8 +118,20 @@ void ConfigFile::allowOnly(const char* key, Keys values) const {
   const nlohmann::json* value = find(key);
   const auto matches = [value](const char* text) { return *value == nlohmann::json::parse(text); };
   if (value != nullptr && std::ranges::none_of(values, matches)) {
-    refuseOption(key);
+    unsupported(key);
   }
+}
+
+void ConfigFile::unsupported(const char* key, const std::string& advice) const {
+  if (!takesAnyOption_) {
+    refuseOption(key, advice);
+  }
+}
+
+ConfigFile ConfigFile::forSizes() const {
+  ConfigFile copy = *this;
+  copy.takesAnyOption_ = true;
+  return copy;
 }
 
 void ConfigFile::refuseOption(const char* key, const std::string& advice) const {

@@ -34,6 +34,9 @@ public:
   std::size_t count(const char* key, std::size_t most, std::optional<std::size_t> byDefault = {},
                     std::size_t least = 1) const;
   double positive(const char* key, std::optional<double> byDefault = {}) const;
+  /// Reads any finite number, or a list of them. A single number counts as a list of one.
+  double number(const char* key, double byDefault) const;
+  std::vector<double> numbers(const char* key) const;
   bool flag(const char* key, bool byDefault = false) const;
   std::string text(const char* key, std::optional<std::string> byDefault = {}) const;
   std::optional<ConfigFile> section(const char* key) const;
@@ -41,6 +44,10 @@ public:
 
   /// Throws unless the key is missing or has one of `values`, which are given as JSON text.
   void allowOnly(const char* key, Keys values = {}) const;
+  /// Works like `refuseOption`, for an option that changes no tensor's size.
+  void unsupported(const char* key, const std::string& advice = "") const;
+  /// Returns a copy whose `allowOnly` and `unsupported` never throw, for reading only sizes.
+  ConfigFile forSizes() const;
   /// Throws that Taper does not implement the key's value. `advice` may name alternatives.
   [[noreturn]] void refuseOption(const char* key, const std::string& advice = "") const;
   [[noreturn]] void refuseKey(const char* key, const std::string& cause) const;
@@ -56,6 +63,7 @@ private:
   Path path_;
   std::string prefix_;  ///< The path of this object, which goes before keys in messages.
   std::shared_ptr<const nlohmann::json> json_;
+  bool takesAnyOption_ = false;
   std::shared_ptr<std::set<std::string>> seen_ = std::make_shared<std::set<std::string>>();
 };
 

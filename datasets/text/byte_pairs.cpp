@@ -1,10 +1,14 @@
-#include "datasets/text/byte_pairs.h"
-
+#include <array>
 #include <limits>
 #include <numeric>
 #include <queue>
+#include <utility>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
+
+#include "datasets/text/normalizer.h"
+#include "datasets/text/word_model.h"
 
 namespace taper {
 namespace {
@@ -47,44 +51,66 @@ std::optional<std::pair<std::string, std::string>> pairIn(const nlohmann::json& 
   return std::pair(text.substr(0, space), text.substr(space + 1));
 }
 
-}  // namespace
+/// Byte-pair encoding, which starts from a word's bytes as GPT-2's does, or from its characters as
+/// SentencePiece's does.
+class BytePairs final : public WordModel {
+public:
+  BytePairs(const ConfigFile& model, bool isByteLevel);
 
-BytePairs::BytePairs(const ConfigFile& model) : takesWholeWords_(model.flag("ignore_merges")) {
-  model.allowOnly("type", {R"("BPE")"});
-  model.allowOnly("byte_fallback", {"false"});
+  /// As in the tokenizers library, what has no token becomes the unknown token, or is dropped if
+  /// there is none.
+  void encode(std::string_view word, std::vector<Token>& tokens) const override;
+  std::string textOf(const std::string& spelling) const override;
+
+private:
+  struct Merge {
+    std::uint32_t rank = 0;
+    Token result = 0;
+  };
+
+  void readMerges(const ConfigFile& model);
+  const Merge* mergeOf(Token first, Token second) const;
+  void merge(std::vector<Token>& symbols) const;
+  std::vector<Token> symbolsOf(std::string_view word) const;
+
+  bool isByteLevel_;
+  bool takesWholeWords_;
+  bool fusesUnknown_;
+  std::optional<Token> unknown_;
+  std::unordered_map<std::uint64_t, Merge> merges_;
+  /// The token of each byte: its own at byte level, and otherwise the one that it falls back to.
+  std::array<std::optional<Token>, 256> ofByte_;
+  std::unordered_map<std::string, char> byteOf_;  ///< The bytes by those tokens' spellings.
+};
+
+BytePairs::BytePairs(const ConfigFile& model, bool isByteLevel)
+    : WordModel(model),
+      isByteLevel_(isByteLevel),
+      takesWholeWords_(model.flag("ignore_merges")),
+      fusesUnknown_(model.flag("fuse_unk")),
+      unknown_(tokenOf(model.text("unk_token", ""))) {
   model.allowOnly("dropout", {"0"});
   model.allowOnly("continuing_subword_prefix", {R"("")"});
   model.allowOnly("end_of_word_suffix", {R"("")"});
-  const nlohmann::json* vocabulary = model.find("vocab");
-  if (vocabulary == nullptr || !vocabulary->is_object() || !model.has("merges")) {
-    refuse(model.path(), "model lacks the vocab and merges of BPE");
-  }
-  for (const auto& [spelling, id] : vocabulary->items()) {
-    if (!id.is_number_unsigned() || id >= kMergedAway) {
-      model.refuseKey("vocab", "has no proper id for '" + spelling + "'");
-    }
-    vocabulary_[spelling] = id.get<Token>();
+  if (!model.has("merges")) {
+    model.refuseKey("merges", "is missing");
   }
   readMerges(model);
-
-  const auto unknown = vocabulary_.find(model.text("unk_token", ""));
-  for (std::size_t byte = 0; byte < ofByte_.size(); ++byte) {
-    if (const auto own = vocabulary_.find(spellingOf(byte)); own != vocabulary_.end()) {
-      ofByte_.at(byte) = own->second;
-    } else if (unknown != vocabulary_.end()) {
-      model.allowOnly("fuse_unk", {"false"});
-      ofByte_.at(byte) = unknown->second;
-    }
+  const bool hasBytes = isByteLevel || model.flag("byte_fallback");
+  for (std::size_t byte = 0; hasBytes && byte < ofByte_.size(); ++byte) {
+    const std::string spelling = isByteLevel ? spellingOf(byte) : fmt::format("<0x{:02X}>", byte);
+    ofByte_.at(byte) = tokenOf(spelling);
+    byteOf_[spelling] = static_cast<char>(byte);
   }
 }
 
 void BytePairs::readMerges(const ConfigFile& model) {
   const auto idOf = [&](const std::string& spelling) {
-    const auto found = vocabulary_.find(spelling);
-    if (found == vocabulary_.end()) {
+    const std::optional<Token> token = tokenOf(spelling);
+    if (!token) {
       model.refuseKey("merges", "needs '" + spelling + "', which the vocabulary lacks");
     }
-    return found->second;
+    return *token;
   };
   std::uint32_t rank = 0;
   for (const nlohmann::json& entry : *model.find("merges")) {
@@ -143,25 +169,73 @@ void BytePairs::merge(std::vector<Token>& symbols) const {
   std::erase(symbols, kMergedAway);
 }
 
+std::vector<Token> BytePairs::symbolsOf(std::string_view word) const {
+  std::vector<Token> symbols;
+  // As in the tokenizers library, an unknown token waits for the next character that has a token.
+  bool unknownWaits = false;
+  const auto addUnknown = [&] {
+    if (std::exchange(unknownWaits, false) && unknown_) {
+      symbols.push_back(*unknown_);
+    }
+  };
+  const auto add = [&](std::string_view symbol) {
+    const auto hasToken = [this](unsigned char byte) { return ofByte_[byte].has_value(); };
+    if (const std::optional<Token> own = isByteLevel_
+                                             ? ofByte_[static_cast<unsigned char>(symbol[0])]
+                                             : tokenOf(std::string(symbol))) {
+      addUnknown();
+      symbols.push_back(*own);
+    } else if (std::ranges::all_of(symbol, hasToken)) {
+      for (const unsigned char byte : symbol) {
+        symbols.push_back(*ofByte_[byte]);
+      }
+    } else {
+      if (!fusesUnknown_) {
+        addUnknown();
+      }
+      unknownWaits = true;
+    }
+  };
+  for (std::size_t at = 0; isByteLevel_ && at < word.size(); ++at) {
+    add(word.substr(at, 1));
+  }
+  forEachCharacter(isByteLevel_ ? "" : word, add);
+  addUnknown();
+  return symbols;
+}
+
 void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
   if (takesWholeWords_) {
     std::string spelling;
-    for (const unsigned char byte : word) {
-      spelling += spellingOf(byte);
+    for (const char byte : word) {
+      isByteLevel_ ? spelling += spellingOf(byte) : spelling += byte;
     }
-    if (const auto whole = vocabulary_.find(spelling); whole != vocabulary_.end()) {
-      tokens.push_back(whole->second);
+    if (const std::optional<Token> whole = tokenOf(spelling)) {
+      tokens.push_back(*whole);
       return;
     }
   }
-  std::vector<Token> symbols;
-  for (const unsigned char byte : word) {
-    if (const std::optional<Token>& token = ofByte_[byte]) {
-      symbols.push_back(*token);
-    }
-  }
+  std::vector<Token> symbols = symbolsOf(word);
   merge(symbols);
   tokens.insert(tokens.end(), symbols.begin(), symbols.end());
+}
+
+std::string BytePairs::textOf(const std::string& spelling) const {
+  if (const auto byte = byteOf_.find(spelling); byte != byteOf_.end()) {
+    return {byte->second};
+  }
+  std::string text;
+  forEachCharacter(spelling, [&](std::string_view character) {
+    const auto byte = byteOf_.find(std::string(character));
+    byte != byteOf_.end() ? text += byte->second : text += character == "▁" ? " " : character;
+  });
+  return text;
+}
+
+}  // namespace
+
+std::unique_ptr<WordModel> makeBytePairs(const ConfigFile& model, bool isByteLevel) {
+  return std::make_unique<BytePairs>(model, isByteLevel);
 }
 
 }  // namespace taper

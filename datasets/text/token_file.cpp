@@ -1,16 +1,16 @@
 #include "datasets/text/token_file.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
-#include <utf8proc.h>
 
 #include "datasets/io/spool.h"
 #include "datasets/io/text_file.h"
 #include "datasets/open/open_dataset.h"
 #include "datasets/readers/readers.h"
 #include "datasets/tensor/tensor_data.h"
-#include "datasets/text/tokenizer.h"
+#include "datasets/text/text_records.h"
 #include "kernels/base/input_error.h"
 #include "kernels/cpu/value_reader.h"
 
@@ -18,21 +18,6 @@ namespace taper {
 namespace {
 
 constexpr std::size_t kLongestCharacter = 4;
-
-/// Returns how many bytes at the start are whole UTF-8 characters other than NUL.
-std::size_t validLength(std::string_view text) {
-  std::size_t at = 0;
-  while (at < text.size() && text[at] != '\0') {
-    utf8proc_int32_t point = 0;
-    const utf8proc_ssize_t size = utf8proc_iterate(
-        reinterpret_cast<const utf8proc_uint8_t*>(&text[at]), std::ssize(text.substr(at)), &point);
-    if (size <= 0) {
-      break;
-    }
-    at += size;
-  }
-  return at;
-}
 
 /// Finds a place near the end where cutting the text does not change its tokens, or returns 0.
 /// Tokenizers differ in where they cut, so it tests places next to white space on the nearby text.
@@ -57,44 +42,38 @@ std::size_t safeCut(std::string_view text, const Tokenizer& tokenizer) {
     ++tries;
     const std::size_t begin = characterAt(cut - kReach);
     const std::size_t end = characterAt(cut + kReach);
-    std::vector<Token> apart = tokenizer.encode(text.substr(begin, cut - begin));
-    std::ranges::copy(tokenizer.encode(text.substr(cut, end - cut)), std::back_inserter(apart));
-    if (apart == tokenizer.encode(text.substr(begin, end - begin))) {
+    std::vector<Token> apart = tokenizer.encode(text.substr(begin, cut - begin), true);
+    std::ranges::copy(tokenizer.encode(text.substr(cut, end - cut), true),
+                      std::back_inserter(apart));
+    if (apart == tokenizer.encode(text.substr(begin, end - begin), true)) {
       return cut;
     }
   }
   return 0;
 }
 
-Tokenizer tokenizerAt(const Path& path) {
-  const std::string advice = "; give token ids in a .npy file in place of the text";
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) {
-    refuse(path, "is missing" + advice);
-  }
-  const ConfigFile file(path);
-  try {
-    return Tokenizer(file);
-  } catch (const InputError& error) {
-    throw InputError(error.what() + advice);
-  }
-}
+}  // namespace
 
-/// Whether a file holds arrays, not text. GGUF is excluded, since a text can start with that word.
-bool holdsArrays(const File& file) {
-  const Reader* reader = readerFor(file);
+// GGUF is excluded, since a text can start with that word.
+bool holdsArrays(const Path& path) {
+  const Reader* reader = readerFor(File::open(path));
   return reader != nullptr && reader->name != "gguf";
 }
 
-}  // namespace
-
 TokenFile::TokenFile(const Path& data, const Path& tokenizer, std::size_t vocabulary,
-                     LineEnds lineEnds, const Job& job)
-    : data_(data), vocabulary_(vocabulary), file_(temporaryFile(0)) {
-  if (holdsArrays(File::open(data))) {
+                     const TextOptions& options, const Job& job)
+    : data_(data), vocabulary_(vocabulary), options_(options), file_(temporaryFile(0)) {
+  if (holdsArrays(data)) {
     readIds(job);
-  } else {
-    readText(tokenizer, lineEnds, job);
+    return;
   }
+  try {
+    tokenizer_ = Tokenizer::open(tokenizer);
+  } catch (const InputError& error) {
+    throw InputError(std::string(error.what()) +
+                     "; give token ids in a .npy file in place of the text");
+  }
+  options.readsRecords&& holdsTextRecords(data) ? readRecords(job) : readText(job);
 }
 
 std::vector<Token> TokenFile::read(IndexRange range) const {
@@ -138,30 +117,47 @@ void TokenFile::readIds(const Job& job) {
   });
 }
 
-void TokenFile::readText(const Path& tokenizerPath, LineEnds lineEnds, const Job& job) {
-  const Tokenizer tokenizer = tokenizerAt(tokenizerPath);
+void TokenFile::take(std::string& text, std::size_t end, bool isLast) {
+  const std::string part = text.substr(0, isLast ? end : safeCut({text.data(), end}, *tokenizer_));
+  append(tokenizer_->encode(options_.keepsLineEnds ? part : withLineFeeds(part), hasStarted_));
+  hasStarted_ |= !part.empty();
+  text.erase(0, part.size());
+}
+
+void TokenFile::readText(const Job& job) {
   TextReader reader(data_);
   std::string text;
   std::size_t valid = 0;
   std::size_t lines = 1;
-
   for (bool more = true; more;) {
     job.check();
     more = reader.appendTo(text);
-    valid += validLength(std::string_view(text).substr(valid));
-    const std::string_view whole(text.data(), valid);
-    if (text.size() - valid >= (more ? kLongestCharacter : 1)) {
-      refuse(data_, fmt::format("is not UTF-8 text, from line {} on; save it as UTF-8",
-                                lines + std::ranges::count(whole, '\n')));
+    const std::string_view added = std::string_view(text).substr(valid);
+    const std::size_t length = validUtf8Length(added);
+    lines += std::ranges::count(added.substr(0, length), '\n');
+    const std::size_t rest = added.size() - length;
+    if (rest >= (more ? kLongestCharacter : 1)) {
+      refuse(data_, fmt::format("is not UTF-8 text, from line {} on; save it as UTF-8", lines));
     }
-    const std::string_view part = whole.substr(0, more ? safeCut(whole, tokenizer) : valid);
-    append(tokenizer.encode(lineEnds == LineEnds::AsTheyAre ? part
-                                                            : withLineFeeds(std::string(part))));
-    lines += std::ranges::count(part, '\n');
-    valid -= part.size();
-    text.erase(0, part.size());
+    take(text, valid + length, !more);
+    valid = text.size() - rest;
     job.report(reader.shareRead());
   }
+}
+
+void TokenFile::readRecords(const Job& job) {
+  constexpr std::size_t kPiece = std::size_t{1} << 16;
+  std::string text;
+  std::size_t due = kPiece;
+  const char* separator = "";
+  column_ = forEachTextRecord(data_, options_.columns, job, [&](const TextRecord& record) {
+    text += std::exchange(separator, "\n\n") + record.text;
+    if (text.size() > due) {
+      take(text, text.size(), false);
+      due = text.size() + kPiece;
+    }
+  });
+  take(text, text.size(), true);
 }
 
 }  // namespace taper

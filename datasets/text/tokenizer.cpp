@@ -1,150 +1,176 @@
 #include "datasets/text/tokenizer.h"
 
-#include <algorithm>
 #include <limits>
-#include <utility>
+#include <sstream>
 
-#include <utf8proc.h>
+#include <nlohmann/json.hpp>
 
+#include "datasets/io/limits.h"
+#include "datasets/io/text_file.h"
 #include "kernels/base/input_error.h"
 
 namespace taper {
 namespace {
 
-/// GPT-2's pattern for words, which the ByteLevel pre-tokenizer has built in.
-constexpr const char* kWordPattern =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
-ConfigFile requiredSection(const ConfigFile& file, const char* key) {
-  std::optional<ConfigFile> section = file.section(key);
-  if (!section) {
-    file.refuseKey(key, "is missing, so this is no byte-level BPE tokenizer");
+/// Builds the tokenizer.json that transformers makes of a vocab.txt and the settings beside it.
+nlohmann::json bertTokenizerOf(const Path& vocabularyFile) {
+  nlohmann::json vocabulary = nlohmann::json::object();
+  std::istringstream lines(
+      withLineFeeds(readTextFile(vocabularyFile, kMostHeaderBytes, "a vocabulary")));
+  std::size_t id = 0;
+  for (std::string line; std::getline(lines, line);) {
+    vocabulary[line] = id++;
   }
-  return std::move(*section);
+  nlohmann::json file{{"normalizer", {{"type", "BertNormalizer"}}},
+                      {"pre_tokenizer", {{"type", "BertPreTokenizer"}}}};
+  const Path settingsFile = vocabularyFile.parent_path() / "tokenizer_config.json";
+  if (std::error_code ignored; std::filesystem::exists(settingsFile, ignored)) {
+    const ConfigFile settings(settingsFile, readPythonJsonFile);
+    const bool lowers = settings.flag("do_lower_case", true);
+    file["normalizer"]["lowercase"] = lowers;
+    file["normalizer"]["strip_accents"] = settings.flag("strip_accents", lowers);
+    file["normalizer"]["handle_chinese_chars"] = settings.flag("tokenize_chinese_chars", true);
+    settings.allowOnly("word_tokenizer_type");
+  }
+  for (const char* special : {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}) {
+    if (!vocabulary.contains(special)) {
+      refuse(vocabularyFile,
+             std::string("lacks ") + special + ", so it is no vocabulary of BERT's");
+    }
+    file["added_tokens"].push_back({{"content", special}, {"id", vocabulary[special]}});
+  }
+  file["post_processor"]["type"] = "BertProcessing";
+  file["post_processor"]["cls"] = nlohmann::json::array({"[CLS]", vocabulary["[CLS]"]});
+  file["post_processor"]["sep"] = nlohmann::json::array({"[SEP]", vocabulary["[SEP]"]});
+  file["model"] = {{"type", "WordPiece"}, {"vocab", vocabulary}};
+  return file;
 }
 
-std::vector<ConfigFile> stepsOf(const ConfigFile& section, const char* listKey) {
-  return section.text("type") == "Sequence" ? section.sections(listKey) : std::vector{section};
+std::unique_ptr<WordModel> wordModelOf(const ConfigFile& file, bool isByteLevel) {
+  const std::optional<ConfigFile> model = file.section("model");
+  if (!model) {
+    file.refuseKey("model", "is missing, so this is no tokenizer");
+  }
+  model->allowOnly("type", {R"("BPE")", R"("WordPiece")"});
+  // Older files do not name their model.
+  const bool isBpe = model->text("type", model->has("merges") ? "BPE" : "WordPiece") == "BPE";
+  if (!isBpe && isByteLevel) {
+    model->refuseKey("type", "is WordPiece after ByteLevel, which Taper does not implement");
+  }
+  return isBpe ? makeBytePairs(*model, isByteLevel) : makeWordPieces(*model);
 }
 
-TextSplitter splitterOf(const ConfigFile& step) {
-  step.allowOnly("behavior", {R"("Isolated")"});
-  const ConfigFile pattern = requiredSection(step, "pattern");
-  const std::string expression =
-      pattern.has("Regex") ? pattern.text("Regex") : TextSplitter::literal(pattern.text("String"));
-  try {
-    return TextSplitter(expression);
-  } catch (const InputError& error) {
-    refuse(step.path(), error.what());
+/// Returns a text without the white space at one of its ends.
+std::string_view strippedOfSpace(std::string_view text, bool atStart) {
+  static const Pattern kLeading(R"(\A\s+)");
+  static const Pattern kSpace(R"(\s+)");
+  const std::vector<Pattern::Piece> pieces = (atStart ? kLeading : kSpace).split(text);
+  if (!pieces.empty() && atStart && pieces.front().matches) {
+    text.remove_prefix(pieces.front().text.size());
+  } else if (!pieces.empty() && !atStart && pieces.back().matches) {
+    text.remove_suffix(pieces.back().text.size());
   }
+  return text;
 }
 
 }  // namespace
 
-Tokenizer::Tokenizer(const ConfigFile& file) : pairs_(requiredSection(file, "model")) {
-  if (const std::optional<ConfigFile> normalizer = file.section("normalizer")) {
-    readNormalizer(*normalizer);
+Tokenizer::Tokenizer(const ConfigFile& file)
+    : normalizer_(file),
+      preTokenizer_(file),
+      model_(wordModelOf(file, preTokenizer_.isByteLevel())) {
+  for (const auto& [spelling, id] : model_->vocabulary()) {
+    texts_[id] = model_->textOf(spelling);
   }
-  readPreTokenizer(file);
   readAddedTokens(file);
-}
-
-void Tokenizer::readNormalizer(const ConfigFile& normalizer) {
-  static const std::map<std::string, int> kForms{{"NFC", UTF8PROC_COMPOSE},
-                                                 {"NFD", UTF8PROC_DECOMPOSE},
-                                                 {"NFKC", UTF8PROC_COMPOSE | UTF8PROC_COMPAT},
-                                                 {"NFKD", UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT}};
-  for (const ConfigFile& step : stepsOf(normalizer, "normalizers")) {
-    const auto form = kForms.find(step.text("type"));
-    if (form == kForms.end()) {
-      step.refuseOption("type");
+  for (const ConfigFile& step : stepsIn(file, "post_processor", "processors")) {
+    try {
+      readPostProcessor(step);
+    } catch (const nlohmann::json::exception& error) {
+      file.refuseKey("post_processor", "is damaged: " + jsonCause(error));
     }
-    forms_.push_back(form->second | UTF8PROC_STABLE);
   }
 }
 
-void Tokenizer::readPreTokenizer(const ConfigFile& file) {
-  bool inBytes = false;
-  for (const ConfigFile& step : stepsOf(requiredSection(file, "pre_tokenizer"), "pretokenizers")) {
-    const std::string type = step.text("type");
-    Cut& cut = cuts_.emplace_back();
-    if (inBytes) {
-      step.refuseKey("type", "is " + type + " after ByteLevel, which Taper does not implement");
-    } else if (type == "ByteLevel") {
-      inBytes = true;
-      cut.addsSpace = step.flag("add_prefix_space", true);
-      if (step.flag("use_regex", true)) {
-        cut.splitter.emplace(kWordPattern);
-      }
-    } else if (type == "Digits") {
-      cut.splitter.emplace(step.flag("individual_digits") ? R"(\p{N})" : R"(\p{N}+)");
-    } else if (type == "Split") {
-      cut.splitter = splitterOf(step);
-    } else {
-      step.refuseOption("type");
-    }
+Tokenizer Tokenizer::open(const Path& path) {
+  std::error_code ignored;
+  const Path file = std::filesystem::is_directory(path, ignored) ? path / "tokenizer.json" : path;
+  if (std::filesystem::exists(file, ignored)) {
+    return Tokenizer(ConfigFile(file));
   }
-  if (!inBytes) {
-    file.refuseKey("pre_tokenizer", "has no ByteLevel step, and Taper implements no other BPE");
+  if (!std::filesystem::exists(path / "vocab.txt", ignored)) {
+    refuse(file, "is missing");
   }
+  return Tokenizer(ConfigFile(path / "vocab.txt", bertTokenizerOf));
 }
 
 void Tokenizer::readAddedTokens(const ConfigFile& file) {
   for (const ConfigFile& entry : file.sections("added_tokens")) {
-    for (const char* option : {"single_word", "lstrip", "rstrip"}) {
-      entry.allowOnly(option, {"false"});
-    }
-    const auto id = static_cast<Token>(entry.count("id", std::numeric_limits<Token>::max(), {}, 0));
+    entry.allowOnly("single_word", {"false"});
+    const AddedToken token{
+        static_cast<Token>(entry.count("id", std::numeric_limits<Token>::max(), {}, 0)),
+        entry.flag("lstrip"), entry.flag("rstrip")};
+    const std::string content = texts_[token.id] = entry.text("content");
     if (entry.flag("normalized")) {
-      afterNormalizing_.ids[normalized(entry.text("content"))] = id;
+      afterNormalizing_.bySpelling[normalizer_.apply(content)] = token;
     } else {
-      beforeNormalizing_.ids[entry.text("content")] = id;
+      beforeNormalizing_.bySpelling[content] = token;
     }
   }
 }
 
-std::string Tokenizer::normalized(std::string_view text) const {
-  std::string result(text);
-  for (const int form : forms_) {
-    utf8proc_uint8_t* bytes = nullptr;
-    const utf8proc_ssize_t size =
-        utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(result.data()), std::ssize(result),
-                     &bytes, static_cast<utf8proc_option_t>(form));
-    const std::unique_ptr<utf8proc_uint8_t, decltype(&std::free)> owner(bytes, std::free);
-    if (size < 0) {
-      throw InputError(std::string("the text cannot be normalized: ") + utf8proc_errmsg(size));
+void Tokenizer::readPostProcessor(const ConfigFile& step) {
+  const auto idOf = [](const nlohmann::json& id) {
+    return static_cast<Token>(wholeNumber(id, std::numeric_limits<Token>::max()));
+  };
+  if (step.has("cls") && step.has("sep")) {
+    opening_.push_back(idOf(step.find("cls")->at(1)));
+    closing_.push_back(idOf(step.find("sep")->at(1)));
+  } else if (step.has("single") && step.has("special_tokens")) {
+    std::vector<Token>* side = &opening_;
+    for (const nlohmann::json& piece : *step.find("single")) {
+      if (piece.contains("Sequence")) {
+        side = &closing_;
+      } else {
+        const std::string name = piece.at("SpecialToken").at("id");
+        std::ranges::transform(step.find("special_tokens")->at(name).at("ids"),
+                               std::back_inserter(*side), idOf);
+      }
     }
-    result.assign(reinterpret_cast<const char*>(bytes), size);
   }
-  return result;
 }
 
 void Tokenizer::AddedTokens::encode(std::string_view text, std::vector<Token>& tokens,
-                                    const std::function<void(std::string_view)>& onText) const {
+                                    const OnText& onText) const {
   std::size_t done = 0;
-  const auto flush = [&](std::size_t end) {
-    if (end > done) {
-      onText(text.substr(done, end - done));
+  bool stripsStart = false;
+  const auto flush = [&](std::size_t end, bool stripsEnd) {
+    std::string_view between = text.substr(done, end - done);
+    between = stripsStart ? strippedOfSpace(between, true) : between;
+    between = stripsEnd ? strippedOfSpace(between, false) : between;
+    if (!between.empty()) {
+      onText(between, done == 0);
     }
   };
-  for (std::size_t at = 0; at < text.size() && !ids.empty();) {
-    if (const auto* found = longestAt(text.substr(at))) {
-      flush(at);
-      tokens.push_back(found->second);
+  for (std::size_t at = 0; at < text.size() && !bySpelling.empty();) {
+    if (const Entry* found = longestAt(text.substr(at))) {
+      flush(at, found->second.stripsLeft);
+      tokens.push_back(found->second.id);
+      stripsStart = found->second.stripsRight;
       done = at += found->first.size();
     } else {
       ++at;
     }
   }
-  flush(text.size());
+  flush(text.size(), false);
 }
 
-const std::pair<const std::string, Token>* Tokenizer::AddedTokens::longestAt(
+const Tokenizer::AddedTokens::Entry* Tokenizer::AddedTokens::longestAt(
     std::string_view text) const {
-  const std::pair<const std::string, Token>* longest = nullptr;
+  const Entry* longest = nullptr;
   for (std::size_t size = 1; size <= text.size(); ++size) {
-    const auto first = ids.lower_bound(text.substr(0, size));
-    if (first == ids.end() || !first->first.starts_with(text.substr(0, size))) {
+    const auto first = bySpelling.lower_bound(text.substr(0, size));
+    if (first == bySpelling.end() || !first->first.starts_with(text.substr(0, size))) {
       break;
     }
     longest = first->first.size() == size ? &*first : longest;
@@ -152,30 +178,33 @@ const std::pair<const std::string, Token>* Tokenizer::AddedTokens::longestAt(
   return longest;
 }
 
-void Tokenizer::encodeWords(std::string_view text, std::vector<Token>& tokens) const {
-  std::vector<std::string> pieces{std::string(text)};
-  for (const Cut& cut : cuts_) {
-    for (std::string& piece : std::exchange(pieces, {})) {
-      piece.insert(0, cut.addsSpace && !piece.starts_with(' ') ? " " : "");
-      if (cut.splitter) {
-        cut.splitter->split(piece, [&pieces](std::string_view part) { pieces.emplace_back(part); });
-      } else {
-        pieces.push_back(std::move(piece));
-      }
-    }
-  }
-  for (const std::string& word : pieces) {
-    pairs_.encode(word, tokens);
-  }
-}
-
-std::vector<Token> Tokenizer::encode(std::string_view text) const {
+std::vector<Token> Tokenizer::encode(std::string_view text, bool continues) const {
+  using enum PreTokenizer::Position;
   std::vector<Token> tokens;
-  beforeNormalizing_.encode(text, tokens, [&](std::string_view raw) {
-    afterNormalizing_.encode(normalized(raw), tokens,
-                             [&](std::string_view plain) { encodeWords(plain, tokens); });
+  beforeNormalizing_.encode(text, tokens, [&](std::string_view raw, bool isFirst) {
+    const auto encodeWords = [&](std::string_view plain, bool isFirstOfRaw) {
+      const PreTokenizer::Position atStart = continues ? Continued : Start;
+      for (const std::string& word : preTokenizer_.wordsOf(
+               std::string(plain), isFirst && isFirstOfRaw ? atStart : AfterAddedToken)) {
+        model_->encode(word, tokens);
+      }
+    };
+    afterNormalizing_.encode(normalizer_.apply(raw, continues && isFirst), tokens, encodeWords);
   });
   return tokens;
+}
+
+std::vector<Token> Tokenizer::encodeExample(std::string_view text, std::size_t longest) const {
+  std::vector<Token> tokens = encode(text);
+  tokens.insert(tokens.begin(), opening_.begin(), opening_.end());
+  tokens.resize(std::min(tokens.size(), longest - std::min(longest, closing_.size())));
+  tokens.insert(tokens.end(), closing_.begin(), closing_.end());
+  return tokens;
+}
+
+std::string Tokenizer::textOf(Token token) const {
+  const auto found = texts_.find(token);
+  return found != texts_.end() ? found->second : "";
 }
 
 }  // namespace taper

@@ -2,50 +2,60 @@
 
 #include <map>
 
-#include "datasets/text/byte_pairs.h"
-#include "datasets/text/text_splitter.h"
+#include "datasets/text/normalizer.h"
+#include "datasets/text/pre_tokenizer.h"
+#include "datasets/text/word_model.h"
 
 namespace taper {
 
-/// A byte-level BPE tokenizer.json. It gives the ids that the tokenizers library gives when it adds
-/// no special tokens, and neither truncates nor pads. For one thread at a time.
+/// A tokenizer.json. It gives the ids that the tokenizers library gives when it adds no special
+/// tokens, and neither truncates nor pads.
 class Tokenizer {
 public:
   /// Throws InputError for any feature that is not implemented, and names the feature.
   explicit Tokenizer(const ConfigFile& file);
+  /// Opens a tokenizer.json, or a model folder that has one or has BERT's vocab.txt.
+  static Tokenizer open(const Path& path);
 
-  /// `text` must be valid UTF-8.
-  std::vector<Token> encode(std::string_view text) const;
+  /// `text` must be valid UTF-8. `continues` says that it follows an earlier part of the same text.
+  std::vector<Token> encode(std::string_view text, bool continues = false) const;
+  /// Encodes a text for a classifier: between special tokens such as [CLS] and [SEP], and cut short
+  /// to have at most `longest` tokens with them.
+  std::vector<Token> encodeExample(std::string_view text, std::size_t longest) const;
+  /// Returns the bytes that a token stands for, which may be only part of a character.
+  std::string textOf(Token token) const;
 
 private:
+  struct AddedToken {
+    Token id = 0;
+    bool stripsLeft = false;
+    bool stripsRight = false;
+  };
+
   /// Tokens that are found in the text as they are spelt, before it is cut into words.
   struct AddedTokens {
-    std::map<std::string, Token, std::less<>> ids;
+    using Entry = std::pair<const std::string, AddedToken>;
+    using OnText = std::function<void(std::string_view text, bool isFirst)>;
+
+    std::map<std::string, AddedToken, std::less<>> bySpelling;
 
     /// Returns the longest added token that `text` starts with, or null if there is none.
-    const std::pair<const std::string, Token>* longestAt(std::string_view text) const;
+    const Entry* longestAt(std::string_view text) const;
     /// Appends the added tokens in `text`, and calls `onText` for the text between them.
-    void encode(std::string_view text, std::vector<Token>& tokens,
-                const std::function<void(std::string_view)>& onText) const;
+    void encode(std::string_view text, std::vector<Token>& tokens, const OnText& onText) const;
   };
 
-  /// One step of the pre-tokenizer, which splits text into words.
-  struct Cut {
-    bool addsSpace = false;  ///< Whether a piece that lacks a leading space gets one.
-    std::optional<TextSplitter> splitter;
-  };
-
-  void readNormalizer(const ConfigFile& normalizer);
-  void readPreTokenizer(const ConfigFile& file);
   void readAddedTokens(const ConfigFile& file);
-  std::string normalized(std::string_view text) const;
-  void encodeWords(std::string_view text, std::vector<Token>& tokens) const;
+  void readPostProcessor(const ConfigFile& step);
 
-  BytePairs pairs_;
-  std::vector<int> forms_;  ///< The Unicode normalization forms, as utf8proc's options.
-  std::vector<Cut> cuts_;
+  Normalizer normalizer_;
+  PreTokenizer preTokenizer_;
+  std::shared_ptr<const WordModel> model_;
   AddedTokens beforeNormalizing_;
   AddedTokens afterNormalizing_;
+  std::vector<Token> opening_;
+  std::vector<Token> closing_;
+  std::unordered_map<Token, std::string> texts_;
 };
 
 }  // namespace taper

@@ -5,10 +5,11 @@
 
 #include <fmt/core.h>
 
+#include "engine/evaluation/side_by_side.h"
+#include "engine/models/stored_scheme.h"
 #include "engine/present/text.h"
 #include "engine/recipe/presets.h"
 #include "engine/recipe/recipe_choices.h"
-#include "kernels/base/stopwatch.h"
 
 namespace taper {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 /// Accumulates one recipe's quality and speed over the passes.
 class RunningScore {
 public:
-  explicit RunningScore(bool forecasts) : sums_(forecasts) {}
+  explicit RunningScore(const ModelData& data) : sums_(data) {}
 
   void add(const RowScores& own, const RowScores& reference, double milliseconds) {
     sums_.add(own, reference);
@@ -68,9 +69,126 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
   }
 }
 
-std::vector<float> plottedRowOf(const Array& forecasts, const PlottedSeries& plotted,
-                                Compute& compute) {
-  return compute.read(forecasts.part(plotted.outputRow * plotted.horizon, {1, plotted.horizon}));
+/// Returns the size of a checkpoint as it is stored.
+ModelSize storedSize(LoadedModel& model, const RecipePlans& plans) {
+  const WeightFile& file = *model.model().weights;
+  ModelSize size;
+  for (const Tensor& tensor : file.dataset().tensors) {
+    size.bytes += tensor.storedBytes();
+  }
+  double weights = 0;
+  for (const LayerEntry& layer : model.layers()) {
+    if (layer.kind != SiteKind::HighPrecision) {
+      const Tensor& tensor = *file.find(layer.weight->name);
+      const OperandPlan& input = plans.bySite[layer.inputSite];
+      const Format* format = input.simulated ? input.simulated->format : input.format;
+      size.layers += 1;
+      size.narrowLayers += tensor.quantized && tensor.quantized->codeBits <= 8 &&
+                                   format != nullptr && format->bits <= 8
+                               ? 1
+                               : 0;
+      size.bitsPerWeight += 8 * static_cast<double>(tensor.storedBytes());
+      weights += static_cast<double>(tensor.count());
+    }
+  }
+  size.bitsPerWeight /= weights;
+  return size;
+}
+
+/// Starts the results with FP32 and then `wanted`, and returns a contender for each.
+std::vector<Contender> enterRecipes(LoadedModel& model, std::vector<RecipeScore> wanted,
+                                    ModelResults& results) {
+  const Recipe fp32 = recipeNamed("fp32");
+  results.scores = std::move(wanted);
+  results.scores.insert(results.scores.begin(), {fp32, *fp32.all.format});
+  if (model.model().isQuantized()) {
+    results.scores.front().recipe.name += " of rounded weights";
+  }
+  std::vector<Contender> contenders;
+  for (RecipeScore& score : results.scores) {
+    contenders.push_back({&model, model.plansOf(score.recipe)});
+    score.size = sizeUnder(model, score.recipe);
+    addRecipeNotes(score.recipe, results.sites, results.notes);
+  }
+  return contenders;
+}
+
+/// Adds the model's checkpoint under its own scheme. A model that is itself another tool's
+/// checkpoint is added only if its scheme does more than FP32 does with the same weights.
+void enterCheckpoint(LoadedModel& model, std::vector<Contender>& contenders,
+                     ModelResults& results) {
+  LoadedModel& own = model.checkpoint() != nullptr ? *model.checkpoint() : model;
+  if (&own == &model && (model.model().recipe || !model.model().isQuantized())) {
+    return;
+  }
+  const StoredScheme scheme = storedSchemeOf(own.model(), own.net());
+  results.notes.push_back(scheme.note);
+  if (&own != &model) {
+    results.notes.push_back(fmt::format("The checkpoint is {}. FP32 and the recipes run {}.",
+                                        own.model().title, model.model().title));
+  } else if (!scheme.quantizesActivations) {
+    return;
+  }
+  contenders.push_back({&own, scheme.plans});
+  results.scores.push_back({.recipe = {.name = scheme.name},
+                            .format = scheme.format,
+                            .family = scheme.name,
+                            .size = storedSize(own, scheme.plans)});
+}
+
+/// Returns how many passes go through each stage together. Held weights are only quantized again
+/// for each group, while streamed ones are read again too, so their groups are larger.
+std::size_t passesAtOnce(LoadedModel& model, std::span<const Contender> contenders) {
+  constexpr std::size_t kThousandsStreamed = 8;
+  const ModelData& data = model.data();
+  const std::size_t room = model.requireRoom(workloadOf(contenders), contenders.size());
+  const std::size_t thousands =
+      model.streams() || model.checkpoint() != nullptr ? kThousandsStreamed : 1;
+  return std::min(room, data.isSeries() ? thousands : data.windowsFor(thousands));
+}
+
+ModelResults scoreContenders(LoadedModel& model, const Sample& sample,
+                             const std::vector<Contender>& contenders, ModelResults results,
+                             const OnResults& onResults, const Job& job) {
+  const ModelData& data = model.data();
+  results.plotted = data.plotted(sample.starts.front());
+  for (std::size_t index = 0; index < contenders.size(); ++index) {
+    LoadedModel& own = *contenders[index].model;
+    own.use(contenders[index].plans);
+    results.scores[index].plan = own.net().sites().productPlan(own.layers().front().inputSite,
+                                                               own.layers().front().weightSite);
+  }
+  std::vector running(contenders.size(), RunningScore(data));
+  const std::vector<Sample> passes = data.passesOf(sample);
+  const IndexRange all{0, passes.size()};
+  Sample done{.length = sample.length};
+  all.forEachPiece(passesAtOnce(model, contenders), [&](IndexRange group) {
+    const auto scores =
+        runSideBySide(contenders, std::span(passes).subspan(group.begin, group.size()),
+                      job.part(all.shareUpTo(group.begin), all.shareUpTo(group.end)));
+    for (std::size_t pass = 0; pass < group.size(); ++pass) {
+      const Sample& windows = passes[group.begin + pass];
+      for (std::size_t index = 0; index < contenders.size(); ++index) {
+        const PassScores& own = scores[index][pass];
+        RecipeScore& score = results.scores[index];
+        running[index].add(own.rows, scores[0][pass].rows, own.milliseconds);
+        running[index].writeTo(score);
+        if (results.plotted && done.starts.empty()) {
+          const float* row = &own.forecasts[results.plotted->outputRow * data.horizon];
+          score.forecast.assign(row, row + data.horizon);
+        } else if (!data.isSeries() && index > 0) {
+          score.damage.add(data, windows, own.rows, scores[0][pass].rows);
+        }
+      }
+      done.starts.insert(done.starts.end(), windows.starts.begin(), windows.starts.end());
+    }
+    results.windows = done.starts.size();
+    results.sample = data.textOf(done);
+    if (onResults) {
+      onResults(results);
+    }
+  });
+  return results;
 }
 
 }  // namespace
@@ -80,11 +198,13 @@ ModelResults emptyResults(LoadedModel& model) {
   ModelResults results{
       own.title, fmt::format("{} with {}", own.family, BlockKind{own.activation(), false}.label())};
   for (const Parameter& parameter : model.net().parameters()) {
-    results.parameters += parameter.extents.count();
+    results.parameters +=
+        parameter.name.find(".running_") == std::string::npos ? parameter.extents.count() : 0;
   }
-  results.data = model.data().path.filename();
+  results.data = model.data().title;
   results.device = model.device();
-  results.forecasts = own.forecasts();
+  results.task = own.task();
+  results.wasStreamed = model.streams();
   results.context = model.data().context;
   std::ranges::copy_if(model.net().sites().ids(), std::back_inserter(results.sites),
                        [](const SiteId& site) { return !isGradient(site.role); });
@@ -128,61 +248,9 @@ ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
 
 ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
                           const OnResults& onResults, const Job& job) {
-  const ModelData& data = model.data();
   ModelResults results = emptyResults(model);
-  const Recipe fp32 = recipeNamed("fp32");
-  results.scores = std::move(wanted);
-  results.scores.insert(results.scores.begin(), {fp32, *fp32.all.format});
-  if (model.model().isQuantized()) {
-    results.scores.front().recipe.name += " of rounded weights";
-  }
-  results.plotted = data.plotted(sample.starts.front());
-  for (RecipeScore& score : results.scores) {
-    score.size = sizeUnder(model, score.recipe);
-    addRecipeNotes(score.recipe, results.sites, results.notes);
-  }
-
-  std::vector running(results.scores.size(), RunningScore(results.forecasts));
-  const std::vector<Sample> passes = data.passesOf(sample);
-  const IndexRange steps{0, passes.size() * running.size()};
-  std::size_t step = 0;
-  Sample done{.length = sample.length};
-  for (const Sample& pass : passes) {
-    const Batch batch = model.batchOf(pass);
-    Array reference;
-    RowScores referenceRows;
-    for (std::size_t index = 0; index < running.size(); ++index) {
-      RecipeScore& score = results.scores[index];
-      index == 0 ? model.useReference() : model.use(score.recipe, job);
-      model.compute().wait();
-      const Stopwatch stopwatch;
-      const Array outputs = model.run(batch, job);
-      const RowScores rows = scoreOutputs(model.compute(), batch, outputs, reference);
-      const double milliseconds = stopwatch.milliseconds();
-      if (index == 0) {
-        reference = outputs;
-        referenceRows = rows;
-      }
-      running[index].add(rows, referenceRows, milliseconds);
-      running[index].writeTo(score);
-      const LayerEntry& first = model.layers().front();
-      score.plan = model.net().sites().productPlan(first.inputSite, first.weightSite);
-      if (results.plotted && done.starts.empty()) {
-        score.forecast = plottedRowOf(outputs, *results.plotted, model.compute());
-      }
-      job.report(steps.shareUpTo(++step));
-    }
-    // FP32 agrees fully with itself, unless agreement is undefined, as it is for forecasts.
-    double& agreement = results.scores.front().quality.agreement;
-    agreement = std::isnan(agreement) ? agreement : 1;
-    done.starts.insert(done.starts.end(), pass.starts.begin(), pass.starts.end());
-    results.windows = done.starts.size();
-    results.sample = data.textOf(done);
-    if (onResults) {
-      onResults(results);
-    }
-  }
-  return results;
+  const std::vector<Contender> contenders = enterRecipes(model, std::move(wanted), results);
+  return scoreContenders(model, sample, contenders, std::move(results), onResults, job);
 }
 
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
@@ -195,8 +263,11 @@ ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
   }
   const Sample all = model.data().windowsOf(ModelData::Part::All);
   const std::size_t most = model.settings().windows;
-  return scoreRecipes(model, most > 0 ? all.thinnedTo(most) : all, std::move(wanted), onResults,
-                      job);
+  ModelResults results = emptyResults(model);
+  std::vector<Contender> contenders = enterRecipes(model, std::move(wanted), results);
+  enterCheckpoint(model, contenders, results);
+  return scoreContenders(model, most > 0 ? all.thinnedTo(most) : all, contenders,
+                         std::move(results), onResults, job);
 }
 
 }  // namespace taper

@@ -10,12 +10,13 @@ ModelResults emptyResults(LoadedModel& model);
 
 ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe);
 
-/// Runs FP32 and then each recipe on one pass after another, so that memory does not grow with the
+/// Runs FP32 and the recipes on a few passes at a time, so that memory does not grow with the
 /// sample. The entries of `wanted` need only their recipe, format and family set.
 ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
                           const OnResults& onResults, const Job& job);
 
-/// Scores the recipes on as many windows, from all of the data, as the settings ask for.
+/// Scores the recipes on as many windows, from all of the data, as the settings ask for. A
+/// quantized checkpoint is scored too, under its own scheme.
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
                       const OnResults& onResults, const Job& job);
 

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
+#include "engine/evaluation/damage.h"
 #include "engine/evaluation/quality.h"
-#include "engine/models/model_data.h"
 
 namespace taper {
 
@@ -28,6 +28,7 @@ struct RecipeScore {
   double rowsPerSecond = 0;     ///< Tokens or series per second, through the model and its loss.
   std::string plan;             ///< How the recipe's matrix products run.
   std::vector<float> forecast;  ///< The forecast of the plotted series, standardized.
+  Damage damage;
 
   /// Orders scores by size, then divergence. Sizes that differ by a few scales count as equal.
   std::pair<double, double> sortKey() const {
@@ -70,7 +71,8 @@ struct ModelResults {
   std::size_t parameters = 0;
   std::string data;
   std::string device;
-  bool forecasts = false;
+  ModelTask task = ModelTask::Language;
+  bool wasStreamed = false;
   std::size_t context = 0;
   std::vector<SiteId> sites;  ///< The quantization sites of the forward pass.
 
@@ -81,6 +83,17 @@ struct ModelResults {
   std::optional<Sensitivity> sensitivity;
   std::optional<TuningOutcome> tuning;
   std::vector<std::string> notes;
+
+  bool forecasts() const { return task == ModelTask::Forecast; }
+  bool classifies() const { return task == ModelTask::Classes; }
+  /// Returns what is predicted: "token", "series" or "example"; and the same in the plural, as a
+  /// title.
+  const char* rowNoun() const {
+    return std::array{"token", "series", "example"}.at(static_cast<std::size_t>(task));
+  }
+  std::string rowsTitle() const {
+    return std::array{"Tokens", "Series", "Examples"}.at(static_cast<std::size_t>(task));
+  }
 };
 
 /// A callback that gets the results so far, from time to time. It may be empty.

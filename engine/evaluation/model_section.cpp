@@ -10,16 +10,28 @@ namespace taper {
 namespace {
 
 std::string divergenceWords(const Quality& quality) {
-  return fmt::format("a {} of {:.3g}", quality.forecasts ? "deviation" : "KL", quality.divergence);
+  return fmt::format("a {} of {:.3g}", quality.forecasts() ? "deviation" : "KL",
+                     quality.divergence);
 }
 
 std::string scoreFinding(const RecipeScore& score) {
   const Quality& quality = score.quality;
-  if (!std::isfinite(quality.loss)) {
+  if (!quality.isFinite()) {
     return "Under " + score.recipe.name + ", the outputs are not finite.";
   }
+  if (quality.classifies() || !quality.hasLabels()) {
+    return fmt::format(
+        "Under {}, {}with {}, and the model takes {}.", score.recipe.name,
+        quality.forecasts()
+            ? "the outputs come "
+            : fmt::format("{:.1f}% of the answers are FP32's, {}", 100 * quality.agreement,
+                          quality.hasLabels()
+                              ? fmt::format("and {:.1f}% are right, ", 100 * quality.accuracy)
+                              : ""),
+        divergenceWords(quality), bytesText(score.size.bytes));
+  }
   const bool hasError =
-      !quality.forecasts && std::isfinite(quality.costError) && quality.cost() < 9;
+      !quality.forecasts() && std::isfinite(quality.costError) && quality.cost() < 9;
   return fmt::format("Under {}, it changes by {}{}, with {}, and the model takes {}.",
                      score.recipe.name, costText(quality.cost()),
                      hasError ? fmt::format(" (± {:.2f})", 100 * quality.costError) : "",
@@ -28,11 +40,17 @@ std::string scoreFinding(const RecipeScore& score) {
 
 std::vector<std::string> scoreFindings(const ModelResults& results) {
   const RecipeScore& reference = results.scores.front();
-  const char* figure = results.forecasts ? "forecast error" : "perplexity";
-  std::vector<std::string> findings{
-      fmt::format("In {}, the {} is {:.5g} and the model takes {}.",
-                  "FP32" + reference.recipe.name.substr(std::string_view("fp32").size()), figure,
-                  reference.quality.figure(), bytesText(reference.size.bytes))};
+  const Quality& exact = reference.quality;
+  const bool hasCost = exact.hasLabels() && !exact.classifies();
+  const char* figure = results.forecasts() ? "forecast error" : "perplexity";
+  std::string quality = hasCost ? fmt::format("the {} is {:.5g} and ", figure, exact.figure()) : "";
+  if (exact.hasLabels() && exact.classifies()) {
+    quality = fmt::format("the accuracy is {:.1f}% and ", 100 * exact.accuracy);
+  }
+  const std::string& name = reference.recipe.name;
+  std::vector<std::string> findings{fmt::format(
+      "In {}, {}the model takes {}.", name.starts_with("fp32") ? "FP32" + name.substr(4) : name,
+      quality, bytesText(reference.size.bytes))};
   if (results.tuning) {
     findings.insert(findings.begin(), tuningVerdict(results));
     findings.push_back(scoreFinding(results.scores.at(results.tuning->score)));
@@ -46,14 +64,14 @@ std::vector<std::string> scoreFindings(const ModelResults& results) {
     return findings;
   }
   const RecipeScore& best = ranked.front();
-  findings.insert(
-      findings.begin(),
-      ranked.size() > 1
-          ? fmt::format("Of {}, {} stays closest to FP32's predictions, and changes the {} by {}.",
-                        countText(ranked.size(), "recipe"), best.recipe.name, figure,
-                        costText(best.quality.cost()))
-          : fmt::format("The recipe {} changes the {} by {}.", best.recipe.name, figure,
-                        costText(best.quality.cost())));
+  const std::string effect =
+      hasCost ? fmt::format("changes the {} by {}", figure, costText(best.quality.cost()))
+              : "has " + divergenceWords(best.quality);
+  findings.insert(findings.begin(),
+                  ranked.size() > 1
+                      ? fmt::format("Of {}, {} stays closest to FP32's predictions, and {}.",
+                                    countText(ranked.size(), "recipe"), best.recipe.name, effect)
+                      : fmt::format("The recipe {} {}.", best.recipe.name, effect));
   return findings;
 }
 
@@ -76,10 +94,11 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
       (run.tunes ? "A tuned recipe for " : handle) + results.model,
       resultsTitle(results, hasScores ? results.sample : results.sensitivity->sample)};
   section.notes = resultsNotes(results);
-  section.notes.emplace_back(results.forecasts
+  section.notes.emplace_back(results.forecasts()
                                  ? "Deviation is the mean squared difference from FP32's forecasts."
-                                 : "KL is the divergence from FP32's predictions, in nats per "
-                                   "token. ± is one standard error.");
+                                 : fmt::format("KL is the divergence from FP32's predictions, in "
+                                               "nats per {}. ± is one standard error.",
+                                               results.rowNoun()));
   if (!run.isFinished) {
     section.notes.emplace_back("The run had not finished, so the commands go further than it did.");
   }
@@ -100,7 +119,9 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
     section.findings = scoreFindings(results);
     section.addTable("Each recipe", scoresTable(results));
     add(QualityChartKind::Divergence);
-    add(results.forecasts ? QualityChartKind::Forecast : QualityChartKind::Frontier);
+    if (results.scores.front().quality.hasLabels()) {
+      add(results.plotted ? QualityChartKind::Forecast : QualityChartKind::Frontier);
+    }
   }
   if (hasLayers) {
     section.findings.push_back(layerFinding(*results.sensitivity));

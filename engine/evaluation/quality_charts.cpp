@@ -89,14 +89,13 @@ Point sizePointOf(const RecipeScore& score, bool ofDivergence) {
 }
 
 Chart sizeChart(const ModelResults& results, bool ofDivergence) {
-  Chart chart{
-      .title = (ofDivergence ? "Divergence" : figureName(results.forecasts)) + " against size",
-      .subtitle = resultsTitle(results, results.sample),
-      .x = {.title = "Bits per weight of the linear layers"}};
-  chart.y = ofDivergence ? divergenceAxis(results.forecasts)
+  Chart chart{.title = (ofDivergence ? "Divergence" : figureName(results.task)) + " against size",
+              .subtitle = resultsTitle(results, results.sample),
+              .x = {.title = "Bits per weight of the linear layers"}};
+  chart.y = ofDivergence ? divergenceAxis(results.forecasts())
                          : Axis{.title = "Change from FP32 (%)", .fromZero = true};
   const auto pointOf = [&](const RecipeScore& score) { return sizePointOf(score, ofDivergence); };
-  if (!results.forecasts) {
+  if (!results.forecasts()) {
     chart.bandTitle = "error bar";
     chart.subtitle += "; bars: ±1 standard error";
   }
@@ -131,7 +130,7 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
                             .variation = 2});
     chart.series.back().points.push_back(pointOf(results.scores.at(results.tuning->score)));
     chart.series.back().points.back().band.reset();
-    const double unit = results.forecasts ? scores.front().quality.referenceLoss : 1;
+    const double unit = results.forecasts() ? scores.front().quality.referenceLoss : 1;
     const double limit = ofDivergence ? unit * results.tuning->budget : budget;
     chart.series.push_back({.name = "Budget"});
     chart.series.back().add(chart.x.range->from, limit);
@@ -143,8 +142,7 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
 Chart recipeSpeedChart(const ModelResults& results) {
   Chart chart{.title = "Measured speed on " + results.device,
               .subtitle = resultsTitle(results, results.sample),
-              .x = {.title = results.forecasts ? "Series per second" : "Tokens per second",
-                    .fromZero = true},
+              .x = {.title = results.rowsTitle() + " per second", .fromZero = true},
               .y = {.title = "Recipe", .scale = Axis::Scale::Categories}};
   Series bars{.name = "Model and loss", .style = Series::Style::Bars};
   for (const RecipeScore& score : results.scores) {
@@ -162,7 +160,7 @@ Chart recipeSpeedChart(const ModelResults& results) {
 
 Chart forecastChart(const ModelResults& results) {
   if (!results.plotted) {
-    return {.message = "A language model makes no forecast."};
+    return {.message = "These results have no forecast to show."};
   }
   const PlottedSeries& plotted = *results.plotted;
   const std::size_t past = plotted.values.size() - plotted.horizon;
@@ -221,7 +219,7 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
                                             countText(ranking.size(), "layer"), sensitivity.recipe)
                               : "What each layer costs in " + sensitivity.recipe,
               .subtitle = resultsTitle(results, sensitivity.sample)};
-  const Axis axis = divergenceAxis(results.forecasts);
+  const Axis axis = divergenceAxis(results.forecasts());
   chart.x =
       ranked ? axis : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
   chart.y = ranked ? Axis{"Layer", Axis::Scale::Categories} : axis;
@@ -269,6 +267,9 @@ Chart qualityChart(const ModelResults& results, QualityChartKind kind) {
   }
   if (kind == Speed) {
     return recipeSpeedChart(results);
+  }
+  if (kind == Frontier && !results.scores.front().quality.hasLabels()) {
+    return {.message = "The data has no labels, so there is only the divergence to show."};
   }
   return kind == Forecast ? forecastChart(results) : sizeChart(results, kind == Divergence);
 }

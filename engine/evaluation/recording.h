@@ -23,7 +23,7 @@ std::vector<Outliers> outliersIn(const Dataset& recording, const Job& job);
 /// Prepares a recording of one layer to show what `recipe` does to it in the model. It applies the
 /// recipe's steps to the recording, and returns the recipe to use on it. That has overrides where
 /// the model treats a tensor specially, as it does the head and an FFN's hidden values.
-Recipe prepareForRecipe(Dataset& recording, const LoadedModel& model, const std::string& layer,
+Recipe prepareForRecipe(Dataset& recording, LoadedModel& model, const std::string& layer,
                         Recipe recipe);
 
 }  // namespace taper

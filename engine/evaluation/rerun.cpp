@@ -88,7 +88,7 @@ public:
     Array stream;
     for (std::size_t stage = 0; stage < network.stageCount(); ++stage) {
       job_.check();
-      stream = network.runStage(stage, given, std::move(stream));
+      stream = network.stage(stage).forward(given, std::move(stream));
     }
     net.sites().begin({.kind = kind});
 
@@ -137,6 +137,11 @@ private:
 
 Rerun rerun(const RerunRequest& request, const OutputGuard& guard, Device& device, const Job& job) {
   const PretrainedModel model = openPretrained(request.model, request.gelu, job.quiet());
+  if (model.task() == ModelTask::Classes) {
+    refuse(model.folder,
+           "is a classifier, and rerun takes language models and forecasters; 'taper eval "
+           "--record' records a classifier's layers");
+  }
   const Dump recording = openDump(request.recording, {}, 30, job);
   const bool isOneFile = request.output.has_extension() && recording.samples.size() == 1;
   const auto pathOf = [&](const DumpSample& sample) {
@@ -165,7 +170,7 @@ Rerun rerun(const RerunRequest& request, const OutputGuard& guard, Device& devic
 
   NetworkContext net(device.compute(), 0);
   const std::unique_ptr<StagedNetwork> network =
-      model.network(net, Pretraining::Learning::None, 0, job.quiet());
+      model.network(net, Pretraining::Mode::Streamed, 0, job.quiet());
   net.sites().setRecipe(request.recipe, RecipeUse::Inference);
   const Pass::Kind kind = isFp32(request.recipe) ? Pass::Kind::Validation : Pass::Kind::Inference;
   Rerun result{.notes = model.notes};

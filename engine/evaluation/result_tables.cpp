@@ -11,14 +11,29 @@ Cell costCell(const Quality& quality) {
   return figureCell(quality.cost(), costText(quality.cost()));
 }
 
+Cell costErrorCell(const RecipeScore& score) {
+  const Quality& quality = score.quality;
+  return quality.cost() < 9
+             ? figureCell(quality.costError, fmt::format("{:.2f}", 100 * quality.costError))
+             : Cell();
+}
+
+Cell amountCell(double figure) {
+  return figureCell(figure, fmt::format(fmt::runtime(figure < 1e5 ? "{:#.5g}" : "{:.2e}"), figure));
+}
+
+Cell shareCell(double share) {
+  return figureCell(share, fmt::format("{:.1f}%", 100 * share));
+}
+
 Cell divergenceCell(double divergence) {
   return figureCell(divergence, divergence == 0 ? "0" : fmt::format("{:#.3g}", divergence));
 }
 
 Column divergenceColumn(bool forecasts, const std::string& which = "") {
-  return forecasts
-             ? Column{"Deviation" + which, "The mean squared difference from FP32's forecast"}
-             : Column{"KL" + which, "The divergence from FP32's predictions, in nats per token"};
+  return forecasts ? Column{"Deviation" + which, "The mean squared difference from FP32's forecast"}
+                   : Column{"KL" + which,
+                            "The divergence from FP32's predictions, in nats per token or example"};
 }
 
 }  // namespace
@@ -33,8 +48,9 @@ std::string costText(double cost) {
   return fmt::format("{:+.{}f}%", 100 * cost, std::fabs(cost) < 0.1 ? 2 : 1);
 }
 
-std::string figureName(bool forecasts) {
-  return forecasts ? "Forecast error" : "Perplexity";
+std::string figureName(ModelTask task) {
+  return std::array{"Perplexity", "Forecast error", "Perplexity of the labels"}.at(
+      static_cast<std::size_t>(task));
 }
 
 std::string resultsTitle(const ModelResults& results, const std::string& sample) {
@@ -42,51 +58,59 @@ std::string resultsTitle(const ModelResults& results, const std::string& sample)
 }
 
 Table scoresTable(const ModelResults& results) {
-  const bool forecasts = results.forecasts;
-  Table table{{{"Recipe", "", false},
-               forecasts
-                   ? Column{"MSE", "The forecasts' mean squared error, on standardized columns"}
-                   : Column{"Perplexity", "Over every token but each window's first"},
-               {"Change", "Against FP32"},
-               divergenceColumn(forecasts)}};
-  if (!forecasts) {
-    table.columns.insert(table.columns.begin() + 3, {"±", "The standard error of that change"});
-    table.columns.push_back({"Top-1", "How often its first choice is FP32's"});
-  }
-  table.columns.insert(
-      table.columns.end(),
-      {{"Bits", "Per weight of the linear layers, with scales, and without the last layer"},
-       {"8-bit", "The share of those layers whose weights and inputs have 8 bits or fewer"},
-       {"Size", "Those weights, and all other tensors as the checkpoint stores them"},
-       {forecasts ? "Series/s" : "Tokens/s", "Measured on " + results.device}});
-  for (const RecipeScore& score : results.scores) {
-    const Quality& quality = score.quality;
-    const bool isReference = table.rows.empty();
-    const double figure = quality.figure();
-    std::vector<Cell> cells{
-        {score.recipe.name},
-        figureCell(figure, fmt::format(fmt::runtime(figure < 1e5 ? "{:#.5g}" : "{:.2e}"), figure)),
-        isReference ? Cell() : costCell(quality)};
-    if (!forecasts) {
-      const bool isShown = !isReference && quality.cost() < 9;
-      cells.push_back(
-          isShown ? figureCell(quality.costError, fmt::format("{:.2f}", 100 * quality.costError))
-                  : Cell());
+  Table table{{{"Recipe", "", false}}};
+  table.rows.resize(results.scores.size());
+  // A column that compares with FP32 is empty in FP32's own row.
+  const auto add = [&](const Column& column, bool compares,
+                       const std::function<Cell(const RecipeScore&)>& cellOf) {
+    table.columns.push_back(column);
+    for (std::size_t row = 0; row < table.rows.size(); ++row) {
+      table.rows[row].cells.push_back(compares && row == 0 ? Cell() : cellOf(results.scores[row]));
     }
-    cells.push_back(isReference ? Cell() : divergenceCell(quality.divergence));
-    if (!forecasts) {
-      cells.push_back(isReference ? Cell()
-                                  : figureCell(quality.agreement,
-                                               fmt::format("{:.1f}%", 100 * quality.agreement)));
-    }
-    const ModelSize& size = score.size;
-    cells.insert(
-        cells.end(),
-        {figureCell(size.bitsPerWeight, fmt::format("{:.2f}", size.bitsPerWeight)),
-         percentCell(static_cast<double>(size.narrowLayers) / static_cast<double>(size.layers)),
-         bytesCell(size.bytes), countCell(std::llround(score.rowsPerSecond))});
-    table.rows.push_back({cells, score.format});
+  };
+  for (std::size_t row = 0; row < table.rows.size(); ++row) {
+    table.rows[row] = {{{results.scores[row].recipe.name}}, results.scores[row].format};
   }
+  const bool hasLabels = results.scores.front().quality.hasLabels();
+  if (hasLabels && results.classifies()) {
+    add({"Loss", "The cross-entropy with the labels, in nats"}, false,
+        [](const RecipeScore& own) { return amountCell(own.quality.loss); });
+    add({"Accuracy", "How often its first choice is the label"}, false,
+        [](const RecipeScore& own) { return shareCell(own.quality.accuracy); });
+  } else if (hasLabels) {
+    add(results.forecasts()
+            ? Column{"MSE", "The forecasts' mean squared error, on standardized columns"}
+            : Column{"Perplexity", "Over every token but each window's first"},
+        false, [](const RecipeScore& own) { return amountCell(own.quality.figure()); });
+    add({"Change", "Against FP32"}, true,
+        [](const RecipeScore& own) { return costCell(own.quality); });
+  }
+  if (hasLabels && results.task == ModelTask::Language) {
+    add({"±", "The standard error of that change"}, true, costErrorCell);
+  }
+  add(divergenceColumn(results.forecasts()), true,
+      [](const RecipeScore& own) { return divergenceCell(own.quality.divergence); });
+  if (!results.forecasts()) {
+    add({"Top-1", "How often its first choice is FP32's"}, true,
+        [](const RecipeScore& own) { return shareCell(own.quality.agreement); });
+  }
+  add({"Bits", "Per weight of the linear layers, with scales, and without the last layer"}, false,
+      [](const RecipeScore& own) {
+        return figureCell(own.size.bitsPerWeight, fmt::format("{:.2f}", own.size.bitsPerWeight));
+      });
+  add({"8-bit", "The share of those layers whose weights and inputs have 8 bits or fewer"}, false,
+      [](const RecipeScore& own) {
+        return percentCell(static_cast<double>(own.size.narrowLayers) /
+                           static_cast<double>(own.size.layers));
+      });
+  add({"Size", "Those weights, and all other tensors as the checkpoint stores them"}, false,
+      [](const RecipeScore& own) { return bytesCell(own.size.bytes); });
+  add({results.rowsTitle() + "/s", "Measured on " + results.device}, false,
+      [](const RecipeScore& own) {
+        return own.rowsPerSecond < 10
+                   ? figureCell(own.rowsPerSecond, fmt::format("{:.1f}", own.rowsPerSecond))
+                   : countCell(std::llround(own.rowsPerSecond));
+      });
   if (results.tuning) {
     // The chosen recipe comes right after FP32, so that a shortened table still shows it.
     const auto chosen = table.rows.begin() + static_cast<std::ptrdiff_t>(results.tuning->score);
@@ -96,15 +120,16 @@ Table scoresTable(const ModelResults& results) {
 }
 
 Table sensitivityTable(const Sensitivity& sensitivity) {
-  const bool forecasts = sensitivity.whole.forecasts;
+  const bool forecasts = sensitivity.whole.forecasts();
   const bool hasWithout = !sensitivity.layers.empty() && sensitivity.layers.front().without;
-  Table table{{{"Layer", "", false},
-               divergenceColumn(forecasts, " alone"),
-               {"Change alone", figureName(forecasts) + " with just this layer quantized"}}};
+  Table table{
+      {{"Layer", "", false},
+       divergenceColumn(forecasts, " alone"),
+       {"Change alone", figureName(sensitivity.whole.task) + " with just this layer quantized"}}};
   if (hasWithout) {
     table.columns.push_back(divergenceColumn(forecasts, " without"));
     table.columns.push_back(
-        {"Change without", figureName(forecasts) + " with just this layer in FP32"});
+        {"Change without", figureName(sensitivity.whole.task) + " with just this layer in FP32"});
   }
   for (const std::size_t index : sensitivity.ranking()) {
     const LayerSensitivity& layer = sensitivity.layers[index];
@@ -147,8 +172,9 @@ std::string tuningVerdict(const ModelResults& results) {
   }
   const TuningOutcome& tuning = *results.tuning;
   const RecipeScore& score = results.scores.at(tuning.score);
-  const std::string budget = numberText(100 * tuning.budget) + "%" +
-                             (results.forecasts ? "" : " and a KL of " + numberText(tuning.budget));
+  const std::string budget =
+      numberText(100 * tuning.budget) + "%" +
+      (results.forecasts() ? "" : " and a KL of " + numberText(tuning.budget));
   std::string opening = "No recipe stays within " + budget + ". The closest is";
   if (tuning.wasFound) {
     opening = tuning.meetsBudget
@@ -156,8 +182,9 @@ std::string tuningVerdict(const ModelResults& results) {
                   : "The budget of " + budget + " is missed on the second half of the data by";
   }
   const auto costOf = [&](const Quality& quality) {
-    return fmt::format("{} with a {} of {:.3g}", costText(quality.cost()),
-                       results.forecasts ? "deviation" : "KL", quality.divergence);
+    return fmt::format("{}a {} of {:.3g}",
+                       quality.hasLabels() ? costText(quality.cost()) + " with " : "",
+                       results.forecasts() ? "deviation" : "KL", quality.divergence);
   };
   std::string text = fmt::format(
       "{} {}, at {:.2f} bits per weight, with {} of {} in 8 bits or fewer. It costs {} on the {} "
@@ -186,12 +213,12 @@ std::vector<std::string> resultsNotes(const ModelResults& results) {
     notes.front() += fmt::format(" Products ran through {}.", fmt::join(plans, ", and through "));
   }
   for (const RecipeScore& score : results.scores) {
-    if (!std::isfinite(score.quality.loss)) {
+    if (!score.quality.isFinite()) {
       notes.push_back("Under " + score.recipe.name + ", the model's outputs have NaN or Inf.");
     }
   }
   const auto seemsBetter = [](const RecipeScore& score) { return score.quality.cost() < -0.01; };
-  if (!results.forecasts && std::ranges::any_of(results.scores, seemsBetter)) {
+  if (results.task == ModelTask::Language && std::ranges::any_of(results.scores, seemsBetter)) {
     notes.emplace_back(
         "A perplexity below FP32's is no gain: rounding has happened to suit this text. Choose by "
         "KL, where lower is closer to FP32.");

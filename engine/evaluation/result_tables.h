@@ -5,7 +5,6 @@
 #include "engine/evaluation/model_results.h"
 #include "engine/evaluation/recording.h"
 #include "engine/models/loaded_model.h"
-#include "engine/present/json.h"
 #include "engine/present/report.h"
 #include "engine/present/table.h"
 
@@ -14,7 +13,7 @@ namespace taper {
 /// Formats a cost as "+0.52%", or from a factor of ten on as "×31".
 std::string costText(double cost);
 /// Returns "Perplexity" or "Forecast error".
-std::string figureName(bool forecasts);
+std::string figureName(ModelTask task);
 /// Returns a title such as "gpt2 on tinyshakespeare.txt, 16 windows of 1,024 tokens".
 std::string resultsTitle(const ModelResults& results, const std::string& sample);
 
@@ -29,8 +28,6 @@ std::string outliersText(const Outliers& outliers);
 std::string tuningVerdict(const ModelResults& results);
 /// Says how the figures were obtained, followed by the results' own notes.
 std::vector<std::string> resultsNotes(const ModelResults& results);
-
-Json toJson(const ModelResults& results, const std::vector<Outliers>& outliers);
 
 /// The evaluation or tuning that was requested for a pretrained model.
 struct ModelRun {

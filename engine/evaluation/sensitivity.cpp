@@ -14,17 +14,13 @@ namespace {
 struct PassTrace {
   std::vector<Array> streams;
   Array outputs;
-  std::map<std::size_t, std::size_t> stageOfSite;
 };
 
 PassTrace traceOf(LoadedModel& model, const Batch& batch, const Job& job) {
   PassTrace trace;
   for (std::size_t stage = 0; stage < model.network().stageCount(); ++stage) {
-    const auto note = [&](std::size_t site, const SiteInput& /*input*/) {
-      trace.stageOfSite[site] = stage;
-    };
     trace.streams.push_back(model.copyOf(trace.outputs));
-    trace.outputs = model.runStages({stage, stage + 1}, batch, trace.outputs, job, note);
+    trace.outputs = model.runStages({stage, stage + 1}, batch, trace.outputs, job);
   }
   return trace;
 }
@@ -36,13 +32,13 @@ public:
       : model_(&model), batch_(model.batchOf(pass)), job_(&job) {
     model.useReference();
     reference_ = traceOf(model, batch_, job);
-    referenceRows_ = scoreOutputs(model.compute(), batch_, reference_.outputs);
+    referenceRows_ = scoreOutputs(model.compute(), model.data().task, batch_, reference_.outputs);
   }
 
   const PassTrace& reference() const { return reference_; }
 
   PassTrace trace(const Recipe& recipe, QualitySums& tally) {
-    model_->use(recipe, *job_);
+    model_->use(recipe);
     PassTrace own = traceOf(*model_, batch_, *job_);
     add(std::exchange(own.outputs, {}), tally);
     return own;
@@ -51,8 +47,8 @@ public:
   /// Reruns from the layer's stage. `recipe` must differ from that of `from` in this layer alone.
   void run(const Recipe& recipe, const LayerEntry& layer, const PassTrace& from,
            QualitySums& tally) {
-    model_->use(recipe, *job_);
-    const std::size_t stage = from.stageOfSite.at(layer.inputSite);
+    model_->use(recipe);
+    const std::size_t stage = layer.stage;
     add(model_->runStages({stage, from.streams.size()}, batch_, model_->copyOf(from.streams[stage]),
                           *job_),
         tally);
@@ -60,7 +56,9 @@ public:
 
 private:
   void add(const Array& outputs, QualitySums& tally) {
-    tally.add(scoreOutputs(model_->compute(), batch_, outputs, reference_.outputs), referenceRows_);
+    tally.add(
+        scoreOutputs(model_->compute(), model_->data().task, batch_, outputs, reference_.outputs),
+        referenceRows_);
   }
 
   LoadedModel* model_;
@@ -85,13 +83,14 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
                                LayerTrials trials,
                                const std::function<void(const Sensitivity&)>& onLayer,
                                const Job& job) {
+  model.requireRoom(Workload::Trials);
   const ModelData& data = model.data();
   const std::vector<LayerEntry>& layers = model.layers();
   const Sample excerpt = data.excerptOf(sample, model.settings().sensitivityTokens);
   const std::vector<Sample> passes = data.passesOf(excerpt);
   Sensitivity result{recipe.name, &recipe.all.formatOrDefault(), data.textOf(excerpt)};
   result.tried = recipe;
-  QualitySums whole(data.isSeries());
+  QualitySums whole(data);
   std::vector alone(layers.size(), whole);
   std::vector without(layers.size(), whole);
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {

@@ -84,35 +84,33 @@ void enterConvNet(MemoryCounter& counter, const ConvNetShape& shape, std::size_t
   images.classify(shape.channels, shape.classes);
 }
 
-void enterResnet50(MemoryCounter& counter, std::size_t batch) {
-  constexpr std::array<std::size_t, 4> kBlocksByStage{3, 4, 6, 3};
-
+void enterResNet(MemoryCounter& counter, const ResNetShape& shape, std::size_t batch) {
+  constexpr std::size_t kSide = 224;
+  constexpr std::array kUnits{".first", ".second", ".third"};
   ImageCounter images(counter, batch, false);
+  const auto convolve = [&images](const std::string& name, const ResNetShape::Convolution& own,
+                                  bool sharesInput = false) {
+    return images.convolve(name, own.windows(kSide, kSide), own.outputs, sharesInput);
+  };
   counter.startLayer();
-  const Extents pooled = images.convolve("stem", {224, 224, 3, 7, 2}, 64);
-  std::size_t side = 56;
-  std::size_t channels = 64;
+  const Extents pooled = convolve("stem", shape.stem());
   // As in PyTorch, max pooling saves its input, and a 64-bit index per output.
+  Extents stream = images.pixelsOf(kSide / 4, kSide / 4, shape.stemWidth);
   counter.save(counter.values(pooled, counter.savedSize()) +
-               counter.values(images.pixelsOf(side, side, channels), sizeof(std::int64_t)));
+               counter.values(stream, sizeof(std::int64_t)));
 
-  for (std::size_t stage = 0; stage < kBlocksByStage.size(); ++stage) {
-    const std::size_t narrow = std::size_t{64} << stage;
-    for (std::size_t block = 0; block < kBlocksByStage.at(stage); ++block) {
-      const std::string name = fmt::format("layer{}.{}", stage + 1, block);
-      const std::size_t stride = stage > 0 && block == 0 ? 2 : 1;
-      images.startBlock(name + ".first", images.pixelsOf(side, side, channels));
-      if (block == 0) {
-        images.convolve(name + ".downsample", {side, side, channels, 1, stride}, 4 * narrow, true);
-      }
-      images.relu(images.convolve(name + ".first", {side, side, channels, 1}, narrow));
-      images.relu(images.convolve(name + ".second", {side, side, narrow, 3, stride}, narrow));
-      side /= stride;
-      channels = 4 * narrow;
-      images.relu(images.convolve(name + ".third", {side, side, narrow, 1}, channels));
+  for (const ResNetShape::Block& block : shape.blocks()) {
+    const std::string name = fmt::format("layer{}.{}", block.stage + 1, block.index);
+    images.startBlock(name + ".first", stream);
+    if (block.shortcut) {
+      convolve(name + ".downsample", *block.shortcut, true);
+    }
+    for (std::size_t unit = 0; unit < block.path.size(); ++unit) {
+      stream = convolve(name + kUnits.at(unit), block.path[unit]);
+      images.relu(stream);
     }
   }
-  images.classify(channels, 1000);
+  images.classify(shape.widths.back(), shape.classes);
 }
 
 }  // namespace
@@ -123,8 +121,10 @@ ModelOutline convNetOutline(const ConvNetShape& shape) {
   }};
 }
 
-ModelOutline resnet50Outline() {
-  return {"ResNet-50 on 224×224 images", enterResnet50};
+ModelOutline resNetOutline(const ResNetShape& shape) {
+  return {.enter = [shape](MemoryCounter& counter, std::size_t batch) {
+    enterResNet(counter, shape, batch);
+  }};
 }
 
 }  // namespace taper

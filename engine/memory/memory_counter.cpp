@@ -76,6 +76,23 @@ void MemoryCounter::remember(const OperandPlan& plan, const Extents& extents, Sp
   layers_.back().scaleHistory += share(tiles * plan.policy.timing.memorySize() * kFloatSize, split);
 }
 
+void MemoryCounter::enterAlike(std::size_t count, const std::function<void(std::size_t)>& enter) {
+  if (!recipe_->overrides.empty() || listed_ != nullptr) {
+    for (std::size_t index = 0; index < count; ++index) {
+      enter(index);
+    }
+    return;
+  }
+  using Costs = LayerCosts;
+  const Costs before = layers_.back();
+  enter(0);
+  for (double Costs::* cost : {&Costs::parameters, &Costs::weights, &Costs::master,
+                               &Costs::gradients, &Costs::scaleHistory, &Costs::saved,
+                               &Costs::gradientsToReplicas, &Costs::gradientsToShards}) {
+    layers_.back().*cost += static_cast<double>(count - 1) * (layers_.back().*cost - before.*cost);
+  }
+}
+
 void MemoryCounter::sendToShards(const SiteId& site, const Extents& extents) {
   layers_.back().gradientsToShards +=
       share(planOf(site).bytes(extents, Summed::Columns), Split::No);

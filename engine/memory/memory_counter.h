@@ -40,7 +40,7 @@ public:
   void listSitesIn(std::vector<SiteId>& sites) { listed_ = &sites; }
   std::size_t savedSize() const { return savedSize_; }
 
-  /// From now on, only adapters of this rank learn: see `Pretraining::Learning::Adapters`.
+  /// From now on, only adapters of this rank learn: see `Pretraining::Mode::Adapted`.
   void adaptOnly(std::size_t rank) { rank_ = rank; }
 
   /// Enters parameters that go into no product, such as biases and norm weights.
@@ -55,6 +55,10 @@ public:
   /// Returns the bytes that quantizing adds, for both products, to elements of `sourceSize` bytes.
   double copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
                 Split split = Split::No) const;
+
+  /// Calls `enter` for each of `count` parts of a layer that differ only in their names. Where the
+  /// recipe has no patterns, the first stands for all.
+  void enterAlike(std::size_t count, const std::function<void(std::size_t)>& enter);
 
   void save(double bytes) { layers_.back().saved += bytes; }
   /// Saves a linear layer's input. One that `isHeldAlready` in FP32 adds only its quantized copy.

@@ -4,7 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "datasets/conventions/model_folder.h"
 #include "engine/memory/model_catalog.h"
+#include "engine/models/pretrained_model.h"
 #include "engine/present/cells.h"
 #include "engine/present/text.h"
 #include "kernels/base/input_error.h"
@@ -25,21 +27,23 @@ struct Outlines {
 Outlines outlinesOf(const MemoryRequest& request) {
   const MemorySettings& settings = request.settings;
   auto [title, shape, flash] = namedModel(request.model);
-  if (!shape) {
-    return {resnet50Outline()};
+  if (const auto* resNet = std::get_if<ResNetShape>(&shape)) {
+    return {{title + " on 224×224 images", resNetOutline(*resNet).enter}};
   }
-  TransformerShape& transformer = *shape;
-  transformer.context = settings.context > 0 ? settings.context : transformer.context;
-  if (shape->positions > 0) {
-    shape->positions = std::max(shape->positions, transformer.context);
+  auto& transformer = std::get<TransformerShape>(shape);
+  if (settings.context > 0 && !transformer.takesImages()) {
+    transformer.context = settings.context;
+  }
+  if (transformer.positions > 0) {
+    transformer.positions = std::max(transformer.positions, transformer.context);
   }
   if (settings.attention != MemorySettings::Attention::Usual) {
     flash = settings.attention == MemorySettings::Attention::Flash;
   }
   Outlines outlines{.flash = flash};
   for (const FfnMode mode : {FfnMode::Fused, FfnMode::Unfused, FfnMode::Recompute}) {
-    transformer.ffn.mode = mode;
-    outlines.byFfnMode.push_back(languageModelOutline(*shape, flash));
+    transformer.setMode(mode);
+    outlines.byFfnMode.push_back(transformerOutline(transformer, flash));
     outlines.byFfnMode.back().title =
         title + ", " + countText(transformer.context) + "-token sequences";
   }
@@ -204,8 +208,12 @@ const Fields<MemorySettings>& memoryFields() {
 
 std::set<std::string> unusedMemoryFields(const std::string& model) {
   using Names = std::set<std::string>;
-  return lookupKey(model) == "resnet50" ? Names{"context", "ffn", "attention", "tensor-parallel"}
-                                        : Names{};
+  const std::optional<Path> folder = modelFolderAt(model);
+  const std::string type = folder ? configText(*folder, "model_type") : "";
+  if (type == "resnet" || lookupKey(model) == "resnet50") {
+    return {"context", "ffn", "attention", "tensor-parallel"};
+  }
+  return type == "vit" ? Names{"context"} : Names{};
 }
 
 MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {

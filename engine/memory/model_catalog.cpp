@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "datasets/conventions/model_folder.h"
-#include "engine/models/configs.h"
+#include "engine/models/families/families.h"
 #include "engine/network/trainer_choices.h"
 #include "engine/present/text.h"
 
@@ -46,7 +46,20 @@ NamedModel configuredModel(Path path) {
   const Path full = std::filesystem::absolute(path).lexically_normal();
   const std::string title =
       full.filename() == "config.json" ? full.parent_path().filename() : full.stem();
-  TransformerShape shape = configuredSizes(config);
+  const ModelShape any = familyOf(config).read(config.forSizes()).shape;
+  if (const auto* resNet = std::get_if<ResNetShape>(&any)) {
+    return {title, *resNet};
+  }
+  if (!std::holds_alternative<TransformerShape>(any)) {
+    config.refuseKey("model_type", "is neither a transformer nor a ResNet");
+  }
+  // A trainer has names of its own, and quantizes an input once for all the layers that take it.
+  TransformerShape shape = std::get<TransformerShape>(any);
+  shape.names = {};
+  for (FeedForwardShape* block : {&shape.ffn, &shape.experts.expert}) {
+    block->names = {};
+    block->sharesInput = true;
+  }
   shape.context = std::min(shape.context, kDefaultContext);
   return {title, shape, true};
 }
@@ -68,7 +81,7 @@ NamedModel namedModel(const std::string& nameOrPath) {
     }
   }
   if (key == "resnet50") {
-    return {"ResNet-50"};
+    return {"ResNet-50", ResNetShape()};
   }
   if (nameOrPath == "trainer") {
     return {"The trainer's default transformer over 65 characters", NetworkSize().transformer(65)};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <variant>
 
 #include "engine/memory/outlines.h"
 
@@ -10,10 +10,10 @@ namespace taper {
 std::vector<std::string> modelNames();
 
 /// `namedModel` takes a built-in name, or a Hugging Face config.json or its folder, and throws
-/// InputError. The context is the model's own, up to 4096. ResNet-50 has no `shape`.
+/// InputError. The context is the model's own, up to 4096.
 struct NamedModel {
   std::string title;
-  std::optional<TransformerShape> shape;
+  std::variant<TransformerShape, ResNetShape> shape;
   bool flash = false;  ///< Whether it usually trains with FlashAttention.
 };
 

@@ -3,18 +3,18 @@
 // These functions describe the layers of the models whose memory can be computed.
 
 #include "engine/memory/memory_counter.h"
-#include "engine/network/shapes.h"
+#include "engine/network/transformer_shape.h"
 
 namespace taper {
 
 /// With `flash`, attention saves one number per row, not its probabilities, as FlashAttention does.
-ModelOutline languageModelOutline(const TransformerShape& shape, bool flash = false);
+ModelOutline transformerOutline(const TransformerShape& shape, bool flash = false);
 /// The batch size of this outline counts series.
 ModelOutline mixerOutline(const MixerShape& shape);
 /// The batch size of this outline counts tokens.
 ModelOutline blockOutline(const FeedForwardShape& shape);
 ModelOutline convNetOutline(const ConvNetShape& shape);
-/// Returns the outline of torchvision's ResNet-50 on 224×224 images.
-ModelOutline resnet50Outline();
+/// The images of this outline have 224×224 pixels.
+ModelOutline resNetOutline(const ResNetShape& shape);
 
 }  // namespace taper

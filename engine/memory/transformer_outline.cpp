@@ -23,10 +23,11 @@ void enterFeedForward(MemoryCounter& counter, const std::string& name,
   const Extents hidden{tokens, shape.hidden};
   const Extents output{tokens, shape.outputs};
   const std::size_t projections = shape.kind.gated ? 2 : 1;
-  if (shape.kind.gated) {
+  const bool hasGateLayer = shape.kind.gated && !shape.joinsGate;
+  if (hasGateLayer) {
     counter.weights(name + shape.names.gate, {shape.hidden, shape.width});
   }
-  counter.weights(name + shape.names.up, {shape.hidden, shape.width});
+  counter.weights(name + shape.names.up, {(shape.joinsGate ? 2 : 1) * shape.hidden, shape.width});
   counter.weights(name + shape.names.down, {shape.outputs, shape.hidden});
   if (shape.biased) {
     counter.parameters(projections * shape.hidden, kSplit);
@@ -41,7 +42,7 @@ void enterFeedForward(MemoryCounter& counter, const std::string& name,
   const double projected =
       one * static_cast<double>(projections + (unfused && shape.kind.gated ? 1 : 0));
   counter.saveInput(inputOf(name + shape.names.up), input);
-  if (shape.kind.gated && !shape.sharesInput) {
+  if (hasGateLayer && !shape.sharesInput) {
     counter.saveInput(inputOf(name + shape.names.gate), input, true);
   }
   double temporaries = 0;
@@ -64,10 +65,73 @@ void enterFeedForward(MemoryCounter& counter, const std::string& name,
   counter.work(held + temporaries - codes + gradients + std::max(0.0, ofUp - projected));
 }
 
-void enterNorm(MemoryCounter& counter, const NormShape& shape, const Extents& stream) {
+void enterNorm(MemoryCounter& counter, const NormShape& shape, const Extents& stream,
+               Split split = Split::No) {
   counter.parameters(stream.columns * (shape.biased ? 2 : 1));
-  counter.save(counter.values(stream, counter.savedSize()) +
-               counter.values({stream.rows}, kFloatSize));
+  counter.save(counter.values(stream, counter.savedSize(), split) +
+               counter.values({stream.rows}, kFloatSize, split));
+}
+
+void enterLinear(MemoryCounter& counter, const std::string& name, std::size_t rows,
+                 const Extents& weights, SiteKind kind = SiteKind::Ordinary) {
+  counter.weights(name, weights, kind);
+  counter.parameters(weights.rows);
+  counter.saveInput(inputOf(name, kind), {rows, weights.columns});
+}
+
+/// Enters a mixture of experts, whose router is taken to share the tokens out evenly.
+void enterExperts(MemoryCounter& counter, const std::string& name, const ExpertsShape& shape,
+                  std::size_t tokens, double held) {
+  const std::size_t width = shape.expert.width;
+  const std::size_t share = divideRoundingUp(tokens * shape.chosen, shape.count);
+  counter.weights(name + ".gate", {shape.count, width}, SiteKind::HighPrecision);
+  counter.parameters(shape.usesSigmoid ? shape.count : 0);
+  counter.saveInput(inputOf(name + ".gate", SiteKind::HighPrecision), {tokens, width});
+  counter.enterAlike(shape.count, [&](std::size_t index) {
+    enterFeedForward(counter, name + ".experts." + std::to_string(index), shape.expert, share,
+                     2 * held);
+    counter.save(counter.values({share, width}, kFloatSize));
+  });
+  if (shape.sharedHidden > 0) {
+    enterFeedForward(counter, name + ".shared_experts", shape.shared(), tokens, held);
+  }
+}
+
+void enterProjections(MemoryCounter& counter, const std::string& name,
+                      const TransformerShape& shape, std::size_t tokens) {
+  const auto enter = [&](const std::string& layer, const Extents& weights, bool isBiased,
+                         bool sharesInput) {
+    counter.weights(name + layer, weights);
+    counter.parameters(isBiased ? weights.rows : 0, kSplit);
+    counter.operand(gradientOf(name + layer), {tokens, weights.rows}, kSplit);
+    counter.saveInput(inputOf(name + layer), {tokens, weights.columns}, sharesInput);
+  };
+  if (const std::optional<LatentShape>& latent = shape.latent) {
+    const std::size_t rank = latent->queryRank;
+    if (rank > 0) {
+      enter(".q_a_proj", {rank, shape.width()}, shape.biasedProjections, false);
+      enterNorm(counter, shape.norm, {tokens, rank});
+    }
+    enter(rank > 0 ? ".q_b_proj" : ".q_proj",
+          {shape.heads * shape.headSize, rank > 0 ? rank : shape.width()}, false, false);
+    enter(".kv_a_proj_with_mqa", {latent->keyRank + latent->rotarySize, shape.width()},
+          shape.biasedProjections, true);
+    enterNorm(counter, shape.norm, {tokens, latent->keyRank});
+    enter(
+        ".kv_b_proj",
+        {shape.heads * (shape.headSize - latent->rotarySize + latent->valueSize), latent->keyRank},
+        false, false);
+    return;
+  }
+  const std::vector<std::size_t> widths = shape.projectionWidths();
+  for (std::size_t index = 0; index < widths.size(); ++index) {
+    enter(shape.names.projections[index], {widths[index], shape.width()}, shape.biasedProjections,
+          index > 0);
+  }
+  if (shape.normalizesHeads) {
+    enterNorm(counter, shape.norm, {tokens * shape.heads, shape.headSize}, kSplit);
+    enterNorm(counter, shape.norm, {tokens * shape.kvHeads, shape.headSize}, kSplit);
+  }
 }
 
 /// Enters an attention layer, and returns the temporary bytes that its backward pass needs.
@@ -78,23 +142,18 @@ double enterAttention(MemoryCounter& counter, const std::string& name,
   // Without FlashAttention, each key head is copied for every query head that it serves.
   const Extents keys{shape.context, shape.headSize, batch * (flash ? shape.kvHeads : shape.heads)};
   const Extents scores{shape.context, shape.context, batch * shape.heads};
-  const std::size_t inner = shape.heads * shape.headSize;
-  const std::size_t projected = inner + 2 * shape.kvHeads * shape.headSize;
-  const std::vector<std::size_t> widths = shape.projectionWidths();
-  for (std::size_t index = 0; index < widths.size(); ++index) {
-    const std::string layer = name + shape.names.projections[index];
-    counter.weights(layer, {widths[index], shape.width()});
-    counter.operand(gradientOf(layer), {stream.rows, widths[index]}, kSplit);
-    counter.saveInput(inputOf(layer), stream, index > 0);
-  }
+  const Extents valueHeads{shape.context, shape.valueSize(), keys.matrices};
+  const std::size_t inner = shape.heads * shape.valueSize();
+  const std::size_t projected =
+      (shape.heads + shape.kvHeads) * shape.headSize + shape.kvHeads * shape.valueSize();
+  enterProjections(counter, name, shape, stream.rows);
   counter.weights(name + shape.names.out, {shape.width(), inner});
-  counter.parameters(shape.biasedProjections ? projected : 0, kSplit);
   counter.parameters(shape.biasedOutput ? shape.width() : 0);
   counter.sendToShards(gradientOf(name + shape.names.out), stream);
 
   const auto [query, key, value, softmax, ofOutput, ofScores] = attentionSites(name);
   counter.save(counter.operand(query, queries, kSplit) + counter.operand(key, keys, kSplit) +
-               counter.operand(value, keys, kSplit) +
+               counter.operand(value, valueHeads, kSplit) +
                counter.operand(inputOf(name + shape.names.out), {stream.rows, inner}, kSplit));
   counter.operand(gradientOf(name + shape.names.out), stream);
   const double ofProjected = counter.values({stream.rows, projected}, kFloatSize, kSplit);
@@ -112,45 +171,63 @@ double enterAttention(MemoryCounter& counter, const std::string& name,
          std::max(counter.values(scores, kFloatSize, kSplit), ofProjected);
 }
 
-void enterLanguageModel(MemoryCounter& counter, const TransformerShape& shape, bool flash,
-                        std::size_t batch) {
+void enterEmbeddings(MemoryCounter& counter, const TransformerShape& shape, const Extents& stream) {
+  counter.startLayer();
+  counter.parameters(shape.positions * shape.width());
+  if (shape.takesImages()) {
+    enterLinear(counter, shape.names.tokens, stream.rows,
+                {shape.width(), shape.encoder->patchValues()});
+    counter.parameters(shape.width());
+    return;
+  }
+  counter.parameters(shape.vocabulary * shape.width(), kSplit);
+  counter.parameters(shape.encoder ? shape.encoder->tokenTypes * shape.width() : 0);
+  counter.save(counter.values({stream.rows}, sizeof(std::uint32_t)));
+}
+
+void enterTransformer(MemoryCounter& counter, const TransformerShape& shape, bool flash,
+                      std::size_t batch) {
   const TransformerNames& names = shape.names;
   const Extents stream{batch * shape.context, shape.width()};
   const double held = counter.values(stream, kFloatSize);
-  counter.startLayer();
-  counter.parameters(shape.vocabulary * shape.width(), kSplit);
-  counter.parameters(shape.positions * shape.width());
-  counter.save(counter.values({stream.rows}, sizeof(std::uint32_t)));
-
+  const auto enterNorms = [&] {
+    enterNorm(counter, shape.norm, stream);
+    if (shape.placement == NormPlacement::Sandwich) {
+      enterNorm(counter, shape.norm, stream);
+    }
+  };
+  enterEmbeddings(counter, shape, stream);
   for (std::size_t index = 0; index < shape.layers; ++index) {
     const std::string name = names.layer(index);
     counter.startLayer();
     counter.sendToStage(gradientOf(name + names.ffn + shape.ffn.names.down), stream);
-    enterNorm(counter, shape.norm, stream);
+    enterNorms();
     const double attention = enterAttention(counter, name + names.attention, shape, flash, batch);
     const double before = counter.layers().back().saved;
-    enterNorm(counter, shape.norm, stream);
-    enterFeedForward(counter, name + names.ffn, shape.ffn, stream.rows, held);
+    enterNorms();
+    if (shape.hasExpertsIn(index)) {
+      enterExperts(counter, name + names.ffn, shape.experts, stream.rows, held);
+    } else {
+      enterFeedForward(counter, name + names.ffn, shape.ffn, stream.rows, held);
+    }
     // By the time of attention's backward pass, what the FFN saved is free.
     counter.work(held + attention - (counter.layers().back().saved - before));
   }
 
   counter.startLayer();
-  const Extents logits{stream.rows, shape.vocabulary};
+  const Extents logits{shape.encoder ? batch : stream.rows, shape.outputs()};
   enterNorm(counter, shape.norm, stream);
-  counter.weights(names.head, {shape.vocabulary, shape.width()}, SiteKind::HighPrecision,
+  if (shape.encoder && shape.encoder->pooler != EncoderShape::Pooler::None) {
+    enterLinear(counter, names.pooler, batch, {shape.width(), shape.width()});
+  }
+  counter.weights(names.head, {shape.outputs(), shape.width()}, SiteKind::HighPrecision,
                   shape.tiedHead);
-  counter.save(counter.operand(inputOf(names.head, SiteKind::HighPrecision), stream));
+  counter.parameters(shape.encoder ? shape.outputs() : 0);
+  counter.save(
+      counter.operand(inputOf(names.head, SiteKind::HighPrecision), {logits.rows, shape.width()}));
   counter.work(
       counter.values(logits, kFloatSize, kSplit) +
       counter.copies(gradientOf(names.head, SiteKind::HighPrecision), logits, kFloatSize, kSplit));
-}
-
-void enterLinear(MemoryCounter& counter, const std::string& name, std::size_t rows,
-                 const Extents& weights, SiteKind kind = SiteKind::Ordinary) {
-  counter.weights(name, weights, kind);
-  counter.parameters(weights.rows);
-  counter.saveInput(inputOf(name, kind), {rows, weights.columns});
 }
 
 void enterMixerLayer(MemoryCounter& counter, const MixerShape& shape, const MixerLayerShape& layer,
@@ -199,10 +276,10 @@ ModelOutline mixerOutline(const MixerShape& shape) {
   }};
 }
 
-ModelOutline languageModelOutline(const TransformerShape& shape, bool flash) {
+ModelOutline transformerOutline(const TransformerShape& shape, bool flash) {
   return {.enter = [shape, flash](
                        MemoryCounter& counter,
-                       std::size_t batch) { enterLanguageModel(counter, shape, flash, batch); },
+                       std::size_t batch) { enterTransformer(counter, shape, flash, batch); },
           .splittable = std::gcd(shape.heads, shape.kvHeads)};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/models/memory_needs.h"
 #include "engine/models/model_data.h"
 #include "kernels/device/device.h"
 
@@ -16,11 +17,13 @@ struct ModelSetup {
   bool operator==(const ModelSetup&) const = default;
 };
 
-/// A pretrained model in a device's memory, with its data. It holds the weights in FP32, and also
-/// quantized under the recipe in use. Only one thread may use it at a time.
+/// A pretrained model on a device, with its data. If they fit the memory limit, it holds the
+/// weights in FP32, and also under the recipe in use. Otherwise it streams them, a stage at a time,
+/// to the same results. Only one thread may use it at a time.
 class LoadedModel {
 public:
-  /// Throws InputError. The model keeps no reference to `device`.
+  /// Throws InputError. The model keeps no reference to `device`. If the settings name a reference,
+  /// this is that model, and the setup's own is its `checkpoint`.
   LoadedModel(const ModelSetup& setup, Device& device, const Job& job);
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
@@ -32,6 +35,13 @@ public:
   /// Returns notes for the user about the model, the data and the device.
   const std::vector<std::string>& notes() const { return notes_; }
 
+  /// Returns the quantized model that is measured against this one, or null.
+  LoadedModel* checkpoint() const { return checkpoint_.get(); }
+  bool streams() const { return net_.streams(); }
+  /// Throws InputError, which says what limit would do, unless the work fits with the streams of
+  /// this many passes. Otherwise it returns how many times as many would fit.
+  std::size_t requireRoom(Workload workload, std::size_t streams = 1) const;
+
   NetworkContext& net() { return net_; }
   Compute& compute() const { return net_.compute(); }
   StagedNetwork& network() { return *network_; }
@@ -39,8 +49,11 @@ public:
   const std::vector<LayerEntry>& layers() const { return net_.layers(); }
   const SiteId& site(std::size_t index) const { return net_.sites().ids()[index]; }
 
-  /// Makes later passes run under `recipe`, and quantizes the weights whose plans have changed.
-  void use(const Recipe& recipe, const Job& job);
+  /// Makes later passes run under `recipe`, or under its plans. Throws InputError if it does not
+  /// fit the model.
+  void use(const Recipe& recipe) { use(plansOf(recipe)); }
+  void use(const RecipePlans& plans);
+  RecipePlans plansOf(const Recipe& recipe) const;
   /// Makes later passes run in FP32.
   void useReference() { net_.sites().begin({.kind = Pass::Kind::Validation}); }
 
@@ -54,13 +67,21 @@ public:
   Array copyOf(const Array& stream) const;
 
 private:
+  LoadedModel(const Path& folder, const ModelSettings& settings, Device& device, const Job& job);
+  /// Builds the network, and loads the weights if they fit in `room` bytes.
+  void load(std::size_t room, const Job& job);
+
   ModelSettings settings_;
   PretrainedModel model_;
-  std::unique_ptr<ModelData> data_;
+  std::shared_ptr<const ModelData> data_;
   NetworkContext net_;
   std::unique_ptr<StagedNetwork> network_;
   std::string device_;
   std::vector<std::string> notes_;
+  MemoryNeeds needs_;
+  std::size_t limit_ = 0;
+  std::size_t reserved_ = 0;  ///< The part of the limit that is not for this model's own work.
+  std::unique_ptr<LoadedModel> checkpoint_;
 };
 
 }  // namespace taper

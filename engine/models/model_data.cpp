@@ -5,16 +5,19 @@
 
 #include <fmt/format.h>
 
-#include "datasets/text/token_file.h"
-#include "datasets/training/time_series.h"
+#include "datasets/io/atomic_file.h"
+#include "datasets/io/short_paths.h"
+#include "engine/models/data/data_kinds.h"
 #include "engine/present/text.h"
 #include "kernels/base/input_error.h"
 
 namespace taper {
 namespace {
 
-constexpr std::size_t kDefaultWindow = 1024;
-constexpr std::size_t kSeriesPerPass = 256;
+/// Where an amount of work is given in tokens, an example counts as this many.
+constexpr std::size_t kTokensPerExample = 64;
+
+}  // namespace
 
 IndexRange rangeIn(const std::string& text, const char* name, std::size_t size) {
   if (text.empty()) {
@@ -32,108 +35,6 @@ IndexRange rangeIn(const std::string& text, const char* name, std::size_t size) 
   return {*from, *to};
 }
 
-class TextData final : public ModelData {
-public:
-  TextData(const PretrainedModel& model, const Path& file, const ModelSettings& settings,
-           const Job& job)
-      : tokens_(file, model.folder / "tokenizer.json",
-                std::get<TransformerShape>(model.shape).vocabulary,
-                settings.readsVerbatim ? LineEnds::AsTheyAre : LineEnds::LineFeeds, job) {
-    const std::size_t longest = std::get<TransformerShape>(model.shape).context;
-    context = settings.context > 0 ? settings.context : std::min(longest, kDefaultWindow);
-    if (context > longest || context < 2) {
-      refuse(model.folder,
-             fmt::format("takes a context of 2 to {} tokens, not {}; choose a shorter context",
-                         longest, context));
-    }
-    range = rangeIn(settings.range, "range", tokens_.size());
-  }
-
-  Batch batchOf(const Sample& sample, Compute& compute) const override {
-    std::vector<Token> inputs;
-    std::vector<Token> labels;
-    for (const std::size_t start : sample.starts) {
-      std::vector<Token> window =
-          tokens_.read({start, std::min(start + sample.length + 1, tokens_.size())});
-      window.resize(sample.length + 1);  // Evaluation does not count a window's last label.
-      inputs.insert(inputs.end(), window.begin(), window.end() - 1);
-      labels.insert(labels.end(), window.begin() + 1, window.end());
-    }
-    Batch batch;
-    batch.input = compute.arrayOf(inputs, {sample.starts.size(), sample.length});
-    batch.labels = compute.arrayOf(labels, batch.input.extents);
-    return batch;
-  }
-
-private:
-  TokenFile tokens_;
-};
-
-class SeriesData final : public ModelData {
-public:
-  SeriesData(const MixerShape& shape, const Path& file, const ModelSettings& settings,
-             const Job& job)
-      : series_(readTimeSeries(file, splitList(settings.columns, ","), job)) {
-    const std::size_t rows = series_.columns.front().values.size();
-    context = shape.context;
-    horizon = shape.horizon;
-    columns = series_.columns.size();
-    range = rangeIn(settings.range, "range", rows);
-    const IndexRange fitted = rangeIn(settings.standardizeBy, "standardize-by", rows);
-    for (const SeriesColumn& column : series_.columns) {
-      moments_.push_back(momentsOf(std::span(column.values).subspan(fitted.begin, fitted.size())));
-    }
-    if (!series_.hasHeader) {
-      notes.emplace_back("The table has no header, so its first row counts as values.");
-    }
-    for (const std::size_t line : series_.totalLines) {
-      notes.push_back(fmt::format("Line {} is a total or a footer, and is left out.", line));
-    }
-    if (!series_.leftOut.empty()) {
-      notes.push_back(
-          fmt::format("Columns that are not forecast: {}.", fmt::join(series_.leftOut, ", ")));
-    }
-  }
-
-  Batch batchOf(const Sample& sample, Compute& compute) const override {
-    const auto rowsOf = [&](std::size_t offset, std::size_t size) {
-      std::vector<float> values;
-      for (const std::size_t start : sample.starts) {
-        for (std::size_t column = 0; column < columns; ++column) {
-          const auto [mean, deviation] = moments_[column];
-          for (const double value :
-               std::span(series_.columns[column].values).subspan(start + offset, size)) {
-            values.push_back(narrowToFloat((value - mean) / deviation));
-          }
-        }
-      }
-      return compute.arrayOf(values, {values.size() / size, size});
-    };
-    Batch batch;
-    batch.input = rowsOf(0, context);
-    batch.targets = rowsOf(context, horizon);
-    return batch;
-  }
-
-  std::optional<PlottedSeries> plotted(std::size_t start) const override {
-    const SeriesColumn& column = series_.columns.back();
-    const auto shown = std::span(column.values).subspan(start, context + horizon);
-    return PlottedSeries{column.name,
-                         start,
-                         {shown.begin(), shown.end()},
-                         horizon,
-                         columns - 1,
-                         moments_.back().first,
-                         moments_.back().second};
-  }
-
-private:
-  TimeSeries series_;
-  std::vector<std::pair<double, double>> moments_;
-};
-
-}  // namespace
-
 Sample Sample::thinnedTo(std::size_t most) const {
   Sample result{std::vector<std::size_t>(std::min(most, starts.size())), length};
   for (std::size_t index = 0; index < result.starts.size(); ++index) {
@@ -146,8 +47,8 @@ Sample ModelData::windowsIn(IndexRange span) const {
   Sample sample{.length = context};
   // The context of a forecast may lie before the span.
   const std::size_t first = isSeries() ? std::max(span.begin, context) - context : span.begin;
-  for (std::size_t start = first; start + context + horizon <= span.end;
-       start += isSeries() ? 1 : context) {
+  for (std::size_t start = first; start + (hasExamples() ? 1 : context + horizon) <= span.end;
+       start += task == ModelTask::Language ? context : 1) {
     sample.starts.push_back(start);
   }
   return sample;
@@ -162,6 +63,9 @@ Sample ModelData::windowsOf(Part part) const {
         all.starts[all.starts.size() / 2] + (isSeries() ? context + horizon / 2 : 0);
     sample = windowsIn(part == Part::FirstHalf ? IndexRange{range.begin, middle}
                                                : IndexRange{middle, range.end});
+  }
+  if (sample.starts.empty() && hasExamples()) {
+    refuse(path, "has too few examples");
   }
   if (sample.starts.empty()) {
     const std::string wanted =
@@ -189,12 +93,18 @@ std::vector<Sample> ModelData::passesOf(const Sample& sample) const {
 }
 
 std::size_t ModelData::windowsFor(std::size_t thousands) const {
+  if (hasExamples()) {
+    return thousands * kDefaultWindow / kTokensPerExample;
+  }
   return std::max<std::size_t>(
       isSeries() ? thousands * (kSeriesPerPass / columns) : thousands * kDefaultWindow / context,
       1);
 }
 
 Sample ModelData::excerptOf(const Sample& sample, std::size_t rows) const {
+  if (hasExamples()) {
+    return sample.thinnedTo(divideRoundingUp(rows, kTokensPerExample));
+  }
   const std::size_t length = isSeries() ? context : std::min(context, rows);
   Sample excerpt = sample.thinnedTo(divideRoundingUp(rows, isSeries() ? columns : length));
   excerpt.length = length;
@@ -202,6 +112,9 @@ Sample ModelData::excerptOf(const Sample& sample, std::size_t rows) const {
 }
 
 std::string ModelData::textOf(const Sample& sample) const {
+  if (hasExamples()) {
+    return countText(sample.starts.size(), "example");
+  }
   const std::string windows = countText(sample.starts.size(), "window");
   return isSeries() ? fmt::format("{} of {}", windows, countText(columns, "column"))
                     : fmt::format("{} of {}", windows, countText(sample.length, "token"));
@@ -209,22 +122,35 @@ std::string ModelData::textOf(const Sample& sample) const {
 
 std::unique_ptr<ModelData> openModelData(const PretrainedModel& model, const Path& path,
                                          const ModelSettings& settings, const Job& job) {
+  if (path.empty() && (model.forecasts() || model.takesImages())) {
+    throw InputError(model.title +
+                     (model.forecasts()
+                          ? " needs data: a time series, as a CSV file"
+                          : " needs data: a folder of images, or pixel_values in an .npz file"));
+  }
+  std::optional<TemporaryFolder> folder;
+  Path file = path;
   if (path.empty()) {
-    throw InputError(model.title + (model.forecasts()
-                                        ? " needs a time series, as a CSV file"
-                                        : " needs a text, or token ids in a .npy file"));
+    file = folder.emplace().path() / "built-in.txt";
+    writeWholeFile(file, builtInText());
   }
-  std::unique_ptr<ModelData> data;
-  if (model.forecasts()) {
-    data = std::make_unique<SeriesData>(std::get<MixerShape>(model.shape), path, settings, job);
-  } else if (path.extension() == ".jsonl" && !settings.readsVerbatim) {
-    refuse(path,
-           "holds JSON records, whose keys and escapes would count as text; write the texts "
-           "themselves to a plain file");
-  } else {
-    data = std::make_unique<TextData>(model, path, settings, job);
+  auto open = model.takesImages() ? openImageData : openTextExamples;
+  if (model.task() != ModelTask::Classes) {
+    open = model.forecasts() ? openSeriesData : openTextData;
   }
-  data->path = path;
+  std::unique_ptr<ModelData> data = open(model, {file, settings, path.empty()}, job);
+  data->task = model.task();
+  data->title = path.empty() ? "Taper's built-in text" : fullPath(path).filename().string();
+  data->path = path.empty() ? Path(data->title) : path;
+  if (path.empty()) {
+    data->notes.emplace_back(
+        "The data is a page of English prose that a language model wrote for Taper. It gives a "
+        "first answer; decide on data of your own.");
+  }
+  if (!data->hasLabels) {
+    data->notes.emplace_back(
+        "The data has no labels, so the recipes are compared with FP32's answers alone.");
+  }
   return data;
 }
 

@@ -5,11 +5,18 @@ namespace taper {
 const Fields<ModelSettings>& evaluationFields() {
   using Own = ModelSettings;
   static const Fields<Own> kFields{{
-      countField(&Own::context, 2, 1 << 17,
-                 {"context",
-                  "Context",
-                  "Tokens in a window; by default the model's, up to 1024",
-                  {"128", "512", "1024", "2048"}}),
+      textField(&Own::reference, {"reference",
+                                  "Original",
+                                  "The model that a quantized checkpoint was made from. The "
+                                  "checkpoint and the recipes are then all measured against it",
+                                  {},
+                                  "a model's folder"}),
+      countField(
+          &Own::context, 2, 1 << 17,
+          {"context",
+           "Context",
+           "Tokens in a window, or at most in an example; by default the model's, up to 1024",
+           {"128", "512", "1024", "2048"}}),
       countField(
           &Own::windows, 1, 1e12,
           {"windows",
@@ -18,16 +25,15 @@ const Fields<ModelSettings>& evaluationFields() {
            {"4", "16", "64", "1000"}}),
       textField(&Own::range, {"range",
                               "Range",
-                              "The tokens or rows to predict; by default all",
+                              "The tokens, rows or examples to predict; by default all",
                               {},
                               "FROM:TO, counted from 0 and without TO"}),
-      textField(
-          &Own::columns,
-          {"columns",
-           "Columns",
-           "Those of a time series to forecast, by default all with numbers. The last is plotted",
-           {},
-           "names, with commas between"}),
+      textField(&Own::columns, {"columns",
+                                "Columns",
+                                "Of a JSONL or CSV file, the text's column and then a label's. Of "
+                                "a time series, those to forecast, of which the last is plotted",
+                                {},
+                                "names, with commas between"}),
       textField(&Own::standardizeBy,
                 {"standardize-by",
                  "Standardize by",
@@ -41,8 +47,14 @@ const Fields<ModelSettings>& evaluationFields() {
       numberField(&Own::sensitivityTokens, 2, 1 << 20,
                   {"sensitivity-tokens",
                    "Sensitivity tokens",
-                   "How many tokens, or series, each layer is tried on",
+                   "How many tokens or series each layer is tried on. An example counts as 64",
                    {"128", "512", "2048"}}),
+      countField(&Own::memoryLimit, 0.001, 1e6,
+                 {"memory-limit",
+                  "Memory (GB)",
+                  "The most memory to use, by default nine tenths of what is free. A model that "
+                  "does not fit is read a layer at a time",
+                  {"2", "4", "8", "16"}}),
   }};
   return kFields;
 }

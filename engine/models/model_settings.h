@@ -15,6 +15,8 @@ struct ModelSettings {
   std::string standardizeBy;  ///< The rows that give the mean and deviation, as "FROM:TO".
   GeluForm gelu = GeluForm::Configured;
   std::size_t sensitivityTokens = 512;
+  std::string reference;   ///< The folder of the original, if the model is a quantized checkpoint.
+  double memoryLimit = 0;  ///< In GB of 10^9 bytes. 0 follows what is free.
   /// Whether a text is read byte for byte, keeping CRLF and ignoring the file's suffix. Users
   /// cannot set this: see resumeTraining().
   bool readsVerbatim = false;

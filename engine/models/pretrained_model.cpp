@@ -6,24 +6,13 @@
 
 #include "datasets/conventions/model_folder.h"
 #include "datasets/io/short_paths.h"
-#include "engine/models/configs.h"
+#include "engine/models/families/shared_keys.h"
 #include "engine/network/networks.h"
 #include "engine/output/output_kind.h"
 #include "engine/recipe/recipe_file.h"
 
 namespace taper {
 namespace {
-
-struct Architecture {
-  std::string_view type;
-  const char* family;
-};
-
-constexpr std::array<Architecture, 5> kArchitectures{{{"gpt2", "GPT-2"},
-                                                      {"llama", "Llama"},
-                                                      {"qwen2", "Qwen2"},
-                                                      {"mistral", "Mistral"},
-                                                      {"tinytimemixer", "TinyTimeMixer"}}};
 
 /// Adds to `names` the prefix that a checkpoint's tensors have if it was saved with its head.
 void followPrefix(TransformerNames& names, const WeightFile& weights) {
@@ -53,15 +42,47 @@ void setGelu(PretrainedModel& model, GeluForm form) {
   }
   constexpr std::array kForms{Activation::Gelu, Activation::GeluTanh, Activation::GeluSigmoid};
   auto* transformer = std::get_if<TransformerShape>(&model.shape);
-  (transformer != nullptr ? transformer->ffn.kind.activation
-                          : std::get<MixerShape>(model.shape).activation) =
-      kForms.at(static_cast<std::size_t>(form) - 1);
+  const Activation activation = kForms.at(static_cast<std::size_t>(form) - 1);
+  if (transformer != nullptr) {
+    transformer->ffn.kind.activation = transformer->experts.expert.kind.activation = activation;
+  } else {
+    std::get<MixerShape>(model.shape).activation = activation;
+  }
   model.gelu = form;
+}
+
+/// Adapts a language model's shape to its checkpoint.
+void followWeights(TransformerShape& shape, PretrainedModel& model, const Job& job) {
+  followPrefix(shape.names, *model.weights);
+  const std::string head = shape.names.head + ".weight";
+  if (shape.tiedHead && model.weights->differ(head, shape.names.tokens + ".weight",
+                                              {shape.vocabulary, shape.width()}, job)) {
+    shape.tiedHead = false;
+    model.notes.push_back("config.json ties " + head +
+                          " to the embeddings, but the checkpoint has other values for it. Those "
+                          "are used, as in transformers.");
+  }
 }
 
 }  // namespace
 
+ModelTask PretrainedModel::task() const {
+  const auto* transformer = std::get_if<TransformerShape>(&shape);
+  if (transformer != nullptr && !transformer->encoder) {
+    return ModelTask::Language;
+  }
+  return forecasts() ? ModelTask::Forecast : ModelTask::Classes;
+}
+
+bool PretrainedModel::takesImages() const {
+  const auto* transformer = std::get_if<TransformerShape>(&shape);
+  return transformer != nullptr ? transformer->takesImages() : !forecasts();
+}
+
 Activation PretrainedModel::activation() const {
+  if (std::holds_alternative<ResNetShape>(shape)) {
+    return Activation::Relu;
+  }
   return forecasts() ? std::get<MixerShape>(shape).activation
                      : std::get<TransformerShape>(shape).ffn.kind.activation;
 }
@@ -76,21 +97,18 @@ bool PretrainedModel::isQuantized() const {
   });
 }
 
-std::unique_ptr<StagedNetwork> PretrainedModel::network(NetworkContext& net,
-                                                        Pretraining::Learning learning,
+std::unique_ptr<StagedNetwork> PretrainedModel::network(NetworkContext& net, Pretraining::Mode mode,
                                                         std::size_t rank, const Job& job) const {
-  const auto loadUnder = [&](const Job& own) {
-    net.startFrom({[file = weights, own](const std::string& name, const Extents& extents) {
-                     return file->load(name, extents, own);
-                   },
-                   learning, rank, std::bind_front(&WeightFile::loadPrepared, weights)});
-  };
-  loadUnder(job.quiet());
-  std::unique_ptr<StagedNetwork> made =
-      forecasts() ? makeMixer(net, std::get<MixerShape>(shape))
-                  : makeTransformer(net, std::get<TransformerShape>(shape));
-  weights->requireAllUsed(net, job);
-  loadUnder({});  // Weights under an adapter are read again long after this job has ended.
+  net.startFrom({weights, mode, rank, job.quiet()});
+  std::unique_ptr<StagedNetwork> made;
+  if (const auto* transformer = std::get_if<TransformerShape>(&shape)) {
+    made = makeTransformer(net, *transformer);
+  } else {
+    made = forecasts() ? makeMixer(net, std::get<MixerShape>(shape))
+                       : makeResNet(net, std::get<ResNetShape>(shape));
+  }
+  weights->requireAllUsed(net);
+  net.startFrom({weights, mode, rank});  // Weights may be read again long after this job has ended.
   return made;
 }
 
@@ -104,7 +122,9 @@ std::optional<Path> modelFolderAt(const Path& path) {
 
 bool namesModel(const Path& path) {
   std::error_code ignored;
-  return std::filesystem::is_directory(path, ignored) || path.filename() == "config.json" ||
+  // A folder without a config is data, such as images.
+  return (std::filesystem::is_directory(path, ignored) && modelFolderAt(path)) ||
+         path.filename() == "config.json" ||
          (suffixOf(path) == ".safetensors" && modelFolderAt(path));
 }
 
@@ -116,8 +136,12 @@ std::set<std::string> unusedModelFields(const Path& path) {
   if (textAt("model_type") == "tinytimemixer") {
     return {"context"};
   }
-  std::set<std::string> unused{"columns", "standardize-by"};
-  const std::string activation = textAt("activation_function") + textAt("hidden_act");
+  std::set<std::string> unused{"standardize-by"};
+  if (textAt("model_type") == "resnet" || textAt("model_type") == "vit") {
+    unused.insert({"context", "columns"});
+  }
+  const std::string activation = textAt("activation_function") + textAt("hidden_act") +
+                                 textAt("hidden_activation") + textAt("activation");
   if (activation.empty() ? textAt("model_type") != "gpt2"
                          : activation.find("gelu") == std::string::npos) {
     unused.insert("gelu");
@@ -133,37 +157,32 @@ PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) 
                      : "does not exist; give the folder that a model was downloaded to");
   }
   const ConfigFile config(*folder / "config.json", readModelConfig);
-  const std::string type = config.text("model_type");
-  const auto* architecture = std::ranges::find(kArchitectures, type, &Architecture::type);
-  if (architecture == kArchitectures.end()) {
-    config.refuseOption("model_type",
-                        "it runs gpt2, llama, qwen2, mistral and tinytimemixer. The tensors of any "
-                        "model open in the explorer");
+  const Family& family = familyOf(config);
+  if (config.has("auto_map") && !family.mayNameCode) {
+    config.refuseOption("auto_map",
+                        "it runs no code from a model's folder. In Python, taper.evaluate measures "
+                        "a model that you have loaded");
   }
-  if (config.has("quantization_config")) {
-    config.refuseKey(
-        "quantization_config",
-        "says that the model is quantized already, and Taper does not run other tools' "
-        "schemes; open the original, which 'taper compare' sets beside this one");
-  }
-  config.allowOnly("auto_map");
+  // `storedSchemeOf` reads what a quantized checkpoint says of itself.
   config.ignoreKeys({"transformers_version", "torch_dtype", "dtype", "_name_or_path", "id2label",
-                     "label2id", "_num_labels", "return_dict", "output_past"});
+                     "label2id", "_num_labels", "return_dict", "output_past", "bos_token_id",
+                     "eos_token_id", "pad_token_id", "initializer_range", "use_cache",
+                     "task_specific_params", "quantization_config", "compression_config",
+                     "quantization"});
+  const Architecture architecture = family.read(config);
+  refuseForeignOptions(config);
 
-  PretrainedModel model{*folder, "", architecture->family};
-  if (type == "tinytimemixer") {
-    model.shape = mixerShape(config);
-  } else {
-    model.shape = type == "gpt2" ? gpt2Shape(config) : llamaShape(config);
-  }
+  PretrainedModel model{*folder, "", family.label};
+  model.shape = architecture.shape;
+  model.startToken = architecture.startToken;
   const std::string saved = config.text(PretrainedModel::kGeluKey, "config");
   setGelu(model, gelu != GeluForm::Configured
                      ? gelu
                      : evaluationFields().with({}, {{"gelu", saved}}).gelu);
-  model.weights = std::make_shared<const WeightFile>(*folder, type == "gpt2", job);
+  model.weights = std::make_shared<const WeightFile>(*folder, architecture, job);
   model.title = modelTitle(*folder);
-  if (auto* transformer = std::get_if<TransformerShape>(&model.shape)) {
-    followPrefix(transformer->names, *model.weights);
+  if (model.task() == ModelTask::Language) {
+    followWeights(std::get<TransformerShape>(model.shape), model, job);
   }
   if (std::error_code ignored; std::filesystem::exists(*folder / kModelRecipeName, ignored)) {
     model.recipe = loadRecipe(*folder / kModelRecipeName);

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <set>
-#include <variant>
 
 #include "engine/models/model_settings.h"
 #include "engine/models/weight_file.h"
-#include "engine/network/shapes.h"
+#include "engine/network/network.h"
 
 namespace taper {
+
+/// What a model predicts.
+enum class ModelTask : std::uint8_t { Language, Forecast, Classes };
 
 /// A Hugging Face model folder that Taper can run. Its weights stay on disk. Cheap to copy.
 struct PretrainedModel {
@@ -17,20 +19,23 @@ struct PretrainedModel {
   Path folder;
   std::string title;
   std::string family;  ///< The architecture's display name, such as "GPT-2".
-  std::variant<TransformerShape, MixerShape> shape;
+  ModelShape shape;
+  std::optional<std::uint32_t> startToken;  ///< See `Architecture`.
   std::shared_ptr<const WeightFile> weights;
   GeluForm gelu = GeluForm::Configured;
   std::optional<Recipe> recipe;
   std::vector<std::string> notes;
 
   bool forecasts() const { return std::holds_alternative<MixerShape>(shape); }
+  ModelTask task() const;
+  bool takesImages() const;
   Activation activation() const;
   bool hasGelu() const;
   bool isQuantized() const;
 
   /// Builds the network and reads its weights into `parts`. Throws InputError for a tensor that is
   /// missing, has the wrong shape or is left unused.
-  std::unique_ptr<StagedNetwork> network(NetworkContext& net, Pretraining::Learning learning,
+  std::unique_ptr<StagedNetwork> network(NetworkContext& net, Pretraining::Mode mode,
                                          std::size_t rank, const Job& job) const;
 };
 

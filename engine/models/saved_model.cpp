@@ -42,12 +42,17 @@ void moveModelFiles(const Path& staging, const Path& folder) {
 
 nlohmann::json savedConfig(const PretrainedModel& source, OutputKind kind) {
   nlohmann::json config = readModelConfig(source.folder / "config.json");
+  // The weights that are written are no longer in another tool's layout.
+  for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
+    config.erase(key);
+  }
   if (source.gelu != GeluForm::Configured) {
     config[PretrainedModel::kGeluKey] =
         evaluationFields().textsOf({.gelu = source.gelu}).at("gelu");
     // These are Transformers' names for the forms, so that it runs a fine-tuned model the same.
     constexpr std::array kForms{"gelu", "gelu_new", "quick_gelu"};
-    for (const char* key : {"activation_function", "hidden_act"}) {
+    for (const char* key :
+         {"activation_function", "hidden_act", "hidden_activation", "activation"}) {
       if (config.contains(key)) {
         config[key] = kForms.at(static_cast<std::size_t>(source.gelu) - 1);
       }
@@ -102,8 +107,10 @@ std::vector<float> valuesAfter(const RecipeSteps& steps, const WeightFile& file,
   std::vector<float> stored = file.loadPrepared(weight.name, weight.extents, {.steps = steps});
   return !stored.empty()
              ? std::move(stored)
-             : valuesAfterSteps(steps, weight.name, Role::Weight, net.compute(),
-                                net.compute().read(weight.values), weight.extents.columns);
+             : valuesAfterSteps(
+                   steps, weight.name, Role::Weight, net.compute(),
+                   net.compute().read(net.rowsOf(weight, IndexRange{0, weight.extents.rows})),
+                   weight.extents.columns);
 }
 
 std::vector<float> adaptedValues(NetworkContext& net, const LayerEntry& layer) {
@@ -128,6 +135,7 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
                         const Job& job) {
   const WeightFile& file = *model.model().weights;
   NetworkContext& net = model.net();
+  model.requireRoom(Workload::ScoringWhole);
   Dataset tensors;
   Recipe storage = recipeNamed("fp32");
   for (const Parameter& parameter : net.parameters()) {

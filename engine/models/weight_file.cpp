@@ -6,9 +6,12 @@
 
 #include <fmt/core.h>
 
+#include "datasets/conventions/quantized/part_names.h"
 #include "datasets/open/open_dataset.h"
 #include "datasets/tensor/tensor_data.h"
 #include "kernels/base/transpose.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/value_reader.h"
 
 namespace taper {
 namespace {
@@ -16,7 +19,34 @@ namespace {
 /// Older checkpoints also saved buffers whose values follow from the config.
 bool isBuffer(const std::string& name) {
   return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
-         name.ends_with("rotary_emb.inv_freq");
+         name.ends_with("rotary_emb.inv_freq") || name.ends_with(".position_ids") ||
+         name.ends_with(".num_batches_tracked");
+}
+
+std::string withoutWrappers(std::string name) {
+  constexpr std::string_view kCompiled = "_orig_mod.";
+  constexpr std::string_view kParallel = "module.";
+  for (std::size_t at = 0; (at = name.find(kCompiled)) != std::string::npos;) {
+    name.erase(at, kCompiled.size());
+  }
+  name.erase(0, name.starts_with(kParallel) ? kParallel.size() : 0);
+  // The first checkpoints of BERT have TensorFlow's names.
+  for (const auto& [old, own] :
+       {std::pair<std::string_view, const char*>(".gamma", ".weight"), {".beta", ".bias"}}) {
+    if (name.ends_with("LayerNorm" + std::string(old))) {
+      name.replace(name.size() - old.size(), old.size(), own);
+    }
+  }
+  return name;
+}
+
+/// Whether a convolution's weights, or a table with a leading axis of one, flatten to these
+/// extents.
+bool flattensTo(const Shape& shape, const Extents& extents) {
+  const bool hasRows = shape.size() == 4
+                           ? shape[0] == extents.rows
+                           : shape.size() == 3 && shape[0] == 1 && shape[1] == extents.rows;
+  return hasRows && Tensor{.shape = shape}.count() == extents.count();
 }
 
 /// Prefers the standard weight files, since the folder may also hold dumps and adapters.
@@ -35,10 +65,17 @@ std::string WeightFile::stepNameOf(const std::string& weight, const StepKind& ki
   return weight.ends_with(".weight") ? weight.substr(0, weight.rfind('.') + 1) + kind.key : "";
 }
 
-WeightFile::WeightFile(const Path& folder, bool asGpt2, const Job& job)
-    : folder_(folder), asGpt2_(asGpt2), dataset_(openDataset({{weightsIn(folder)}}, job)) {
+WeightFile::WeightFile(const Path& folder, const Architecture& architecture, const Job& job)
+    : folder_(folder),
+      storesTransposed_(architecture.storesTransposed),
+      unusedPrefixes_(architecture.unusedPrefixes),
+      dataset_(openDataset({{weightsIn(folder)}}, job)) {
   for (std::size_t place = 0; place < dataset_.tensors.size(); ++place) {
-    places_[dataset_.tensors[place].name] = place;
+    Tensor& tensor = dataset_.tensors[place];
+    tensor.name = withoutWrappers(tensor.name);
+    if (!places_.emplace(tensor.name, place).second) {
+      refuse(tensor.file, "has " + tensor.name + " twice, with and without a wrapper's prefix");
+    }
   }
 }
 
@@ -48,7 +85,8 @@ const Tensor* WeightFile::find(const std::string& name) const {
 }
 
 bool WeightFile::isTransposed(const Tensor& tensor) const {
-  return asGpt2_ && tensor.shape.size() == 2 && tensor.name.find(".c_") != std::string::npos;
+  return storesTransposed_ && tensor.shape.size() == 2 &&
+         tensor.name.find(".c_") != std::string::npos;
 }
 
 const Tensor& WeightFile::require(const std::string& name, const Extents& extents) const {
@@ -65,16 +103,9 @@ const Tensor& WeightFile::require(const std::string& name, const Extents& extent
   } else if (extents.rows == 1 && tensor->shape.size() != 2) {
     wanted = {extents.columns};
   }
-  if (tensor->shape != wanted) {
+  if (tensor->shape != wanted && !flattensTo(tensor->shape, extents)) {
     refuse(tensor->file, fmt::format("{} has the shape {}, but config.json calls for {}", name,
                                      shapeText(tensor->shape), shapeText(wanted)));
-  }
-  // Loading only the values would leave out what the scheme does to the layer's inputs.
-  if (!tensor->scheme().empty()) {
-    refuse(tensor->file,
-           fmt::format("{} is quantized already ({}, {}), and Taper does not run other "
-                       "tools' schemes; 'taper compare' sets it beside its original",
-                       name, tensor->scheme(), tensor->typeName()));
   }
   if (tensor->type.isInteger()) {
     refuse(tensor->file, fmt::format("{} holds {}, not real numbers", name, tensor->typeName()));
@@ -83,9 +114,29 @@ const Tensor& WeightFile::require(const std::string& name, const Extents& extent
 }
 
 std::vector<float> WeightFile::rowsOf(const Tensor& tensor, const Extents& extents,
-                                      const Job& job) const {
-  return isTransposed(tensor) ? transposedValues(floatsOf(tensor, job), extents.rows)
-                              : floatsOf(tensor, job);
+                                      std::span<const IndexRange> rows, const Job& job) const {
+  ValueSource source = openTensor(tensor, job).values();
+  if (isTransposed(tensor)) {
+    source = openTensor(tensorOfFloats("", tensor.shape,
+                                       transposedValues(floatsOf(tensor, job), extents.rows)),
+                        job)
+                 .values();
+  }
+  std::vector<float> values;
+  for (const IndexRange& range : rows) {
+    const IndexRange wanted{range.begin * extents.columns, range.end * extents.columns};
+    const std::size_t before = values.size();
+    values.resize(before + wanted.size());
+    forEachChunk(source, wanted, 0, job.quiet(),
+                 [&](ValueReader& reader, IndexRange chunk, int& /*state*/) {
+                   const std::span<const float> own = reader.floats(chunk);
+                   if (!isFinite(kernels().amaxAndZeros(own).greatest)) {
+                     refuse(tensor.file, tensor.name + " has values that are NaN or Inf");
+                   }
+                   std::ranges::copy(own, &values[before + chunk.begin - wanted.begin]);
+                 });
+  }
+  return values;
 }
 
 RecipeSteps WeightFile::stepsOf(const std::string& name, const Extents& extents) const {
@@ -102,25 +153,35 @@ std::vector<float> WeightFile::loadPrepared(const std::string& name, const Exten
                                             const OperandPlan& plan) const {
   const Tensor& tensor = require(name, extents);
   const bool isStoredSo =
-      (plan.simulated ? plan.simulated->format == tensor.quantizedAs() : !plan.steps.empty()) &&
+      (plan.simulated ? plan.simulated->format == tensor.quantizedAs() && tensor.scheme().empty()
+                      : !plan.steps.empty()) &&
       stepsOf(name, extents) == plan.steps;
-  return isStoredSo ? rowsOf(tensor, extents, {}) : std::vector<float>();
+  const IndexRange all{0, extents.rows};
+  return isStoredSo ? rowsOf(tensor, extents, {&all, 1}, {}) : std::vector<float>();
 }
 
-std::vector<float> WeightFile::load(const std::string& name, const Extents& extents,
-                                    const Job& job) const {
-  const Tensor& tensor = require(name, extents);
-  std::vector<float> values = rowsOf(tensor, extents, job);
+std::vector<float> WeightFile::loadRows(const std::string& name, const Extents& extents,
+                                        std::span<const IndexRange> rows, const Job& job) const {
+  std::vector<float> values = rowsOf(require(name, extents), extents, rows, job);
   const RecipeSteps steps = stepsOf(name, extents);
   for (const RecipeStep& step : steps | std::views::reverse) {
     for (std::size_t first = 0; first < values.size(); first += extents.columns) {
       step.kind().undo(step.parameters(), std::span(values).subspan(first, extents.columns));
     }
   }
-  if (std::ranges::count_if(values, [](float value) { return !isFinite(value); }) > 0) {
-    refuse(tensor.file, name + " has values that are NaN or Inf");
-  }
   return values;
+}
+
+bool WeightFile::differ(const std::string& first, const std::string& second, const Extents& extents,
+                        const Job& job) const {
+  constexpr std::size_t kRowsAtOnce = 1024;
+  bool differs = false;
+  IndexRange{0, find(first) != nullptr && find(second) != nullptr ? extents.rows : 0}.forEachPiece(
+      kRowsAtOnce, [&](IndexRange rows) {
+        differs = differs || loadRows(first, extents, {&rows, 1}, job) !=
+                                 loadRows(second, extents, {&rows, 1}, job);
+      });
+  return differs;
 }
 
 Tensor WeightFile::asStored(const Parameter& parameter,
@@ -129,13 +190,14 @@ Tensor WeightFile::asStored(const Parameter& parameter,
   const std::size_t columns = isTransposed(stored) ? parameter.extents.columns : 0;
   Tensor tensor{.name = stored.name, .shape = stored.shape};
   tensor.axes = (columns > 0 ? Axes{0, 0} : Axes{}).within(stored.shape.size());
+  tensor.axes.first = stored.shape.size() == 4 ? 1 : tensor.axes.first;
   tensor.open = [columns, values = std::move(values)](const Job& /*job*/) {
     return bytesInMemory(columns > 0 ? transposedValues(values(), columns) : values());
   };
   return tensor;
 }
 
-void WeightFile::requireAllUsed(NetworkContext& net, const Job& job) const {
+void WeightFile::requireAllUsed(NetworkContext& net) const {
   std::set<std::string> used;
   for (const Parameter& parameter : net.parameters()) {
     used.insert(parameter.name);
@@ -144,15 +206,14 @@ void WeightFile::requireAllUsed(NetworkContext& net, const Job& job) const {
     }
   }
   for (const LayerEntry& layer : net.layers()) {
-    const std::string name = layer.name + ".weight";
-    if (layer.tied && used.insert(name).second && find(name) != nullptr &&
-        load(name, layer.weight->extents, job) != net.compute().read(layer.weight->values)) {
-      refuse(folder_, fmt::format("config.json ties {} to {}, but their values differ", name,
-                                  layer.weight->name));
-    }
+    used.insert(layer.name + ".weight");
   }
   for (const Tensor& tensor : dataset_.tensors) {
-    if (!used.contains(tensor.name) && !isBuffer(tensor.name)) {
+    const auto startsName = [&tensor](const std::string& prefix) {
+      return tensor.name.starts_with(prefix);
+    };
+    if (!used.contains(tensor.name) && !isBuffer(tensor.name) && !namesInputScale(tensor.name) &&
+        std::ranges::none_of(unusedPrefixes_, startsName)) {
       refuse(tensor.file, "has the tensor " + tensor.name +
                               ", for which the layers that config.json describes have no place");
     }

@@ -1,8 +1,6 @@
 #include "engine/network/attention.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 namespace taper {
 namespace {
@@ -17,53 +15,7 @@ std::array<std::size_t, 6> addAttentionSites(Sites& sites, const std::string& na
   return indices;
 }
 
-std::vector<Linear> projectionsOf(NetworkContext& net, const std::string& name,
-                                  const TransformerShape& shape) {
-  std::vector<Linear> layers;
-  for (const std::size_t outputs : shape.projectionWidths()) {
-    layers.emplace_back(
-        net, name + shape.names.projections[layers.size()],
-        LinearShape{
-            .inputs = shape.width(), .outputs = outputs, .biased = shape.biasedProjections});
-  }
-  return layers;
-}
-
 }  // namespace
-
-Sequences Sequences::of(std::size_t length, std::span<const float> frequencies, const Pass& pass,
-                        Compute& compute) {
-  Sequences sequences{length};
-  if (std::vector<float> biases = pass.attentionMask; !biases.empty()) {
-    // The bias is low enough to leave no weight, yet finite, so a row of padding gives no NaN.
-    std::ranges::transform(biases, biases.begin(),
-                           [](float seen) { return seen != 0 ? 0 : -1e30F; });
-    sequences.keyBiases = compute.arrayOf(biases, {biases.size() / length, length});
-  }
-  std::vector<std::uint32_t> positions = pass.positions;
-  if (positions.empty()) {
-    positions.resize(length);
-    std::iota(positions.begin(), positions.end(), 0);
-  } else {
-    sequences.positions = compute.arrayOf(positions, {1, positions.size()});
-  }
-  if (frequencies.empty()) {
-    return sequences;
-  }
-  std::vector<float> cosines;
-  std::vector<float> sines;
-  for (const std::uint32_t position : positions) {
-    for (const float frequency : frequencies) {
-      // Models were trained with the angle rounded to FP32.
-      const float angle = static_cast<float>(position) * frequency;
-      cosines.push_back(std::cos(angle));
-      sines.push_back(std::sin(angle));
-    }
-  }
-  sequences.cosines = compute.arrayOf(cosines, {positions.size(), frequencies.size()});
-  sequences.sines = compute.arrayOf(sines, {positions.size(), frequencies.size()});
-  return sequences;
-}
 
 std::array<SiteId, 6> attentionSites(const std::string& name) {
   const auto site = [&name](const char* ending, Role role = Role::Activation) {
@@ -79,40 +31,30 @@ std::array<SiteId, 6> attentionSites(const std::string& name) {
           site("grad_scores", Role::OutputGradient)};
 }
 
-Attention::Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape)
+Attention::Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape,
+                     const Sequences& sequences, bool slides)
     : net_(&net),
+      sequences_(&sequences),
       heads_(shape.heads),
-      keyHeads_(shape.kvHeads),
-      headSize_(shape.headSize),
-      projectionWidths_(shape.projectionWidths()),
-      projections_(projectionsOf(net, name, shape)),
+      valueSize_(shape.valueSize()),
+      scoreFactor_(shape.scoreFactor()),
+      isCausal_(!shape.encoder),
+      window_(slides ? shape.window : 0),
+      projections_((shape.latent ? makeLatentProjections : makePlainProjections)(net, name, shape)),
       sites_(addAttentionSites(net.sites(), name)),
-      out_(net, name + shape.names.out,
-           {.inputs = heads_ * headSize_, .outputs = shape.width(), .biased = shape.biasedOutput}) {
+      out_(
+          net, name + shape.names.out,
+          {.inputs = heads_ * valueSize_, .outputs = shape.width(), .biased = shape.biasedOutput}) {
 }
 
-Array Attention::forward(Array input, const Sequences& sequences, const Destination& destination) {
-  sequences_ = sequences;
-  std::vector<Array> projected;
-  projected.reserve(projections_.size());
-  for (Linear& projection : projections_) {
-    projected.push_back(projection.forward({input}));
-  }
-  input = {};
-  return out_.forward({attend(std::move(projected))}, destination);
+Array Attention::forward(Array input, const Destination& destination) {
+  Heads heads = projections_->forward(std::move(input), sequences_->angles(window_ > 0));
+  return out_.forward({attend(std::move(heads))}, destination);
 }
 
 Array Attention::backward(Array gradient) {
-  std::vector<Array> ofProjected = attendBack(out_.backward(std::move(gradient)));
-  Array ofInput;
-  for (std::size_t index = 0; index < projections_.size(); ++index) {
-    ofInput = projections_[index].backward(std::move(ofProjected[index]), {ofInput});
-  }
-  return ofInput;
-}
-
-float Attention::scoreFactor() const {
-  return std::sqrt(1 / static_cast<float>(headSize_));
+  Heads gradients = attendBack(out_.backward(std::move(gradient)));
+  return projections_->backward(std::move(gradients), sequences_->angles(window_ > 0));
 }
 
 Array Attention::allocateFor(Operator tensor, const Extents& extents) {
@@ -126,58 +68,36 @@ Operands Attention::quantize(Operator tensor, const Array& values) {
   return net_->sites().quantize(sites_.at(tensor), {values});
 }
 
-Attention::HeadColumns Attention::columnsOf(Operator tensor,
-                                            const std::vector<Array>& projected) const {
-  const std::size_t heads = tensor == Query ? heads_ : keyHeads_;
-  if (projected.size() > 1) {
-    return {projected[tensor], 0, heads};
-  }
-  const std::array<std::size_t, 3> headsBefore{0, heads_, heads_ + keyHeads_};
-  return {projected.front(), headsBefore.at(tensor) * headSize_, heads};
-}
-
 // A key head is copied for each query head that it serves, so that products pair them one to one.
 void Attention::moveHeads(const HeadColumns& columns, const Array& heads, bool toHeads) {
   const Extents& tokens = columns.tokens.extents;
-  const std::size_t width = columns.heads * headSize_;
+  const std::size_t width = columns.heads * columns.size;
   net_->compute().run(
       op::MoveHeads{columns.tokens.values(), columns.first, tokens.columns, heads.values(),
-                    columns.heads, sequences_.length, toHeads, heads_ / columns.heads},
+                    columns.heads, sequences_->length(), toHeads, heads_ / columns.heads},
       {tokens.rows * width, width});
 }
 
 Operands Attention::splitHeads(Operator tensor, const HeadColumns& columns) {
-  const std::size_t length = sequences_.length;
+  const std::size_t length = sequences_->length();
   const Array heads =
-      allocateFor(tensor, {length, headSize_, columns.tokens.extents.rows / length * heads_});
+      allocateFor(tensor, {length, columns.size, columns.tokens.extents.rows / length * heads_});
   moveHeads(columns, heads, true);
   return quantize(tensor, heads);
 }
 
-void Attention::rotate(const std::vector<Array>& projected, float direction) {
-  if (!sequences_.cosines) {
-    return;
-  }
-  for (const Operator tensor : {Query, Key}) {
-    const Array& tokens = projected.at(tensor);
-    net_->compute().run(op::Rotate{tokens.floats(), headSize_, sequences_.cosines.floats(),
-                                   sequences_.sines.floats(), direction},
-                        Rows::of(tokens));
-  }
-}
-
 Array Attention::softmax(const Array& scores) {
-  const std::size_t length = sequences_.length;
+  const std::size_t length = sequences_->length();
   const Extents ofSequence{heads_ * length, length};
-  for (std::size_t row = 0; sequences_.keyBiases && row < sequences_.keyBiases.extents.rows;
+  for (std::size_t row = 0; sequences_->keyBiases() && row < sequences_->keyBiases().extents.rows;
        ++row) {
     net_->add(scores.part(row * ofSequence.count(), ofSequence),
-              sequences_.keyBiases.part(row * length, {1, length}));
+              sequences_->keyBiases().part(row * length, {1, length}));
   }
   const Array probabilities = allocateFor(Softmax, scores.extents);
-  net_->compute().run(
-      op::Softmax{scores.floats(), scores.extents.rows, scoreFactor(), probabilities.values()},
-      Rows::of(scores));
+  net_->compute().run(op::Softmax{scores.floats(), isCausal_ ? length : 1, scoreFactor_,
+                                  probabilities.values(), window_},
+                      Rows::of(scores));
   return probabilities;
 }
 
@@ -187,7 +107,7 @@ bool Attention::goesInBands(const Extents& queries) const {
     const OperandPlan plan = net_->sites().planOf(sites_.at(tensor));
     return plan == OperandPlan::plain(plan.elementSize);
   };
-  return !net_->saves() && !sequences_.keyBiases &&
+  return isCausal_ && !net_->saves() && !sequences_->keyBiases() &&
          std::ranges::all_of(std::array{Query, Key, Value, Softmax}, isPlain) &&
          queries.rows > kBandQueries &&
          queries.allRows() * queries.rows > net_->compute().bandSize();
@@ -197,9 +117,9 @@ bool Attention::goesInBands(const Extents& queries) const {
 // scores stay in the cache.
 Array Attention::attendInBands(const Array& queries, const Array& keys, const Array& values) {
   Compute& compute = net_->compute();
-  const std::size_t length = sequences_.length;
+  const std::size_t length = sequences_->length();
   const std::size_t bandRows = std::max(kBandQueries, compute.bandSize() / length);
-  const Array mixed = compute.array(queries.extents);
+  const Array mixed = compute.array(values.extents);
   // All bands share these buffers, since the pool would keep a block for each size.
   const Extents largest{std::min(bandRows, length), length};
   const Array scoreRoom = compute.array(largest);
@@ -207,28 +127,30 @@ Array Attention::attendInBands(const Array& queries, const Array& keys, const Ar
   for (std::size_t head = 0; head < queries.extents.matrices; ++head) {
     IndexRange{0, length}.forEachPiece(bandRows, [&](IndexRange band) {
       const auto rowsOf = [&](const Array& stack, IndexRange rows) {
-        return stack.part((head * length + rows.begin) * headSize_, {rows.size(), headSize_});
+        const std::size_t size = stack.extents.columns;
+        return stack.part((head * length + rows.begin) * size, {rows.size(), size});
       };
-      const Array scores = scoreRoom.part(0, {band.size(), band.end});
+      const IndexRange seen{window_ > 0 ? band.begin - std::min(band.begin, window_ - 1) : 0,
+                            band.end};
+      const Array scores = scoreRoom.part(0, {band.size(), seen.size()});
       const Array probabilities = probabilityRoom.part(0, scores.extents);
-      compute.multiply({rowsOf(queries, band)}, {rowsOf(keys, {0, band.end})}, scores, false);
-      compute.run(op::Softmax{scores.floats(), band.size(), scoreFactor(), probabilities.values()},
-                  Rows::of(scores));
-      compute.multiply({probabilities}, byRows(rowsOf(values, {0, band.end})), rowsOf(mixed, band),
-                       false);
+      compute.multiply({rowsOf(queries, band)}, {rowsOf(keys, seen)}, scores, false);
+      compute.run(
+          op::Softmax{scores.floats(), band.size(), scoreFactor_, probabilities.values(), window_},
+          Rows::of(scores));
+      compute.multiply({probabilities}, byRows(rowsOf(values, seen)), rowsOf(mixed, band), false);
     });
   }
   return mixed;
 }
 
-Array Attention::attend(std::vector<Array> projected) {
+Array Attention::attend(Heads heads) {
   Compute& compute = net_->compute();
-  const Extents tokens{projected.front().extents.rows, heads_ * headSize_};
-  rotate(projected, 1);
-  const Operands query = splitHeads(Query, columnsOf(Query, projected));
-  const Operands key = splitHeads(Key, columnsOf(Key, projected));
-  const Operands value = splitHeads(Value, columnsOf(Value, projected));
-  projected.clear();
+  const Extents tokens{heads[Query].tokens.extents.rows, heads_ * valueSize_};
+  const Operands query = splitHeads(Query, heads[Query]);
+  const Operands key = splitHeads(Key, heads[Key]);
+  const Operands value = splitHeads(Value, heads[Value]);
+  heads = {};
 
   Array mixed;
   if (goesInBands(query.byColumns.elements.extents)) {
@@ -242,36 +164,32 @@ Array Attention::attend(std::vector<Array> projected) {
     mixed = multiply(compute, weights.byColumns, value.byRows);
   }
   const Array merged = compute.array(tokens);
-  moveHeads({merged, 0, heads_}, mixed, false);
+  moveHeads({merged, 0, heads_, valueSize_}, mixed, false);
   return merged;
 }
 
-std::vector<Array> Attention::attendBack(Array gradient) {
+Heads Attention::attendBack(Array gradient) {
   Compute& compute = net_->compute();
   const Saved saved = std::exchange(saved_, {});
   const std::size_t tokens = gradient.extents.rows;
-  const Operands ofOutput = splitHeads(OutputGradient, {std::exchange(gradient, {}), 0, heads_});
+  const Operands ofOutput =
+      splitHeads(OutputGradient, {std::exchange(gradient, {}), 0, heads_, valueSize_});
 
   Array ofWeights = multiply(compute, ofOutput.byColumns, saved.value);
   Array scoreGradient = allocateFor(ScoreGradient, ofWeights.extents);
-  compute.run(op::SoftmaxBack{ofWeights.floats(), saved.probabilities.values(), scoreFactor(),
+  compute.run(op::SoftmaxBack{ofWeights.floats(), saved.probabilities.values(), scoreFactor_,
                               scoreGradient.values()},
               Rows::of(ofWeights));
   ofWeights = {};
   const Operands ofScores = quantize(ScoreGradient, std::exchange(scoreGradient, {}));
 
-  std::vector<Array> ofProjected;
-  ofProjected.reserve(projectionWidths_.size());
-  for (const std::size_t width : projectionWidths_) {
-    ofProjected.push_back(compute.array({tokens, width}));
-  }
+  Heads ofProjected = projections_->allocate(tokens);
   const auto merge = [&](Operator tensor, const Operand& first, const Operand& second) {
-    moveHeads(columnsOf(tensor, ofProjected), multiply(compute, first, second), false);
+    moveHeads(ofProjected.at(tensor), multiply(compute, first, second), false);
   };
   merge(Query, ofScores.byColumns, saved.key);
   merge(Key, ofScores.byRows, saved.query);
   merge(Value, saved.weights, ofOutput.byRows);
-  rotate(ofProjected, -1);
   return ofProjected;
 }
 

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "engine/network/image_layers.h"
 #include "engine/network/linear.h"
 #include "engine/network/networks.h"
 #include "engine/network/norms.h"
@@ -44,14 +45,7 @@ public:
   }
 
 private:
-  Array unfold(const Array& images) {
-    const std::size_t count = images.extents.rows / (windows_.height * windows_.width);
-    const Extents extents{count * windows_.down() * windows_.across(), windows_.size()};
-    const Array patches = net_->compute().array(extents, images.elementSize);
-    net_->compute().run(op::Unfold{images.as<std::uint8_t>(), windows_, patches.as<std::uint8_t>()},
-                        {patches.bytes(), extents.columns * images.elementSize});
-    return patches;
-  }
+  Array unfold(const Array& images) const { return unfolded(net_->compute(), images, windows_); }
 
   Operand windowsOf(Operand operand) {
     if (savedFolded_) {
@@ -83,69 +77,42 @@ public:
       : net_(&net),
         pixels_(shape.inner().height * shape.inner().width),
         units_(convUnits(net, shape)),
-        head_(net, "head", {shape.channels, shape.classes, 0.02, true, SiteKind::HighPrecision}) {}
+        head_(net, "head", {shape.channels, shape.classes, 0.02, true, SiteKind::HighPrecision}),
+        relus_(net) {}
 
   Array forward(Array input) override {
-    Array values = relu(units_.front().forward(std::exchange(input, {})));
+    Array values = relus_.forward(units_.front().forward(std::exchange(input, {})));
     for (std::size_t unit = 1; unit < units_.size(); unit += 2) {
-      const Array hidden = relu(units_[unit].forward(values));
+      const Array hidden = relus_.forward(units_[unit].forward(values));
       const Array sum = units_[unit + 1].forward(hidden);
       net_->add(sum, values);
-      values = relu(sum);
+      values = relus_.forward(sum);
     }
-    const Extents& extents = values.extents;
-    Array means = net_->compute().array({extents.rows / pixels_, extents.columns});
-    net_->compute().run(
-        op::SumColumns{
-            values.values(), {}, {}, false, extents.columns, pixels_, pixelShare(), means.floats()},
-        Rows::of(means));
-    return head_.forward({std::move(means)});
+    return head_.forward({meanOfPixels(net_->compute(), values, pixels_)});
   }
 
   void backward(Array gradient) override {
     Compute& compute = net_->compute();
     const Array ofMeans = head_.backward(std::move(gradient));
-    const Array total = compute.array({ofMeans.extents.rows * pixels_, ofMeans.extents.columns});
-    compute.run(op::Combine{{}, ofMeans.values(), total.values(), 0, pixelShare(), false, pixels_},
-                Rows::of(total));
+    const Array total = meanOfPixelsBack(compute, ofMeans, pixels_);
     for (std::size_t unit = units_.size() - 1; unit > 0; unit -= 2) {
-      reluBack(total);
+      relus_.backward(total);
       Array ofHidden = compute.array(total.extents);
       compute.clear(ofHidden);
       units_[unit].backward(net_->write({total}, kFloatSize), ofHidden);
-      reluBack(ofHidden);
+      relus_.backward(ofHidden);
       units_[unit - 1].backward(std::move(ofHidden), total);
     }
-    reluBack(total);
+    relus_.backward(total);
     units_.front().backward(total, {});
   }
 
 private:
-  float pixelShare() const { return 1 / static_cast<float>(pixels_); }
-
-  /// Applies ReLU in place. It saves a bit per value, since the next convolution saves only codes.
-  Array relu(const Array& values) {
-    const Array marks =
-        net_->compute().array({divideRoundingUp(values.count(), op::kMarksPerWord)});
-    net_->compute().run(op::Relu{values.floats(), marks.as<std::uint32_t>()}, {marks.count(), 32});
-    if (net_->saves()) {
-      marks_.push_back(marks);
-    }
-    return values;
-  }
-
-  void reluBack(const Array& gradient) {
-    const Array& marks = marks_.back();
-    net_->compute().run(op::ReluBack{gradient.floats(), marks.as<std::uint32_t>()},
-                        {marks.count(), 32});
-    marks_.pop_back();
-  }
-
   NetworkContext* net_;
   std::size_t pixels_;
   std::vector<ConvUnit> units_;
   Linear head_;
-  std::vector<Array> marks_;
+  Relus relus_;
 };
 
 }  // namespace

@@ -5,7 +5,7 @@ namespace {
 
 std::optional<Linear> gateOf(NetworkContext& net, const std::string& name,
                              const FeedForwardShape& shape) {
-  if (!shape.kind.gated) {
+  if (!shape.kind.gated || shape.joinsGate) {
     return std::nullopt;
   }
   return Linear(net, name + shape.names.gate,
@@ -25,9 +25,11 @@ FeedForward::FeedForward(NetworkContext& net, const std::string& name,
     : net_(&net),
       activation_(shape.kind.activation),
       mode_(shape.mode),
-      sharesInput_(shape.sharesInput || !shape.kind.gated),
+      isGated_(shape.kind.gated),
+      sharesInput_(shape.sharesInput || !shape.kind.gated || shape.joinsGate),
       gate_(gateOf(net, name, shape)),
-      up_(net, name + shape.names.up, {shape.width, shape.hidden, shape.sigma, shape.biased}),
+      up_(net, name + shape.names.up,
+          {shape.width, (shape.joinsGate ? 2 : 1) * shape.hidden, shape.sigma, shape.biased}),
       down_(net, name + shape.names.down,
             {shape.hidden, shape.outputs, shape.sigma, shape.biased, SiteKind::Hidden}) {}
 
@@ -36,6 +38,10 @@ SiteInput FeedForward::project(const Saved& saved) {
   SiteInput projected{up_.apply(saved.input.byColumns, kept), activation_};
   if (gate_) {
     projected.gate = gate_->apply(saved.gateInput.byColumns, kept);
+  } else if (isGated_) {
+    const std::size_t hidden = down_.extents().columns;
+    projected.gate = net_->columnsOf(projected.values, 0, hidden);
+    projected.values = net_->columnsOf(projected.values, hidden, hidden);
   }
   return projected;
 }
@@ -43,7 +49,7 @@ SiteInput FeedForward::project(const Saved& saved) {
 Array FeedForward::activateUnfused(Saved& saved) {
   const SiteInput& projected = saved.projected;
   const std::size_t size = projected.values.elementSize;
-  if (!gate_) {
+  if (!isGated_) {
     return net_->write(projected, size);
   }
   saved.activatedGate = net_->write({projected.gate, activation_}, size);
@@ -77,7 +83,7 @@ Array FeedForward::activateBack(const Array& gradient, const SiteInput& projecte
                                 const Array& activatedGate) {
   Compute& compute = net_->compute();
   const Rows rows{gradient.count()};
-  const Array ofGate = gate_ ? compute.array(gradient.extents) : Array();
+  const Array ofGate = isGated_ ? compute.array(gradient.extents) : Array();
   if (activatedGate) {
     compute.run(productOf(gradient, projected.values, ofGate), rows);
     compute.run(productOf(gradient, activatedGate, gradient), rows);
@@ -99,6 +105,12 @@ Array FeedForward::backward(Array gradient) {
       down_.inputGradient(down_.backwardToWeights(std::move(gradient), std::move(saved.hidden)));
   Array ofGate = activateBack(ofUp, std::exchange(saved.projected, {}),
                               std::exchange(saved.activatedGate, {}));
+  if (isGated_ && !gate_) {
+    const Array both = net_->compute().array({ofUp.extents.rows, 2 * ofUp.extents.columns});
+    net_->putColumns(both, 0, std::exchange(ofGate, {}));
+    net_->putColumns(both, ofUp.extents.columns, ofUp);
+    ofUp = both;
+  }
   const Array ofInput =
       up_.inputGradient(up_.backwardToWeights(std::move(ofUp), saved.input.byRows));
   return gate_ ? gate_->inputGradient(

@@ -32,6 +32,7 @@ private:
   NetworkContext* net_;
   Activation activation_;
   FfnMode mode_;
+  bool isGated_;
   bool sharesInput_;
   std::optional<Linear> gate_;
   Linear up_;

@@ -28,6 +28,7 @@ Linear::Linear(NetworkContext& net, const std::string& name, const LinearShape& 
   if (shape.biased) {
     bias_ = &net.addConstant(name + ".bias", shape.outputs, 0);
   }
+  entry_.stage = net.stage();
   net.layers().push_back(entry_);
 }
 
@@ -84,7 +85,7 @@ Operand Linear::backwardToWeights(Array gradient, Operand input) {
 
 Array Linear::inputGradient(const Operand& gradient, const Destination& destination) {
   Compute& compute = net_->compute();
-  const Array out = multiply(compute, gradient, entry_.weight->operands.byRows, destination);
+  const Array out = multiply(compute, gradient, net_->operandsOf(entry_).byRows, destination);
   if (entry_.loraA != nullptr) {
     multiply(compute, {std::exchange(lowRank_, {})}, byRows(entry_.loraA->values), {out});
   }

@@ -31,6 +31,7 @@ public:
 
   // These are the parts of `forward` and `backward`, for layers that save something else.
 
+  const Extents& extents() const { return entry_.weight->extents; }
   std::size_t inputSite() const { return entry_.inputSite; }
   Array apply(const Operand& input, const Destination& destination = {});
   /// Computes the parameters' gradients. Returns the quantized `gradient`, for `inputGradient`.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/network/network_context.h"
+#include "engine/network/network.h"
 
 namespace taper {
 

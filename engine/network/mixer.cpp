@@ -1,16 +1,9 @@
-#include <ranges>
-
 #include "engine/network/feed_forward.h"
 #include "engine/network/networks.h"
 #include "engine/network/norms.h"
 
 namespace taper {
 namespace {
-
-/// Returns a view of the same values in rows of this width.
-Array inRowsOf(std::size_t width, const Array& values) {
-  return values.part(0, {values.count() / width, width});
-}
 
 /// Multiplies values by the softmax of a linear layer's output for those values.
 class Gate {
@@ -51,13 +44,31 @@ private:
   Array shares_;
 };
 
+/// A stage of the mixer, whose stream has `size` values for each series.
+class SeriesStage : public Stage {
+public:
+  std::size_t workingValues(const Extents& input) const final {
+    return growth_ * streamValues(input);
+  }
+  std::size_t streamValues(const Extents& input) const final { return input.rows * size_; }
+
+protected:
+  SeriesStage(const MixerShape& shape, std::size_t size)
+      : size_(size), growth_(4 + 2 * shape.expansion) {}
+
+private:
+  std::size_t size_;
+  std::size_t growth_;
+};
+
 /// Half of a mixer layer: a gated MLP across the patches of each series, or within each patch. It
 /// adds to the residual stream in place, and in the backward pass to the stream's gradient.
-class Mixing {
+class Mixing final : public SeriesStage {
 public:
   Mixing(NetworkContext& net, const std::string& name, const MixerShape& shape,
          const MixerLayerShape& layer, bool acrossPatches)
-      : net_(&net),
+      : SeriesStage(shape, layer.patches * layer.width),
+        net_(&net),
         patches_(layer.patches),
         width_(layer.width),
         acrossPatches_(acrossPatches),
@@ -68,28 +79,24 @@ public:
     }
   }
 
-  void forward(const Array& stream) {
-    const Array rows = inRowsOf(width_, stream);
+  Array forward(const Array& /*input*/, Array stream) override {
+    const Array rows = stream.inRowsOf(width_);
     const Array mixed = mlp_.forward(turned(norm_.forward(rows), patches_));
     net_->add(rows, turned(gate_ ? gate_->forward(mixed) : mixed, width_));
+    return stream;
   }
 
-  void backward(const Array& gradient) {
-    const Array rows = inRowsOf(width_, gradient);
+  Array backward(Array gradient) override {
+    const Array rows = gradient.inRowsOf(width_);
     const Array ofGated = turned(rows, patches_);
     norm_.backward(turned(mlp_.backward(gate_ ? gate_->backward(ofGated) : ofGated), width_), rows);
+    return gradient;
   }
 
 private:
   /// Transposes each matrix of `rows` rows when mixing across patches, and otherwise does nothing.
   Array turned(const Array& values, std::size_t rows) const {
-    if (!acrossPatches_) {
-      return values;
-    }
-    const Array out = net_->compute().array({values.count() / rows, rows});
-    net_->compute().run(op::Transpose{values.floats(), values.extents.columns, out.floats()},
-                        Rows::of(out));
-    return out;
+    return acrossPatches_ ? net_->transposed(values, rows) : values;
   }
 
   NetworkContext* net_;
@@ -101,112 +108,108 @@ private:
   std::optional<Gate> gate_;
 };
 
-std::vector<Mixing> mixingsOf(NetworkContext& net, const MixerShape& shape,
-                              const std::vector<MixerLayerShape>& layers) {
-  std::vector<Mixing> mixings;
-  for (const MixerLayerShape& layer : layers) {
-    mixings.emplace_back(net, layer.name + ".patch_mixer", shape, layer, true);
-    mixings.emplace_back(net, layer.name + ".feature_mixer", shape, layer, false);
-  }
-  return mixings;
-}
+/// Each series less its mean and over its deviation, with what undoes that.
+struct StandardizedSeries {
+  Array values;
+  Array inverseDeviations;
+  Array means;
 
-std::optional<Linear> decoderAdapterOf(NetworkContext& net, const MixerShape& shape) {
-  if (shape.decoderWidth == shape.width) {
-    return std::nullopt;
+  static StandardizedSeries of(const Array& series, float varianceFloor, Compute& compute) {
+    const Extents perSeries{1, series.extents.rows};
+    const StandardizedSeries own{compute.array(series.extents), compute.array(perSeries),
+                                 compute.array(perSeries)};
+    compute.run(op::Normalize{.in = series.floats(),
+                              .epsilon = varianceFloor,
+                              .out = own.values.floats(),
+                              .inverseDeviations = own.inverseDeviations.floats(),
+                              .means = own.means.floats()},
+                Rows::of(series));
+    return own;
   }
-  return Linear(net, "decoder.adapter",
-                {.inputs = shape.width, .outputs = shape.decoderWidth, .biased = true});
-}
+};
 
-/// The mixer's stages are the patching, each mixing of the encoder, the decoder, and the head.
-class Mixer final : public StagedNetwork {
+/// A linear layer on each patch: of the standardized input in the first stage, and later of the
+/// stream.
+class PatchLinear final : public SeriesStage {
 public:
-  Mixer(NetworkContext& net, const MixerShape& shape)
-      : net_(&net),
-        shape_(shape),
-        patcher_(net, "backbone.encoder.patcher",
-                 {.inputs = shape.patchLength, .outputs = shape.width, .biased = true}),
-        encoder_(mixingsOf(net, shape, shape.encoder)),
-        adapter_(decoderAdapterOf(net, shape)),
-        decoder_(mixingsOf(net, shape, shape.decoder)),
-        head_(net, "head.base_forecast_block",
-              {.inputs = shape.patches() * shape.decoderWidth,
-               .outputs = shape.horizon,
-               .biased = true,
-               .kind = SiteKind::HighPrecision}) {}
+  PatchLinear(NetworkContext& net, const std::string& name, const MixerShape& shape,
+              std::size_t inputs, std::size_t outputs)
+      : SeriesStage(shape, shape.patches() * outputs),
+        net_(&net),
+        varianceFloor_(shape.varianceFloor),
+        layer_(net, name, {.inputs = inputs, .outputs = outputs, .biased = true}) {}
 
-  std::size_t stageCount() const override { return encoder_.size() + 3; }
+  Array forward(const Array& input, Array stream) override {
+    stream =
+        stream ? stream : StandardizedSeries::of(input, varianceFloor_, net_->compute()).values;
+    return layer_.forward({std::exchange(stream, {}).inRowsOf(layer_.extents().columns)});
+  }
+  Array backward(Array gradient) override {
+    return layer_.backward(std::exchange(gradient, {}).inRowsOf(layer_.extents().rows));
+  }
 
-  Array runStage(std::size_t stage, const Array& input, Array stream) override {
-    if (stage == 0) {
-      return patcher_.forward({inRowsOf(shape_.patchLength, standardize(input))});
-    }
-    if (stage <= encoder_.size()) {
-      encoder_[stage - 1].forward(stream);
-      return stream;
-    }
-    if (stage == encoder_.size() + 1) {
-      stream = adapter_ ? adapter_->forward({stream}) : stream;
-      for (Mixing& mixing : decoder_) {
-        mixing.forward(stream);
-      }
-      return stream;
-    }
-    const Array forecast =
-        head_.forward({inRowsOf(shape_.patches() * shape_.decoderWidth, stream)});
-    standardize(input);  // The first stage may have seen other input since.
+private:
+  NetworkContext* net_;
+  float varianceFloor_;
+  Linear layer_;
+};
+
+class ForecastHead final : public SeriesStage {
+public:
+  ForecastHead(NetworkContext& net, const MixerShape& shape)
+      : SeriesStage(shape, shape.horizon),
+        net_(&net),
+        varianceFloor_(shape.varianceFloor),
+        layer_(net, "head.base_forecast_block",
+               {.inputs = shape.patches() * shape.decoderWidth,
+                .outputs = shape.horizon,
+                .biased = true,
+                .kind = SiteKind::HighPrecision}) {}
+
+  Array forward(const Array& input, Array stream) override {
+    const Array forecast = layer_.forward({stream.inRowsOf(layer_.extents().columns)});
+    const StandardizedSeries series =
+        StandardizedSeries::of(input, varianceFloor_, net_->compute());
+    inverseDeviations_ = series.inverseDeviations;
     net_->compute().run(
-        op::Denormalize{forecast.floats(), inverseDeviations_.floats(), means_.floats()},
+        op::Denormalize{forecast.floats(), inverseDeviations_.floats(), series.means.floats()},
         Rows::of(forecast));
     return forecast;
   }
 
-  void backward(Array gradient) override {
+  Array backward(Array gradient) override {
     net_->compute().run(op::Denormalize{gradient.floats(), inverseDeviations_.floats()},
                         Rows::of(gradient));
-    Array ofStream = inRowsOf(shape_.decoderWidth, head_.backward(std::move(gradient)));
-    for (Mixing& mixing : std::views::reverse(decoder_)) {
-      mixing.backward(ofStream);
-    }
-    ofStream = adapter_ ? adapter_->backward(ofStream) : ofStream;
-    for (Mixing& mixing : std::views::reverse(encoder_)) {
-      mixing.backward(ofStream);
-    }
-    patcher_.backward(std::move(ofStream));
+    return layer_.backward(std::move(gradient));
   }
 
 private:
-  /// Standardizes each series, and keeps the means and inverse deviations that undo that.
-  Array standardize(const Array& series) {
-    Compute& compute = net_->compute();
-    const Array out = compute.array(series.extents);
-    inverseDeviations_ = compute.array({1, series.extents.rows});
-    means_ = compute.array({1, series.extents.rows});
-    compute.run(op::Normalize{.in = series.floats(),
-                              .epsilon = shape_.varianceFloor,
-                              .out = out.floats(),
-                              .inverseDeviations = inverseDeviations_.floats(),
-                              .means = means_.floats()},
-                Rows::of(series));
-    return out;
-  }
-
   NetworkContext* net_;
-  MixerShape shape_;
-  Linear patcher_;
-  std::vector<Mixing> encoder_;
-  std::optional<Linear> adapter_;
-  std::vector<Mixing> decoder_;
-  Linear head_;
+  float varianceFloor_;
+  Linear layer_;
   Array inverseDeviations_;
-  Array means_;
 };
 
 }  // namespace
 
 std::unique_ptr<StagedNetwork> makeMixer(NetworkContext& net, const MixerShape& shape) {
-  return std::make_unique<Mixer>(net, shape);
+  auto network = std::make_unique<StagedNetwork>();
+  const auto addLayers = [&](const std::vector<MixerLayerShape>& layers) {
+    for (const MixerLayerShape& layer : layers) {
+      network->add<Mixing>(net, layer.name + ".patch_mixer", shape, layer, true);
+      network->add<Mixing>(net, layer.name + ".feature_mixer", shape, layer, false);
+    }
+  };
+  network->add<PatchLinear>(net, std::string("backbone.encoder.patcher"), shape, shape.patchLength,
+                            shape.width);
+  addLayers(shape.encoder);
+  if (shape.decoderWidth != shape.width) {
+    network->add<PatchLinear>(net, std::string("decoder.adapter"), shape, shape.width,
+                              shape.decoderWidth);
+  }
+  addLayers(shape.decoder);
+  network->add<ForecastHead>(net, shape);
+  return network;
 }
 
 }  // namespace taper

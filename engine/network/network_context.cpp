@@ -4,12 +4,14 @@
 #include <numeric>
 
 #include "datasets/open/synthetic.h"
+#include "kernels/base/stopwatch.h"
 
 namespace taper {
 
 Parameter& NetworkContext::add(std::string name, const Extents& extents,
                                const std::vector<float>& values, bool trained) {
-  Parameter& parameter = parameters_.emplace_back(Parameter{std::move(name), extents});
+  Parameter& parameter = parameters_.emplace_back(
+      Parameter{.name = std::move(name), .extents = extents, .stage = stage_});
   parameter.values = compute_->arrayOf(values, extents, Use::Parameters);
   if (trained) {
     parameter.gradient = compute_->array(extents, kFloatSize, Use::Gradients);
@@ -23,28 +25,36 @@ std::vector<float> NetworkContext::nextNormalValues(const Extents& extents, doub
   return sigma > 0 ? normalValues(count, sigma, seed) : std::vector<float>(count);
 }
 
-Parameter& NetworkContext::addLoaded(const std::string& name, const Extents& extents) {
-  const bool trained = pretraining_->learning == Pretraining::Learning::All;
-  Parameter& parameter = add(name, extents, pretraining_->load(name, extents), trained);
-  parameter.frozen = !trained;
+Parameter& NetworkContext::addLoaded(const std::string& name, const Extents& extents,
+                                     bool mayLearn) {
+  const bool isTrained = pretraining_->mode == Pretraining::Mode::Trained;
+  Parameter& parameter =
+      add(name, extents, pretraining_->source->load(name, extents, pretraining_->job),
+          isTrained && mayLearn);
+  parameter.frozen = !isTrained;
   return parameter;
 }
 
 Parameter& NetworkContext::addNormal(const std::string& name, const Extents& extents,
                                      double sigma) {
-  return pretraining_ ? addLoaded(name, extents)
+  if (streams()) {
+    pretraining_->source->check(name, extents);
+    return parameters_.emplace_back(
+        Parameter{.name = name, .extents = extents, .frozen = true, .stage = stage_});
+  }
+  return pretraining_ ? addLoaded(name, extents, true)
                       : add(name, extents, nextNormalValues(extents, sigma), true);
 }
 
 Parameter& NetworkContext::addConstant(const std::string& name, std::size_t count, float value,
                                        bool trained) {
-  return pretraining_ ? addLoaded(name, {1, count})
+  return pretraining_ ? addLoaded(name, {1, count}, trained)
                       : add(name, {1, count}, std::vector(count, value), trained);
 }
 
 void NetworkContext::addWeights(LayerEntry& layer, const Extents& extents, double sigma) {
   layer.weight = &addNormal(layer.name + ".weight", extents, sigma);
-  const bool adapts = pretraining_ && pretraining_->learning == Pretraining::Learning::Adapters;
+  const bool adapts = pretraining_ && pretraining_->mode == Pretraining::Mode::Adapted;
   if (!adapts || layer.kind == SiteKind::HighPrecision) {
     return;
   }
@@ -58,15 +68,64 @@ void NetworkContext::addWeights(LayerEntry& layer, const Extents& extents, doubl
   layer.loraB = &add(layer.name + ".lora_B.weight", loraB, nextNormalValues(loraB, 0), true);
 }
 
-Array NetworkContext::valuesOf(const Parameter& parameter) const {
-  return parameter.values ? parameter.values
-                          : compute_->arrayOf(pretraining_->load(parameter.name, parameter.extents),
-                                              parameter.extents, Use::Parameters);
+void NetworkContext::hold(Parameter& parameter) {
+  if (!held_.empty() && (*held_.begin())->stage != parameter.stage) {
+    releaseWeights();
+  }
+  held_.insert(&parameter);
 }
 
-SiteInput NetworkContext::siteInputOf(const Parameter& weight, const OperandPlan& plan) const {
+void NetworkContext::holdAll(const Job& job) {
+  for (Parameter& parameter : parameters_) {
+    job.check();
+    parameter.values = rowsOf(parameter, IndexRange{0, parameter.extents.rows});
+  }
+  held_.clear();
+  pretraining_->mode = Pretraining::Mode::Frozen;
+}
+
+void NetworkContext::releaseWeights() {
+  for (Parameter* parameter : std::exchange(held_, {})) {
+    parameter->values = {};
+    parameter->operands = {};
+  }
+}
+
+Array NetworkContext::valuesOf(Parameter& parameter) {
+  if (!parameter.values && streams() && !parameter.isExpert) {
+    hold(parameter);
+    parameter.values = rowsOf(parameter, IndexRange{0, parameter.extents.rows});
+  }
+  return rowsOf(parameter, IndexRange{0, parameter.extents.rows});
+}
+
+Array NetworkContext::rowsOf(const Parameter& parameter, IndexRange rows) const {
+  const Extents extents{rows.size(), parameter.extents.columns};
+  if (parameter.values) {
+    return parameter.values.part(rows.begin * extents.columns, extents);
+  }
+  return compute_->arrayOf(pretraining_->source->loadRows(parameter.name, parameter.extents,
+                                                          {&rows, 1}, pretraining_->job),
+                           extents, Use::Parameters);
+}
+
+Array NetworkContext::rowsOf(const Parameter& parameter, const Array& indices) const {
+  if (parameter.values) {
+    return gather(parameter.values, indices);
+  }
+  std::vector<IndexRange> rows;
+  for (const std::size_t row : compute_->read<std::uint32_t>(indices)) {
+    rows.push_back({row, row + 1});
+  }
+  return compute_->arrayOf(
+      pretraining_->source->loadRows(parameter.name, parameter.extents, rows, pretraining_->job),
+      {rows.size(), parameter.extents.columns});
+}
+
+SiteInput NetworkContext::siteInputOf(Parameter& weight, const OperandPlan& plan) {
   if (pretraining_) {
-    const std::vector<float> stored = pretraining_->loadPrepared(weight.name, weight.extents, plan);
+    const std::vector<float> stored =
+        pretraining_->source->loadPrepared(weight.name, weight.extents, plan);
     if (!stored.empty()) {
       return {.values = compute_->arrayOf(stored, weight.extents), .isPrepared = true};
     }
@@ -75,18 +134,35 @@ SiteInput NetworkContext::siteInputOf(const Parameter& weight, const OperandPlan
 }
 
 Operands NetworkContext::operandsOf(const LayerEntry& layer) {
-  Parameter& weight = *layer.weight;
+  const Parameter& weight = *layer.weight;
   // A validation pass is in FP32, and leaves the quantized copy in place for the next pass.
   if (sites_.pass().kind == Pass::Kind::Validation && weight.values) {
     return sites_.quantize(layer.weightSite, {weight.values});
   }
-  const OperandPlan plan = sites_.planOf(layer.weightSite);
-  if (!weight.operands.byColumns.elements || weight.plan != plan) {
-    weight.operands = {};
-    weight.operands = sites_.quantize(layer.weightSite, siteInputOf(weight, plan));
-    weight.plan = plan;
+  if (weight.operands.byColumns.elements && weight.plan == sites_.planOf(layer.weightSite)) {
+    return weight.operands;
   }
-  return weight.operands;
+  if (sites_.pass().needsBackward()) {
+    return quantizedWeights(layer);
+  }
+  compute_->wait();
+  const Stopwatch stopwatch;
+  const Operands operands = quantizedWeights(layer);
+  compute_->wait();
+  weightMilliseconds_ += stopwatch.milliseconds();
+  return operands;
+}
+
+Operands NetworkContext::quantizedWeights(const LayerEntry& layer) {
+  Parameter& weight = *layer.weight;
+  if (streams()) {
+    hold(weight);
+  }
+  weight.operands = {};
+  weight.plan = sites_.planOf(layer.weightSite);
+  const Operands operands = sites_.quantize(layer.weightSite, siteInputOf(weight, weight.plan));
+  weight.operands = streams() && weight.isExpert ? Operands() : operands;
+  return operands;
 }
 
 void NetworkContext::roundGradients() {
@@ -110,6 +186,44 @@ void NetworkContext::endStep() {
     }
     parameter.hasGradient = false;
   }
+}
+
+Array NetworkContext::zeros(const Extents& extents) const {
+  const Array result = compute_->array(extents);
+  compute_->clear(result);
+  return result;
+}
+
+Array NetworkContext::gather(const Array& table, const Array& indices, const Array& factors) const {
+  const Array rows = compute_->array({indices.count(), table.extents.columns});
+  compute_->run(
+      op::Embed{table.floats(), indices.as<std::uint32_t>(), rows.floats(), factors.floats()},
+      Rows::of(rows));
+  return rows;
+}
+
+Array NetworkContext::columnsOf(const Array& matrix, std::size_t first, std::size_t count) const {
+  const Array strip = compute_->array({matrix.extents.allRows(), count}, matrix.elementSize);
+  compute_->run(
+      op::CopyColumns{{matrix.values(), first, matrix.extents.columns}, {strip.values(), 0, count}},
+      Rows::of(strip));
+  return strip;
+}
+
+void NetworkContext::putColumns(const Array& matrix, std::size_t first, const Array& strip) const {
+  const std::size_t rows = matrix.extents.allRows();
+  const std::size_t count = strip.extents.columns;
+  compute_->run(op::CopyColumns{{strip.values(), 0, count},
+                                {matrix.values(), first, matrix.extents.columns},
+                                rows / strip.extents.allRows()},
+                {rows * count, count});
+}
+
+Array NetworkContext::transposed(const Array& values, std::size_t rows) const {
+  const Array out = compute_->array({values.count() / rows, rows});
+  compute_->run(op::Transpose{values.floats(), values.extents.columns, out.floats()},
+                Rows::of(out));
+  return out;
 }
 
 void NetworkContext::add(const Array& total, const Array& rows) const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <utility>
 
 #include "engine/network/sites.h"
+#include "kernels/base/job.h"
 
 namespace taper {
 
@@ -11,10 +13,13 @@ namespace taper {
 struct Parameter {
   std::string name;
   Extents extents;
-  Array values;    ///< Absent for weights under an adapter: see `NetworkContext::valuesOf`.
+  Array values;    ///< Absent for streamed weights, and under an adapter: see
+                   ///< `NetworkContext::valuesOf`.
   Array gradient;  ///< Absent if it is frozen, and for running statistics.
   std::optional<std::size_t> gradientSite;  ///< Set only for the weights of a product.
   bool frozen = false;
+  std::size_t stage = 0;
+  bool isExpert = false;  ///< Whether it belongs to an expert, which only some tokens reach.
 
   // These last for one step. A frozen parameter keeps its operands until its plan changes.
   Operands operands;
@@ -25,21 +30,44 @@ struct Parameter {
   bool addsGradient() { return std::exchange(hasGradient, true); }
 };
 
-/// Where a pretrained network's parameters come from, and which of them learn.
+/// A checkpoint's parameters. Each call throws InputError if there is none of that name, or it has
+/// other extents, or the values that are read are not all finite.
+class ParameterSource {
+public:
+  virtual ~ParameterSource() = default;
+
+  /// Reads no values.
+  virtual void check(const std::string& name, const Extents& extents) const = 0;
+  /// Returns the values in these ranges of rows. A matrix has a row for each output.
+  virtual std::vector<float> loadRows(const std::string& name, const Extents& extents,
+                                      std::span<const IndexRange> rows, const Job& job) const = 0;
+  /// Returns the stored weights if the plan's steps and simulated rounding are already applied to
+  /// them, or else nothing. Applying either twice would change them: a difference in the last bit
+  /// can halve the scale of an MX block.
+  virtual std::vector<float> loadPrepared(const std::string& name, const Extents& extents,
+                                          const OperandPlan& plan) const = 0;
+
+  std::vector<float> load(const std::string& name, const Extents& extents, const Job& job) const {
+    const IndexRange all{0, extents.rows};
+    return loadRows(name, extents, {&all, 1}, job);
+  }
+};
+
+/// Where a pretrained network's parameters come from, and how it holds them.
 struct Pretraining {
-  enum class Learning : std::uint8_t {
-    None,
-    All,
-    Adapters,  ///< LoRA. The weights under an adapter are held as their recipe's codes alone.
+  enum class Mode : std::uint8_t {
+    Frozen,
+    /// Frozen, with the matrices left on disk. Those of one stage are held at a time, and an
+    /// expert's only while it runs.
+    Streamed,
+    Trained,
+    Adapted,  ///< LoRA. The weights under an adapter are held as their recipe's codes alone.
   };
 
-  /// Loads a parameter. Throws InputError if there is none of this name, or it has other extents.
-  std::function<std::vector<float>(const std::string& name, const Extents&)> load;
-  Learning learning = Learning::None;
+  std::shared_ptr<const ParameterSource> source;
+  Mode mode = Mode::Frozen;
   std::size_t rank = 0;  ///< The rank of the LoRA adapters.
-  /// See `WeightFile::loadPrepared`.
-  std::function<std::vector<float>(const std::string& name, const Extents&, const OperandPlan&)>
-      loadPrepared;
+  Job job;               ///< Stops the loading.
 };
 
 /// A linear layer, as it is seen from outside its network.
@@ -54,6 +82,7 @@ struct LayerEntry {
   /// If the layer has a LoRA adapter, `loraB · loraA` is added to its weights.
   Parameter* loraA = nullptr;
   Parameter* loraB = nullptr;
+  std::size_t stage = 0;
 };
 
 /// Holds what a network's layers share: the device, parameters and sites. It must outlive them.
@@ -74,6 +103,11 @@ public:
   /// Makes the parameters that are added from now on load their values from `pretraining`.
   void startFrom(Pretraining pretraining) { pretraining_ = std::move(pretraining); }
 
+  bool streams() const { return pretraining_ && pretraining_->mode == Pretraining::Mode::Streamed; }
+  /// Makes the parameters and layers that are added from now on belong to this stage.
+  void setStage(std::size_t stage) { stage_ = stage; }
+  std::size_t stage() const { return stage_; }
+
   /// Adds normally distributed values, which depend on the seed and on the parameter's index.
   Parameter& addNormal(const std::string& name, const Extents& extents, double sigma);
   Parameter& addConstant(const std::string& name, std::size_t count, float value,
@@ -81,10 +115,21 @@ public:
   /// Gives a layer its weights, and also an adapter if only adapters learn.
   void addWeights(LayerEntry& layer, const Extents& extents, double sigma);
 
-  /// Returns a parameter's FP32 values, and loads them again if they are not held.
-  Array valuesOf(const Parameter& parameter) const;
+  /// Returns a parameter's FP32 values, and loads them if they are not held.
+  Array valuesOf(Parameter& parameter);
+  /// These return some rows of a parameter, and load no others: a range, or those that `indices`
+  /// names.
+  Array rowsOf(const Parameter& parameter, IndexRange rows) const;
+  Array rowsOf(const Parameter& parameter, const Array& indices) const;
   /// Returns a layer's weights, quantized as the current pass needs them.
   Operands operandsOf(const LayerEntry& layer);
+  /// Loads all the streamed weights, and holds them from now on.
+  void holdAll(const Job& job);
+  /// Frees the streamed weights that are held.
+  void releaseWeights();
+  /// Returns the time that `operandsOf` has taken so far to load and quantize weights for
+  /// inference.
+  double weightMilliseconds() const { return weightMilliseconds_; }
 
   /// Returns whether a backward pass will follow the current forward pass.
   bool saves() const { return sites_.pass().needsBackward(); }
@@ -98,6 +143,15 @@ public:
   Array write(const SiteInput& input, std::size_t elementSize) const {
     return input.written(*compute_, elementSize);
   }
+  Array zeros(const Extents& extents) const;
+  /// Returns the rows of `table` that `indices` names, times `factors` if there are any.
+  Array gather(const Array& table, const Array& indices, const Array& factors = {}) const;
+  /// Returns a copy of some columns.
+  Array columnsOf(const Array& matrix, std::size_t first, std::size_t count) const;
+  /// Copies `strip` into the columns from `first` on. Each of its rows serves an equal run of rows.
+  void putColumns(const Array& matrix, std::size_t first, const Array& strip) const;
+  /// Transposes each matrix of `rows` rows.
+  Array transposed(const Array& values, std::size_t rows) const;
   /// Adds `rows` to the rows of `total`, starting over when they run out.
   void add(const Array& total, const Array& rows) const;
   /// Sums all the rows of `terms.values`, whose `columns` and `sums` are set.
@@ -108,8 +162,11 @@ public:
 
 private:
   std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
-  SiteInput siteInputOf(const Parameter& weight, const OperandPlan& plan) const;
-  Parameter& addLoaded(const std::string& name, const Extents& extents);
+  SiteInput siteInputOf(Parameter& weight, const OperandPlan& plan);
+  Operands quantizedWeights(const LayerEntry& layer);
+  /// Notes that a streamed parameter is about to be held, and frees those of any other stage.
+  void hold(Parameter& parameter);
+  Parameter& addLoaded(const std::string& name, const Extents& extents, bool mayLearn);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);
 
@@ -119,39 +176,9 @@ private:
   std::optional<Pretraining> pretraining_;
   std::deque<Parameter> parameters_;
   std::vector<LayerEntry> layers_;
-};
-
-/// It has either labels or targets.
-struct Batch {
-  Array input;
-  Array labels;
-  Array targets;
-};
-
-/// Layers that turn a batch into one row of outputs per example or token.
-class Network {
-public:
-  virtual ~Network() = default;
-
-  virtual Array forward(Array input) = 0;
-  /// Gives every parameter its gradient, and frees what the forward pass saved.
-  virtual void backward(Array gradient) = 0;
-};
-
-/// A network whose forward pass can start again from the middle.
-class StagedNetwork : public Network {
-public:
-  virtual std::size_t stageCount() const = 0;
-  /// `stream` is what the stage before gave, and may be changed in place.
-  virtual Array runStage(std::size_t stage, const Array& input, Array stream) = 0;
-
-  Array forward(Array input) final {
-    Array stream;
-    for (std::size_t stage = 0; stage < stageCount(); ++stage) {
-      stream = runStage(stage, input, std::move(stream));
-    }
-    return stream;
-  }
+  std::size_t stage_ = 0;
+  std::set<Parameter*> held_;
+  double weightMilliseconds_ = 0;
 };
 
 }  // namespace taper

@@ -16,9 +16,16 @@ Array LayerNorm::forward(const Array& input) {
     inverseDeviations_ = compute.array({1, input.extents.rows});
   }
   const Array out = compute.array(input.extents);
-  compute.run(op::Normalize{input.floats(), shape_.epsilon, shape_.centres, gain_->values.floats(),
+  compute.run(op::Normalize{input.floats(),
+                            shape_.epsilon,
+                            shape_.centres,
+                            gain_->values.floats(),
                             bias_ != nullptr ? bias_->values.floats() : std::span<float>(),
-                            out.floats(), normalized_.values(), inverseDeviations_.floats()},
+                            out.floats(),
+                            normalized_.values(),
+                            inverseDeviations_.floats(),
+                            {},
+                            shape_.gainOffset},
               Rows::of(input));
   return out;
 }
@@ -30,10 +37,16 @@ void LayerNorm::backward(const Array& gradient, const Array& total) {
   if (bias_ != nullptr) {
     net_->sumInto(*bias_, gradient);
   }
-  net_->compute().run(
-      op::NormalizeBack{gradient.floats(), gain_->values.floats(), normalized.values(),
-                        inverseDeviations.floats(), total.floats(), shape_.centres},
-      Rows::of(gradient));
+  net_->compute().run(op::NormalizeBack{gradient.floats(), gain_->values.floats(),
+                                        normalized.values(), inverseDeviations.floats(),
+                                        total.floats(), shape_.centres, shape_.gainOffset},
+                      Rows::of(gradient));
+}
+
+Array LayerNorm::backward(const Array& gradient) {
+  const Array total = net_->zeros(gradient.extents);
+  backward(gradient, total);
+  return total;
 }
 
 BatchNorm::BatchNorm(NetworkContext& net, const std::string& name, std::size_t channels,
@@ -49,7 +62,7 @@ void BatchNorm::forward(const Array& values) {
   Compute& compute = net_->compute();
   Array means = runningMeans_->values;
   Array variances = runningVariances_->values;
-  if (net_->saves()) {
+  if (net_->saves() && momentum_ > 0) {
     const auto count = static_cast<float>(values.extents.rows);
     means = compute.array(means.extents);
     variances = variances_ = compute.array(means.extents);
@@ -82,6 +95,15 @@ void BatchNorm::follow(const Parameter& running, const Array& batch, float facto
 
 void BatchNorm::backward(const Array& gradient) {
   Compute& compute = net_->compute();
+  if (momentum_ == 0) {
+    // The statistics do not depend on the batch, so its sums drop out of the gradient.
+    const Array none = net_->zeros(gain_->extents);
+    compute.run(op::NormalizeChannelsBack{gradient.floats(), gradient.values(),
+                                          runningVariances_->values.floats(),
+                                          gain_->values.floats(), none.floats(), none.floats()},
+                Rows::of(gradient));
+    return;
+  }
   const Array normalized = std::exchange(normalized_, {});
   const Array variances = std::exchange(variances_, {});
   const auto sumsTimes = [&](const Array& factors, Parameter& parameter) {

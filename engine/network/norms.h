@@ -14,6 +14,7 @@ public:
   Array forward(const Array& input);
   /// Adds the input's gradient to `total`.
   void backward(const Array& gradient, const Array& total);
+  Array backward(const Array& gradient);
 
 private:
   NetworkContext* net_;
@@ -25,6 +26,7 @@ private:
 };
 
 /// Normalizes in place. Validation uses running statistics, which move by `momentum` at each batch.
+/// With a momentum of 0 every pass uses them, and the layer learns nothing.
 class BatchNorm {
 public:
   BatchNorm(NetworkContext& net, const std::string& name, std::size_t channels, float momentum);

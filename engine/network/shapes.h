@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,66 +39,15 @@ struct FeedForwardShape {
   double sigma = 0.02;      ///< The standard deviation of the initial weights.
   bool sharesInput = true;  ///< Whether the gate takes the same codes as the up product.
   FeedForwardNames names;
+  /// Whether the up layer gives the gate too, as the first half of its outputs.
+  bool joinsGate = false;
 };
 
 struct NormShape {
   bool centres = true;  ///< Whether the mean is subtracted. If not, the norm is RMSNorm.
   bool biased = false;
   float epsilon = op::kNormEpsilon;
-};
-
-/// The names of a transformer's parts. A name that starts with a dot follows its parent's name.
-struct TransformerNames {
-  std::string tokens = "tokens";
-  std::string positions = "positions";
-  std::string layers = "blocks";
-  std::string norm = "norm";
-  std::string head = "head";
-
-  std::string attentionNorm = ".attention_norm";
-  std::string attention = ".attention";
-  std::string ffnNorm = ".ffn_norm";
-  std::string ffn = ".ffn";
-  /// Holds one name for a fused projection of queries, keys and values, or a name for each.
-  std::vector<std::string> projections{".qkv"};
-  std::string out = ".out";
-
-  std::string layer(std::size_t index) const { return layers + "." + std::to_string(index); }
-};
-
-/// A causal language model of pre-norm layers.
-struct TransformerShape {
-  std::size_t vocabulary = 0;
-  std::size_t context = 0;  ///< The usual length of a sequence. A pass goes by its own input.
-  std::size_t layers = 0;
-  std::size_t heads = 0;
-  FeedForwardShape ffn;
-  std::size_t kvHeads = 0;  ///< The key and value heads. Each serves an equal share of `heads`.
-  std::size_t headSize = 0;
-  std::size_t positions = 0;  ///< The number of learned position embeddings.
-  /// The rotary frequencies in radians per position, one for each pair of a head's values. They
-  /// need separate projections for queries, keys and values.
-  std::vector<float> frequencies;
-  NormShape norm;
-  bool biasedProjections = false;
-  bool biasedOutput = false;
-  bool tiedHead = false;
-  TransformerNames names;
-
-  /// Returns the shape for training from scratch: learned positions, an untied head and no biases.
-  static TransformerShape plain(std::size_t vocabulary, std::size_t context, std::size_t layers,
-                                std::size_t heads, const FeedForwardShape& ffn) {
-    return {vocabulary, context, layers, heads, ffn, heads, ffn.width / heads, context};
-  }
-
-  std::size_t width() const { return ffn.width; }
-  /// Returns the number of outputs of each of `names.projections`.
-  std::vector<std::size_t> projectionWidths() const {
-    const std::size_t queries = heads * headSize;
-    const std::size_t keys = kvHeads * headSize;
-    return names.projections.size() == 1 ? std::vector{queries + 2 * keys}
-                                         : std::vector{queries, keys, keys};
-  }
+  float gainOffset = 0;  ///< Added to the stored gains. Gemma stores them less one.
 };
 
 /// One of TinyTimeMixer's layers, which sees a series as `patches` patches of `width` values.
@@ -129,6 +79,44 @@ struct MixerShape {
     shape.names = {"", ".fc1", ".fc2"};
     return shape;
   }
+};
+
+/// A ResNet as transformers builds it. The default is ResNet-50.
+struct ResNetShape {
+  /// One convolution. `stride` and `shrink` say by how much it shrinks the image, and by how much
+  /// the layers before it have.
+  struct Convolution {
+    std::size_t inputs = 0;
+    std::size_t outputs = 0;
+    std::size_t kernel = 1;
+    std::size_t stride = 1;
+    std::size_t shrink = 1;
+
+    op::Windows windows(std::size_t height, std::size_t width) const {
+      return {divideRoundingUp(height, shrink), divideRoundingUp(width, shrink), inputs, kernel,
+              stride};
+    }
+  };
+
+  struct Block {
+    std::size_t stage = 0;
+    std::size_t index = 0;  ///< Its place within its stage.
+    std::optional<Convolution> shortcut;
+    std::vector<Convolution> path;
+  };
+
+  std::size_t channels = 3;
+  std::size_t stemWidth = 64;
+  std::vector<std::size_t> widths{256, 512, 1024, 2048};
+  std::vector<std::size_t> depths{3, 4, 6, 3};
+  bool hasBottlenecks = true;
+  bool shrinksInFirstStage = false;
+  std::size_t classes = 1000;
+
+  Convolution stem() const { return {channels, stemWidth, 7, 2}; }
+  /// Returns max pooling's windows, which follow the stem.
+  Convolution pooling() const { return {stemWidth, stemWidth, 3, 2, 2}; }
+  std::vector<Block> blocks() const;
 };
 
 /// A stem, residual blocks of two 3×3 convolutions, an average over the pixels, and a head.

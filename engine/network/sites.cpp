@@ -23,16 +23,25 @@ std::size_t Sites::add(SiteId id) {
 }
 
 void Sites::setRecipe(const Recipe& recipe, RecipeUse use) {
+  setPlans(plansOf(recipe, use));
+}
+
+RecipePlans Sites::plansOf(const Recipe& recipe, RecipeUse use) const {
   const auto plan = use == RecipeUse::Training ? planTraining : planInference;
   std::vector<OperandPlan> plans(ids_.size());
   std::ranges::transform(ids_, plans.begin(), [&](const SiteId& id) { return plan(recipe, id); });
-  for (std::size_t site = 0; site < plans.size(); ++site) {
-    if (std::exchange(states_[site].plan, plans[site]) != plans[site]) {
+  return {plans, savedSizeOf(recipe)};
+}
+
+void Sites::setPlans(const RecipePlans& plans) {
+  for (std::size_t site = 0; site < ids_.size(); ++site) {
+    if (states_[site].plan != plans.bySite[site]) {
+      states_[site].plan = plans.bySite[site];
       states_[site].history = {};
       states_[site].stepConstants = {};
     }
   }
-  savedSize_ = savedSizeOf(recipe);
+  savedSize_ = plans.savedSize;
 }
 
 void Sites::setProtected(const std::string& layer, bool isProtected) {
@@ -92,7 +101,7 @@ Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpone
     pass_.onInput(site, given);
   }
   const SiteInput input = prepared(site, given);
-  if (order_.size() < ids_.size() && std::ranges::count(order_, site) == 0) {
+  if (!std::exchange(states_[site].isInOrder, true)) {
     order_.push_back(site);
   }
   Operands result;

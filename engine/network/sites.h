@@ -65,6 +65,12 @@ struct Pass {
   bool needsBackward() const { return kind == Kind::Training || kind == Kind::DryRun; }
 };
 
+/// What a recipe does at each of a network's sites.
+struct RecipePlans {
+  std::vector<OperandPlan> bySite;
+  std::size_t savedSize = kFloatSize;
+};
+
 /// Quantizes a network's tensors as a recipe says, and keeps the histories of their scales.
 class Sites {
 public:
@@ -82,6 +88,9 @@ public:
 
   /// A site whose plan changes forgets its history. If this throws InputError, none has changed.
   void setRecipe(const Recipe& recipe, RecipeUse use = RecipeUse::Training);
+  /// These two do the same in two steps, for a recipe that is set again and again.
+  RecipePlans plansOf(const Recipe& recipe, RecipeUse use) const;
+  void setPlans(const RecipePlans& plans);
   /// Makes a site follow its recipe in validation and under protection too, as frozen weights do.
   void fix(std::size_t site) { states_[site].isFixed = true; }
   /// Switches a layer's quantized sites to BF16, or back. Either switch clears their histories.
@@ -114,6 +123,7 @@ private:
     OperandPlan plan;
     bool isProtected = false;
     bool isFixed = false;
+    bool isInOrder = false;
     ScaleHistory history;
     std::vector<Array> stepConstants;  ///< See `applySteps`.
   };

@@ -2,7 +2,7 @@
 
 // The trainer and the memory model have these choices in common.
 
-#include "engine/network/shapes.h"
+#include "engine/network/transformer_shape.h"
 #include "engine/present/fields.h"
 
 namespace taper {

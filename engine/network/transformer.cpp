@@ -1,153 +1,68 @@
-#include <ranges>
-
-#include "engine/network/attention.h"
-#include "engine/network/feed_forward.h"
+#include "engine/network/head.h"
 #include "engine/network/networks.h"
-#include "engine/network/norms.h"
+#include "engine/network/transformer_layer.h"
 
 namespace taper {
 namespace {
 
-/// A layer adds to the residual stream in place, and in the backward pass to the stream's gradient.
-class TransformerLayer {
+class StreamNorm final : public TokenStage {
 public:
-  TransformerLayer(NetworkContext& net, const std::string& name, const TransformerShape& shape)
-      : attentionNorm_(net, name + shape.names.attentionNorm, shape.width(), shape.norm),
-        attention_(net, name + shape.names.attention, shape),
-        ffnNorm_(net, name + shape.names.ffnNorm, shape.width(), shape.norm),
-        ffn_(net, name + shape.names.ffn, shape.ffn) {}
+  StreamNorm(NetworkContext& net, const TransformerShape& shape,
+             const std::shared_ptr<Sequences>& sequences)
+      : TokenStage(net, shape, sequences), norm_(net, shape.names.norm, width(), shape.norm) {}
 
-  void forward(const Array& stream, const Sequences& sequences) {
-    attention_.forward(attentionNorm_.forward(stream), sequences, {stream});
-    ffn_.forward(ffnNorm_.forward(stream), {stream});
-  }
-
-  void backward(const Array& gradient) {
-    ffnNorm_.backward(ffn_.backward(gradient), gradient);
-    attentionNorm_.backward(attention_.backward(gradient), gradient);
-  }
+  Array forward(const Array& /*input*/, Array stream) override { return norm_.forward(stream); }
+  Array backward(Array gradient) override { return norm_.backward(gradient); }
 
 private:
-  LayerNorm attentionNorm_;
-  Attention attention_;
-  LayerNorm ffnNorm_;
-  FeedForward ffn_;
+  LayerNorm norm_;
 };
 
-std::vector<TransformerLayer> transformerLayers(NetworkContext& net,
-                                                const TransformerShape& shape) {
-  std::vector<TransformerLayer> layers;
-  layers.reserve(shape.layers);
-  for (std::size_t index = 0; index < shape.layers; ++index) {
-    layers.emplace_back(net, shape.names.layer(index), shape);
-  }
-  return layers;
-}
-
-/// The transformer's stages are the embedding, each layer, and the head.
-class Transformer final : public StagedNetwork {
+/// Takes each sequence's first token, and passes it through an encoder's pooler if that has one.
+/// The pooler's activation runs on the CPU, since it has only a row for each example.
+class Pooling final : public TokenStage {
 public:
-  Transformer(NetworkContext& net, const TransformerShape& shape)
-      : net_(&net),
-        frequencies_(shape.frequencies),
-        table_(&net.addNormal(shape.names.tokens + ".weight", {shape.vocabulary, shape.width()},
-                              0.02)),
-        positions_(shape.positions == 0 ? nullptr
-                                        : &net.addNormal(shape.names.positions + ".weight",
-                                                         {shape.positions, shape.width()}, 0.02)),
-        layers_(transformerLayers(net, shape)),
-        norm_(net, shape.names.norm, shape.width(), shape.norm),
-        head_(net, shape.names.head,
-              {.inputs = shape.width(),
-               .outputs = shape.vocabulary,
-               .kind = SiteKind::HighPrecision,
-               .tied = shape.tiedHead ? table_ : nullptr}) {}
-
-  std::size_t stageCount() const override { return layers_.size() + 2; }
-
-  Array runStage(std::size_t stage, const Array& input, Array stream) override {
-    const Pass& pass = net_->sites().pass();
-    const bool isOrWasPadded = !pass.attentionMask.empty() || !pass.positions.empty() ||
-                               sequences_.keyBiases || sequences_.positions;
-    if (sequences_.length != input.extents.columns || (stage == 0 && isOrWasPadded)) {
-      sequences_ = Sequences::of(input.extents.columns, frequencies_, pass, net_->compute());
+  Pooling(NetworkContext& net, const TransformerShape& shape,
+          const std::shared_ptr<Sequences>& sequences)
+      : TokenStage(net, shape, sequences),
+        usesTanh_(shape.encoder->pooler == EncoderShape::Pooler::Tanh) {
+    if (shape.encoder->pooler != EncoderShape::Pooler::None) {
+      layer_.emplace(net, shape.names.pooler,
+                     LinearShape{.inputs = width(), .outputs = width(), .biased = true});
     }
-    if (stage == 0) {
-      return embed(input);
-    }
-    if (stage <= layers_.size()) {
-      layers_[stage - 1].forward(stream, sequences_);
-      return stream;
-    }
-    stream = norm_.forward(stream);
-    return head_.forward({std::move(stream)});
   }
 
-  void backward(Array gradient) override {
-    Compute& compute = net_->compute();
-    Array ofNormalized = head_.backward(std::move(gradient));
-    const Array ofStream = compute.array(ofNormalized.extents);
-    compute.clear(ofStream);
-    norm_.backward(std::exchange(ofNormalized, {}), ofStream);
-    for (TransformerLayer& layer : std::views::reverse(layers_)) {
-      layer.backward(ofStream);
+  Array forward(const Array& input, Array stream) override {
+    follow(input);
+    const Array first =
+        net().columnsOf(stream.inRowsOf(sequences().length() * width()), 0, width());
+    if (!layer_) {
+      return first;
     }
-    embedBack(ofStream);
+    outputs_ = net().compute().read(layer_->forward({first}));
+    for (float& value : outputs_) {
+      value = usesTanh_ ? std::tanh(value) : std::max(value, 0.0F);
+    }
+    return net().compute().arrayOf(outputs_, first.extents);
+  }
+
+  Array backward(Array gradient) override {
+    if (layer_) {
+      std::vector<float> values = net().compute().read(gradient);
+      std::ranges::transform(values, outputs_, values.begin(), [this](float own, float output) {
+        return own * (usesTanh_ ? 1 - output * output : static_cast<float>(output > 0));
+      });
+      gradient = layer_->backward(net().compute().arrayOf(values, gradient.extents));
+    }
+    const Array ofStream = net().zeros({gradient.extents.rows, sequences().length() * width()});
+    net().putColumns(ofStream, 0, gradient);
+    return ofStream.inRowsOf(width());
   }
 
 private:
-  /// Returns the rows of a table of positions that sequences of the current length use.
-  Array usedRowsOf(const Array& table) const {
-    return table.part(0, {sequences_.length, table.extents.columns});
-  }
-
-  Array embed(const Array& tokens) {
-    Compute& compute = net_->compute();
-    const Array stream = compute.array({tokens.count(), table_->extents.columns});
-    compute.run(op::Embed{table_->values.floats(), tokens.as<std::uint32_t>(), stream.floats()},
-                Rows::of(stream));
-    tokens_ = net_->saves() ? tokens : Array();
-    if (positions_ != nullptr && sequences_.positions) {
-      const Array rows = compute.array(stream.extents);
-      compute.run(op::Embed{positions_->values.floats(), sequences_.positions.as<std::uint32_t>(),
-                            rows.floats()},
-                  Rows::of(rows));
-      net_->add(stream, rows);
-    } else if (positions_ != nullptr) {
-      net_->add(stream, usedRowsOf(positions_->values));
-    }
-    return stream;
-  }
-
-  void embedBack(const Array& gradient) {
-    Compute& compute = net_->compute();
-    if (positions_ != nullptr && positions_->gradient) {
-      if (!positions_->addsGradient()) {
-        compute.clear(positions_->gradient);
-      }
-      const Array sums = usedRowsOf(positions_->gradient);
-      net_->sumRows({.values = gradient.values(),
-                     .columns = sums.count(),
-                     .sums = sums.floats(),
-                     .adds = true});
-    }
-    const Array tokens = std::exchange(tokens_, {});
-    if (table_->gradient) {
-      compute.run(op::EmbedBack{gradient.floats(), tokens.as<std::uint32_t>(),
-                                table_->gradient.floats(), table_->addsGradient()},
-                  Rows::of(table_->gradient));
-    }
-  }
-
-  NetworkContext* net_;
-  std::vector<float> frequencies_;
-  Parameter* table_;
-  Parameter* positions_;
-  std::vector<TransformerLayer> layers_;
-  LayerNorm norm_;
-  Linear head_;
-  Sequences sequences_;
-  Array tokens_;
+  bool usesTanh_;
+  std::optional<Linear> layer_;
+  std::vector<float> outputs_;
 };
 
 class BlockNetwork final : public Network {
@@ -164,7 +79,30 @@ private:
 }  // namespace
 
 std::unique_ptr<StagedNetwork> makeTransformer(NetworkContext& net, const TransformerShape& shape) {
-  return std::make_unique<Transformer>(net, shape);
+  auto network = std::make_unique<StagedNetwork>();
+  const auto sequences = std::make_shared<Sequences>(shape);
+  LinearShape head{
+      .inputs = shape.width(), .outputs = shape.outputs(), .biased = shape.encoder.has_value()};
+  if (shape.takesImages()) {
+    network->add<PatchEmbedding>(net, shape, sequences);
+  } else {
+    Parameter* table = network->add<TokenEmbedding>(net, shape, sequences).table();
+    head.tied = shape.tiedHead ? table : nullptr;
+  }
+  if (shape.placement == NormPlacement::After) {
+    network->add<StreamNorm>(net, shape, sequences);
+  }
+  for (std::size_t index = 0; index < shape.layers; ++index) {
+    network->add<TransformerLayer>(net, shape, sequences, index);
+  }
+  if (shape.placement != NormPlacement::After) {
+    network->add<StreamNorm>(net, shape, sequences);
+  }
+  if (shape.encoder) {
+    network->add<Pooling>(net, shape, sequences);
+  }
+  network->add<Head>(net, shape.names.head, head, !shape.encoder);
+  return network;
 }
 
 std::unique_ptr<Network> makeBlockNetwork(NetworkContext& net, const FeedForwardShape& shape) {

@@ -33,12 +33,13 @@ constexpr bool isModel(OutputKind kind) {
 /// the folder a model.
 inline constexpr const char* kModelWeightsName = "model.safetensors";
 inline constexpr const char* kModelRecipeName = "taper_recipe.json";
-inline constexpr std::array kSavedModelNames{kModelWeightsName,         kModelRecipeName,
-                                             "tokenizer.json",          "tokenizer_config.json",
-                                             "special_tokens_map.json", "chat_template.jinja",
-                                             "generation_config.json",  "config.json"};
+inline constexpr std::array kSavedModelNames{kModelWeightsName,          kModelRecipeName,
+                                             "tokenizer.json",           "tokenizer_config.json",
+                                             "special_tokens_map.json",  "chat_template.jinja",
+                                             "generation_config.json",   "vocab.txt",
+                                             "preprocessor_config.json", "config.json"};
 /// The files among those that are copied from the original model, if it has them.
-inline constexpr auto kCopiedModelNames = std::span(kSavedModelNames).subspan<2, 5>();
+inline constexpr auto kCopiedModelNames = std::span(kSavedModelNames).subspan<2, 7>();
 
 /// Returns the files that saving a model into `folder` would replace or remove: those with the
 /// names above, and weights in any other form, which would be taken for a part of the new model.

@@ -17,8 +17,13 @@ PretrainedModel modelToTrain(const TrainSettings& settings, const Job& job) {
     throw InputError("name the folder of the pretrained model to fine-tune");
   }
   PretrainedModel model = openPretrained(settings.pretrained, GeluForm::Configured, job);
+  if (model.task() == ModelTask::Classes) {
+    refuse(model.folder,
+           "is a classifier, and Taper fine-tunes language models and forecasters. In Python, "
+           "taper.apply trains any model under a recipe");
+  }
   if (auto* transformer = std::get_if<TransformerShape>(&model.shape)) {
-    transformer->ffn.mode = settings.ffn;
+    transformer->setMode(settings.ffn);
   } else {
     std::get<MixerShape>(model.shape).mode = settings.ffn;
   }
@@ -38,6 +43,10 @@ public:
                              .readsVerbatim = settings.readsVerbatim},
                             job)),
         rank_(settings.loraRank) {
+    if (data.empty()) {
+      throw InputError(model_.title +
+                       " needs data to be fine-tuned on: a text, or token ids in a .npy file");
+    }
     constexpr std::size_t kThousandsHeldOut = 8;
     const IndexRange& range = data_->range;
     const std::size_t size = range.size();
@@ -71,8 +80,8 @@ public:
   }
 
   std::unique_ptr<Network> network(NetworkContext& net) const override {
-    using enum Pretraining::Learning;
-    return model_.network(net, rank_ > 0 ? Adapters : All, rank_, {});
+    using enum Pretraining::Mode;
+    return model_.network(net, rank_ > 0 ? Adapted : Trained, rank_, {});
   }
 
   Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
@@ -92,7 +101,7 @@ private:
     if (const auto* transformer = std::get_if<TransformerShape>(&model_.shape)) {
       TransformerShape shape = *transformer;
       shape.context = data_->context;
-      whole = languageModelOutline(shape);
+      whole = transformerOutline(shape);
     } else {
       whole = mixerOutline(std::get<MixerShape>(model_.shape));
     }

@@ -25,7 +25,7 @@ Dataset Run::dump() {
     dataset.tensors.push_back(dumpedTensor(name, role, extents, std::move(values)));
     dataset.tensors.back().step = stepsTaken();
   };
-  for (const Parameter& parameter : net_.parameters()) {
+  for (Parameter& parameter : net_.parameters()) {
     add(parameter.name, Role::Weight, parameter.extents, compute().read(net_.valuesOf(parameter)));
   }
   Pass pass{.kind = Pass::Kind::DryRun};

@@ -62,7 +62,7 @@ public:
     if (corpus_.vocabulary < 2) {
       refuse(name, "repeats one character, so there is nothing to learn");
     }
-    outline = languageModelOutline(shape_);
+    outline = transformerOutline(shape_);
     trainingExamples = split_ - shape_.context;
     heldOutExamples = (size - split_ - 1) / shape_.context;
     fingerprint = fingerprintOf(corpus_.tokens);

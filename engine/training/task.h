@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/memory/memory_counter.h"
-#include "engine/network/network_context.h"
+#include "engine/network/network.h"
 #include "engine/training/train_settings.h"
 #include "kernels/device/device.h"
 

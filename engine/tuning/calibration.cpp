@@ -16,11 +16,7 @@ struct RowProbe {
 };
 
 Array gatheredRows(NetworkContext& net, const SiteInput& input, const Array& rows) {
-  const Array all = net.write(input, kFloatSize);
-  const Array some = net.compute().array({rows.count(), all.extents.columns});
-  net.compute().run(op::Embed{all.floats(), rows.as<std::uint32_t>(), some.floats()},
-                    Rows::of(some));
-  return some;
+  return net.gather(net.write(input, kFloatSize), rows);
 }
 
 // A few tokens have values hundreds of times as large as any other's, which an even sample would
@@ -44,8 +40,8 @@ RowProbe probeOf(NetworkContext& net, const LayerEntry& layer, const SiteInput& 
     probe.shares.push_back(static_cast<double>(others) / static_cast<double>(sampled));
   }
   probe.rows = net.compute().arrayOf(rows, {1, rows.size()});
-  probe.wanted =
-      multiply(net.compute(), {gatheredRows(net, input, probe.rows)}, {layer.weight->values});
+  probe.wanted = multiply(net.compute(), {gatheredRows(net, input, probe.rows)},
+                          {net.valuesOf(*layer.weight)});
   return probe;
 }
 
@@ -113,8 +109,8 @@ void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
   Compute& compute = model.compute();
   const std::vector<Candidate> inputs = quantizedWays(compute, recipe, model.site(layer.inputSite),
                                                       gatheredRows(model.net(), given, probe.rows));
-  const std::vector<Candidate> weights =
-      quantizedWays(compute, recipe, model.site(layer.weightSite), layer.weight->values);
+  const std::vector<Candidate> weights = quantizedWays(
+      compute, recipe, model.site(layer.weightSite), model.net().valuesOf(*layer.weight));
   double least = kInfinity;
   std::pair best(inputs.data(), weights.data());
   for (const Candidate& weight : weights) {
@@ -143,13 +139,17 @@ Recipe calibrated(LoadedModel& model, Recipe recipe, const Sample& sample, const
   }
   std::map<std::size_t, RowProbe> probes;
   const auto takeProbe = [&](std::size_t site, const SiteInput& input) {
-    if (layers.contains(site)) {
+    if (layers.contains(site) && !layers[site]->weight->isExpert) {
       probes[site] = probeOf(model.net(), *layers[site], input);
     }
   };
   const auto chooseScales = [&](std::size_t site, const SiteInput& input) {
     if (layers.contains(site)) {
-      calibrateLayer(model, recipe, *layers[site], input, probes.extract(site).mapped(), job);
+      // An expert may get other tokens in FP32, so it is fitted to FP32's product on the same
+      // input.
+      const RowProbe probe = probes.contains(site) ? probes.extract(site).mapped()
+                                                   : probeOf(model.net(), *layers[site], input);
+      calibrateLayer(model, recipe, *layers[site], input, probe, job);
     }
   };
   const Batch batch = model.batchOf(sample);
@@ -159,7 +159,7 @@ Recipe calibrated(LoadedModel& model, Recipe recipe, const Sample& sample, const
   for (std::size_t stage = 0; stage < stages.end; ++stage) {
     model.useReference();
     exact = model.runStages({stage, stage + 1}, batch, exact, job, takeProbe);
-    model.use(recipe, job);
+    model.use(recipe);
     quantized = model.runStages({stage, stage + 1}, batch, quantized, job, chooseScales);
     job.report(stages.shareUpTo(stage + 1));
   }

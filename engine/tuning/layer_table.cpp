@@ -28,9 +28,10 @@ std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId
 
 // Names come from the architecture, not from the user, so none needs quoting.
 std::string layerTableCsv(LoadedModel& model, const Recipe& recipe, const Job& job) {
-  model.use(recipe, job);
+  model.use(recipe);
   std::string text = "layer,tensor,format,scaling,scale,target,rule,rounding,smoothed\n";
   for (const LayerEntry& layer : model.layers()) {
+    job.check();
     for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
       const SiteId& site = model.site(index);
       const SitePlan plan = planSite(recipe, site, RecipeUse::Inference);

@@ -17,6 +17,11 @@ double orZero(double error) {
   return std::isnan(error) ? 0 : error;
 }
 
+/// Without labels there is no cost, and the divergence alone decides.
+double costOrZero(const Quality& quality) {
+  return quality.hasLabels() ? quality.cost() : 0;
+}
+
 /// A sequence of recipes in which rung n gives the first n layers another format.
 struct Ladder {
   Recipe start;
@@ -94,8 +99,9 @@ void bisect(const Ladder& ladder, const BudgetJudge& judge, SearchResult& result
 
 BudgetJudge::BudgetJudge(LoadedModel& model, const Sample& sample, double budget, const Job& job)
     : model_(&model), sample_(sample), budget_(budget) {
-  model.useReference();
   const std::vector<Sample> passes = model.data().passesOf(sample);
+  model.requireRoom(Workload::Trials, passes.size());
+  model.useReference();
   for (const Sample& pass : passes) {
     referenceStreams_.push_back(
         model.runStages({0, model.network().stageCount() - 1}, model.batchOf(pass), {}, job));
@@ -107,15 +113,15 @@ Quality BudgetJudge::measure(const Recipe& recipe, const Job& job) const {
   Compute& compute = model_->compute();
   const std::size_t stages = model_->network().stageCount();
   const std::vector<Sample> passes = model_->data().passesOf(sample_);
-  QualitySums tally(model_->data().isSeries());
+  QualitySums tally(model_->data());
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     const Batch batch = model_->batchOf(passes[pass]);
     model_->useReference();
     const Array reference = model_->runStages({stages - 1, stages}, batch,
                                               model_->copyOf(referenceStreams_[pass]), job);
-    model_->use(recipe, job);
-    tally.add(scoreOutputs(compute, batch, model_->run(batch, job), reference),
-              scoreOutputs(compute, batch, reference));
+    model_->use(recipe);
+    tally.add(scoreOutputs(compute, model_->data().task, batch, model_->run(batch, job), reference),
+              scoreOutputs(compute, model_->data().task, batch, reference));
     job.report(IndexRange{0, passes.size()}.shareUpTo(pass + 1));
   }
   return tally.quality();
@@ -124,12 +130,13 @@ Quality BudgetJudge::measure(const Recipe& recipe, const Job& job) const {
 bool BudgetJudge::allows(const Quality& quality) const {
   // Two halves of one text can differ in KL by a tenth, beyond what their tokens' scatter shows.
   constexpr double kDivergenceShare = 0.9;
-  return quality.cost() + orZero(quality.costError) <= budget_ &&
+  return costOrZero(quality) + orZero(quality.costError) <= budget_ &&
          quality.expectedCost() + 2 * orZero(quality.divergenceError) <= kDivergenceShare * budget_;
 }
 
 bool keepsBudget(const Quality& heldOut, double budget) {
-  return heldOut.cost() - orZero(heldOut.costError) <= budget && heldOut.expectedCost() <= budget;
+  return costOrZero(heldOut) - orZero(heldOut.costError) <= budget &&
+         heldOut.expectedCost() <= budget;
 }
 
 void searchPrecision(LoadedModel& model, SearchResult& result, const Format* narrower,

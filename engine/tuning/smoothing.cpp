@@ -31,10 +31,13 @@ std::vector<RecipeSteps> smoothingFactors(LoadedModel& model, const Sample& samp
   std::vector<RecipeSteps> smoothings(model.layers().size());
   for (std::size_t index = 0; index < smoothings.size(); ++index) {
     const LayerEntry& layer = model.layers()[index];
-    if (!maxima.contains(layer.inputSite)) {
+    // An expert that no token reached has nothing to smooth by.
+    if (!maxima.contains(layer.inputSite) ||
+        (layer.weight->isExpert && std::ranges::max(maxima[layer.inputSite]) == 0)) {
       continue;
     }
-    std::vector<float> factors = laneMaxima(model.compute(), {layer.weight->values}, Summed::Rows);
+    std::vector<float> factors =
+        laneMaxima(model.compute(), {model.net().valuesOf(*layer.weight)}, Summed::Rows);
     // A channel that is zero in this sample may not be elsewhere, so a floor bounds its factor.
     static constexpr float kLeastAmax = 1e-5F;
     std::ranges::transform(maxima[layer.inputSite], factors, factors.begin(),

@@ -240,6 +240,10 @@ void addScores(ModelResults& results, ModelResults more, const std::vector<std::
 
 void checkTuning(const ModelSettings& settings) {
   methodsIn(settings.methods);
+  if (!settings.reference.empty()) {
+    throw InputError(
+        "tuning starts from the original model, so name that as the model, with no reference");
+  }
   if (const Format* narrower = narrowerIn(settings); narrower != nullptr && narrower->bits >= 16) {
     throw InputError("narrower must be a format of fewer than 16 bits, or none");
   }
@@ -277,8 +281,9 @@ ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const 
       ModelResults whole = results;
       addScores(whole, more, tuner.notes());
       const auto found = std::ranges::find(whole.scores, best.recipe, &RecipeScore::recipe);
-      whole.sample = fmt::format("{}, from {} {} on", more.sample, more.forecasts ? "row" : "token",
-                                 heldOut.starts.front() + (more.forecasts ? more.context : 0));
+      whole.sample =
+          fmt::format("{}, from {} {} on", more.sample, more.forecasts() ? "row" : more.rowNoun(),
+                      heldOut.starts.front() + (more.forecasts() ? more.context : 0));
       whole.sensitivity = best.sensitivity;
       whole.tuning = {static_cast<std::size_t>(found - whole.scores.begin()),
                       model.settings().budget / 100.0, model.data().textOf(tuner.sample()),

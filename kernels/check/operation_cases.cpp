@@ -137,11 +137,12 @@ private:
       record("layer norm",
              op::Normalize{in.floats(), 0.01F, centres, gain.floats(),
                            centres ? bias.floats() : std::span<float>(), out.floats(),
-                           normalized.values(), perRow.floats(), rowMeans.floats()},
+                           normalized.values(), perRow.floats(), rowMeans.floats(),
+                           centres ? 0.0F : 1.0F},
              rows, {out, normalized, perRow, rowMeans});
       record("layer norm's gradient",
              op::NormalizeBack{in.floats(), gain.floats(), normalized.values(), perRow.floats(),
-                               out.floats(), centres},
+                               out.floats(), centres, centres ? 0.0F : 1.0F},
              rows, {out});
       record("undoing a norm", op::Denormalize{out.floats(), perRow.floats(), rowMeans.floats()},
              rows, {out});
@@ -167,6 +168,9 @@ private:
       record("softmax", op::Softmax{scores.floats(), queries, 1.5F, probabilities.values()},
              Rows::of(scores), {probabilities});
     }
+    record("softmax in a sliding window",
+           op::Softmax{scores.floats(), 35, 1.5F, probabilities.values(), 9}, Rows::of(scores),
+           {probabilities});
     const Array gradient = normal(squares);
     const Array out = narrow(squares);
     record("softmax's gradient",
@@ -180,11 +184,11 @@ private:
       const Array losses = normal(kPerRow);
       const Array hits = normal(kPerRow);
       const Array reference = normal(logits.extents);
-      const Array divergences = normal(kPerRow);
+      const Array summaries = normal({kMatrix.rows, op::ScoreLogits::kFigures});
       record("scores of logits",
-             op::ScoreLogits{logits.floats(), labels.as<std::uint32_t>(), losses.floats(),
-                             reference.floats(), divergences.floats(), hits.floats()},
-             Rows::of(logits), {losses, divergences, hits});
+             op::ScoreLogits{logits.floats(), reference.floats(), labels.as<std::uint32_t>(), 1,
+                             summaries.floats()},
+             Rows::of(logits), {summaries});
       record("cross-entropy",
              op::CrossEntropy{logits.floats(), labels.as<std::uint32_t>(), 8, losses.floats(),
                               hits.floats()},
@@ -196,8 +200,25 @@ private:
     const Array table = normal({7, kMatrix.columns});
     const Array tokens = indices(kMatrix.rows, 6);
     const Array rows = normal();
-    record("embedding", op::Embed{table.floats(), tokens.as<std::uint32_t>(), rows.floats()},
+    const Array factors = normal(kPerRow);
+    record("embedding",
+           op::Embed{table.floats(), tokens.as<std::uint32_t>(), rows.floats(), factors.floats()},
            Rows::of(rows), {rows});
+    const Array places = compute_->arrayOf(std::vector<std::uint32_t>{5, 0, 3}, {1, 3});
+    record("scattering rows",
+           op::ScatterRows{rows.floats(), places.as<std::uint32_t>(), factors.floats(),
+                           table.floats()},
+           {3 * kMatrix.columns, kMatrix.columns}, {table});
+    const Array strips = narrow();
+    record("copying columns",
+           op::CopyColumns{
+               {table.values(), 2, kMatrix.columns}, {strips.values(), 4, kMatrix.columns}, 2},
+           {kMatrix.rows * 35, 35}, {strips});
+    const Array pooled = normal({4, kMatrix.columns});
+    const Array taps = normal();
+    record("max pooling", op::MaxPool{taps.floats(), pooled.floats()}, Rows::of(pooled), {pooled});
+    record("max pooling's gradient", op::MaxPoolBack{taps.floats(), pooled.floats()},
+           Rows::of(pooled), {taps});
     for (const bool adds : {true, false}) {
       record("embedding's gradient",
              op::EmbedBack{rows.floats(), tokens.as<std::uint32_t>(), table.floats(), adds},
@@ -211,12 +232,15 @@ private:
              op::MoveHeads{all.values(), 3, kMatrix.columns, heads.values(), 2, 4, toHeads, 2},
              {kMatrix.rows * 34, 34}, {heads, all});
     }
-    const Array turned = normal({kMatrix.rows, 76});
+    const Array turned = normal({kMatrix.rows, 82});
     const Array cosines = normal({4, 19});
     const Array sines = normal({4, 19});
-    record("rotary positions",
-           op::Rotate{turned.floats(), 38, cosines.floats(), sines.floats(), -1}, Rows::of(turned),
-           {turned});
+    for (const bool interleaved : {false, true}) {
+      record(
+          "rotary positions",
+          op::Rotate{turned.floats(), 41, cosines.floats(), sines.floats(), -1, 19, 2, interleaved},
+          Rows::of(turned), {turned});
+    }
     const Array transposed = normal({kMatrix.columns, 4, 3});
     record("transposing", op::Transpose{rows.floats(), kMatrix.columns, transposed.floats()},
            Rows::of(transposed), {transposed});

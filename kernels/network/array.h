@@ -41,6 +41,8 @@ struct Array {
   Array part(std::size_t first, const Extents& shape) const {
     return {{memory, memory.get() + first * elementSize}, shape, elementSize};
   }
+  /// Returns a view of the same elements as one matrix with this many columns.
+  Array inRowsOf(std::size_t width) const { return part(0, {count() / width, width}); }
   std::span<float> floats() const { return as<float>(); }
   /// Returns the elements as float32 or as BF16, depending on their size.
   Values values() const {

@@ -2,8 +2,25 @@
 
 TAPER_ROWWISE void runRow(const op::Embed& op, const Row& row) {
   const std::size_t first = op.tokens[row.index] * row.size;
+  const Floats factor = all(op.factors.empty() ? 1 : op.factors[row.index]);
   for (const Place at : Columns(row.size)) {
-    put(get(op.table, first, at), op.out, row.first, at);
+    put(get(op.table, first, at) * factor, op.out, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::ScatterRows& op, const Row& row) {
+  const std::size_t first = op.places[row.index] * row.size;
+  const Floats factor = all(op.factors.empty() ? 1 : op.factors[row.index]);
+  for (const Place at : Columns(row.size)) {
+    put(get(op.total, first, at) + get(op.values, row.first, at) * factor, op.total, first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::CopyColumns& op, const Row& row) {
+  const std::size_t from = op.in.first + row.index / op.repeats * op.in.stride;
+  const std::size_t to = op.out.first + row.index * op.out.stride;
+  for (const Place at : Columns(row.size)) {
+    put(get(op.in.values, from, at), op.out.values, to, at);
   }
 }
 
@@ -51,16 +68,24 @@ TAPER_ROWWISE void runRow(const op::MoveHeads& op, const Row& row) {
 }
 
 TAPER_ROWWISE void runRow(const op::Rotate& op, const Row& row) {
-  const std::size_t half = op.headSize / 2;
-  const std::size_t angles = row.index * half % op.cosines.size();
-  for (std::size_t first = row.first; first < row.first + row.size; first += op.headSize) {
-    for (const Place at : Columns(half)) {
+  const std::size_t angles = row.index * op.pairs % op.cosines.size();
+  for (std::size_t first = row.first + op.offset; first < row.first + row.size;
+       first += op.headSize) {
+    for (const Place at : Columns(op.interleaved ? 0 : op.pairs)) {
       const Floats cosine = get(op.cosines, angles, at);
       const Floats sine = get(op.sines, angles, at) * all(op.direction);
       const Floats x = get(op.tokens, first, at);
-      const Floats y = get(op.tokens, first + half, at);
+      const Floats y = get(op.tokens, first + op.pairs, at);
       put(x * cosine - y * sine, op.tokens, first, at);
-      put(y * cosine + x * sine, op.tokens, first + half, at);
+      put(y * cosine + x * sine, op.tokens, first + op.pairs, at);
+    }
+    for (std::size_t pair = memberIndex(); op.interleaved && pair < op.pairs; pair += kTeamSize) {
+      const float cosine = op.cosines[angles + pair];
+      const float sine = op.sines[angles + pair] * op.direction;
+      const float x = op.tokens[first + 2 * pair];
+      const float y = op.tokens[first + 2 * pair + 1];
+      op.tokens[first + 2 * pair] = x * cosine - y * sine;
+      op.tokens[first + 2 * pair + 1] = y * cosine + x * sine;
     }
   }
 }
@@ -112,6 +137,35 @@ TAPER_ROWWISE void runRow(const op::Fold& op, const Row& row) {
         const std::size_t first = window * windows.size() + (dy * windows.kernel + dx) * row.size;
         addRow(op.patches, first, op.images, row);
       }
+    }
+  }
+}
+
+TAPER_ROWWISE Floats greatestTap(std::span<float> patches, std::size_t taps, const Row& row,
+                                 Place at) {
+  Floats greatest = get(patches, row.first * taps, at);
+  for (std::size_t tap = 1; tap < taps; ++tap) {
+    greatest = greater(greatest, get(patches, row.first * taps + tap * row.size, at));
+  }
+  return greatest;
+}
+
+TAPER_ROWWISE void runRow(const op::MaxPool& op, const Row& row) {
+  for (const Place at : Columns(row.size)) {
+    put(greatestTap(op.patches, op.patches.size() / op.out.size(), row, at), op.out, row.first, at);
+  }
+}
+
+TAPER_ROWWISE void runRow(const op::MaxPoolBack& op, const Row& row) {
+  const std::size_t taps = op.patches.size() / op.gradient.size();
+  for (const Place at : Columns(row.size)) {
+    const Floats greatest = greatestTap(op.patches, taps, row, at);
+    Floats unclaimed = get(op.gradient, row.first, at);
+    for (std::size_t tap = 0; tap < taps; ++tap) {
+      const std::size_t first = row.first * taps + tap * row.size;
+      const Floats passedOn = wherePositive(greatest - get(op.patches, first, at), unclaimed);
+      put(unclaimed - passedOn, op.patches, first, at);
+      unclaimed = passedOn;
     }
   }
 }

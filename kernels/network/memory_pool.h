@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace taper {
@@ -34,6 +35,10 @@ public:
 
   std::shared_ptr<std::byte> take(std::size_t bytes, Use use);
 
+  /// Makes the pool give its freed blocks back before it asks for a new one, if they take more than
+  /// this. By default it keeps twice its peak, which matters only where sizes keep changing.
+  void setIdleLimit(std::size_t bytes) { idleLimit_ = bytes; }
+
   std::size_t inUse(Use use) const { return inUse_.at(static_cast<std::size_t>(use)); }
   std::size_t inUse() const;
   /// Returns the most bytes that were in use at once since `resetPeak`.
@@ -41,11 +46,16 @@ public:
   void resetPeak() { peak_ = inUse(); }
 
 private:
+  void releaseIdle();
+
   Allocate allocate_;
   Release release_;
   std::map<std::size_t, std::vector<void*>> idle_;  ///< The freed blocks, by their size in bytes.
   std::array<std::size_t, kUseCount> inUse_{};
   std::size_t peak_ = 0;
+  std::size_t highestPeak_ = 0;
+  std::size_t allocated_ = 0;  ///< The bytes in use, and those of the freed blocks.
+  std::optional<std::size_t> idleLimit_;
 };
 
 }  // namespace taper

@@ -19,7 +19,8 @@ TAPER_ROWWISE void runRow(const op::Normalize& op, const Row& row) {
   for (const Place at : Columns(row.size)) {
     const Floats normalized = (get(op.in, row.first, at) - mean) * factor;
     put(normalized, op.normalized, row.first, at);
-    const Floats scaled = op.gain.empty() ? normalized : normalized * get(op.gain, 0, at);
+    const Floats scaled =
+        op.gain.empty() ? normalized : normalized * (get(op.gain, 0, at) + all(op.gainOffset));
     put(op.bias.empty() ? scaled : scaled + get(op.bias, 0, at), Values{op.out}, row.first, at);
   }
   putOne(firstOf(mean), op.means, row);
@@ -30,7 +31,8 @@ TAPER_ROWWISE void runRow(const op::NormalizeBack& op, const Row& row) {
   Floats sums = all(0);
   Floats weightedSums = all(0);
   for (const Place at : Columns(row.size)) {
-    const Floats gradient = get(op.gradient, row.first, at) * get(op.gain, 0, at);
+    const Floats gradient =
+        get(op.gradient, row.first, at) * (get(op.gain, 0, at) + all(op.gainOffset));
     sums = sums + gradient;
     weightedSums = weightedSums + gradient * get(op.normalized, row.first, at);
   }
@@ -38,7 +40,8 @@ TAPER_ROWWISE void runRow(const op::NormalizeBack& op, const Row& row) {
   const Floats weightedMean = all(meanOf(weightedSums, row));
   const Floats factor = all(op.inverseDeviations[row.index]);
   for (const Place at : Columns(row.size)) {
-    const Floats gradient = get(op.gradient, row.first, at) * get(op.gain, 0, at);
+    const Floats gradient =
+        get(op.gradient, row.first, at) * (get(op.gain, 0, at) + all(op.gainOffset));
     const Floats own = gradient - mean - get(op.normalized, row.first, at) * weightedMean;
     put(get(op.total, row.first, at) + own * factor, op.total, row.first, at);
   }

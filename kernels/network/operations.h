@@ -108,6 +108,7 @@ struct Normalize {
   Values normalized;
   std::span<float> inverseDeviations;
   std::span<float> means;
+  float gainOffset = 0;  ///< Added to each gain.
 };
 
 /// The backward pass of `Normalize`, which adds the gradient of its input to `total`.
@@ -118,6 +119,7 @@ struct NormalizeBack {
   std::span<float> inverseDeviations;
   std::span<float> total;
   bool centres = true;
+  float gainOffset = 0;
 };
 
 /// Undoes `Normalize` in place: divides each row by its entry in `inverseDeviations`, and adds its
@@ -154,6 +156,7 @@ struct Softmax {
   std::size_t queries = 1;
   float factor = 1;
   Values out;
+  std::size_t window = 0;  ///< If this is not 0, a row sees only the last so many of its columns.
 };
 
 struct SoftmaxBack {
@@ -173,15 +176,24 @@ struct CrossEntropy {
   std::span<float> hits;
 };
 
-/// Writes each row's loss. With `reference` logits, it also writes KL(reference ‖ row) in nats, and
-/// an agreement of 1 if the same column is the greatest in both.
+/// Summarizes rows of logits, which may be one piece of a vocabulary. The summaries of all the
+/// pieces give each row's loss, first choice and divergence.
 struct ScoreLogits {
+  /// The numbers in a row's summary.
+  enum Figure : std::uint8_t {
+    Greatest,
+    Sum,         ///< The sum of exp(logit - greatest).
+    Choice,      ///< The first column that has the greatest logit.
+    OfLabel,     ///< The label's logit, or 0 if it lies in another piece.
+    Divergence,  ///< KL(reference ‖ row) within this piece, in nats.
+  };
+  static constexpr std::size_t kFigures = Divergence + 1;
+
   std::span<float> logits;
+  std::span<float> reference;  ///< May be empty.
   std::span<std::uint32_t> labels;
-  std::span<float> losses;
-  std::span<float> reference;
-  std::span<float> divergences;
-  std::span<float> agreements;
+  std::size_t firstLabel = 0;  ///< The label that the first column stands for.
+  std::span<float> summaries;
 };
 
 /// Writes each row's mean squared error, and replaces `outputs` by its gradient times `factor`.
@@ -197,6 +209,30 @@ struct Embed {
   std::span<float> table;
   std::span<std::uint32_t> tokens;
   std::span<float> out;
+  std::span<float> factors;  ///< Empty, or a factor for each token's row.
+};
+
+/// Adds each row of `values`, times its factor, to the row of `total` that `places` names. No place
+/// may be named twice. `factors` may be empty.
+struct ScatterRows {
+  std::span<float> values;
+  std::span<std::uint32_t> places;
+  std::span<float> factors;
+  std::span<float> total;
+};
+
+/// Copies a strip of columns from one matrix to another. The rows are as wide as the strip, and
+/// each row of `in` serves `repeats` rows of `out`.
+struct CopyColumns {
+  struct Strip {
+    Values values;
+    std::size_t first = 0;
+    std::size_t stride = 0;  ///< The distance from one row to the next.
+  };
+
+  Strip in;
+  Strip out;
+  std::size_t repeats = 1;
 };
 
 /// The backward pass of `Embed`. The rows run over the table's gradient.
@@ -221,8 +257,8 @@ struct MoveHeads {
   std::size_t copies = 1;
 };
 
-/// Applies rotary position embedding in place, pairing value i of each head with the one half a
-/// head further on. The rows run over the tokens, and are as wide as all heads together.
+/// Applies rotary position embedding in place, to `2 · pairs` values of each head from `offset` on.
+/// The rows run over the tokens, and are as wide as all heads together.
 struct Rotate {
   std::span<float> tokens;
   std::size_t headSize = 0;
@@ -230,6 +266,10 @@ struct Rotate {
   std::span<float> cosines;
   std::span<float> sines;
   float direction = 1;  ///< -1 rotates the other way, which undoes the rotation.
+  std::size_t pairs = 0;
+  std::size_t offset = 0;
+  bool interleaved =
+      false;  ///< Whether neighbours form pairs. If not, value i goes with i + pairs.
 };
 
 /// Transposes each matrix of a stack. `columns` is the width of `in`. The rows run over `out`.
@@ -265,6 +305,19 @@ struct Fold {
   std::span<float> patches;
   Windows windows;
   std::span<float> images;
+};
+
+/// Max pooling: takes each channel's greatest value in each unfolded window. The rows run over
+/// `out`.
+struct MaxPool {
+  std::span<float> patches;
+  std::span<float> out;
+};
+
+/// Replaces the patches by their gradient, which is zero but at the first of the greatest values.
+struct MaxPoolBack {
+  std::span<float> patches;
+  std::span<float> gradient;
 };
 
 /// These arguments are common to SGD and AdamW. The gradient is multiplied by `gradientFactor`.
@@ -314,8 +367,9 @@ struct Operation
                    op::SumSquares, op::Normalize, op::NormalizeBack, op::Denormalize,
                    op::NormalizeChannels, op::NormalizeChannelsBack, op::Softmax, op::SoftmaxBack,
                    op::CrossEntropy, op::ScoreLogits, op::SquaredError, op::Embed, op::EmbedBack,
-                   op::MoveHeads, op::Rotate, op::Transpose, op::Unfold, op::Fold, op::Sgd,
-                   op::AdamW, op::ChooseScales, op::Decode> {
+                   op::ScatterRows, op::CopyColumns, op::MoveHeads, op::Rotate, op::Transpose,
+                   op::Unfold, op::Fold, op::MaxPool, op::MaxPoolBack, op::Sgd, op::AdamW,
+                   op::ChooseScales, op::Decode> {
   using variant::variant;
 };
 

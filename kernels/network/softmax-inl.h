@@ -5,10 +5,12 @@ TAPER_ROWWISE Floats before(std::size_t limit, Place at, Floats values, Floats o
   return keepFirst(limit > at.column ? limit - at.column : 0, values, others);
 }
 
-TAPER_ROWWISE float greatestBefore(std::size_t limit, std::span<float> values, const Row& row) {
+TAPER_ROWWISE float greatestBefore(std::size_t limit, std::span<float> values, const Row& row,
+                                   std::size_t from = 0) {
   Floats greatest = all(-kFloatMax);
   for (const Place at : Columns(limit)) {
-    greatest = greater(greatest, before(limit, at, get(values, row.first, at), greatest));
+    const Floats own = before(limit, at, get(values, row.first, at), greatest);
+    greatest = greater(greatest, before(from, at, greatest, own));
   }
   return greatestOf(greatest);
 }
@@ -20,13 +22,14 @@ TAPER_ROWWISE Floats strictDecay(Floats a) {
 
 TAPER_ROWWISE void runRow(const op::Softmax& op, const Row& row) {
   const std::size_t seen = row.size - op.queries + row.index % op.queries + 1;
-  const Floats greatest = all(greatestBefore(seen, op.scores, row));
+  const std::size_t from = op.window > 0 && seen > op.window ? seen - op.window : 0;
+  const Floats greatest = all(greatestBefore(seen, op.scores, row, from));
   Floats sums = all(0);
   for (const Place at : Columns(row.size)) {
     Floats weights = all(0);
     if (at.column < seen) {
       const Floats gap = (greatest - get(op.scores, row.first, at)) * all(op.factor);
-      weights = before(seen, at, strictDecay(gap), weights);
+      weights = before(from, at, weights, before(seen, at, strictDecay(gap), weights));
     }
     sums = sums + weights;
     put(weights, op.scores, row.first, at);
@@ -89,7 +92,6 @@ TAPER_ROWWISE void runRow(const op::ScoreLogits& op, const Row& row) {
   Floats otherSums = all(0);
   Floats excesses = all(0);
   Floats weightedGaps = all(0);
-  Floats beaten = all(0);
   for (const Place at : Columns(row.size)) {
     const Floats gap = keepFirst(at.left, all(greatest) - get(op.logits, row.first, at), all(0));
     const Floats weights = keepFirst(at.left, strictDecay(gap), all(0));
@@ -101,17 +103,24 @@ TAPER_ROWWISE void runRow(const op::ScoreLogits& op, const Row& row) {
       otherSums = otherSums + otherWeights;
       excesses = excesses + (weights - otherWeights);
       weightedGaps = weightedGaps + otherWeights * (gap - otherGap);
-      beaten = beaten + wherePositive(gap + otherGap, all(1));
     }
   }
-  const float labelGap = greatest - op.logits[row.first + op.labels[row.index]];
-  const float loss = std::log(sumOf(sums)) + labelGap;
-  putOne(loss, op.losses, row);
-  if (compares) {
-    const float otherSum = sumOf(otherSums);
-    const bool agrees = sumOf(beaten) < static_cast<float>(row.size) && taper::isFinite(loss);
-    putOne(sumOf(weightedGaps) / otherSum + std::log1p(sumOf(excesses) / otherSum), op.divergences,
-           row);
-    putOne(agrees ? 1 : 0, op.agreements, row);
+  const float sum = sumOf(sums);
+  const float otherSum = compares ? sumOf(otherSums) : 1;
+  const float divergence = sumOf(weightedGaps) / otherSum + std::log1p(sumOf(excesses) / otherSum);
+  std::size_t choice = memberIndex();
+  while (choice < row.size && op.logits[row.first + choice] != greatest) {
+    choice += kTeamSize;
+  }
+  const float firstChoice = -greatestOf(all(-static_cast<float>(choice)));
+  if (memberIndex() == 0) {
+    using Op = op::ScoreLogits;
+    const std::span<float> summary = op.summaries.subspan(row.index * Op::kFigures, Op::kFigures);
+    const std::size_t label = op.labels[row.index] - op.firstLabel;
+    summary[Op::Greatest] = greatest;
+    summary[Op::Sum] = sum;
+    summary[Op::Choice] = firstChoice;
+    summary[Op::OfLabel] = label < row.size ? op.logits[row.first + label] : 0;
+    summary[Op::Divergence] = divergence;
   }
 }

@@ -1,4 +1,4 @@
-"""Records dumps for Taper, and simulates its recipes in PyTorch.
+"""Records dumps for Taper, and simulates and evaluates its recipes in PyTorch.
 
 `save` needs only NumPy. The rest imports its framework when it is first used.
 """
@@ -10,18 +10,29 @@ from taper.dump import save
 from taper.recipe import Recipe
 
 if TYPE_CHECKING:
+    from taper.evaluation import evaluate
     from taper.keras_callback import KerasCallback
     from taper.layers import Applied, apply
     from taper.quantizer import quantize
     from taper.recorder import Recorder
 
-__all__ = ["Applied", "KerasCallback", "Recipe", "Recorder", "apply", "quantize", "save"]
+__all__ = [
+    "Applied",
+    "KerasCallback",
+    "Recipe",
+    "Recorder",
+    "apply",
+    "evaluate",
+    "quantize",
+    "save",
+]
 
 _HOMES = {
     "Applied": "layers",
     "KerasCallback": "keras_callback",
     "Recorder": "recorder",
     "apply": "layers",
+    "evaluate": "evaluation",
     "quantize": "quantizer",
 }
 

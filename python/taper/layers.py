@@ -1,7 +1,8 @@
 """Finds the layers of a PyTorch model that a recipe can be simulated in, and wraps them."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +14,15 @@ from taper.simulation import CONVOLUTIONS, Simulation
 from taper.sites import ENDINGS, site_name
 
 #: In the architectures that the engine runs, the second layers of FFNs.
-HIDDEN = ("*mlp.c_proj", "*mlp.down_proj", "*mlp.fc2")
+HIDDEN = (
+    "*mlp.c_proj",
+    "*mlp.down_proj",
+    "*mlp.fc2",
+    "*.shared_experts.down_proj",
+    "*ffn.lin2",
+    "*layer.[0-9].output.dense",
+    "*layer.[0-9][0-9].output.dense",
+)
 
 #: What multiplies by no matrix.
 _BYSTANDERS = (nn.Embedding, nn.EmbeddingBag, nn.LayerNorm, nn.RMSNorm)
@@ -34,6 +43,21 @@ class Applied:
         """Gives the model back as it was."""
         while self._undo:
             self._undo.pop()()
+
+    def _wrap(self, layers: Iterable[Simulation]) -> None:
+        for layer in layers:
+            layer.module.forward = layer
+            self._undo.append(partial(delattr, layer.module, "forward"))
+            self._undo.append(layer.module.register_forward_pre_hook(_no_op).remove)
+
+    @contextmanager
+    def wrapping(self, layers: Iterable[Simulation]) -> Iterator[None]:
+        """After `remove`, wraps some of the layers again for a while."""
+        self._wrap(layers)
+        try:
+            yield
+        finally:
+            self.remove()
 
     def __str__(self) -> str:
         lines = [f"Wrapped {len(self.wrapped)} layers (weights, input, gradient):"]
@@ -158,10 +182,7 @@ def apply(
     if not simulations:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in applied.skipped.items())
         raise ValueError("the model has no layer that the recipe can be applied to" + reasons)
-    for _, layer in simulations:
-        layer.module.forward = layer
-        applied._undo.append(partial(delattr, layer.module, "forward"))
-        applied._undo.append(layer.module.register_forward_pre_hook(_no_op).remove)
+    applied._wrap(layer for _, layer in simulations)
     applied.notes = _notes_on(recipe, [name for name, _ in simulations])
     if not quiet:
         print(applied, file=sys.stderr)

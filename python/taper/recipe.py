@@ -188,6 +188,10 @@ class Recipe:
             self._read(source if isinstance(source, Mapping) else self._content_of(source))
         except (ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"{where}: {error}") from None
+        if not self.name:
+            self.name = (
+                format_of(self.all).name if isinstance(source, Mapping) else Path(source).stem
+            )
 
     @staticmethod
     def _content_of(source: StrPath) -> Mapping[str, Any]:
@@ -214,6 +218,7 @@ class Recipe:
             raise ValueError(
                 f"a recipe has no key '{key}': use name, all, roles, overrides or training"
             )
+        self.name: str = str(content.get("name", ""))
         self.all = _checked(content.get("all", {}))
         self.roles = {role: _checked(own) for role, own in content.get("roles", {}).items()}
         self.training = {key: str(value) for key, value in content.get("training", {}).items()}

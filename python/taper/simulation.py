@@ -19,6 +19,7 @@ class Simulation:
 
     def __init__(self, name: str, module: Any, recipe: Recipe, **kind: bool) -> None:
         self.module = module
+        self.is_head = kind["is_head"]
         self.groups: int = getattr(module, "groups", 1)
         self.weight, self.input, self.gradient = (
             Site(recipe, name, role, **kind) for role in ENDINGS
@@ -27,13 +28,13 @@ class Simulation:
         self._weight_gradient = resolve(own, "weight-gradient") if "format" in own else None
         if self.weight.smoothing != self.input.smoothing:
             raise ValueError(f"the weights and the input of {name} must have the same smoothing")
-        if len(self.weight.smoothing) not in (0, self._matrix().shape[1]):
+        if len(self.weight.smoothing) not in (0, self.matrix().shape[1]):
             raise ValueError(
                 f"the recipe smooths {name} by {len(self.weight.smoothing)} factors, "
-                f"but it has {self._matrix().shape[1]} inputs"
+                f"but it has {self.matrix().shape[1]} inputs"
             )
 
-    def _matrix(self) -> Tensor:
+    def matrix(self) -> Tensor:
         """A row for each output."""
         weight: Tensor = self.module.weight
         return weight.T if type(self.module).__name__ == "Conv1D" else weight.flatten(1)
@@ -52,7 +53,7 @@ class Simulation:
         return self._output(input).to(dtype)
 
     def _output(self, values: Tensor) -> Tensor:
-        module, weight = self.module, self._matrix()
+        module, weight = self.module, self.matrix()
         if isinstance(module, CONVOLUTIONS):
             tiles = {site.rule.tile for site in (self.weight, self.input, self.gradient)}
             has_one_scale = tiles == {(0, 0)} and not self.weight.smoothing
@@ -79,7 +80,7 @@ class Simulation:
         for axis, (size, stride, dilation) in enumerate(steps, 2):
             windows = windows.unfold(axis, (size - 1) * dilation + 1, stride)[..., ::dilation]
         # From [image, channel, *places, *taps] to a row for each image, place and group.
-        windows, weight = windows.movedim(1, axes + 1), self._matrix()
+        windows, weight = windows.movedim(1, axes + 1), self.matrix()
         output = self._product(windows.reshape(-1, weight.shape[1]), weight)
         return output.reshape(*windows.shape[: axes + 1], -1).movedim(-1, 1).contiguous()
 

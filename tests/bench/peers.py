@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import family_golden
 import model_golden
 import numpy as np
 import torch
@@ -136,6 +137,7 @@ def main() -> None:
     logging.disable(logging.INFO)  # granite-tsfm switches it on for every library.
     if arguments.write_fixtures:
         model_golden.write()
+        family_golden.write()
         return
     taper = arguments.build / "taper"
     if arguments.verdicts:

@@ -19,10 +19,12 @@ ModelPanel::ModelPanel(QWidget* parent)
       form_(new FieldForm("Model", tuningFields().infos(), FieldForm::Unused::Hidden)),
       notes_(wrappedLabel("Model notes")) {
   model_->setPlaceholderText("A Hugging Face model folder");
-  model_->setToolTip("GPT-2, Llama, Qwen2 or TinyTimeMixer. You can drop its folder on this page.");
-  data_->setPlaceholderText("A text, token ids or a time series");
+  model_->setToolTip(
+      "A language model, a classifier or a forecaster. You can drop its folder on this page.");
+  data_->setPlaceholderText("Texts, images or a time series");
   data_->setToolTip(
-      "A text; token ids as .npy; or a time series as CSV. You can drop it on this page.");
+      "A text, JSONL or CSV; token ids as .npy; a folder of images, or an .npz; or a time series. "
+      "You can drop it on this page. With none, a built-in text is used.");
   form_->rows().insertRow(
       0, "Model", pathRow(model_, "Model folder", "Choose a model's folder", PathKind::Folder));
   form_->rows().insertRow(
@@ -95,14 +97,11 @@ ModelSetup ModelPanel::setup() const {
   if (model_->text().isEmpty()) {
     throw InputError("Choose a model's folder first, or drop one on this page.");
   }
-  if (data_->text().isEmpty()) {
-    throw InputError("Choose the data first: a text for a language model, or a CSV time series.");
-  }
   return {pathOf(model_->text()), pathOf(data_->text()), settings_};
 }
 
 std::vector<Path> ModelPanel::paths() const {
-  return {pathOf(model_->text()), pathOf(data_->text())};
+  return {pathOf(model_->text()), pathOf(data_->text()), settings_.reference};
 }
 
 void ModelPanel::setModel(const Path& folder) {

@@ -4,6 +4,7 @@
 
 #include "engine/evaluation/quality_charts.h"
 #include "engine/evaluation/result_tables.h"
+#include "widgets/model/damage_view.h"
 
 namespace taper {
 
@@ -12,7 +13,8 @@ ModelView::ModelView()
                                                    "Sensitivity charts")),
       figures_(new TableView("Quality figures", TableView::Kind::Summary)),
       verdict_(wrappedLabel("Verdict")),
-      ranking_(new TableView("Layer figures", TableView::Kind::List)) {
+      ranking_(new TableView("Layer figures", TableView::Kind::List)),
+      damage_(new DamageView) {
   using enum ChartDeck::Half;
   deck_->addChart(Upper, QualityChartKind::Divergence, "Divergence against size");
   deck_->addChart(Upper, QualityChartKind::Frontier, "Quality against size");
@@ -21,6 +23,7 @@ ModelView::ModelView()
   deck_->addChart(Lower, QualityChartKind::Layers, "Every layer");
   deck_->addChart(Lower, QualityChartKind::Ranking, "Costliest layers");
   deck_->addTab(Lower, ranking_, "Table of layers");
+  deck_->addTab(Lower, damage_, "Where it hurts");
   deck_->setSizes({1300, 1000});
   verdict_->setContentsMargins(8, 4, 8, 4);
   verdict_->setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Maximum);
@@ -43,12 +46,22 @@ void ModelView::setScores(std::shared_ptr<const ModelResults> results) {
   verdict_->setText(scores_ ? qtText(tuningVerdict(*scores_)) : "");
   verdict_->setVisible(!verdict_->text().isEmpty());
   deck_->tabs(ChartDeck::Half::Upper)
-      .setTabVisible(static_cast<int>(QualityChartKind::Forecast), scores_ && scores_->forecasts);
+      .setTabVisible(static_cast<int>(QualityChartKind::Forecast), scores_ && scores_->plotted);
+  damage_->setResults(scores_);
+  if (scores_ && !layers_ && !scores_->scores.back().damage.rows.empty() &&
+      !std::exchange(hasShownDamage_, true)) {
+    deck_->tabs(ChartDeck::Half::Lower).setCurrentWidget(damage_);
+  }
   showCaption();
   showCharts();
 }
 
 void ModelView::setLayers(std::shared_ptr<const ModelResults> results) {
+  // The first results of each kind bring their tab forward, and then the user's choice stays.
+  if (QTabWidget& tabs = deck_->tabs(ChartDeck::Half::Lower);
+      results && !layers_ && tabs.currentWidget() == damage_) {
+    tabs.setCurrentIndex(0);
+  }
   layers_ = std::move(results);
   ranking_->setTable(
       [shown = layers_] { return shown ? sensitivityTable(*shown->sensitivity) : Table{}; });

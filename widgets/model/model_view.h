@@ -7,6 +7,8 @@
 
 namespace taper {
 
+class DamageView;
+
 /// Shows how much quality each recipe costs a pretrained model, above the cost of each layer.
 class ModelView : public ResultsView {
   Q_OBJECT
@@ -32,11 +34,13 @@ private:
   TableView* figures_;
   QLabel* verdict_;
   TableView* ranking_;
+  DamageView* damage_;
 
   std::shared_ptr<const ModelResults> scores_;
   std::shared_ptr<const ModelResults> layers_;
   std::string placeholder_;
   bool outdated_ = false;
+  bool hasShownDamage_ = false;
 };
 
 }  // namespace taper

@@ -3,6 +3,7 @@
 #include "datasets/io/atomic_file.h"
 #include "engine/evaluation/evaluation.h"
 #include "engine/evaluation/result_tables.h"
+#include "engine/evaluation/results_json.h"
 #include "engine/evaluation/sensitivity.h"
 #include "engine/models/saved_model.h"
 #include "engine/recipe/recipe_choices.h"
@@ -74,6 +75,7 @@ ModelPage::ModelPage(Session& session)
       panel_->setModel(*folder);
     }
   });
+  files().addOpener([this](const Path& path) { return openEvaluation(path); });
   connect(&jobs_, &JobTracker::failed, this, &ModelPage::failed);
   connect(&jobs_, &JobTracker::changed, this, [this] {
     if (!isBusy() && tuned_) {
@@ -90,9 +92,36 @@ bool ModelPage::confirmClose() {
 
 bool ModelPage::takeDropped(const std::vector<Path>& paths) {
   for (const Path& path : paths) {
-    namesModel(path) ? panel_->setModel(path) : panel_->setData(path);
+    if (!openEvaluation(path)) {
+      namesModel(path) ? panel_->setModel(path) : panel_->setData(path);
+    }
   }
   return true;
+}
+
+bool ModelPage::openEvaluation(const Path& path) {
+  if (!isEvaluationFile(path)) {
+    return false;
+  }
+  emit raiseRequested();
+  if (isBusy()) {
+    emit failed("Saved results can be opened once this run ends or is cancelled.");
+    return true;
+  }
+  emit failed("");
+  isWriting_ = false;
+  activity_ = "Reading the results";
+  jobs_.start([this, path](const Job& /*job*/, const auto& deliver) {
+    deliver([this, path, results = std::make_shared<const ModelResults>(loadEvaluation(path))] {
+      shown_.reset();
+      show({{path}}, results);
+    });
+  });
+  return true;
+}
+
+bool ModelPage::showsSavedResults() const {
+  return shown_ && isEvaluationFile(shown_->model);
 }
 
 std::vector<SectionMaker> ModelPage::sections() const {
@@ -172,7 +201,7 @@ void ModelPage::show(const ModelRun& run, const std::shared_ptr<const ModelResul
 
 void ModelPage::showWhetherOutdated() {
   try {
-    view_->setOutdated(shown_ && !shown_->predictsAs(panel_->setup()));
+    view_->setOutdated(shown_ && !showsSavedResults() && !shown_->predictsAs(panel_->setup()));
   } catch (const InputError&) {
     view_->setOutdated(true);
   }
@@ -236,6 +265,10 @@ void ModelPage::explore(const std::string& layer) {
     emit done("A layer can be opened once this run ends or is cancelled.");
     return;
   }
+  if (showsSavedResults()) {
+    emit done("These results come from a file, which has no tensors to open.");
+    return;
+  }
   start(*shown_, qtText("Recording " + layer),
         [=, this, folder = files().temporaryFolder(),
          ranked = rankedUnder_.value_or(recipes_->selectedRecipe())](
@@ -246,9 +279,14 @@ void ModelPage::explore(const std::string& layer) {
           Dataset recording = recordLayers(model, sample, {patternFor(layer)}, job);
           recording.title = layer + " of " + model.model().title;
           recording.title += stepsText(ranked.stepsFor(layer + ".weight"), ", ");
-          model.use(ranked, job);  // This refuses step parameters that do not fit the layer.
+          model.use(ranked);  // This refuses step parameters that do not fit the layer.
           const Recipe recipe = prepareForRecipe(recording, model, layer, ranked);
-          const Outliers outliers = outliersIn(recording, job).at(0);
+          const std::vector<Outliers> found = outliersIn(recording, job);
+          if (found.empty()) {
+            throw InputError("No token of the sample reaches " + layer +
+                             "; more sensitivity tokens may.");
+          }
+          const Outliers& outliers = found.front();
           deliver([=, this, path = saveTemporary(recording, folder)] {
             emit session().recordingOpening(outliers.tensor, recipe);
             files().openTemporary(path);

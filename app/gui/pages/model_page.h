@@ -37,6 +37,10 @@ private:
   void setActivity(const QString& activity);
   void showWhetherOutdated();
 
+  /// Shows the results in a file, and returns whether it is one that has some.
+  bool openEvaluation(const Path& path);
+  bool showsSavedResults() const;
+
   void tryExample();
   void evaluate();
   void rank();

@@ -60,11 +60,11 @@ Path saveTemporary(const Dataset& dataset, const Path& folder) {
 
 FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history)
     : window_(&window), explorer_(&explorer), history_(&history) {
-  for (const JobTracker* lane : {&openLane_, &writeLane_}) {
-    connect(lane, &JobTracker::changed, this, &FileActions::activityChanged);
-    connect(lane, &JobTracker::failed, this, &FileActions::failed);
+  for (const JobTracker* jobs : {&openJobs_, &writeJobs_}) {
+    connect(jobs, &JobTracker::changed, this, &FileActions::activityChanged);
+    connect(jobs, &JobTracker::failed, this, &FileActions::failed);
   }
-  connect(&writeLane_, &JobTracker::finished, this, [this] {
+  connect(&writeJobs_, &JobTracker::finished, this, [this] {
     const std::function<void()> next = std::exchange(afterSaving_, nullptr);
     if (next && history_->isClean()) {
       next();
@@ -76,7 +76,7 @@ FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& hist
   connect(&watcher_, &QFileSystemWatcher::fileChanged, &reloadTimer_, qOverload<>(&QTimer::start));
   connect(&reloadTimer_, &QTimer::timeout, this, [this] {
     watchSources();
-    if (!openLane_.isBusy()) {
+    if (!openJobs_.isBusy()) {
       reload();
     }
   });
@@ -99,8 +99,13 @@ FileActions::Prepared FileActions::prepare(const Sources& sources, const Job& jo
 }
 
 void FileActions::open(const Sources& sources) {
+  const auto takes = [&sources](const auto& opener) { return opener(sources.paths.front()); };
+  if (sources.paths.size() == 1 && std::ranges::any_of(openers_, takes)) {
+    rememberPath(sources.paths.front());
+    return;
+  }
   attempted_ = sources;
-  openLane_.start([this, sources](const Job& job, const JobTracker::Deliver& deliver) {
+  openJobs_.start([this, sources](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, sources, prepared = prepare(sources, job)] {
       const auto show = [=, this] {
         if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
@@ -156,7 +161,7 @@ void FileActions::openRaw() {
 }
 
 void FileActions::reload() {
-  openLane_.start(
+  openJobs_.start(
       [this, sources = explorer_->document().sources](const Job& job, const auto& deliver) {
         deliver([this, prepared = prepare(sources, job)] { adopt(prepared, true); });
       });
@@ -217,7 +222,7 @@ void FileActions::watchSources() {
 }
 
 void FileActions::askWhereToSave(const SaveQuestion& question, const OnChosen& onChosen) {
-  if (writeLane_.isBusy()) {
+  if (writeJobs_.isBusy()) {
     emit failed(writing_ + " is still being written. Wait for it, or cancel it.");
     return;
   }
@@ -260,12 +265,12 @@ void FileActions::checkThenSave(const NewFile& file, OutputKind kind, const OnCh
 
 void FileActions::startWriting(const Path& path, JobTracker::Work work) {
   writing_ = qtText(path.filename());
-  writeLane_.start(std::move(work));
+  writeJobs_.start(std::move(work));
 }
 
 void FileActions::saveStudy() {
   const Path& path = explorer_->document().studyPath;
-  if (path.empty() || writeLane_.isBusy()) {
+  if (path.empty() || writeJobs_.isBusy()) {
     saveStudyAs();
     return;
   }
@@ -304,7 +309,7 @@ bool FileActions::mayLeave(std::function<void()> afterSaving) {
       QMessageBox::Save | QMessageBox::Discard | QMessageBox::Cancel, QMessageBox::Save);
   if (answer == QMessageBox::Save) {
     saveStudy();
-    afterSaving_ = writeLane_.isBusy() ? std::move(afterSaving) : nullptr;
+    afterSaving_ = writeJobs_.isBusy() ? std::move(afterSaving) : nullptr;
   }
   return answer == QMessageBox::Discard;
 }
@@ -316,7 +321,7 @@ bool FileActions::confirmDroppingWrite() const {
 }
 
 bool FileActions::confirmClose() {
-  return (!writeLane_.isBusy() || confirmDroppingWrite()) && mayLeave([this] { window_->close(); });
+  return (!writeJobs_.isBusy() || confirmDroppingWrite()) && mayLeave([this] { window_->close(); });
 }
 
 void FileActions::loadRecipe() {
@@ -349,18 +354,18 @@ void FileActions::saveRecipeAs(const Recipe& recipe, const std::function<void()>
 }
 
 QString FileActions::activity() const {
-  if (openLane_.isBusy()) {
+  if (openJobs_.isBusy()) {
     return "Opening";
   }
-  return writeLane_.isBusy() ? "Writing " + writing_ : QString();
+  return writeJobs_.isBusy() ? "Writing " + writing_ : QString();
 }
 
 double FileActions::progress() const {
-  return (openLane_.isBusy() ? openLane_ : writeLane_).progress();
+  return (openJobs_.isBusy() ? openJobs_ : writeJobs_).progress();
 }
 
 void FileActions::cancel() {
-  (openLane_.isBusy() ? openLane_ : writeLane_).cancel();
+  (openJobs_.isBusy() ? openJobs_ : writeJobs_).cancel();
 }
 
 }  // namespace taper

@@ -75,6 +75,10 @@ public:
 
   static QStringList recentPaths();
 
+  /// Lets a page take a kind of file that has no tensors. `opener` returns whether it took the
+  /// file.
+  void addOpener(std::function<bool(const Path&)> opener) { openers_.push_back(std::move(opener)); }
+
 signals:
   void opened();
 
@@ -99,6 +103,7 @@ private:
   Explorer* explorer_;
   StudyHistory* history_;
   std::vector<Preparation> preparations_;
+  std::vector<std::function<bool(const Path&)>> openers_;
   Sources attempted_;
   std::function<std::vector<Path>()> inputsOfWindow_;
   std::optional<TemporaryFolder> temporaryFolder_;
@@ -107,8 +112,8 @@ private:
   std::function<void()> afterSaving_;
   QFileSystemWatcher watcher_;
   QTimer reloadTimer_;
-  JobTracker openLane_;
-  JobTracker writeLane_;
+  JobTracker openJobs_;
+  JobTracker writeJobs_;
 };
 
 }  // namespace taper

@@ -66,6 +66,11 @@ void FloatProduct::multiply(const Operand& first, const Operand& second, const A
   const Primitives::Key key{sizes, first.summed, second.summed, adds, threadCount()};
   auto entry = primitives_->known.find(key);
   if (entry == primitives_->known.end()) {
+    // An expert's number of tokens changes all the time, and each number has its own primitive.
+    constexpr std::size_t kMostKnown = 512;
+    if (primitives_->known.size() == kMostKnown) {
+      primitives_->known.clear();
+    }
     entry = primitives_->known.emplace(key, primitiveFor(first, second, adds)).first;
   }
   const auto& [plan, product] = entry->second;

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "engine/models/configs.h"
+#include "engine/models/families/families.h"
 
 namespace taper {
 namespace {
@@ -84,7 +84,7 @@ std::vector<MixerLayerShape> mixerLayers(const ConfigFile& config, const std::st
 
 }  // namespace
 
-MixerShape mixerShape(const ConfigFile& config) {
+Architecture readTinyTimeMixer(const ConfigFile& config) {
   checkMixerOptions(config);
   MixerShape shape{config.count("context_length", kMostMixerExtent),
                    config.count("prediction_length", kMostMixerExtent),
@@ -114,7 +114,7 @@ MixerShape mixerShape(const ConfigFile& config) {
         config, "decoder.decoder_block.mixers", {"", shape.patches(), shape.decoderWidth},
         config.count("decoder_num_layers", 256), "decoder_adaptive_patching_levels");
   }
-  return shape;
+  return {shape};
 }
 
 }  // namespace taper
