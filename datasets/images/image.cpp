@@ -7,6 +7,10 @@
 namespace taper {
 namespace {
 
+/// The filter's weights are in fixed point with as many bits as Pillow's, so that halves round
+/// alike.
+constexpr int kWeightBits = 22;
+
 double filterAt(double distance, Resampling resampling) {
   const double x = std::fabs(distance);
   if (resampling == Resampling::Bilinear) {
@@ -36,16 +40,20 @@ Image resizedIntoColumns(const Image& image, std::size_t size, Resampling resamp
     for (std::size_t tap = first; tap < end; ++tap) {
       weights.push_back(filterAt((static_cast<double>(tap) + 0.5 - centre) / stretch, resampling));
     }
-    const double total = std::reduce(weights.begin(), weights.end());
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    std::vector<int> fixed(weights.size());
+    std::ranges::transform(weights, fixed.begin(), [total](double own) {
+      return static_cast<int>(std::lround(std::ldexp(own / total, kWeightBits)));
+    });
     for (std::size_t y = 0; y < image.height; ++y) {
       for (std::size_t channel = 0; channel < Image::kChannels; ++channel) {
         const std::uint8_t* taps =
             &image.bytes[(y * image.width + first) * Image::kChannels + channel];
-        double sum = 0;
+        int sum = 1 << (kWeightBits - 1);
         for (std::size_t tap = 0; tap < weights.size(); ++tap) {
-          sum += weights[tap] * taps[tap * Image::kChannels];
+          sum += fixed[tap] * taps[tap * Image::kChannels];
         }
-        *out++ = static_cast<std::uint8_t>(std::clamp(sum / total + 0.5, 0.0, 255.0));
+        *out++ = static_cast<std::uint8_t>(std::clamp(sum >> kWeightBits, 0, 255));
       }
     }
   }

@@ -28,7 +28,7 @@ Image readImage(const Path& path);
 
 enum class Resampling : std::uint8_t { Bilinear, Bicubic };
 
-/// Resizes as Pillow does: with a filter that widens when it shrinks, first across and then down.
+/// Resizes with Pillow's filters, which widen when an image shrinks; first across and then down.
 Image resized(const Image& image, std::size_t height, std::size_t width, Resampling resampling);
 
 }  // namespace taper

@@ -118,11 +118,13 @@ std::vector<Contender> enterRecipes(LoadedModel& model, std::vector<RecipeScore>
 void enterCheckpoint(LoadedModel& model, std::vector<Contender>& contenders,
                      ModelResults& results) {
   LoadedModel& own = model.checkpoint() != nullptr ? *model.checkpoint() : model;
-  if (&own == &model && (model.model().recipe || !model.model().isQuantized())) {
+  if (&own == &model && model.model().recipe) {
     return;
   }
   const StoredScheme scheme = storedSchemeOf(own.model(), own.net());
-  results.notes.push_back(scheme.note);
+  if (&own != &model || scheme.quantizesActivations || model.model().isQuantized()) {
+    results.notes.push_back(scheme.note);
+  }
   if (&own != &model) {
     results.notes.push_back(fmt::format("The checkpoint is {}. FP32 and the recipes run {}.",
                                         own.model().title, model.model().title));

@@ -171,6 +171,11 @@ PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) 
                      "quantization"});
   const Architecture architecture = family.read(config);
   refuseForeignOptions(config);
+  if (const std::optional<ConfigFile> scheme = config.section("quantization_config")) {
+    // Weights that were rotated give nonsense unless their inputs are rotated too.
+    scheme->allowOnly("transform_config", {"{}"});
+    scheme->allowOnly("rotation");
+  }
 
   PretrainedModel model{*folder, "", family.label};
   model.shape = architecture.shape;

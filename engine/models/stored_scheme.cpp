@@ -63,17 +63,7 @@ int closenessOf(const json& targets, const std::string& layer) {
 class SchemeReader {
 public:
   explicit SchemeReader(const PretrainedModel& model)
-      : weights_(model.weights.get()), config_(model.folder), keys_(config_.keys()) {
-    for (const char* key : {"transform_config", "rotation"}) {
-      if (!keys_.value(key, json()).empty()) {
-        refuse(
-            model.folder / "config.json",
-            fmt::format(
-                "quantization_config.{} turns the layers' inputs, which Taper does not implement",
-                key));
-      }
-    }
-  }
+      : weights_(model.weights.get()), config_(model.folder), keys_(config_.keys()) {}
 
   /// Returns nothing for a layer whose input stays as it is.
   std::optional<InputScheme> ofInput(const LayerEntry& layer) const {

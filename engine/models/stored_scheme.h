@@ -15,7 +15,7 @@ struct StoredScheme {
 
 /// Plans a checkpoint's own scheme for the inputs of its layers and for its KV cache. The weights
 /// keep their stored values. A scheme for inputs that Taper lacks leaves them in FP32, and the name
-/// then says so. Throws InputError for a scheme without which the weights mean something else.
+/// then says so. Throws InputError for a damaged config.
 StoredScheme storedSchemeOf(const PretrainedModel& model, const NetworkContext& net);
 
 }  // namespace taper

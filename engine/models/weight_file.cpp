@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "datasets/conventions/quantized/part_names.h"
+#include "datasets/conventions/quantized/quantization_config.h"
 #include "datasets/open/open_dataset.h"
 #include "datasets/tensor/tensor_data.h"
 #include "kernels/base/transpose.h"
@@ -70,6 +71,14 @@ WeightFile::WeightFile(const Path& folder, const Architecture& architecture, con
       storesTransposed_(architecture.storesTransposed),
       unusedPrefixes_(architecture.unusedPrefixes),
       dataset_(openDataset({{weightsIn(folder)}}, job)) {
+  // Opening real values drops the scales of inputs and caches, which running the model needs.
+  if (QuantizationConfig(folder).isPresent() ||
+      std::ranges::any_of(dataset_.tensors,
+                          [](const Tensor& own) { return !own.scheme().empty(); })) {
+    std::erase_if(dataset_.tensors, [](const Tensor& own) { return namesInputScale(own.name); });
+    std::ranges::copy_if(openDataset({{weightsIn(folder)}, {.asStored = true}}, job).tensors,
+                         std::back_inserter(dataset_.tensors), namesInputScale, &Tensor::name);
+  }
   for (std::size_t place = 0; place < dataset_.tensors.size(); ++place) {
     Tensor& tensor = dataset_.tensors[place];
     tensor.name = withoutWrappers(tensor.name);

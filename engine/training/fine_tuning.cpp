@@ -43,10 +43,6 @@ public:
                              .readsVerbatim = settings.readsVerbatim},
                             job)),
         rank_(settings.loraRank) {
-    if (data.empty()) {
-      throw InputError(model_.title +
-                       " needs data to be fine-tuned on: a text, or token ids in a .npy file");
-    }
     constexpr std::size_t kThousandsHeldOut = 8;
     const IndexRange& range = data_->range;
     const std::size_t size = range.size();
@@ -131,6 +127,9 @@ private:
 
 std::unique_ptr<Task> makeFineTuningTask(const Path& data, const TrainSettings& settings,
                                          const Job& job) {
+  if (data.empty()) {
+    throw InputError("fine-tuning needs a text, token ids in a .npy file, or a time series");
+  }
   return std::make_unique<FineTuningTask>(data, settings, job);
 }
 

@@ -92,7 +92,8 @@ def _for_inference(model: nn.Module) -> Iterator[None]:
 
 
 def _sample_text(count: int, task: Task) -> str:
-    return f"{count:,} {_PLURALS[task]}"
+    noun = _PLURALS[task]
+    return f"{count:,} {noun[:-1] if count == 1 and task != 'forecast' else noun}"
 
 
 def _ranking(contender: _Contender, batches: list[Batch], task: Task) -> Figures:

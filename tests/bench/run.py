@@ -21,6 +21,7 @@ from many import many
 from measuring import cost, json_of, report, seconds
 from models import models, tuning
 from quantized import quantized
+from streaming import streaming
 from train import learning, train
 from window import stalls, window
 
@@ -162,17 +163,21 @@ def main() -> None:
         "learning",
         "models",
         "tuning",
+        "streaming",
     ]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument(
-        "--only", choices=parts, action="append", help="'scale' and 'compare' need 5.5 GB of disk"
+        "--only",
+        choices=parts,
+        action="append",
+        help="'scale' and 'compare' need 5.5 GB of disk, 'streaming' 17 GB",
     )
     parser.add_argument("--model", type=Path, help="by default GPT-2, from Hugging Face")
     parser.add_argument(
         "--data",
         type=Path,
-        help="a folder with tinyshakespeare.txt and digits.csv, for the last three",
+        help="a folder with tinyshakespeare.txt and digits.csv, for the last four",
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
@@ -198,7 +203,7 @@ def main() -> None:
         ffn(arguments.build / "taper")
     if "train" in chosen:
         train(arguments.build / "taper", arguments.data)
-    for part in (learning, models, tuning):
+    for part in (learning, models, tuning, streaming):
         if part.__name__ in chosen and arguments.data:
             part(arguments.build / "taper", arguments.data)
         elif part.__name__ in chosen:

@@ -57,6 +57,7 @@ def log_probabilities(ids, rounded=exact, folder="gpt2"):
     for block in ("transformer.h.0", "transformer.h.1"):
         heads = rounded("heads", linear(norm(stream, f"{block}.ln_1"), f"{block}.attn.c_attn"))
         query, key, value = heads.reshape(len(ids), 3, 2, 8).transpose(1, 2, 0, 3)
+        key, value = rounded(f"{block}.attn.key", key), rounded(f"{block}.attn.value", value)
         shares = np.tril(np.exp(query @ key.mT / np.sqrt(8)))
         mixed = rounded("softmax", shares / shares.sum(-1, keepdims=True)) @ value
         stream = stream + linear(

@@ -171,20 +171,19 @@ def test_old_spellings_and_bare_names_give_the_same_model(taper, models):
 @pytest.mark.parametrize(
     ("name", "key", "value"),
     [
-        ("gpt2", "model_type", "bert"),
+        ("gpt2", "model_type", "t5"),
         ("gpt2", "scale_attn_by_inverse_layer_idx", True),
         ("gpt2", "activation_function", "mish"),
         ("gpt2", "n_head", 3),
         ("gpt2", "architectures", ["GPT2ForSequenceClassification"]),
-        ("llama", "rope_scaling", {"type": "yarn", "factor": 2}),
+        ("llama", "rope_scaling", {"type": "other", "factor": 2}),
         ("llama", "rope_parameters", {"rope_type": "default", "mrope_section": [1, 2]}),
         ("llama", "clip_qkv", 8),
         ("llama", "partial_rotary_factor", 0.5),
-        ("llama", "quantization_config", {"quant_method": "gptq"}),
         ("llama", "rms_norm_eps", "small"),
         ("llama", "num_key_value_heads", 3),
         ("llama", "hidden_size", "drop"),
-        ("qwen2", "use_sliding_window", True),
+        ("llama", "use_sliding_window", True),
         ("qwen2", "layer_types", ["sliding_attention"]),
         ("mixer", "decoder_mode", "mix_channel"),
         ("mixer", "scaling", None),
@@ -216,10 +215,16 @@ def test_a_faulty_weight_is_named(taper, values, cause):
 
 
 def test_weights_that_the_config_would_pass_over_are_refused(taper):
-    edit_config("llama", tie_word_embeddings=True)
-    taper.refuses("eval", "llama", *DATA, cause="ties lm_head.weight")
     edit_config("gpt2", n_layer=1)
     taper.refuses("eval", "gpt2", *DATA, cause="transformer.h.1.")
+
+
+def test_a_stored_head_that_differs_wins_over_the_configs_tie(taper, models):
+    edit_config("llama", tie_word_embeddings=True)
+    edit_weights("llama", lambda own: {f"_orig_mod.{key}": own[key] for key in own})
+    result = taper.json("eval", "llama", *DATA)
+    assert result["reference_perplexity"] == pytest.approx(models["llama"]["12"], rel=1e-5)
+    assert "ties lm_head.weight" in result["notes"][0]
 
 
 def test_a_dump_in_the_models_folder_is_not_taken_for_weights(taper):

@@ -9,7 +9,15 @@ import pytest
 from safetensors.numpy import load_file
 
 DECODERS = [
-    "mistral", "qwen3", "qwen3_moe", "mixtral", "deepseek_v3", "deepseek_v3_lite", "glm4", "phi3", "gemma3_text",
+    "mistral",
+    "qwen3",
+    "qwen3_moe",
+    "mixtral",
+    "deepseek_v3",
+    "deepseek_v3_lite",
+    "glm4",
+    "phi3",
+    "gemma3_text",
 ]
 CLASSIFIERS = ["bert", "distilbert", "vit", "resnet", "resnet_basic"]
 FAMILIES = DECODERS + CLASSIFIERS
@@ -37,7 +45,9 @@ def test_logits_and_gradients_match_transformers(taper, request, name, device):
         taper.env["TAPER_TEST_CARDS"] = "86"
         flags = ("--device", "cuda")
     record = ("--record", "*", "--record", "outputs", "--dump", "dump.safetensors")
-    result = taper.json("eval", name, *data_for(name), "--windows", 1, "--recipe", "fp32", *record, *flags)
+    result = taper.json(
+        "eval", name, *data_for(name), "--windows", 1, "--recipe", "fp32", *record, *flags
+    )
     assert result["notes"] == []
     mine, theirs = load_file("dump.safetensors"), load_file(f"{name}.expected.safetensors")
     assert set(theirs) - set(mine) <= {"model.embed_tokens.weight.grad"}
@@ -63,7 +73,18 @@ def test_loss_and_parameters_match_transformers(taper, families, name):
 def test_a_tuned_model_runs_from_its_folder_as_it_was_measured(taper, name):
     data = (*data_for(name), "--sensitivity-tokens", 24)
     methods = ("--methods", "smooth-calibrated", "--budget", 1000, "--narrower", "none")
-    taper("tune", name, *data, *methods, "--out", "r.json", "--save-model", "saved", "--table", "t.csv")
+    taper(
+        "tune",
+        name,
+        *data,
+        *methods,
+        "--out",
+        "r.json",
+        "--save-model",
+        "saved",
+        "--table",
+        "t.csv",
+    )
     measured = taper.json("eval", name, *data, "--recipe", "r.json")
     stored = taper.json("eval", "saved", *data, "--reference", name)["results"][-1]
     assert stored["recipe"] == "checkpoint"
@@ -74,8 +95,19 @@ def test_a_tuned_model_runs_from_its_folder_as_it_was_measured(taper, name):
 @pytest.mark.parametrize("lora", [0, 2])
 def test_fine_tuning_lowers_the_loss(taper, name, lora):
     np.save("cycle.npy", np.arange(1200) % 5)
-    run = ("--pretrained", name, "--data", "cycle.npy", "--context", 12, "--steps", 40, "--lora", lora)
-    taper("train", *run, "--learning-rate", 0.02, "--recipe", "hif8", "--save-model", "tuned")
+    run = (
+        "--pretrained",
+        name,
+        "--data",
+        "cycle.npy",
+        "--context",
+        12,
+        "--steps",
+        40,
+        "--lora",
+        lora,
+    )
+    taper("train", *run, "--lr", 0.02, "--warmup", 2, "--recipe", "hif8", "--save-model", "tuned")
     before, after = (
         taper.json("eval", own, "--data", "cycle.npy", "--context", 12)["reference_loss"]
         for own in (name, "tuned")
@@ -111,7 +143,9 @@ def test_gemma_reads_the_same_in_the_spelling_of_transformers_4(taper, families)
     config = json.loads(path.read_text())
     del config["rope_parameters"], config["layer_types"]
     old = {"rope_theta": 900, "rope_local_base_freq": 50, "sliding_window_pattern": 2}
-    path.write_text(json.dumps(config | old | {"rope_scaling": {"rope_type": "linear", "factor": 8}}))
+    path.write_text(
+        json.dumps(config | old | {"rope_scaling": {"rope_type": "linear", "factor": 8}})
+    )
     result = taper.json("eval", "gemma3_text", "--data", "ids.npy")
     assert result["reference_loss"] == pytest.approx(families["gemma3_text"]["loss"], rel=1e-5)
 

@@ -65,7 +65,7 @@ def test_a_config_gives_the_count_that_transformers_has(taper, config, parameter
     Path("config.json").write_text(json.dumps(config | {"vocab_size": -1}))
     taper.refuses("memory", ".", cause="vocab_size must be a whole number")
     Path("config.json").write_text(json.dumps(config | {"model_type": "mamba"}))
-    taper.refuses("memory", ".", cause="'mamba' are not known")
+    taper.refuses("memory", ".", cause='model_type is "mamba"')
 
 
 def test_resnet50_saves_what_pytorch_does(taper):

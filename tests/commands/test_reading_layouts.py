@@ -75,8 +75,8 @@ def value_at(result, key):
 
 def test_the_reference_cases_have_their_values(taper, samples, monkeypatch):
     monkeypatch.chdir(samples.parent / "cases")
-    for case, checks in json.loads(Path("expected.json").read_text()).items():
-        for check in [] if case.startswith(("eval_", "memory_", "tokenizer_")) else checks:
+    for checks in json.loads(Path("expected.json").read_text()).values():
+        for check in checks:
             status = 1 if check["value"] is False else 0
             result = json.loads(taper(*shlex.split(check["command"])[1:], status=status).stdout)
             wanted = pytest.approx(check["value"], rel=check["rtol"])

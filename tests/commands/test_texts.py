@@ -1,6 +1,7 @@
 """Texts as data for a pretrained model."""
 
 import shutil
+import json
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +32,18 @@ def test_windows_line_ends_give_the_same_perplexity(taper):
     assert unix == windows
 
 
-def test_json_records_are_not_scored_as_prose(taper):
-    Path("data.jsonl").write_text('{"text": "0101"}\n' * 50)
-    taper.refuses("eval", "gpt2", "--data", "data.jsonl", cause="holds JSON records")
+def test_records_are_scored_by_their_texts_with_blank_lines_between(taper):
+    texts = [f"{number:b}\n1" for number in range(9000)]
+    Path("data.jsonl").write_text(
+        "".join(json.dumps({"id": 0, "text": own}) + "\n" for own in texts)
+    )
+    Path("data.csv").write_text("id,text\n" + "".join(f'0,"{own}"\n' for own in texts))
+    Path("data.txt").write_text("\n\n".join(texts))
+    losses = {
+        taper.json("eval", "gpt2", "--data", f"data.{own}", "--windows", 50)["loss"]
+        for own in ("jsonl", "csv", "txt")
+    }
+    assert len(losses) == 1
 
 
 def test_a_run_resumes_on_the_tokens_that_it_began_with(taper, fixtures):

@@ -22,6 +22,8 @@ SPLIT = pre_tokenizers.Sequence(
         pre_tokenizers.ByteLevel(False, use_regex=False),
     ]
 )
+SPACE = normalizers.Replace(" ", "▁")
+FALLBACK = models.BPE(unk_token="<|end|>", fuse_unk=True, byte_fallback=True)
 KINDS = {
     "gpt2": {"pre_tokenizer": BYTES},
     "roberta": {"pre_tokenizer": pre_tokenizers.ByteLevel(add_prefix_space=True)},
@@ -29,6 +31,40 @@ KINDS = {
     "qwen2": {"pre_tokenizer": SPLIT, "normalizer": normalizers.NFC()},
     "llama3": {"pre_tokenizer": SPLIT, "model": models.BPE(ignore_merges=True)},
     "nfkd": {"pre_tokenizer": BYTES, "normalizer": normalizers.Sequence([normalizers.NFKD()])},
+    "llama2": {
+        "model": FALLBACK,
+        "normalizer": normalizers.Sequence([normalizers.Prepend("▁"), SPACE]),
+    },
+    "mistral": {
+        "model": FALLBACK,
+        "pre_tokenizer": pre_tokenizers.Metaspace(prepend_scheme="first", split=False),
+    },
+    "metaspace": {
+        "model": models.BPE(unk_token="<|end|>"),
+        "pre_tokenizer": pre_tokenizers.Metaspace(),
+        "normalizer": normalizers.Lowercase(),
+    },
+    "gemma": {
+        "model": FALLBACK,
+        "normalizer": SPACE,
+        "pre_tokenizer": pre_tokenizers.Split(" ", "merged_with_previous"),
+    },
+    "splits": {
+        "pre_tokenizer": pre_tokenizers.Sequence(
+            [
+                pre_tokenizers.Split(Regex(r"\d"), "contiguous"),
+                pre_tokenizers.Split(Regex(r"\S+"), "removed", invert=True),
+                pre_tokenizers.Punctuation("merged_with_previous"),
+                pre_tokenizers.Split("a", "merged_with_next"),
+            ]
+        ),
+        "normalizer": normalizers.Sequence([normalizers.NFD(), normalizers.StripAccents()]),
+    },
+    "bert": {
+        "model": models.WordPiece(unk_token="<|end|>"),
+        "normalizer": normalizers.BertNormalizer(),
+        "pre_tokenizer": pre_tokenizers.BertPreTokenizer(),
+    },
 }
 
 
@@ -41,8 +77,17 @@ def trained(kind):
     tokenizer = Tokenizer(models.BPE())
     for part, value in KINDS[kind].items():
         setattr(tokenizer, part, value)
-    trainer = trainers.BpeTrainer(vocab_size=400, special_tokens=["<|end|>"], show_progress=False)
+    kind_of_trainer = trainers.WordPieceTrainer if kind == "bert" else trainers.BpeTrainer
+    trainer = kind_of_trainer(vocab_size=400, special_tokens=["<|end|>"], show_progress=False)
     tokenizer.train_from_iterator([text_of(3000, 1)], trainer)
+    if KINDS[kind].get("model") is FALLBACK:
+        file = json.loads(tokenizer.to_str())
+        vocabulary = file["model"]["vocab"]
+        vocabulary |= {f"<0x{byte:02X}>": len(vocabulary) + byte for byte in range(0xCF)}
+        tokenizer = Tokenizer.from_str(json.dumps(file))
+    tokenizer.add_tokens(
+        [AddedToken("?!", lstrip=True), AddedToken("...", rstrip=True, normalized=False)]
+    )
     tokenizer.add_tokens([AddedToken("<|end|>!", normalized=False), AddedToken("café")])
     tokenizer.save("tokenizer.json")
     return Tokenizer.from_file("tokenizer.json")
@@ -88,13 +133,10 @@ def test_merges_may_be_spelt_the_old_way(taper):
     ("section", "changes", "cause"),
     [
         ("model", {"type": "Unigram"}, 'model.type is "Unigram"'),
-        ("model", {"byte_fallback": True}, "model.byte_fallback"),
         ("model", {"dropout": 0.1}, "model.dropout"),
         ("model", {"merges": ["no such"]}, "the vocabulary lacks"),
-        ("normalizer", {"type": "Lowercase"}, "Lowercase"),
-        ("pre_tokenizer", {"type": "Metaspace"}, "Metaspace"),
-        ("pre_tokenizer", {"type": "Digits"}, "no ByteLevel"),
-        ("pre_tokenizer", {"type": "Split", "behavior": "Removed"}, "Removed"),
+        ("normalizer", {"type": "Precompiled"}, "Precompiled"),
+        ("pre_tokenizer", {"type": "UnicodeScripts"}, "UnicodeScripts"),
         ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "("}}, "does not compile"),
     ],
 )

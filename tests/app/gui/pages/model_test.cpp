@@ -1,11 +1,16 @@
 #include <QListWidget>
 #include <QTabWidget>
+#include <QTextEdit>
 
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/json_file.h"
+#include "engine/evaluation/evaluation.h"
+#include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/recipe_file.h"
+#include "kernels/cpu/cpu_device.h"
 #include "tests/support/window_test.h"
+#include "widgets/model/damage_view.h"
 
 namespace taper {
 namespace {
@@ -104,6 +109,42 @@ TEST_F(ModelWindow, ARefusedOrCancelledRunKeepsTheResults) {
   drop(kTinyModels / "mixer");
   run("Evaluate");
   EXPECT_EQ(find<ChartView>("Forecast")->chart().title, "Forecast of slow");
+}
+
+TEST_F(ModelWindow, EachTokenIsTintedByItsDivergenceAndNamesBothChoices) {
+  run("Evaluate");
+  choose("Damage recipe", "int8");
+  EXPECT_THAT(label("Damage summary"), HasSubstr("Under int8"));
+  QTextCursor cursor(find<QTextEdit>("Scored text")->document());
+  std::set<QRgb> tints;
+  while (cursor.movePosition(QTextCursor::NextCharacter)) {
+    EXPECT_THAT(cursor.charFormat().toolTip().toStdString(),
+                AllOf(HasSubstr("FP32 chose"), HasSubstr("int8 chose")));
+    tints.insert(cursor.charFormat().background().color().rgb());
+  }
+  EXPECT_GT(tints.size(), 2);
+}
+
+TEST_F(ModelWindow, AClassifiersChangedAnswersAreListedWithTheirImages) {
+  const Path families = Path(TAPER_FIXTURES) / "families";
+  LoadedModel vit({families / "vit", families / "images.npz"}, cpuDevice(), {});
+  const ModelResults results = evaluate(vit, {recipeWithChoices("int8,scale=0.6")}, {}, {});
+  DamageView view;
+  view.show();
+  view.setResults(std::make_shared<const ModelResults>(results));
+  const auto* list = view.findChild<QListWidget*>("Changed answers");
+  ASSERT_GT(list->count(), 0);
+  EXPECT_EQ(list->count(), std::lround(6 * (1 - results.scores[1].quality.agreement)));
+  EXPECT_FALSE(list->item(0)->icon().isNull());
+}
+
+TEST_F(ModelWindow, SavedResultsOpenFromAnyPage) {
+  find<QTabWidget>("Pages")->setCurrentIndex(0);
+  drop(Path(TAPER_FIXTURES) / "v1" / "evaluation.json");
+  settle();
+  EXPECT_TRUE(find<QLabel>("Quality caption")->isVisible());
+  EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
+  EXPECT_EQ(find<ChartView>("Every layer")->chart().series.at(1).points.size(), 9);
 }
 
 TEST_F(ModelWindow, FineTuningCarriesOnOnTheTrainPage) {
