@@ -10,6 +10,7 @@
 #include "engine/network/networks.h"
 #include "engine/output/output_kind.h"
 #include "engine/recipe/recipe_file.h"
+#include "kernels/base/input_error.h"
 
 namespace taper {
 namespace {
@@ -49,6 +50,22 @@ void setGelu(PretrainedModel& model, GeluForm form) {
     std::get<MixerShape>(model.shape).activation = activation;
   }
   model.gelu = form;
+}
+
+/// Returns a model with only its shape, or nothing if `path` has no config that Taper can read.
+std::optional<PretrainedModel> configuredModelAt(const Path& path) {
+  const std::optional<Path> folder = modelFolderAt(path);
+  if (!folder) {
+    return std::nullopt;
+  }
+  try {
+    const ConfigFile config(*folder / "config.json", readModelConfig);
+    PretrainedModel model;
+    model.shape = familyOf(config).read(config.forSizes()).shape;
+    return model;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 /// Adapts a language model's shape to its checkpoint.
@@ -128,22 +145,21 @@ bool namesModel(const Path& path) {
          (suffixOf(path) == ".safetensors" && modelFolderAt(path));
 }
 
+bool isClassifierAt(const Path& path) {
+  const std::optional<PretrainedModel> model = configuredModelAt(path);
+  return model && model->task() == ModelTask::Classes;
+}
+
 std::set<std::string> unusedModelFields(const Path& path) {
-  const Path folder = modelFolderAt(path).value_or(Path());
-  const auto textAt = [&folder](const char* key) {
-    return folder.empty() ? "" : configText(folder, key);
-  };
-  if (textAt("model_type") == "tinytimemixer") {
+  const std::optional<PretrainedModel> model = configuredModelAt(path);
+  if (model && model->forecasts()) {
     return {"context"};
   }
   std::set<std::string> unused{"standardize-by"};
-  if (textAt("model_type") == "resnet" || textAt("model_type") == "vit") {
+  if (model && model->takesImages()) {
     unused.insert({"context", "columns"});
   }
-  const std::string activation = textAt("activation_function") + textAt("hidden_act") +
-                                 textAt("hidden_activation") + textAt("activation");
-  if (activation.empty() ? textAt("model_type") != "gpt2"
-                         : activation.find("gelu") == std::string::npos) {
+  if (!model || !model->hasGelu()) {
     unused.insert("gelu");
   }
   return unused;

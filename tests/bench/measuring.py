@@ -30,7 +30,9 @@ def json_of(*command: object) -> Any:
 
 
 def downloaded(model: str) -> Path:
-    return Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"]))
+    return Path(
+        snapshot_download(model, allow_patterns=["*.json", "model.safetensors", "vocab.txt"])
+    )
 
 
 def report(what: str, figure: str, target: str = "", met: bool = True) -> None:

@@ -5,12 +5,21 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from transformers import AutoModelForCausalLM
 from tsfm_public.models.tinytimemixer import TinyTimeMixerForPrediction
 
 
 def language_model(folder: Path) -> Any:
     return AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
+
+
+def classifier_with_processor(folder: Path, takes_text: bool) -> tuple[Any, Any]:
+    if takes_text:
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+        return model.eval(), transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModelForImageClassification.from_pretrained(folder, use_kernels=False)
+    return model.eval(), transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
 
 
 def mixer(folder: Path) -> Any:

@@ -14,8 +14,17 @@ import model_golden
 import numpy as np
 import torch
 from measuring import downloaded, json_of, report
-from peer_models import forecast, language_model, mixer, perplexity, series_windows
+from peer_models import (
+    classifier_with_processor,
+    forecast,
+    language_model,
+    mixer,
+    perplexity,
+    series_windows,
+)
+from PIL import Image
 from safetensors.torch import load_file
+from sklearn.datasets import load_sample_images
 from tokenizers import Tokenizer
 from verdicts import verdicts
 
@@ -24,7 +33,6 @@ ODD_TEXT = (
     "  two\t\ttabs \u00a0\u3000 \u180e\x85\x1c\x04   \n\n\n<|endoftext|> <|im_start|>end   "
 )
 CONTEXT = 1024
-WINDOWS = 4
 
 
 def check(what: str, error: float, limit: float) -> bool:
@@ -41,7 +49,7 @@ def recorded(taper: Path, folder: Path, *flags: object) -> tuple[Any, Any]:
         return result, load_file(dump)["outputs"].clone()
 
 
-def language(taper: Path, name: str, data: Path) -> list[bool]:
+def language(taper: Path, name: str, data: Path, windows: int = 4) -> list[bool]:
     print(name)
     folder = downloaded(name)
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -53,17 +61,43 @@ def language(taper: Path, name: str, data: Path) -> list[bool]:
     differing = abs(len(ids) - len(mine)) + sum(a != b for a, b in zip(ids, mine, strict=False))
 
     model = language_model(folder)
-    result, outputs = recorded(taper, folder, "--data", data, "--range", f":{WINDOWS * CONTEXT}")
+    result, outputs = recorded(taper, folder, "--data", data, "--range", f":{windows * CONTEXT}")
     with torch.no_grad():
         logits = model(torch.tensor([ids[:CONTEXT]])).logits[0]
     error = (outputs - logits).abs().max() / (logits.max() - logits.min())
-    theirs = perplexity(model, ids[: WINDOWS * CONTEXT], CONTEXT)
+    theirs = perplexity(model, ids[: windows * CONTEXT], CONTEXT)
     return [
         check(f"Ids that differ, of {len(ids):,}", differing, 0),
         check("Largest error of a logit, over their range", float(error), 1e-4),
         check(
             f"Perplexity {theirs:.3f}, relative error", abs(result["perplexity"] / theirs - 1), 1e-3
         ),
+    ]
+
+
+def classifier(taper: Path, name: str, examples: list[Any]) -> list[bool]:
+    """The examples are texts or images, which each side prepares for itself."""
+    print(name)
+    folder = downloaded(name)
+    model, prepare = classifier_with_processor(folder, isinstance(examples[0], str))
+    errors = []
+    for example in examples:
+        inputs = prepare(example, return_tensors="pt")
+        with torch.no_grad(), tempfile.TemporaryDirectory() as scratch:
+            logits = model(**inputs).logits
+            raw = Path(scratch) / ("raw.txt" if isinstance(example, str) else "raw.png")
+            raw.write_text(example) if isinstance(example, str) else example.save(raw)
+            np.savez(f"{scratch}/inputs.npz", **{key: own.numpy() for key, own in inputs.items()})
+            outputs = [
+                recorded(taper, folder, "--data", own)[1] for own in (f"{scratch}/inputs.npz", raw)
+            ]
+        errors.append(
+            [float((own - logits).abs().max() / (logits.max() - logits.min())) for own in outputs]
+        )
+    same, prepared = np.max(errors, 0)
+    return [
+        check("Largest error of a logit, over their range", same, 1e-4),
+        check("The same, with the input prepared by Taper", prepared, 2e-3),
     ]
 
 
@@ -144,9 +178,15 @@ def main() -> None:
         verdicts(taper, arguments.data, arguments.verdicts)
         return
     text = arguments.data / "tinyshakespeare.txt"
+    photos = [Image.fromarray(own) for own in load_sample_images().images]
+    sentences = [" ".join(ODD_TEXT.split()), "A dull film, but a wonderful score."]
     passed = [
         *language(taper, "openai-community/gpt2", text),
         *language(taper, "HuggingFaceTB/SmolLM2-135M", text),
+        *language(taper, "HuggingFaceTB/SmolLM2-1.7B", text, windows=1),
+        *classifier(taper, "microsoft/resnet-50", photos),
+        *classifier(taper, "google/vit-base-patch16-224", photos),
+        *classifier(taper, "distilbert/distilbert-base-uncased-finetuned-sst-2-english", sentences),
         *series(taper, "ibm-granite/granite-timeseries-ttm-r2", arguments.data / "ETTh1.csv"),
         *gelu_case(taper, "ibm-granite/granite-timeseries-ttm-r2"),
     ]

@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -59,9 +60,27 @@ def write_language_model(fixtures, rng):
     tokenizer.save("gpt2/tokenizer.json")
     for name in ("text.txt", "shakespeare.txt", "tinyshakespeare.txt"):
         Path(name).write_text("".join(rng.choice(letters, 2000)))
-    for name in ("model", "MODEL", "llama-405b"):
+    for name in (
+        "model",
+        "MODEL",
+        "llama-405b",
+        "SmolLM2-135M",
+        "Qwen3-8B",
+        "quantized-model",
+        "original-model",
+    ):
         shutil.copytree("gpt2", name)
     shutil.copy("gpt2/model.safetensors", ".")
+
+
+def write_classifiers(fixtures):
+    shutil.copytree(fixtures / "families/resnet", "resnet-50")
+    Path("resnet-50/preprocessor_config.json").write_text('{"size": 20}')
+    Path("photos").mkdir()
+    Image.new("RGB", (30, 20), "teal").save("photos/a.png")
+    shutil.copytree(fixtures / "families/distilbert", "distilbert-sst2")
+    Path("distilbert-sst2/vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]")
+    Path("reviews.csv").write_text("review,stars\nGood,2")
 
 
 def write_dumps(rng):
@@ -107,6 +126,7 @@ def write_forecaster(taper, fixtures, rng):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(taper, fixtures, rng, page):
     write_language_model(fixtures, rng)
+    write_classifiers(fixtures)
     write_dumps(rng)
     write_quantized_model(fixtures)
     write_forecaster(taper, fixtures, rng)

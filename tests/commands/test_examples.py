@@ -176,7 +176,7 @@ def test_images_are_prepared_as_pillow_prepares_them(taper, rng, model, settings
     )
     assert mine == pytest.approx(theirs, rel=1e-5)
 
-    result = taper.json("eval", model, "--data", "images", "--format", "int8", "--scale", 0.6)
+    result = taper.json("eval", model, "--data", "images", "--recipe", "int8,scale=1000,mode=pure")
     changed = result["results"][1]["worst"]
     assert len(changed) == round(14 * (1 - result["top1_agreement"])) > 0
     assert all(

@@ -1,7 +1,7 @@
 """Texts as data for a pretrained model."""
 
-import shutil
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np

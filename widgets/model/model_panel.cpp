@@ -9,6 +9,20 @@
 #include "widgets/controls/path_row.h"
 
 namespace taper {
+namespace {
+
+/// By default the window takes only so much of the data, to answer within minutes.
+constexpr std::size_t kFirstWindows = 16;
+constexpr std::size_t kFirstExamples = 500;
+
+/// The reference has a row with a button for browsing instead.
+std::vector<FieldInfo> formFields() {
+  std::vector<FieldInfo> fields = tuningFields().infos();
+  std::erase_if(fields, [](const FieldInfo& field) { return field.name == "reference"; });
+  return fields;
+}
+
+}  // namespace
 
 ModelPanel::ModelPanel(QWidget* parent)
     : QWidget(parent),
@@ -16,7 +30,8 @@ ModelPanel::ModelPanel(QWidget* parent)
       layers_(narrowCombo("Layer to explore")),
       model_(new QLineEdit),
       data_(new QLineEdit),
-      form_(new FieldForm("Model", tuningFields().infos(), FieldForm::Unused::Hidden)),
+      reference_(new QLineEdit),
+      form_(new FieldForm("Model", formFields(), FieldForm::Unused::Hidden)),
       notes_(wrappedLabel("Model notes")) {
   model_->setPlaceholderText("A Hugging Face model folder");
   model_->setToolTip(
@@ -28,7 +43,14 @@ ModelPanel::ModelPanel(QWidget* parent)
   form_->rows().insertRow(
       0, "Model", pathRow(model_, "Model folder", "Choose a model's folder", PathKind::Folder));
   form_->rows().insertRow(
-      1, "Data", pathRow(data_, "Model data", "Choose the data to run it on", PathKind::File));
+      1, "Data", pathRow(data_, "Model data", "Choose the data to run it on", PathKind::Either));
+  const FieldInfo& reference = tuningFields().infoOf("reference");
+  reference_->setPlaceholderText("If the model is quantized");
+  reference_->setToolTip(tooltip(qtText(reference.help)));
+  form_->rows().insertRow(2, qtText(reference.label),
+                          pathRow(reference_, "Model original",
+                                  "Choose the original model's folder", PathKind::Folder));
+  connect(reference_, &QLineEdit::textChanged, this, &ModelPanel::showSettings);
   connect(model_, &QLineEdit::textChanged, this, &ModelPanel::showSettings);
   connect(data_, &QLineEdit::textChanged, this, &ModelPanel::edited);
   connect(form_, &FieldForm::edited, this, &ModelPanel::edit);
@@ -145,11 +167,16 @@ void ModelPanel::edit(const std::string& name, const std::string& text) {
     // An emptied field goes back to its default.
     settings_ = tuningFields().with(
         settings_, {{name, text.empty() ? tuningFields().textsOf({}).at(name) : text}});
+    hasOwnWindows_ |= name == "windows";
   }));
   showSettings();
 }
 
 void ModelPanel::showSettings() {
+  settings_.reference = pathOf(reference_->text());
+  if (!hasOwnWindows_) {
+    settings_.windows = isClassifierAt(pathOf(model_->text())) ? kFirstExamples : kFirstWindows;
+  }
   form_->setValues(tuningFields().textsOf(settings_), unusedModelFields(pathOf(model_->text())));
   emit edited();
 }

@@ -57,10 +57,12 @@ private:
   QComboBox* layers_;
   QLineEdit* model_;
   QLineEdit* data_;
+  QLineEdit* reference_;
   FieldForm* form_;
   QLabel* notes_;
   // The page starts with 16 windows, since evaluating a whole text would take many minutes.
-  ModelSettings settings_{.windows = 16};
+  ModelSettings settings_;
+  bool hasOwnWindows_ = false;  ///< Whether the user has set the number of windows.
 };
 
 }  // namespace taper

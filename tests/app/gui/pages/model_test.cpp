@@ -113,13 +113,13 @@ TEST_F(ModelWindow, ARefusedOrCancelledRunKeepsTheResults) {
 
 TEST_F(ModelWindow, EachTokenIsTintedByItsDivergenceAndNamesBothChoices) {
   run("Evaluate");
-  choose("Damage recipe", "int8");
-  EXPECT_THAT(label("Damage summary"), HasSubstr("Under int8"));
+  choose("Damage recipe", "fp8");
+  EXPECT_THAT(label("Damage summary"), HasSubstr("Under fp8"));
   QTextCursor cursor(find<QTextEdit>("Scored text")->document());
   std::set<QRgb> tints;
   while (cursor.movePosition(QTextCursor::NextCharacter)) {
     EXPECT_THAT(cursor.charFormat().toolTip().toStdString(),
-                AllOf(HasSubstr("FP32 chose"), HasSubstr("int8 chose")));
+                AllOf(HasSubstr("FP32 chose"), HasSubstr("fp8 chose")));
     tints.insert(cursor.charFormat().background().color().rgb());
   }
   EXPECT_GT(tints.size(), 2);
@@ -128,7 +128,8 @@ TEST_F(ModelWindow, EachTokenIsTintedByItsDivergenceAndNamesBothChoices) {
 TEST_F(ModelWindow, AClassifiersChangedAnswersAreListedWithTheirImages) {
   const Path families = Path(TAPER_FIXTURES) / "families";
   LoadedModel vit({families / "vit", families / "images.npz"}, cpuDevice(), {});
-  const ModelResults results = evaluate(vit, {recipeWithChoices("int8,scale=0.6")}, {}, {});
+  const ModelResults results =
+      evaluate(vit, {recipeWithChoices("int8,scale=1000,mode=pure")}, {}, {});
   DamageView view;
   view.show();
   view.setResults(std::make_shared<const ModelResults>(results));
