@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from taper.dump import StrPath
 from taper.layers import HIDDEN, apply
 from taper.outputs import refusal, written_whole
-from taper.recipe import Recipe, RecipeLike, StrPath, as_recipe, format_of
+from taper.recipe import Recipe, RecipeLike, as_recipe, format_of
 from taper.recording import Patterns
 from taper.scoring import Batch, Figures, Tally, Task, rows_of, task_of
 from taper.simulation import Simulation

@@ -182,16 +182,19 @@ class Override:
 class Recipe:
     """A preset's name, a recipe file, or a mapping with such a file's keys."""
 
+    name: str
+    all: Settings
+
     def __init__(self, source: "StrPath | Mapping[str, Any]") -> None:
         where = "the recipe" if isinstance(source, Mapping) else str(source)
         try:
             self._read(source if isinstance(source, Mapping) else self._content_of(source))
         except (ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"{where}: {error}") from None
-        if not self.name:
-            self.name = (
-                format_of(self.all).name if isinstance(source, Mapping) else Path(source).stem
-            )
+        self.name = self.name or self._name_of(source)
+
+    def _name_of(self, source: "StrPath | Mapping[str, Any]") -> str:
+        return format_of(self.all).name if isinstance(source, Mapping) else Path(source).stem
 
     @staticmethod
     def _content_of(source: StrPath) -> Mapping[str, Any]:
@@ -218,7 +221,7 @@ class Recipe:
             raise ValueError(
                 f"a recipe has no key '{key}': use name, all, roles, overrides or training"
             )
-        self.name: str = str(content.get("name", ""))
+        self.name = str(content.get("name", ""))
         self.all = _checked(content.get("all", {}))
         self.roles = {role: _checked(own) for role, own in content.get("roles", {}).items()}
         self.training = {key: str(value) for key, value in content.get("training", {}).items()}

@@ -1,4 +1,4 @@
-"""Records of text and folders of images give the figures of the same data, prepared by other tools."""
+"""Records and images give the figures of the same data as other tools prepare it."""
 
 import csv
 import json
