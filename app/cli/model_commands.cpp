@@ -81,6 +81,9 @@ void showEvaluation(const Path& file, const Options& options, const CommandConte
            "holds results, which can only be printed, charted and reported; name a model's folder "
            "to run it");
   }
+  if (own.showsWorst) {
+    refuse(file, "holds no figures of single tokens or examples, which --worst needs");
+  }
   const ModelResults results = loadEvaluation(file);
   printResults(results, {}, options);
   writeCharts(
@@ -111,6 +114,10 @@ void runEval(const Options& options, const CommandContext& context) {
 
   const std::shared_ptr<Device> device = openDevice(options);
   LoadedModel model(setup, *device, context.job.quiet());
+  model.requireRoom({workloadOf(model, recipes),
+                     triesLayers ? sensitivityWorkload(model) : Workload(),
+                     own.dump.empty() ? Workload() : kRecordingWorkload,
+                     own.saveModel.empty() ? Workload() : kSavingWorkload});
   std::vector<Outliers> outliers;
   if (!own.dump.empty()) {
     const Dataset recording = recordLayers(model, model.data().windowsOf(ModelData::Part::All),

@@ -73,7 +73,9 @@ Image decodeJpeg(const std::string& file, const Path& path) {
   const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
   const std::unique_ptr<void, decltype(&tjDestroy)> decoder(tjInitDecompress(), tjDestroy);
   const auto require = [&](int status) {
-    if (status != 0) {
+    // Many cameras and ImageNet itself leave stray bytes between segments, which harm no pixel.
+    const std::string_view cause = status != 0 ? tjGetErrorStr2(decoder.get()) : "";
+    if (status != 0 && cause.find("extraneous bytes before marker") == std::string_view::npos) {
       refuse(path, std::string("is a damaged JPEG: ") + tjGetErrorStr2(decoder.get()));
     }
   };

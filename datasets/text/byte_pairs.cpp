@@ -208,7 +208,7 @@ void BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const 
   if (takesWholeWords_) {
     std::string spelling;
     for (const char byte : word) {
-      isByteLevel_ ? spelling += spellingOf(byte) : spelling += byte;
+      spelling += isByteLevel_ ? spellingOf(byte) : std::string(1, byte);
     }
     if (const std::optional<Token> whole = tokenOf(spelling)) {
       tokens.push_back(*whole);
@@ -227,7 +227,11 @@ std::string BytePairs::textOf(const std::string& spelling) const {
   std::string text;
   forEachCharacter(spelling, [&](std::string_view character) {
     const auto byte = byteOf_.find(std::string(character));
-    byte != byteOf_.end() ? text += byte->second : text += character == "▁" ? " " : character;
+    if (byte != byteOf_.end()) {
+      text += byte->second;
+    } else {
+      text += character == "▁" ? " " : character;
+    }
   });
   return text;
 }

@@ -121,7 +121,9 @@ std::string readJsonLines(const Path& path, RecordLines& lines,
   while (const std::optional<std::string> line = lines.nextFilled()) {
     const nlohmann::json record = nlohmann::json::parse(*line, nullptr, false);
     if (!record.is_object()) {
-      lines.refuseLine(lines.number(), "is no JSON object; each line must have one whole record");
+      lines.refuseLine(lines.number(),
+                       std::string("is no JSON object; each line must have one whole record") +
+                           (line->starts_with('[') ? ", as jq -c '.[]' writes them" : ""));
     }
     if (columns.text.empty()) {
       std::vector<std::string> names;
@@ -132,7 +134,12 @@ std::string readJsonLines(const Path& path, RecordLines& lines,
     }
     const auto text = record.find(columns.text);
     if (text == record.end() || !text->is_string()) {
-      lines.refuseLine(lines.number(), "has no text under '" + columns.text + "'");
+      const bool isList = text != record.end() && text->is_structured();
+      lines.refuseLine(lines.number(),
+                       "has no text under '" + columns.text + "'" +
+                           (isList ? "; join a chat's messages into one text first, with the "
+                                     "model's chat template"
+                                   : ""));
     }
     TextRecord own{text->get<std::string>(), "", lines.number()};
     if (const auto label = record.find(columns.label);
@@ -173,18 +180,20 @@ std::vector<std::string> csvCellsFrom(std::string row, RecordLines& lines, char 
 }
 
 /// Whether a row of tab-separated values uses quotes as CSV does. In GLUE's files they are only
-/// text.
-bool quotesWholeCells(std::string_view row) {
+/// text. A quote that the line leaves open is text too, if the line already has all its cells.
+bool quotesWholeCells(std::string_view row, std::size_t cells) {
   for (std::size_t at = 0; (at = row.find('"', at)) != std::string_view::npos; ++at) {
     if (at > 0 && row[at - 1] != '\t') {
       continue;
     }
-    do {
-      at = row.find('"', at + 1);
-    } while (at != std::string_view::npos && row.substr(++at).starts_with('"'));
-    if (at == std::string_view::npos) {
-      return true;
+    at = row.find('"', at + 1);
+    while (at != std::string_view::npos && row.substr(at + 1).starts_with('"')) {
+      at = row.find('"', at + 2);
     }
+    if (at == std::string_view::npos) {
+      return std::cmp_less(std::ranges::count(row, '\t') + 1, cells);
+    }
+    ++at;
     if (at < row.size() && row[at] != '\t') {
       return false;
     }
@@ -205,8 +214,8 @@ std::string readCsvRecords(const Path& path, RecordLines& lines,
   };
   while (const std::optional<std::string> row = lines.nextFilled()) {
     const std::size_t line = lines.number();
-    const std::vector<std::string> cells =
-        csvCellsFrom(*row, lines, separator, separator != '\t' || quotesWholeCells(*row));
+    const std::vector<std::string> cells = csvCellsFrom(
+        *row, lines, separator, separator != '\t' || quotesWholeCells(*row, names.size()));
     if (cells.size() != names.size()) {
       lines.refuseLine(
           line, fmt::format("has {} cells, and the header has {}", cells.size(), names.size()));

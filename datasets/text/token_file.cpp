@@ -73,7 +73,11 @@ TokenFile::TokenFile(const Path& data, const Path& tokenizer, std::size_t vocabu
     throw InputError(std::string(error.what()) +
                      "; give token ids in a .npy file in place of the text");
   }
-  options.readsRecords&& holdsTextRecords(data) ? readRecords(job) : readText(job);
+  if (options.readsRecords && holdsTextRecords(data)) {
+    readRecords(job);
+  } else {
+    readText(job);
+  }
 }
 
 std::vector<Token> TokenFile::read(IndexRange range) const {
@@ -99,13 +103,27 @@ void TokenFile::readIds(const Job& job) {
   if (!tensor.type.isInteger()) {
     refuse(data_, "holds " + tensor.typeName() + ", but token ids are integers");
   }
+  const auto mask = std::ranges::find(dataset.tensors, "attention_mask", &Tensor::name);
+  if (mask != dataset.tensors.end() && mask->shape != tensor.shape) {
+    refuse(data_, "has an attention_mask in another shape than its input_ids");
+  }
   ValueReader reader(openTensor(tensor, job).values());
+  std::optional<ValueReader> maskReader;
+  if (mask != dataset.tensors.end()) {
+    maskReader.emplace(openTensor(*mask, job).values());
+  }
   const IndexRange all{0, tensor.count()};
   all.forEachPiece(kChunk, [&](IndexRange chunk) {
     job.check();
     std::vector<Token> tokens;
     // Float32 is exact far beyond any vocabulary.
-    for (const float id : reader.floats(chunk)) {
+    const std::span<const float> ids = reader.floats(chunk);
+    const std::span<const float> seen = maskReader ? maskReader->floats(chunk) : ids.first(0);
+    for (std::size_t place = 0; place < ids.size(); ++place) {
+      const float id = ids[place];
+      if (!seen.empty() && seen[place] == 0) {
+        continue;
+      }
       if (id < 0 || id >= 0x1p24F) {
         refuse(data_, fmt::format("token {} has id {}, which no vocabulary has",
                                   size_ + tokens.size(), id));

@@ -70,7 +70,11 @@ std::vector<ScoredRow> Damage::worstRows(std::size_t count) const {
 std::string quotedToken(const std::string& token) {
   std::string text;
   for (const char c : token) {
-    c == '\n' || c == '\t' ? text += c == '\n' ? "\\n" : "\\t" : text += c;
+    if (c == '\n' || c == '\t') {
+      text += c == '\n' ? "\\n" : "\\t";
+    } else {
+      text += c;
+    }
   }
   return "“" + text + "”";
 }

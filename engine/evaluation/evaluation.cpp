@@ -83,10 +83,9 @@ ModelSize storedSize(LoadedModel& model, const RecipePlans& plans) {
       const OperandPlan& input = plans.bySite[layer.inputSite];
       const Format* format = input.simulated ? input.simulated->format : input.format;
       size.layers += 1;
-      size.narrowLayers += tensor.quantized && tensor.quantized->codeBits <= 8 &&
-                                   format != nullptr && format->bits <= 8
-                               ? 1
-                               : 0;
+      const bool isNarrow =
+          tensor.quantized ? tensor.quantized->codeBits <= 8 : tensor.type.size == 1;
+      size.narrowLayers += isNarrow && format != nullptr && format->bits <= 8 ? 1 : 0;
       size.bitsPerWeight += 8 * static_cast<double>(tensor.storedBytes());
       weights += static_cast<double>(tensor.count());
     }
@@ -138,12 +137,25 @@ void enterCheckpoint(LoadedModel& model, std::vector<Contender>& contenders,
                             .size = storedSize(own, scheme.plans)});
 }
 
+std::vector<Contender> enterAll(LoadedModel& model, const std::vector<Recipe>& recipes,
+                                ModelResults& results) {
+  std::vector<RecipeScore> wanted;
+  for (const Recipe& recipe : recipes) {
+    if (!isFp32(recipe) || recipe.firstStepKind() != nullptr) {
+      wanted.push_back({recipe, &recipe.all.formatOrDefault(), recipe.name});
+    }
+  }
+  std::vector<Contender> contenders = enterRecipes(model, std::move(wanted), results);
+  enterCheckpoint(model, contenders, results);
+  return contenders;
+}
+
 /// Returns how many passes go through each stage together. Held weights are only quantized again
 /// for each group, while streamed ones are read again too, so their groups are larger.
 std::size_t passesAtOnce(LoadedModel& model, std::span<const Contender> contenders) {
   constexpr std::size_t kThousandsStreamed = 8;
   const ModelData& data = model.data();
-  const std::size_t room = model.requireRoom(workloadOf(contenders), contenders.size());
+  const std::size_t room = 1 + model.requireRoom({workloadOf(contenders)}) / contenders.size();
   const std::size_t thousands =
       model.streams() || model.checkpoint() != nullptr ? kThousandsStreamed : 1;
   return std::min(room, data.isSeries() ? thousands : data.windowsFor(thousands));
@@ -164,7 +176,12 @@ ModelResults scoreContenders(LoadedModel& model, const Sample& sample,
   const std::vector<Sample> passes = data.passesOf(sample);
   const IndexRange all{0, passes.size()};
   Sample done{.length = sample.length};
-  all.forEachPiece(passesAtOnce(model, contenders), [&](IndexRange group) {
+  const std::size_t atOnce = passesAtOnce(model, contenders);
+  results.wasStreamed = model.streams();
+  for (const std::string& note : model.notes()) {
+    addOnce(results.notes, note);
+  }
+  all.forEachPiece(atOnce, [&](IndexRange group) {
     const auto scores =
         runSideBySide(contenders, std::span(passes).subspan(group.begin, group.size()),
                       job.part(all.shareUpTo(group.begin), all.shareUpTo(group.end)));
@@ -255,19 +272,17 @@ ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<
   return scoreContenders(model, sample, contenders, std::move(results), onResults, job);
 }
 
+Workload workloadOf(LoadedModel& model, const std::vector<Recipe>& recipes) {
+  ModelResults results = emptyResults(model);
+  return workloadOf(enterAll(model, recipes, results));
+}
+
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
                       const OnResults& onResults, const Job& job) {
-  std::vector<RecipeScore> wanted;
-  for (const Recipe& recipe : recipes) {
-    if (!isFp32(recipe) || recipe.firstStepKind() != nullptr) {
-      wanted.push_back({recipe, &recipe.all.formatOrDefault(), recipe.name});
-    }
-  }
   const Sample all = model.data().windowsOf(ModelData::Part::All);
   const std::size_t most = model.settings().windows;
   ModelResults results = emptyResults(model);
-  std::vector<Contender> contenders = enterRecipes(model, std::move(wanted), results);
-  enterCheckpoint(model, contenders, results);
+  const std::vector<Contender> contenders = enterAll(model, recipes, results);
   return scoreContenders(model, most > 0 ? all.thinnedTo(most) : all, contenders,
                          std::move(results), onResults, job);
 }

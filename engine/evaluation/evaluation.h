@@ -15,6 +15,9 @@ ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe);
 ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
                           const OnResults& onResults, const Job& job);
 
+/// Returns what `evaluate` takes.
+Workload workloadOf(LoadedModel& model, const std::vector<Recipe>& recipes);
+
 /// Scores the recipes on as many windows, from all of the data, as the settings ask for. A
 /// quantized checkpoint is scored too, under its own scheme.
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,

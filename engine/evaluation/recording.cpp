@@ -64,7 +64,8 @@ public:
     model_->use(recipeNamed("fp32"));
     const std::vector<Tensor> inputs = stageInputs();
     Array gradient;
-    for (std::size_t stage = inputs.size(); stage-- > 0 && isWantedUpTo(stage);) {
+    for (std::size_t end = inputs.size(); end > 0 && isWantedUpTo(end - 1); --end) {
+      const std::size_t stage = end - 1;
       const std::vector<float> values = floatsOf(inputs[stage], *job_);
       const Shape& shape = inputs[stage].shape;
       gradient = runAndBack(
@@ -191,7 +192,7 @@ Dataset recordLayers(LoadedModel& model, const Sample& sample,
     return std::ranges::any_of(patterns,
                                [&](const auto& pattern) { return matchesPattern(pattern, layer); });
   };
-  model.requireRoom(Workload::Recording);
+  model.requireRoom({kRecordingWorkload});
   const Batch batch = model.batchOf(model.data().passesOf(sample).front());
   Dataset dataset{.title = model.model().title + " on " + model.data().title};
   if (std::ranges::any_of(sites, isWanted, &SiteId::layer)) {

@@ -4,6 +4,8 @@
 
 namespace taper {
 
+constexpr Workload kRecordingWorkload{.wholeHead = true, .goesBack = true, .streams = 3};
+
 /// Runs the first pass of `sample` forward and back in FP32. For each layer whose name matches a
 /// pattern, it keeps the weights, the input, and the gradients of the mean loss. The pattern
 /// "outputs" keeps the logits or the forecasts. Throws InputError for a pattern without a match.

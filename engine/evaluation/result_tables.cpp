@@ -91,6 +91,10 @@ Table scoresTable(const ModelResults& results) {
   add(divergenceColumn(results.forecasts()), true,
       [](const RecipeScore& own) { return divergenceCell(own.quality.divergence); });
   if (!results.forecasts()) {
+    add({"KL ±", "The standard error of that KL"}, true, [](const RecipeScore& own) {
+      return figureCell(own.quality.divergenceError,
+                        fmt::format("{:#.2g}", own.quality.divergenceError));
+    });
     add({"Top-1", "How often its first choice is FP32's"}, true,
         [](const RecipeScore& own) { return shareCell(own.quality.agreement); });
   }
@@ -222,6 +226,15 @@ std::vector<std::string> resultsNotes(const ModelResults& results) {
     notes.emplace_back(
         "A perplexity below FP32's is no gain: rounding has happened to suit this text. Choose by "
         "KL, where lower is closer to FP32.");
+  }
+  const auto isRuined = [](const RecipeScore& score) {
+    return score.quality.divergence > 0.5 && score.recipe.overrides.empty() &&
+           !score.recipe.all.scaling && score.size.bitsPerWeight >= 8;
+  };
+  if (!results.tuning && !results.forecasts() && std::ranges::any_of(results.scores, isRuined)) {
+    notes.emplace_back(
+        "A KL this high in 8 bits often comes from a scale for each whole tensor. Try scales per "
+        "channel, or tuning, before you judge the format.");
   }
   notes.insert(notes.end(), results.notes.begin(), results.notes.end());
   return notes;

@@ -79,11 +79,15 @@ std::vector<std::size_t> Sensitivity::ranking() const {
   return order;
 }
 
+Workload sensitivityWorkload(LoadedModel& model) {
+  return {.wholeHead = true, .wholeAttention = true, .streams = 2 * model.network().stageCount()};
+}
+
 Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& sample,
                                LayerTrials trials,
                                const std::function<void(const Sensitivity&)>& onLayer,
                                const Job& job) {
-  model.requireRoom(Workload::Trials);
+  model.requireRoom({sensitivityWorkload(model)});
   const ModelData& data = model.data();
   const std::vector<LayerEntry>& layers = model.layers();
   const Sample excerpt = data.excerptOf(sample, model.settings().sensitivityTokens);

@@ -7,6 +7,8 @@ namespace taper {
 
 enum class LayerTrials : std::uint8_t { Alone, AloneAndWithout };
 
+Workload sensitivityWorkload(LoadedModel& model);
+
 /// Tries a recipe on the linear layers one by one, on as much of `sample` as the settings say. Each
 /// trial reruns the model only from its layer's stage on. `onLayer` may be empty.
 Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& sample,

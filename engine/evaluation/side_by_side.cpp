@@ -1,5 +1,6 @@
 #include "engine/evaluation/side_by_side.h"
 
+#include "engine/network/attention.h"
 #include "engine/network/linear.h"
 #include "kernels/base/stopwatch.h"
 
@@ -31,7 +32,11 @@ public:
       runUpToHead(*model);
       model->net().releaseWeights();
     }
-    workloadOf(contenders_) == Workload::Scoring ? scoreInPieces() : scoreWhole();
+    if (workloadOf(contenders_).wholeHead) {
+      scoreWhole();
+    } else {
+      scoreInPieces();
+    }
     for (LoadedModel* model : models) {
       model->net().releaseWeights();
     }
@@ -42,7 +47,11 @@ private:
   /// The first contender is FP32, whose pass leaves the quantized weights of the others in place.
   LoadedModel& use(std::size_t index) const {
     const Contender& contender = contenders_[index];
-    index == 0 ? contender.model->useReference() : contender.model->use(contender.plans);
+    if (index == 0) {
+      contender.model->useReference();
+    } else {
+      contender.model->use(contender.plans);
+    }
     return *contender.model;
   }
 
@@ -160,12 +169,18 @@ private:
 }  // namespace
 
 Workload workloadOf(std::span<const Contender> contenders) {
-  const auto goesInPieces = [](const Contender& contender) {
-    const OperandPlan& plan = contender.plans.bySite[contender.model->layers().back().weightSite];
-    return contender.model->data().task == ModelTask::Language &&
-           plan == OperandPlan::plain(plan.elementSize);
-  };
-  return std::ranges::all_of(contenders, goesInPieces) ? Workload::Scoring : Workload::ScoringWhole;
+  Workload workload{.streams = contenders.size()};
+  for (const auto& [model, plans] : contenders) {
+    const auto isQuantized = [&own = plans.bySite](std::size_t site) {
+      return own[site] != OperandPlan::plain(own[site].elementSize);
+    };
+    workload.wholeHead |=
+        model->data().task != ModelTask::Language || isQuantized(model->layers().back().weightSite);
+    for (std::size_t site = 0; site < plans.bySite.size(); ++site) {
+      workload.wholeAttention |= isAttentionSite(model->site(site)) && isQuantized(site);
+    }
+  }
+  return workload;
 }
 
 std::vector<std::vector<PassScores>> runSideBySide(std::span<const Contender> contenders,

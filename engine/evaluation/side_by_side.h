@@ -19,8 +19,8 @@ struct PassScores {
   std::vector<float> forecasts;
 };
 
-/// Returns whether the contenders' last layer can go in pieces of the vocabulary, to the same
-/// figures.
+/// Returns what it takes to run the contenders on one pass. Their last layer goes in pieces of the
+/// vocabulary wherever that gives the same figures.
 Workload workloadOf(std::span<const Contender> contenders);
 
 /// Runs the contenders on the same passes, and scores each against the first. It goes a stage at a

@@ -9,8 +9,6 @@
 namespace taper {
 namespace {
 
-/// Calibration takes about this many thousand tokens in one pass.
-constexpr std::size_t kThousandsInTrial = 4;
 /// The memory pool may keep this share of the limit in freed blocks.
 constexpr std::size_t kIdleShare = 10;
 
@@ -72,43 +70,49 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
     }
     // The checkpoint runs once for each window, so holding it would gain little.
     checkpoint_->data_ = data_;
-    checkpoint_->load(0, job);
-    reserved_ += limit_ / kIdleShare + checkpoint_->needs_.streamed(Workload::Scoring);
+    reserved_ += limit_ / kIdleShare +
+                 MemoryNeeds(checkpoint_->net_, *checkpoint_->network_, data_->passExtents())
+                     .of({.wholeHead = data_->task != ModelTask::Language});
   }
-  load(limit_ - std::min(limit_, reserved_), job);
-  requireRoom(Workload::Scoring);
-}
-
-void LoadedModel::load(std::size_t room, const Job& job) {
-  needs_ = {net_, *network_, data_->passExtents(),
-            data_->isSeries() ? kThousandsInTrial : data_->windowsFor(kThousandsInTrial)};
-  compute().memory().setIdleLimit(std::min(limit_ / kIdleShare, needs_.streamed(Workload::Trials)));
-  if (needs_.held() <= room) {
+  needs_ = {net_, *network_, data_->passExtents()};
+  const std::size_t usual = needs_.of({.wholeHead = true});
+  for (const LoadedModel* own : {this, checkpoint_ ? checkpoint_.get() : this}) {
+    own->compute().memory().setIdleLimit(std::min(limit_ / kIdleShare, usual));
+  }
+  if (reserved_ + usual + needs_.allWeights() <= limit_) {
     net_.holdAll(job);
-  } else if (room > 0) {
-    notes_.push_back("The weights were read a layer at a time, to stay within " +
-                     bytesText(limit_) + ".");
+  } else {
+    noteStreaming();
   }
 }
 
-std::size_t LoadedModel::requireRoom(Workload workload, std::size_t streams) const {
-  const std::size_t fixed =
-      reserved_ + (net_.streams() ? needs_.streamed(workload)
-                                  : needs_.held() - needs_.streamed(Workload::Trials) +
-                                        needs_.streamed(workload));
-  const std::size_t each = streams * needs_.stream();
-  if (net_.streams() && fixed + each > limit_) {
-    const std::size_t shares = checkpoint_ ? 2 : 1;
-    const double needed = static_cast<double>(fixed + each - shares * (limit_ / kIdleShare)) *
-                          kIdleShare / static_cast<double>(kIdleShare - shares);
-    refuse(model_.folder,
-           fmt::format("needs a memory limit of {} GB for this, a layer at a time, and {} {}; a "
-                       "shorter context needs less",
-                       std::ceil(needed / 1e7) / 100,
-                       settings_.memoryLimit > 0 ? "the limit is" : "what is free allows",
-                       bytesText(limit_)));
+void LoadedModel::noteStreaming() {
+  notes_.push_back("The weights were read a layer at a time, to stay within " + bytesText(limit_) +
+                   ".");
+}
+
+std::size_t LoadedModel::requireRoom(std::initializer_list<Workload> workloads) {
+  std::size_t own = 0;
+  for (const Workload& workload : workloads) {
+    own = std::max(own, needs_.of(workload));
   }
-  return std::max<std::size_t>((limit_ - std::min(limit_, fixed)) / each, 1);
+  if (reserved_ + own > limit_) {
+    // What is reserved for the pools grows with the limit.
+    const std::size_t shares = checkpoint_ ? 2 : 1;
+    const std::size_t rest = reserved_ + own - shares * (limit_ / kIdleShare);
+    const std::size_t needed = divideRoundingUp(rest * kIdleShare, kIdleShare - shares);
+    refuse(model_.folder,
+           fmt::format("needs a memory limit of {} GB for this, a layer at a time, and {} {}{}",
+                       std::ceil(static_cast<double>(needed) / 1e7) / 100,
+                       settings_.memoryLimit > 0 ? "the limit is" : "what is free allows",
+                       bytesText(limit_),
+                       data_->task == ModelTask::Language ? "; a shorter context needs less" : ""));
+  }
+  if (!streams() && reserved_ + own + needs_.allWeights() > limit_) {
+    net_.streamAll();
+    noteStreaming();
+  }
+  return (limit_ - reserved_ - own - (streams() ? 0 : needs_.allWeights())) / needs_.stream();
 }
 
 RecipePlans LoadedModel::plansOf(const Recipe& recipe) const {

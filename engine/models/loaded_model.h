@@ -38,9 +38,9 @@ public:
   /// Returns the quantized model that is measured against this one, or null.
   LoadedModel* checkpoint() const { return checkpoint_.get(); }
   bool streams() const { return net_.streams(); }
-  /// Throws InputError, which says what limit would do, unless the work fits with the streams of
-  /// this many passes. Otherwise it returns how many times as many would fit.
-  std::size_t requireRoom(Workload workload, std::size_t streams = 1) const;
+  /// Throws InputError, which says what limit would do, unless each of these workloads fits. Held
+  /// weights that are in the way are let go. Returns how many more streams would fit beside any.
+  std::size_t requireRoom(std::initializer_list<Workload> workloads);
 
   NetworkContext& net() { return net_; }
   Compute& compute() const { return net_.compute(); }
@@ -68,8 +68,7 @@ public:
 
 private:
   LoadedModel(const Path& folder, const ModelSettings& settings, Device& device, const Job& job);
-  /// Builds the network, and loads the weights if they fit in `room` bytes.
-  void load(std::size_t room, const Job& job);
+  void noteStreaming();
 
   ModelSettings settings_;
   PretrainedModel model_;

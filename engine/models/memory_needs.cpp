@@ -14,11 +14,9 @@ constexpr std::size_t kSiteBytes = 2000;
 
 }  // namespace
 
-MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, const Extents& input,
-                         std::size_t trialPasses)
+MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, const Extents& input)
     : fixed_(kProgramBytes + net.compute().memory().inUse() +
-             kSiteBytes * net.sites().ids().size()),
-      trialPasses_(trialPasses) {
+             kSiteBytes * net.sites().ids().size()) {
   const std::size_t last = network.stageCount() - 1;
   std::vector<std::size_t> held(last + 1);
   std::vector<std::size_t> experts(last + 1);
@@ -38,7 +36,7 @@ MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, cons
   for (std::size_t stage = 0; stage < last; ++stage) {
     working_ = std::max(working_, kFloatSize * network.stage(stage).workingValues(input));
     stream_ = std::max(stream_, kFloatSize * network.stage(stage).streamValues(input));
-    allStreams_ += kFloatSize * network.stage(stage).streamValues(input);
+    attention_ = std::max(attention_, kFloatSize * network.stage(stage).attentionValues(input));
   }
   stream_ += stream_ / 2 + kFloatSize * input.count();
   // Scoring holds FP32's outputs, a recipe's, and one more.
@@ -48,21 +46,13 @@ MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, cons
   headPiece_ = head_ / head.rows * std::min(head.rows, kVocabularyPiece);
 }
 
-std::size_t MemoryNeeds::streamed(Workload workload) const {
-  switch (workload) {
-    case Workload::Scoring:
-      return fixed_ + std::max(stageWeights_ + working_, headPiece_);
-    case Workload::ScoringWhole:
-      return fixed_ + std::max(stageWeights_ + working_, head_);
-    case Workload::Recording:
-      return fixed_ + std::max(stageWeights_ + expertGradients_ + 2 * working_, head_) +
-             2 * stream_;
-    case Workload::Trials:
-      break;
-  }
-  return fixed_ +
-         std::max(stageWeights_ + expertGradients_ + trialPasses_ * (working_ + 2 * stream_),
-                  head_ + 2 * allStreams_);
+std::size_t MemoryNeeds::of(const Workload& workload) const {
+  const std::size_t pass =
+      working_ + (workload.wholeAttention || workload.goesBack ? attention_ : 0);
+  const std::size_t stage =
+      stageWeights_ + (workload.goesBack ? expertGradients_ + 2 * pass : workload.batch * pass);
+  return fixed_ + std::max(stage, workload.wholeHead ? head_ : headPiece_) +
+         workload.streams * stream_ + workload.otherBytes;
 }
 
 }  // namespace taper

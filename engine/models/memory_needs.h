@@ -4,12 +4,14 @@
 
 namespace taper {
 
-/// What is done with a model, from the lightest.
-enum class Workload : std::uint8_t {
-  Scoring,       ///< A language model's head and loss go in pieces of the vocabulary.
-  ScoringWhole,  ///< They go whole, since a scale of the head may cover all of it.
-  Recording,
-  Trials,  ///< Sensitivity, calibration and tuning.
+/// What some work with a model holds at once, beyond one stage's weights and one pass.
+struct Workload {
+  bool wholeHead = false;       ///< Otherwise the head and the loss go in pieces of the vocabulary.
+  bool wholeAttention = false;  ///< Otherwise causal attention goes in bands of queries.
+  bool goesBack = false;        ///< Whether a stage runs backward too.
+  std::size_t batch = 1;        ///< How many passes run as one.
+  std::size_t streams = 1;      ///< How many passes' streams wait for a stage.
+  std::size_t otherBytes = 0;
 };
 
 /// How many of a vocabulary's tokens are scored at a time.
@@ -19,14 +21,13 @@ constexpr std::size_t kVocabularyPiece = 4096;
 class MemoryNeeds {
 public:
   MemoryNeeds() = default;
-  /// `input` is the largest input of one pass, and `trialPasses` the most passes that run as one.
-  MemoryNeeds(NetworkContext& net, const StagedNetwork& network, const Extents& input,
-              std::size_t trialPasses);
+  /// `input` is the largest input of one pass.
+  MemoryNeeds(NetworkContext& net, const StagedNetwork& network, const Extents& input);
 
-  /// With the weights streamed. It leaves out the streams of the passes that wait for a stage.
-  std::size_t streamed(Workload workload) const;
-  /// With all the weights held, for any workload.
-  std::size_t held() const { return streamed(Workload::Trials) + allWeights_; }
+  /// With the weights streamed.
+  std::size_t of(const Workload& workload) const;
+  /// What holding all the weights adds.
+  std::size_t allWeights() const { return allWeights_; }
   /// For one pass's stream under one recipe, and its rows' scores.
   std::size_t stream() const { return stream_; }
 
@@ -36,11 +37,10 @@ private:
   std::size_t stageWeights_ = 0;
   std::size_t expertGradients_ = 0;
   std::size_t working_ = 0;
+  std::size_t attention_ = 0;
   std::size_t stream_ = 0;
-  std::size_t allStreams_ = 0;
   std::size_t headPiece_ = 0;
   std::size_t head_ = 0;
-  std::size_t trialPasses_ = 1;
 };
 
 }  // namespace taper

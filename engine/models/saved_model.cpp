@@ -135,7 +135,7 @@ void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& fo
                         const Job& job) {
   const WeightFile& file = *model.model().weights;
   NetworkContext& net = model.net();
-  model.requireRoom(Workload::ScoringWhole);
+  model.requireRoom({kSavingWorkload});
   Dataset tensors;
   Recipe storage = recipeNamed("fp32");
   for (const Parameter& parameter : net.parameters()) {

@@ -7,6 +7,8 @@
 
 namespace taper {
 
+constexpr Workload kSavingWorkload{.wholeHead = true};
+
 /// Saves the linear layers' weights as the recipe's codes and scales, and the rest as stored.
 void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& folder,
                         const Job& job);

@@ -18,6 +18,7 @@ using nlohmann::json;
 struct InputScheme {
   const Format* format = nullptr;
   std::optional<Scaling> scaling;  ///< Absent if the scale is stored, or belongs to the format.
+  std::optional<bool> pow2;
 };
 
 constexpr Scaling kPerToken{Scaling::Kind::Channel};
@@ -83,7 +84,8 @@ public:
       const json block = keys_.value("weight_block_size", json());
       return InputScheme{
           &formatNamed("e4m3"),
-          block.is_null() ? Scaling() : Scaling{Scaling::Kind::Block, 1, wholeNumber(block.at(1))}};
+          block.is_null() ? Scaling() : Scaling{Scaling::Kind::Block, 1, wholeNumber(block.at(1))},
+          keys_.value("scale_fmt", json()) == "ue8m0" ? std::optional(true) : std::nullopt};
     }
     if (algorithm == "FP8_PER_CHANNEL_PER_TOKEN") {
       return InputScheme{&formatNamed("e4m3"), kPerToken};
@@ -116,6 +118,18 @@ public:
                                                      : InputScheme();
   }
 
+  /// Whether the checkpoint rounds any layer's outputs, or attention's queries.
+  bool quantizesOthers() const {
+    const json groups = keys_.value("config_groups", json::object());
+    const auto roundsOutputs = [](const json& group) {
+      return group.value("output_activations", json()).is_object();
+    };
+    return std::ranges::any_of(groups, roundsOutputs) ||
+           std::ranges::any_of(weights_->dataset().tensors, [](const Tensor& own) {
+             return own.name.ends_with(".q_scale") || own.name.ends_with(".output_scale");
+           });
+  }
+
   /// Returns the first of these tensors that the checkpoint has, or "".
   std::string firstOf(std::initializer_list<std::string> names) const {
     const auto* found = std::ranges::find_if(
@@ -128,7 +142,8 @@ public:
                                      bool mayBeUnscaled) const {
     if (scheme.format == nullptr || scheme.scaling || scheme.format->isBlockFormat()) {
       return scheme.format != nullptr
-                 ? std::optional(Settings{.format = scheme.format, .scaling = scheme.scaling})
+                 ? std::optional(Settings{
+                       .format = scheme.format, .scaling = scheme.scaling, .pow2 = scheme.pow2})
                  : std::nullopt;
     }
     const std::vector<float> stored = scale.empty() ? std::vector<float>(mayBeUnscaled ? 1 : 0, 1)
@@ -199,6 +214,9 @@ StoredScheme otherToolsScheme(const PretrainedModel& model, const NetworkContext
       plan(site, scheme && scale.ends_with("kv_cache_scale") ? InputScheme() : scheme, scale,
            "the KV cache");
     }
+  }
+  if (reader.quantizesOthers()) {
+    lacking.emplace_back("outputs or queries");
   }
   result.quantizesActivations = !done.empty();
   result.name = lacking.empty() ? "checkpoint" : "checkpoint, in part";

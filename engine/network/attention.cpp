@@ -31,6 +31,10 @@ std::array<SiteId, 6> attentionSites(const std::string& name) {
           site("grad_scores", Role::OutputGradient)};
 }
 
+bool isAttentionSite(const SiteId& site) {
+  return site.role == Role::Activation && !site.name.ends_with(".input");
+}
+
 Attention::Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape,
                      const Sequences& sequences, bool slides)
     : net_(&net),
@@ -55,6 +59,13 @@ Array Attention::forward(Array input, const Destination& destination) {
 Array Attention::backward(Array gradient) {
   Heads gradients = attendBack(out_.backward(std::move(gradient)));
   return projections_->backward(std::move(gradients), sequences_->angles(window_ > 0));
+}
+
+std::size_t Attention::scoreValues(const Extents& input, bool mayBand) const {
+  const std::size_t length = sequences_->lengthFor(input);
+  const std::size_t all = heads_ * sequences_->tokensIn(input) * length;
+  const std::size_t band = std::max(net_->compute().bandSize(), kBandQueries * length);
+  return 2 * (mayBand && isCausal_ && length > kBandQueries ? std::min(all, band) : all);
 }
 
 Array Attention::allocateFor(Operator tensor, const Extents& extents) {

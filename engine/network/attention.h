@@ -13,6 +13,9 @@ public:
 
   Array forward(Array input, const Destination& destination);
   Array backward(Array gradient);
+  /// Returns how many scores and probabilities a forward pass holds, with or without leave to go in
+  /// bands.
+  std::size_t scoreValues(const Extents& input, bool mayBand) const;
 
 private:
   /// The tensors of attention's own products. The first three are in the order of their columns.
@@ -52,5 +55,7 @@ private:
 
 /// Returns the sites of an attention layer's own products, indexed by `Attention::Operator`.
 std::array<SiteId, 6> attentionSites(const std::string& name);
+/// Whether the site is the query, the key, the value or the probabilities of an attention layer.
+bool isAttentionSite(const SiteId& site);
 
 }  // namespace taper

@@ -35,6 +35,8 @@ public:
   virtual Array backward(Array gradient) = 0;
   /// Returns a bound on the number of values that a forward pass holds at once, besides weights.
   virtual std::size_t workingValues(const Extents& input) const = 0;
+  /// Returns how many more it holds if causal attention cannot go in bands.
+  virtual std::size_t attentionValues(const Extents& /*input*/) const { return 0; }
   /// Returns the number of values that `forward` gives.
   virtual std::size_t streamValues(const Extents& input) const = 0;
 };

@@ -39,8 +39,8 @@ Parameter& NetworkContext::addNormal(const std::string& name, const Extents& ext
                                      double sigma) {
   if (streams()) {
     pretraining_->source->check(name, extents);
-    return parameters_.emplace_back(
-        Parameter{.name = name, .extents = extents, .frozen = true, .stage = stage_});
+    return parameters_.emplace_back(Parameter{
+        .name = name, .extents = extents, .frozen = true, .mayStream = true, .stage = stage_});
   }
   return pretraining_ ? addLoaded(name, extents, true)
                       : add(name, extents, nextNormalValues(extents, sigma), true);
@@ -82,6 +82,16 @@ void NetworkContext::holdAll(const Job& job) {
   }
   held_.clear();
   pretraining_->mode = Pretraining::Mode::Frozen;
+}
+
+void NetworkContext::streamAll() {
+  for (Parameter& parameter : parameters_) {
+    if (parameter.mayStream) {
+      held_.insert(&parameter);
+    }
+  }
+  releaseWeights();
+  pretraining_->mode = Pretraining::Mode::Streamed;
 }
 
 void NetworkContext::releaseWeights() {

@@ -18,6 +18,7 @@ struct Parameter {
   Array gradient;  ///< Absent if it is frozen, and for running statistics.
   std::optional<std::size_t> gradientSite;  ///< Set only for the weights of a product.
   bool frozen = false;
+  bool mayStream = false;  ///< Whether it is a matrix that can be read again from its source.
   std::size_t stage = 0;
   bool isExpert = false;  ///< Whether it belongs to an expert, which only some tokens reach.
 
@@ -125,6 +126,8 @@ public:
   Operands operandsOf(const LayerEntry& layer);
   /// Loads all the streamed weights, and holds them from now on.
   void holdAll(const Job& job);
+  /// Undoes `holdAll`.
+  void streamAll();
   /// Frees the streamed weights that are held.
   void releaseWeights();
   /// Returns the time that `operandsOf` has taken so far to load and quantize weights for

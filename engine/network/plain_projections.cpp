@@ -27,7 +27,7 @@ public:
 
   Heads forward(Array input, const Angles& angles) override {
     const Array joined =
-        layers_.size() == 1 ? layers_.front().forward({std::move(input)}) : Array();
+        layers_.size() == 1 ? layers_.front().forward({std::exchange(input, {})}) : Array();
     Heads heads = headsIn(joined);
     for (std::size_t part = 0; part < heads.size() && !staysJoined_; ++part) {
       HeadColumns& own = heads.at(part);

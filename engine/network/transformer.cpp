@@ -34,8 +34,7 @@ public:
 
   Array forward(const Array& input, Array stream) override {
     follow(input);
-    const Array first =
-        net().columnsOf(stream.inRowsOf(sequences().length() * width()), 0, width());
+    Array first = net().columnsOf(stream.inRowsOf(sequences().length() * width()), 0, width());
     if (!layer_) {
       return first;
     }

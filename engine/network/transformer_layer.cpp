@@ -62,7 +62,6 @@ TransformerLayer::TransformerLayer(NetworkContext& net, const TransformerShape& 
       aroundFfn_(net, shape.names.layer(index) + shape.names.ffnNorm,
                  shape.names.layer(index) + shape.names.ffnOutputNorm, shape),
       ffn_(ffnOfLayer(net, shape, index)),
-      heads_(shape.heads),
       widest_(std::max({2 * shape.heads * shape.headSize,
                         shape.hasExpertsIn(index) ? shape.experts.expert.hidden : shape.ffn.hidden,
                         shape.experts.sharedHidden})) {}
@@ -79,9 +78,12 @@ Array TransformerLayer::backward(Array gradient) {
 }
 
 std::size_t TransformerLayer::workingValues(const Extents& input) const {
-  const std::size_t scores = heads_ * sequences().lengthFor(input);
-  return TokenStage::workingValues(input) +
-         sequences().tokensIn(input) * (4 * widest_ + 2 * scores);
+  return TokenStage::workingValues(input) + sequences().tokensIn(input) * 4 * widest_ +
+         attention_.scoreValues(input, true);
+}
+
+std::size_t TransformerLayer::attentionValues(const Extents& input) const {
+  return attention_.scoreValues(input, false) - attention_.scoreValues(input, true);
 }
 
 }  // namespace taper

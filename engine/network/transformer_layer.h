@@ -17,6 +17,7 @@ public:
   Array forward(const Array& input, Array stream) override;
   Array backward(Array gradient) override;
   std::size_t workingValues(const Extents& input) const override;
+  std::size_t attentionValues(const Extents& input) const override;
 
 private:
   /// The norms around one of the two blocks, and the sum with the stream. It works on the stream in
@@ -42,7 +43,6 @@ private:
   Attention attention_;
   Residual aroundFfn_;
   std::variant<FeedForward, Experts> ffn_;
-  std::size_t heads_;
   std::size_t
       widest_;  ///< The most values for each token in one tensor, besides attention's scores.
 };

@@ -100,7 +100,6 @@ void bisect(const Ladder& ladder, const BudgetJudge& judge, SearchResult& result
 BudgetJudge::BudgetJudge(LoadedModel& model, const Sample& sample, double budget, const Job& job)
     : model_(&model), sample_(sample), budget_(budget) {
   const std::vector<Sample> passes = model.data().passesOf(sample);
-  model.requireRoom(Workload::Trials, passes.size());
   model.useReference();
   for (const Sample& pass : passes) {
     referenceStreams_.push_back(

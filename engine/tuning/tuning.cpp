@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "engine/evaluation/evaluation.h"
+#include "engine/evaluation/sensitivity.h"
 #include "engine/models/layer_recipes.h"
 #include "engine/present/text.h"
 #include "engine/recipe/presets.h"
@@ -259,6 +260,12 @@ ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const 
     throw InputError("choose a recipe of fewer than 16 bits to tune");
   }
   model.data().windowsOf(ModelData::Part::SecondHalf);
+  const ModelData& data = model.data();
+  Workload calibration{.wholeHead = true, .wholeAttention = true};
+  calibration.batch = data.isSeries() ? kForScales : data.windowsFor(kForScales);
+  calibration.streams = 2 * calibration.batch + std::max(model.settings().calibrationWindows,
+                                                         data.windowsFor(kDefaultCalibration));
+  model.requireRoom({calibration, sensitivityWorkload(model)});
   Tuner tuner(model, onStep, job.part(0, 0.02));
   const Sample heldOut =
       tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kDefaultHeldOut);

@@ -42,7 +42,9 @@ def _weight_bytes(layer: Simulation) -> int:
 class _Contender:
     """A model under one recipe, whose layers can be switched on and off."""
 
-    def __init__(self, model: nn.Module, recipe: Recipe, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, model: nn.Module, recipe: Recipe, options: Mapping[str, Any], keeps: bool
+    ) -> None:
         self.model, self.recipe = model, recipe
         self.seconds = 0.0
         self.applied = apply(model, recipe, quiet=True, **options)
@@ -52,6 +54,8 @@ class _Contender:
             if isinstance(module.forward, Simulation)
         }
         self.applied.remove()
+        for layer in self.layers.values():
+            layer.kept = [] if keeps else None
 
     def outputs(self, batch: Batch, layers: Collection[str] | None = None) -> Tensor:
         """With these layers quantized, by default all."""
@@ -66,11 +70,18 @@ class _Contender:
         for layer in self.layers.values():
             if layer.module.weight in by_weight and layer.module.weight not in embeddings:
                 by_weight[layer.module.weight] = _weight_bytes(layer)
-        weights = sum(own.matrix().numel() for own in inner)
+        wide = [
+            own
+            for name, module in self.model.named_modules()
+            for own in module.parameters(recurse=False)
+            if (name or "(the model)") in self.applied.skipped and own.dim() > 1
+        ]
+        weights = sum(own.matrix().numel() for own in inner) + sum(own.numel() for own in wide)
+        stored = sum(map(_weight_bytes, inner)) + sum(by_weight[own] for own in wide)
         return {
             "bytes": sum(by_weight.values()),
-            "bits_per_weight": 8 * sum(map(_weight_bytes, inner)) / weights,
-            "linear_layers": len(inner),
+            "bits_per_weight": 8 * stored / weights,
+            "linear_layers": len(inner) + len(wide),
             "narrow_layers": sum(
                 max(own.weight.rule.format.bits, own.input.rule.format.bits) <= 8 for own in inner
             ),
@@ -163,6 +174,7 @@ def evaluate(
     exclude: Patterns = (),
     heads: Patterns | None = None,
     hidden: Patterns = HIDDEN,
+    keep_weights: bool = True,
     overwrite: bool = False,
 ) -> Figures:
     """Runs the model as it is and under each recipe, and ranks the first recipe's layers.
@@ -179,6 +191,8 @@ def evaluate(
         sensitivity_tokens: The layers are ranked on the first batches that have this many tokens,
             where an example counts as 64. With 0 they are not ranked.
         exclude, heads, hidden: See `apply`.
+        keep_weights: Round the weights once, which holds a float32 copy for each recipe. Otherwise
+            they are rounded again for every batch.
     """
     if task is not None and task not in _PLURALS:
         raise ValueError(f"there is no task '{task}': use {', '.join(_PLURALS)}")
@@ -187,13 +201,17 @@ def evaluate(
     listed: Any = [recipes] if isinstance(recipes, str | Path | Mapping | Recipe) else recipes
     chosen = [own for own in map(as_recipe, listed) if own.name != "fp32"]
     options = {"exclude": exclude, "heads": heads, "hidden": hidden}
-    contenders = [_Contender(model, own, options) for own in (Recipe("fp32"), *chosen)]
+    contenders = [
+        _Contender(model, own, options, keep_weights) for own in (Recipe("fp32"), *chosen)
+    ]
     device = next(model.parameters()).device
+    # An encoder-decoder makes its decoder's input from the labels.
+    passes_labels = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
     tallies: list[Tally] = []
     excerpt: list[Batch] = []
     windows = context = tokens = 0
     with _for_inference(model):
-        for batch in (Batch.of(own, device) for own in batches):
+        for batch in (Batch.of(own, device, passes_labels) for own in batches):
             for index, contender in enumerate(contenders):
                 start = time.perf_counter()
                 outputs = contender.outputs(batch, () if index == 0 else None)

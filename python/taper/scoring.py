@@ -25,7 +25,7 @@ class Batch:
     labels: Tensor | None
 
     @classmethod
-    def of(cls, batch: Any, device: torch.device) -> "Batch":
+    def of(cls, batch: Any, device: torch.device, passes_labels: bool) -> "Batch":
         def moved(value: Any) -> Any:
             return value.to(device) if isinstance(value, Tensor) else value
 
@@ -40,13 +40,23 @@ class Batch:
                 f"with labels in a pair, not {type(batch).__name__}"
             )
         kwargs = {name: moved(value) for name, value in batch.items()}
-        return cls((), kwargs, kwargs.pop("labels", moved(labels)))
+        labels = kwargs.pop("labels", moved(labels))
+        if passes_labels and labels is not None:
+            kwargs["labels"] = labels
+        return cls((), kwargs, labels)
 
     @property
     def first(self) -> Tensor:
         """The model's main input."""
         values = (*self.args, self.kwargs.get("input_ids"), *self.kwargs.values())
         return next(own for own in values if isinstance(own, Tensor))
+
+    def labels_repeat_input(self, shift: int) -> bool:
+        """Whether each label, unless it is ignored, is the token that many places further on."""
+        if self.labels is None or self.labels.shape != self.first.shape:
+            return False
+        labels = self.labels[:, : self.labels.shape[1] - shift]
+        return bool(((labels == self.first[:, shift:]) | (labels == IGNORED)).all())
 
     def run(self, model: nn.Module) -> Tensor:
         """The logits, or else the first tensor of the result."""
@@ -69,7 +79,7 @@ def task_of(model: nn.Module, batch: Batch, outputs: Tensor) -> Task:
             is_decoder = not getattr(getattr(model, "config", None), "is_encoder_decoder", False)
             if model.can_generate() and is_decoder:  # type: ignore[operator]
                 return "language"
-        elif labels is None or bool(((labels == first) | (labels == IGNORED)).all()):
+        elif labels is None or batch.labels_repeat_input(0) or batch.labels_repeat_input(1):
             return "language"
     is_logits = labels is not None or outputs.dim() == 2 or hasattr(model, "num_labels")
     return "classes" if is_logits and outputs.shape[-1] > 1 else "forecast"
@@ -84,9 +94,10 @@ def rows_of(task: Task, batch: Batch, outputs: Tensor) -> tuple[Tensor, Tensor |
         rows = outputs.reshape(len(outputs), -1)
         return rows, None if labels is None else labels.reshape(rows.shape)
     kept = torch.ones(outputs.shape[:-1], dtype=torch.bool, device=outputs.device)
-    if mask is not None and mask.shape == kept.shape:
+    if mask is not None and mask.shape == kept.shape and "labels" not in batch.kwargs:
         kept = mask.to(kept.device) != 0
-    if task == "language":
+    # Transformers' labels are the input itself, and nanoGPT's are already the next tokens.
+    if task == "language" and (labels is None or batch.labels_repeat_input(0)):
         labels = (batch.first if labels is None else labels)[:, 1:]
         outputs, kept = outputs[:, :-1], kept[:, :-1] & kept[:, 1:]
     if labels is None:

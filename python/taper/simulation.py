@@ -20,6 +20,8 @@ class Simulation:
     def __init__(self, name: str, module: Any, recipe: Recipe, **kind: bool) -> None:
         self.module = module
         self.is_head = kind["is_head"]
+        #: While this is a list, the weights are rounded once and kept in it.
+        self.kept: list[Tensor] | None = None
         self.groups: int = getattr(module, "groups", 1)
         self.weight, self.input, self.gradient = (
             Site(recipe, name, role, **kind) for role in ENDINGS
@@ -38,6 +40,12 @@ class Simulation:
         """A row for each output."""
         weight: Tensor = self.module.weight
         return weight.T if type(self.module).__name__ == "Conv1D" else weight.flatten(1)
+
+    def rounded_weight(self, round_it: Callable[[], Tensor]) -> Tensor:
+        if self.kept is None:
+            return round_it()
+        self.kept = self.kept or [round_it()]
+        return self.kept[0]
 
     def finish_weight_gradient(self, gradient: Tensor) -> Tensor:
         rule = self._weight_gradient
@@ -99,7 +107,9 @@ class Simulation:
         training = module.training
         through: Callable[..., Tensor] = _StraightThrough.apply
         values = through(values, partial(rounded, self.input, training), None)
-        weight = through(module.weight, partial(rounded, self.weight, training), weight_gradient)
+        weight = self.rounded_weight(
+            lambda: through(module.weight, partial(rounded, self.weight, training), weight_gradient)
+        )
         product = module._conv_forward(values, weight, None)
         output: Tensor = through(product, torch.clone, partial(rounded, self.gradient, training))
         if module.bias is not None:
@@ -116,9 +126,11 @@ class _Product(torch.autograd.Function):
         rows, kept_rows = layer.input.rounded(
             rows, training=training, both=learns and ctx.needs_input_grad[1], groups=groups
         )
-        weight, kept_weight = layer.weight.rounded(
-            weight, training=training, both=learns and ctx.needs_input_grad[0], groups=groups
-        )
+        round_weight = partial(layer.weight.rounded, weight, training=training, groups=groups)
+        if learns and ctx.needs_input_grad[0]:
+            weight, kept_weight = round_weight(both=True)
+        else:
+            weight, kept_weight = layer.rounded_weight(lambda: round_weight(both=False)[0]), None
         ctx.layer, ctx.training = layer, training
         ctx.save_for_backward(kept_rows, kept_weight)
         return _times(rows, weight.unflatten(0, (groups, -1)).mT).reshape(-1, len(weight))

@@ -144,3 +144,9 @@ def test_saved_results_print_and_chart_as_the_run_did(taper):
     assert Path("file.csv").read_text() == Path("run.csv").read_text()
     Path("results.json").write_text(json.dumps(result | {"results": [{}]}))
     taper.refuses("eval", "results.json", cause="is a damaged evaluation")
+
+
+def test_unscaled_codes_of_a_saved_model_count_as_8_bits(taper):
+    taper("eval", "gpt2", *FEW, "--recipe", "hif8-cast", "--save-model", "saved")
+    stored = taper.json("eval", "saved", "--reference", "gpt2", *FEW)["results"][-1]
+    assert stored["narrow_layers"] == stored["linear_layers"]

@@ -200,3 +200,32 @@ def test_pixel_values_that_do_not_fit_are_refused(taper):
     ):
         np.savez("bad.npz", **arrays)
         taper.refuses("eval", "vit", "--data", "bad.npz", cause=cause)
+
+
+def test_quotes_that_are_only_text_in_a_tsv_file_join_no_rows(taper):
+    texts = ['" a good film', "bad films", 'a film "', '"a" cafe']
+    Path("glue.tsv").write_text("sentence\tlabel\n" + "".join(f"{own}\t1\n" for own in texts))
+    clean = write_csv("a.csv", [("text", "label"), *((own, 1) for own in texts)])
+    assert figures(taper, "distilbert", "glue.tsv") == figures(taper, "distilbert", clean)
+
+
+def test_a_language_model_scores_no_padding(taper, rng):
+    ids, mask = rng.integers(1, 30, (4, 16)), np.arange(16) < np.array([[16], [3], [9], [4]])
+    np.savez("padded.npz", input_ids=ids * mask, attention_mask=mask)
+    np.save("plain.npy", ids[mask])
+    padded, plain = (
+        figures(taper, "gemma3_text", own, "--context", 8) for own in ("padded.npz", "plain.npy")
+    )
+    assert padded == plain
+
+
+def test_stray_bytes_in_a_jpeg_change_nothing_but_a_cut_one_is_named(taper, rng):
+    Path("resnet/preprocessor_config.json").write_text(
+        json.dumps({"image_processor_type": "ViTImageProcessor", "size": 32})
+    )
+    Image.fromarray(rng.integers(256, size=(40, 40, 3), dtype=np.uint8)).save("a.jpg")
+    content = Path("a.jpg").read_bytes()
+    Path("b.jpg").write_bytes(content[:-2] + bytes(20) + content[-2:])
+    Path("c.jpg").write_bytes(content[:-200])
+    assert figures(taper, "resnet", "a.jpg") == figures(taper, "resnet", "b.jpg")
+    assert "c.jpg" in taper("eval", "resnet", "--data", "c.jpg", status=2).stderr

@@ -42,14 +42,10 @@ def model(taper, rng):
 
 
 def at_least_limit(taper, *command):
-    """Raises the limit to what each refusal says would do."""
-    limit = 0.01
-    for _ in range(3):
-        done = taper.shell(" ".join(map(str, ("taper", *command, "--json --memory-limit", limit))))
-        if done.returncode == 0:
-            return json.loads(done.stdout)
-        limit = re.search(r"needs a memory limit of ([\d.]+) GB", done.stderr)[1]
-    pytest.fail("the limit that was named does not do")
+    """Runs at the limit that a refusal says would do."""
+    refusal = taper(*command, "--memory-limit", 0.01, status=2).stderr
+    limit = re.search(r"needs a memory limit of ([\d.]+) GB", refusal)[1]
+    return taper.json(*command, "--memory-limit", limit)
 
 
 def figures(result):
@@ -69,7 +65,7 @@ def test_the_figures_are_the_same_to_the_last_bit(taper, flags):
 
 def test_recordings_and_saved_models_are_the_same(taper):
     def outputs(name):
-        record = ("--record", "'*.1.*'", "--record", "lm_head", "--dump", f"{name}.safetensors")
+        record = ("--record", "*.1.*", "--record", "lm_head", "--dump", f"{name}.safetensors")
         return ("eval", "model", *DATA, *record, "--save-model", name)
 
     assert taper.shell(" ".join(map(str, ("taper", *outputs("held"))))).returncode == 0

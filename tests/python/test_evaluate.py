@@ -94,3 +94,23 @@ def test_mistakes_are_refused_and_lose_nothing(taper, model):
     with pytest.raises(RuntimeError):
         package.evaluate(model, [torch.randn(2, 7)])
     assert not any("forward" in vars(own) for own in model.modules())
+
+
+def test_labels_that_are_already_the_next_tokens_are_not_shifted_again(model):
+    language, ids = nn.Sequential(nn.Embedding(5, 8), model), torch.randint(5, (2, 9))
+    result = package.evaluate(language, [(ids[:, :-1], ids[:, 1:])])
+    logits = language.eval()(ids[:, :-1]).detach()
+    assert (result["task"], result["predictions"]) == ("language", 16)
+    assert result["reference_loss"] == pytest.approx(
+        float(functional.cross_entropy(logits.mT, ids[:, 1:]))
+    )
+
+
+def test_kept_weights_change_no_figure_and_excluded_layers_count_as_wide(model):
+    batches = [torch.randn(4, 8), torch.randn(4, 8)]
+    kept, anew = (
+        package.evaluate(model, batches, exclude=["0"], keep_weights=own) for own in (True, False)
+    )
+    assert kept["kl"] == anew["kl"] > 0
+    assert (kept["narrow_layers"], kept["linear_layers"]) == (1, 2)
+    assert kept["bits_per_weight"] == (32 * 256 + 8 * 512 + 32) / 768

@@ -1,5 +1,6 @@
 #include "widgets/model/damage_view.h"
 
+#include <QEvent>
 #include <QListWidget>
 #include <QScrollBar>
 #include <QStringDecoder>

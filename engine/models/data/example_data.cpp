@@ -44,6 +44,9 @@ std::optional<std::uint32_t> ExampleData::classNamed(const std::string& name) co
     return isClass ? std::optional(static_cast<std::uint32_t>(*number)) : std::nullopt;
   }
   const std::string key = lookupKey(name);
+  if (classCount() == 2 && !bySynonym_.contains(key) && (key == "true" || key == "false")) {
+    return key == "true" ? 1 : 0;
+  }
   return bySynonym_.count(key) == 1 ? std::optional(bySynonym_.find(key)->second) : std::nullopt;
 }
 

@@ -50,7 +50,7 @@ public:
     return batch;
   }
 
-  Extents passExtents() const override { return {1, context}; }
+  Extents passExtents() const override { return {1, longest_}; }
 
   std::string exampleName(std::size_t example) const override {
     constexpr std::size_t kMostShown = 60;
@@ -81,6 +81,7 @@ private:
     file_.write(ends_.back() * sizeof(Token), std::as_bytes(std::span(tokens)));
     ends_.push_back(ends_.back() + tokens.size());
     lines_.push_back(line);
+    longest_ = std::max(longest_, tokens.size());
   }
 
   void readRecords(const std::vector<std::string>& names, const Job& job) {
@@ -112,7 +113,10 @@ private:
           }
         });
     if (!column.empty()) {
-      notes.push_back(fmt::format("The text is the column '{}'.", column));
+      notes.push_back(fmt::format("The text is the column '{}'.{}", column,
+                                  areLabelled == false
+                                      ? " To score labels, name their column after it in --columns."
+                                      : ""));
     }
     if (cut > 0) {
       notes.push_back(
@@ -159,6 +163,7 @@ private:
   File file_ = temporaryFile(0);
   std::vector<std::size_t> ends_{0};
   std::vector<std::size_t> lines_;
+  std::size_t longest_ = 0;
 };
 
 }  // namespace

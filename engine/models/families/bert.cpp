@@ -3,9 +3,7 @@
 namespace taper {
 
 Architecture readBert(const ConfigFile& config) {
-  requireClass(
-      config, {"ForSequenceClassification"},
-      "it runs this family as classifiers. In Python, taper.evaluate measures other heads");
+  requireClass(config, {"ForSequenceClassification"}, kClassifiersOnly);
   config.allowOnly("position_embedding_type", {R"("absolute")"});
   TransformerShape shape = encoderShape(config);
   shape.vocabulary = config.count("vocab_size", kMostExtent);

@@ -3,9 +3,7 @@
 namespace taper {
 
 Architecture readDistilBert(const ConfigFile& config) {
-  requireClass(
-      config, {"ForSequenceClassification"},
-      "it runs this family as classifiers. In Python, taper.evaluate measures other heads");
+  requireClass(config, {"ForSequenceClassification"}, kClassifiersOnly);
   // Sinusoidal positions are stored as a table too.
   config.ignoreKeys({"dropout", "attention_dropout", "qa_dropout", "seq_classif_dropout",
                      "tie_weights_", "sinusoidal_pos_embds"});

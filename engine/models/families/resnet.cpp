@@ -26,9 +26,7 @@ void readCounts(const ConfigFile& config, const char* key, IndexRange limits,
 }  // namespace
 
 Architecture readResNet(const ConfigFile& config) {
-  requireClass(
-      config, {"ForImageClassification"},
-      "it runs this family as classifiers. In Python, taper.evaluate measures other heads");
+  requireClass(config, {"ForImageClassification"}, kClassifiersOnly);
   config.allowOnly("hidden_act", {R"("relu")"});
   config.allowOnly("layer_type", {R"("bottleneck")", R"("basic")"});
   config.ignoreKeys({"out_features", "out_indices", "stage_names"});

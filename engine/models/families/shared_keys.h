@@ -16,6 +16,8 @@ Activation activationIn(const ConfigFile& config, const char* key, const char* b
 /// Refuses a config that names any class but one with one of these endings.
 void requireClass(const ConfigFile& config, std::initializer_list<std::string_view> endings,
                   const char* advice);
+constexpr const char* kClassifiersOnly =
+    "it runs this family as classifiers. In Python, taper.evaluate measures other heads";
 /// Refuses the options of related architectures, unless the family has read them.
 void refuseForeignOptions(const ConfigFile& config);
 

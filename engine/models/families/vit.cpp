@@ -3,9 +3,7 @@
 namespace taper {
 
 Architecture readVit(const ConfigFile& config) {
-  requireClass(
-      config, {"ForImageClassification"},
-      "it runs this family as classifiers. In Python, taper.evaluate measures other heads");
+  requireClass(config, {"ForImageClassification"}, kClassifiersOnly);
   // These keys serve the pooler and masked image modelling, which a classifier lacks.
   config.ignoreKeys({"encoder_stride", "pooler_act", "pooler_output_size"});
   TransformerShape shape = encoderShape(config);
