@@ -22,6 +22,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 find_package(hwy REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 # oneDNN's own CMake package would ask for OpenCL's headers too.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.hpp REQUIRED)
@@ -31,9 +32,11 @@ add_library(taper_kernels STATIC ${sources})
 target_include_directories(taper_kernels SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 target_link_libraries(taper_kernels
   PUBLIC taper_core
-  PRIVATE hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY}
+  PRIVATE Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX ${DNNL_LIBRARY}
 )
+target_compile_definitions(taper_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 target_compile_options(taper_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
-# The first two set up an instruction set for all that follows them, and the last has oneDNN's names.
+# The first two set up an instruction set for all that follows them, and the others have oneDNN's names.
 set_source_files_properties(cpu/simd.cpp cpu/product/bf16.cpp cpu/network/float_product.cpp
+  cpu/matrix_view.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

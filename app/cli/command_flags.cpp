@@ -170,6 +170,7 @@ void addRecipes(CLI::App& command, Options& options, const std::string& byDefaul
   shortcuts.pop_back();
   if (use == RecipeUse::Inference) {
     addSettings(command, options, {"clip"});
+    addFields(command, options.settings, inferenceShortcuts(), {}, "Quantization");
     addFields(command, options.settings, {trainingRuleFields().infos().front()}, {},
               "Quantization");
     return;

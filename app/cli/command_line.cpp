@@ -235,7 +235,7 @@ void addModelCommands(CLI::App& app, Options& options) {
       "--worst", model.showsWorst,
       "Also print the tokens that each recipe moves most, or the examples whose answer it changes");
   eval.add_flag("--sensitivity", model.sensitivity,
-                "Also try each layer of the first recipe: quantized alone, and left out alone");
+                "Also rank the layers of the first recipe by their harm");
   eval.add_option("--dump", model.dump, "Write what --record names: .safetensors, .npz or .h5")
       ->type_name("FILE")
       ->group("Files");
@@ -246,12 +246,25 @@ void addModelCommands(CLI::App& app, Options& options) {
       ->needs("--dump");
   eval.get_option("--dump")->needs("--record");
 
-  CLI::App& tune =
-      addCommand(app, options, "tune", "Find the smallest recipe within a quality budget", runTune);
+  CLI::App& tune = addCommand(app, options, "tune",
+                              "Find the best recipe within a quality budget, or a size", runTune);
   tune.add_option("--save-recipe,--out", options.saveRecipe, "Write the recipe that is found")
       ->type_name("RECIPE")
       ->group("Files");
   addModelRun(tune, options, tuningFields(), "that recipe");
+
+  CLI::App& exporting =
+      addCommand(app, options, "export", "Write a quantized model for another runtime", runExport);
+  addModelAndData(exporting, options, "Data for the steps that are still to be fitted");
+  exporting.get_option("--data")->required(false);
+  exporting.add_option("-o,--output", model.saveModel, "The folder to write")
+      ->type_name("FOLDER")
+      ->required();
+  addOverwrite(exporting, options);
+  addFields(exporting, options.fields, exportFields().infos(), {}, "Run");
+  exporting.get_option("--for")->required();
+  addRecipes(exporting, options, "hif8", RecipeUse::Inference);
+  addDevice(exporting, options);
 
   addModelAndData(addCommand(app, options, "tokenize", "Print a text's token ids", runTokenize),
                   options, "A text");

@@ -20,6 +20,7 @@ void runTrain(const Options& options, const CommandContext& context);
 void runMemory(const Options& options, const CommandContext& context);
 void runEval(const Options& options, const CommandContext& context);
 void runTune(const Options& options, const CommandContext& context);
+void runExport(const Options& options, const CommandContext& context);
 void runTokenize(const Options& options, const CommandContext& context);
 void runCompare(const Options& options, const CommandContext& context);
 void runRerun(const Options& options, const CommandContext& context);

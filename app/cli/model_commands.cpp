@@ -1,4 +1,4 @@
-// This file has the commands `taper eval`, `taper tune` and `taper tokenize`.
+// This file has the commands `taper eval`, `taper tune`, `taper export` and `taper tokenize`.
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -8,15 +8,18 @@
 #include "app/cli/terminal.h"
 #include "datasets/io/atomic_file.h"
 #include "datasets/text/token_file.h"
+#include "engine/calibration/fitting.h"
 #include "engine/evaluation/evaluation.h"
 #include "engine/evaluation/quality_charts.h"
 #include "engine/evaluation/result_tables.h"
 #include "engine/evaluation/results_json.h"
 #include "engine/evaluation/sensitivity.h"
-#include "engine/models/saved_model.h"
+#include "engine/export/export.h"
 #include "engine/output/dump_folder.h"
+#include "engine/present/text.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/recipe_file.h"
+#include "engine/tuning/candidates.h"
 #include "engine/tuning/layer_table.h"
 #include "engine/tuning/tuning.h"
 
@@ -38,6 +41,12 @@ std::vector<Recipe> modelRecipesOf(Options options, const PretrainedModel& model
     for (const std::string& layer : isFp32(recipe) ? std::vector<std::string>() : options.layers) {
       recipe.name += ",layer=" + layer;
     }
+    for (const FieldInfo& shortcut : inferenceShortcuts()) {
+      if (options.settings.contains(shortcut.name) && !isFp32(recipe)) {
+        recipe.name += fmt::format(",{}={}", shortcut.name,
+                                   fmt::join(splitList(options.settings[shortcut.name]), "+"));
+      }
+    }
   }
   return recipes;
 }
@@ -53,7 +62,7 @@ void saveOutputs(LoadedModel& model, const Recipe& recipe, const Options& option
     printWritten("the table of layers", own.table, options);
   }
   if (!own.saveModel.empty()) {
-    saveQuantizedModel(model, recipe, own.saveModel, job);
+    exportModel(model, recipe, exportTargetNamed(model.settings().target), own.saveModel, job);
     printWritten("the quantized model", own.saveModel, options);
   }
 }
@@ -67,6 +76,10 @@ ModelResults resultsOf(const Options& options, const Work& work) {
   } catch (const Cancelled&) {
     if (!latest.scores.empty()) {
       printResults(latest, {}, options);
+    }
+    if (latest.tuning && !options.saveRecipe.empty()) {
+      saveRecipe(latest.scores.at(latest.tuning->score).recipe, options.saveRecipe);
+      printWritten("the best recipe so far", options.saveRecipe, options);
     }
     throw;
   }
@@ -107,17 +120,22 @@ void runEval(const Options& options, const CommandContext& context) {
   const Recipe& first = quantized != recipes.end() ? *quantized : recipes.front();
   const QualityChartKind defaultChart =
       pretrained.forecasts() ? QualityChartKind::Forecast : QualityChartKind::Divergence;
-  const QualityChartKind chart = chartKindOf(
-      options, kQualityChartNames, own.sensitivity ? QualityChartKind::Ranking : defaultChart);
-  const bool triesLayers = own.sensitivity || showsSensitivity(chart);
+  const bool ranks = own.sensitivity || setup.settings.measuresLayers;
+  const QualityChartKind chart =
+      chartKindOf(options, kQualityChartNames, ranks ? QualityChartKind::Ranking : defaultChart);
+  const bool triesLayers = ranks || showsSensitivity(chart);
   warnOfUnused(options, unusedModelFields(pretrained.folder), "model");
 
   const std::shared_ptr<Device> device = openDevice(options);
   LoadedModel model(setup, *device, context.job.quiet());
-  model.requireRoom({workloadOf(model, recipes),
-                     triesLayers ? sensitivityWorkload(model) : Workload(),
-                     own.dump.empty() ? Workload() : kRecordingWorkload,
-                     own.saveModel.empty() ? Workload() : kSavingWorkload});
+  const bool calibrates = std::ranges::any_of(
+      recipes, [&model](const Recipe& one) { return needsCalibration(model, one); });
+  model.requireRoom(
+      {workloadOf(model, recipes), triesLayers ? sensitivityWorkload(model) : Workload(),
+       own.dump.empty() ? Workload() : kRecordingWorkload,
+       calibrates ? fittingWorkload(model, usualCalibrationWindows(model, model.data()))
+                  : Workload(),
+       own.saveModel.empty() ? Workload() : exportWorkload(model, first, taperTarget())});
   std::vector<Outliers> outliers;
   if (!own.dump.empty()) {
     const Dataset recording = recordLayers(model, model.data().windowsOf(ModelData::Part::All),
@@ -125,15 +143,18 @@ void runEval(const Options& options, const CommandContext& context) {
     saveDump(recording, own.dump, {writerOf(OutputKind::LayerDump)});
     outliers = outliersIn(recording, context.job);
   }
+  const double start = calibrates ? 0.5 : 0;
+  const std::vector<Recipe> fitted = fittedRecipes(model, recipes, context.job.part(0, start));
+  const Recipe& firstFitted = fitted[&first - recipes.data()];
+  const double end = triesLayers ? (start + 1) / 2 : 1;
   const ModelResults results = resultsOf(options, [&](const OnResults& onResults) {
-    ModelResults result =
-        evaluate(model, recipes, onResults, context.job.part(0, triesLayers ? 0.5 : 1));
+    ModelResults result = evaluate(model, fitted, onResults, context.job.part(start, end));
     if (triesLayers) {
       const auto onLayer = [&](const ModelResults& soFar) {
         result.sensitivity = soFar.sensitivity;
         onResults(result);
       };
-      rankLayers(model, first, onLayer, context.job.part(0.5, 1));
+      rankLayers(model, firstFitted, onLayer, context.job.part(end, 1));
     }
     return result;
   });
@@ -141,7 +162,7 @@ void runEval(const Options& options, const CommandContext& context) {
   if (!own.dump.empty()) {
     printWritten("the recording", own.dump, options);
   }
-  saveOutputs(model, first, options, context.job);
+  saveOutputs(model, firstFitted, options, context.job);
   writeCharts(qualityChart(results, chart), options, context);
   writeReportOf([&](const Job&) { return modelSection({setup, recipes}, results); }, options,
                 context);
@@ -171,6 +192,37 @@ void runTune(const Options& options, const CommandContext& context) {
   if (!results.tuning->meetsBudget) {
     throw CheckFailed();
   }
+}
+
+void runExport(const Options& options, const CommandContext& context) {
+  const ModelSetup setup = modelSetupOf(options);
+  const ExportTarget& target = exportTargetNamed(setup.settings.target);
+  const std::shared_ptr<Device> device = openDevice(options);
+  LoadedModel model(setup, *device, context.job.quiet(), LoadedModel::Purpose::Writing);
+  const std::vector<Recipe> recipes = modelRecipesOf(options, model.model());
+  if (recipes.size() > 1) {
+    throw InputError("export takes one recipe");
+  }
+  const Path folder = options.model.saveModel;
+  const ExportResult result = exportModel(model, recipes.front(), target, folder, context.job);
+  if (options.json) {
+    printJson({{"output", folder},
+               {"target", target.name},
+               {"recipe", result.recipe.name},
+               {"bytes", result.bytes},
+               {"bits_per_weight", result.bitsPerWeight},
+               {"notes", result.notes}});
+    return;
+  }
+  printLine(
+      fmt::format("{} under {}, for {}", model.model().title, result.recipe.name, target.name));
+  printLine();
+  printTable(result.summary);
+  printLine();
+  for (const std::string& note : result.notes) {
+    printLine(note);
+  }
+  printWritten(bytesText(result.bytes), folder, options);
 }
 
 void runTokenize(const Options& options, const CommandContext& context) {

@@ -70,8 +70,13 @@ Study studyOf(const Options& options, const Document& document) {
 
 std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& byDefault) {
   const auto flagged = [&options](Recipe recipe) {
-    for (const auto& [name, text] : options.settings) {
-      recipe = withChoice(std::move(recipe), name, text);
+    // The shortcuts for some tensors come last, or the settings for all would overrule them.
+    for (const bool isShortcut : {false, true}) {
+      for (const auto& [name, text] : options.settings) {
+        if ((std::ranges::count(inferenceShortcuts(), name, &FieldInfo::name) > 0) == isShortcut) {
+          recipe = withChoice(std::move(recipe), name, text);
+        }
+      }
     }
     for (const std::string& layer : options.layers) {
       recipe = withChoice(std::move(recipe), "layer", layer);

@@ -38,7 +38,8 @@ OutputGuard guardOf(const Options& options, const std::vector<Path>& more) {
   inputs.insert(inputs.end(), {options.model.data, options.compare.fixed});
   for (const FieldTexts& fields : {options.fields, options.sourceFields}) {
     for (const auto& [name, text] : fields) {
-      if (name == "data" || name == "pretrained" || name == "input" || name == "reference") {
+      if (name == "data" || name == "pretrained" || name == "input" || name == "reference" ||
+          name == "calibration") {
         inputs.emplace_back(text);
       }
     }

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/calibration/fitting.h"
 #include "engine/evaluation/side_by_side.h"
 #include "engine/models/stored_scheme.h"
 #include "engine/present/text.h"
@@ -45,11 +46,12 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
                     std::vector<std::string>& notes) {
   for (const SiteId& site : sites) {
     const Settings settings = recipe.settingsFor({.name = site.name, .role = site.role});
-    if (planInference(recipe, site).simulated) {
-      addOnce(notes, "Under " + recipe.name +
-                         ", scales in two levels and clipping are simulated: the CPU rounds those "
-                         "tensors, and "
-                         "their products run in FP32.");
+    if (const OperandPlan plan = planInference(recipe, site);
+        plan.simulated || !plan.steps.empty()) {
+      addOnce(
+          notes,
+          "Steps, scales in two levels and clipping are simulated: the CPU rounds those tensors, "
+          "and their products run in FP32, which is the speed that is shown.");
     }
     if (settings.timing.value_or(ScaleTiming()) != ScaleTiming()) {
       addOnce(notes, "Under " + recipe.name +
@@ -67,31 +69,6 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
                                    ? fmt::format(", nor do {} more patterns", unused.size() - 1)
                                    : ""));
   }
-}
-
-/// Returns the size of a checkpoint as it is stored.
-ModelSize storedSize(LoadedModel& model, const RecipePlans& plans) {
-  const WeightFile& file = *model.model().weights;
-  ModelSize size;
-  for (const Tensor& tensor : file.dataset().tensors) {
-    size.bytes += tensor.storedBytes();
-  }
-  double weights = 0;
-  for (const LayerEntry& layer : model.layers()) {
-    if (layer.kind != SiteKind::HighPrecision) {
-      const Tensor& tensor = *file.find(layer.weight->name);
-      const OperandPlan& input = plans.bySite[layer.inputSite];
-      const Format* format = input.simulated ? input.simulated->format : input.format;
-      size.layers += 1;
-      const bool isNarrow =
-          tensor.quantized ? tensor.quantized->codeBits <= 8 : tensor.type.size == 1;
-      size.narrowLayers += isNarrow && format != nullptr && format->bits <= 8 ? 1 : 0;
-      size.bitsPerWeight += 8 * static_cast<double>(tensor.storedBytes());
-      weights += static_cast<double>(tensor.count());
-    }
-  }
-  size.bitsPerWeight /= weights;
-  return size;
 }
 
 /// Starts the results with FP32 and then `wanted`, and returns a contender for each.
@@ -231,40 +208,6 @@ ModelResults emptyResults(LoadedModel& model) {
   return results;
 }
 
-ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
-  std::map<const Parameter*, std::size_t> bytes;
-  for (const Parameter& parameter : model.net().parameters()) {
-    bytes[&parameter] = model.model().weights->find(parameter.name)->storedBytes();
-  }
-  ModelSize size;
-  double weights = 0;
-  for (const LayerEntry& layer : model.layers()) {
-    if (layer.tied) {
-      continue;  // A tied layer's weights are made from the embedding when the model loads.
-    }
-    const SiteId& site = model.site(layer.weightSite);
-    const Extents& extents = layer.weight->extents;
-    const Quantization quantization = quantizationAt(recipe, site);
-    std::size_t own = quantizedBytes({extents.rows, extents.columns}, quantization);
-    for (const RecipeStep& step : recipe.stepsFor(site.name)) {
-      own += step.parameters().size_bytes();
-    }
-    bytes[layer.weight] = own;
-    if (layer.kind != SiteKind::HighPrecision) {
-      const int inputBits = quantizationAt(recipe, model.site(layer.inputSite)).format->bits;
-      size.layers += 1;
-      size.narrowLayers += std::max(quantization.format->bits, inputBits) <= 8 ? 1 : 0;
-      size.bitsPerWeight += 8 * static_cast<double>(own);
-      weights += static_cast<double>(extents.count());
-    }
-  }
-  size.bitsPerWeight /= weights;
-  for (const auto& [parameter, own] : bytes) {
-    size.bytes += own;
-  }
-  return size;
-}
-
 ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
                           const OnResults& onResults, const Job& job) {
   ModelResults results = emptyResults(model);
@@ -272,19 +215,23 @@ ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<
   return scoreContenders(model, sample, contenders, std::move(results), onResults, job);
 }
 
-Workload workloadOf(LoadedModel& model, const std::vector<Recipe>& recipes) {
+Workload workloadOf(LoadedModel& model, std::vector<Recipe> recipes) {
+  std::ranges::transform(recipes, recipes.begin(), withoutUnfittedSteps);
   ModelResults results = emptyResults(model);
   return workloadOf(enterAll(model, recipes, results));
 }
 
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
                       const OnResults& onResults, const Job& job) {
-  const Sample all = model.data().windowsOf(ModelData::Part::All);
+  const auto needsIt = [&model](const Recipe& recipe) { return needsCalibration(model, recipe); };
+  const double start = std::ranges::any_of(recipes, needsIt) ? 0.5 : 0;
+  const std::vector<Recipe> fitted = fittedRecipes(model, recipes, job.part(0, start));
+  const Sample all = heldOutWindows(model, fitted);
   const std::size_t most = model.settings().windows;
   ModelResults results = emptyResults(model);
-  const std::vector<Contender> contenders = enterAll(model, recipes, results);
+  const std::vector<Contender> contenders = enterAll(model, fitted, results);
   return scoreContenders(model, most > 0 ? all.thinnedTo(most) : all, contenders,
-                         std::move(results), onResults, job);
+                         std::move(results), onResults, job.part(start, 1));
 }
 
 }  // namespace taper

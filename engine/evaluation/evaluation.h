@@ -8,18 +8,16 @@ namespace taper {
 /// Returns results that describe the model and its data, but have no scores yet.
 ModelResults emptyResults(LoadedModel& model);
 
-ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe);
-
 /// Runs FP32 and the recipes on a few passes at a time, so that memory does not grow with the
-/// sample. The entries of `wanted` need only their recipe, format and family set.
+/// sample. The entries of `wanted` need only their fitted recipe, format and family set.
 ModelResults scoreRecipes(LoadedModel& model, const Sample& sample, std::vector<RecipeScore> wanted,
                           const OnResults& onResults, const Job& job);
 
 /// Returns what `evaluate` takes.
-Workload workloadOf(LoadedModel& model, const std::vector<Recipe>& recipes);
+Workload workloadOf(LoadedModel& model, std::vector<Recipe> recipes);
 
-/// Scores the recipes on as many windows, from all of the data, as the settings ask for. A
-/// quantized checkpoint is scored too, under its own scheme.
+/// Fits the recipes, and scores them on as many windows as the settings ask for, from all the data
+/// that they were not calibrated on. A quantized checkpoint is scored too, under its own scheme.
 ModelResults evaluate(LoadedModel& model, const std::vector<Recipe>& recipes,
                       const OnResults& onResults, const Job& job);
 

@@ -5,19 +5,11 @@
 #include <cmath>
 
 #include "engine/evaluation/damage.h"
+#include "engine/evaluation/gradient_scores.h"
 #include "engine/evaluation/quality.h"
+#include "engine/models/model_size.h"
 
 namespace taper {
-
-/// The size of a checkpoint under a recipe.
-struct ModelSize {
-  /// Counts the linear layers' weights, scales and steps, and all other tensors as they are stored.
-  std::size_t bytes = 0;
-  // The members below cover all linear layers except the last.
-  double bitsPerWeight = 0;
-  std::size_t layers = 0;
-  std::size_t narrowLayers = 0;  ///< Layers whose weights and inputs both have 8 bits or fewer.
-};
 
 struct RecipeScore {
   Recipe recipe;
@@ -29,6 +21,7 @@ struct RecipeScore {
   std::string plan;             ///< How the recipe's matrix products run.
   std::vector<float> forecast;  ///< The forecast of the plotted series, standardized.
   Damage damage;
+  double predicted = kNan;  ///< The divergence that the gradient scores expected, after tuning.
 
   /// Orders scores by size, then divergence. Sizes that differ by a few scales count as equal.
   std::pair<double, double> sortKey() const {
@@ -40,6 +33,7 @@ struct LayerSensitivity {
   std::string name;
   Quality alone;                   ///< With only this layer quantized.
   std::optional<Quality> without;  ///< With only this layer left in FP32.
+  std::optional<LayerHarm> harm;   ///< Set if those two are estimated from it.
 };
 
 struct Sensitivity {
@@ -50,11 +44,19 @@ struct Sensitivity {
   std::vector<LayerSensitivity> layers;  ///< In the order in which they run.
   Recipe tried;                          ///< The recipe itself, of which `recipe` is the name.
 
+  bool isEstimated() const { return !layers.empty() && layers.front().harm; }
   /// Returns the layers' indices, starting with the one that harms most when quantized alone.
   std::vector<std::size_t> ranking() const;
 };
 
-/// The result of searching for a recipe within a budget.
+/// The best mixtures that tuning found from one recipe, from the smallest to the closest.
+struct PredictedFrontier {
+  std::string family;
+  const Format* format = nullptr;
+  std::vector<std::pair<double, double>> points;  ///< Bits per weight, and predicted divergence.
+};
+
+/// The result of searching for a recipe within a budget, or of a size.
 struct TuningOutcome {
   std::size_t score = 0;             ///< The chosen recipe's index in `ModelResults::scores`.
   double budget = 0;                 ///< The allowed rise as a share, so 0.005 for 0.5%.
@@ -63,6 +65,9 @@ struct TuningOutcome {
   bool meetsBudget = false;          ///< Whether the budget holds on both halves of the data.
   bool wasFound = false;             ///< Whether the first half had a recipe within the budget.
   std::vector<std::string> untried;  ///< The starting recipes that are not tuned yet.
+  double bits = 0;                   ///< If this is set, it was the bound, and not the budget.
+  std::vector<PredictedFrontier> frontiers;
+  bool isHeldOut = true;  ///< False until the scores are those of the second half.
 };
 
 struct ModelResults {

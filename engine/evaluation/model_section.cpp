@@ -78,10 +78,11 @@ std::vector<std::string> scoreFindings(const ModelResults& results) {
 std::string layerFinding(const Sensitivity& sensitivity) {
   const LayerSensitivity& worst = sensitivity.layers.at(sensitivity.ranking().front());
   return fmt::format(
-      "Under {}, the most harmful of {} is {}: quantized alone it gives {}, where all together "
+      "Under {}, the most harmful of {} is {}: quantized alone it {} {}, where all together "
       "give {:.3g}.",
       sensitivity.recipe, countText(sensitivity.layers.size(), "layer"), worst.name,
-      divergenceWords(worst.alone), sensitivity.whole.divergence);
+      sensitivity.isEstimated() ? "should give" : "gives", divergenceWords(worst.alone),
+      sensitivity.whole.divergence);
 }
 
 }  // namespace

@@ -123,13 +123,21 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
   const auto [least, most] =
       std::ranges::minmax(scores, {}, [](const auto& score) { return score.size.bitsPerWeight; });
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
+  if (results.tuning && ofDivergence) {
+    for (const PredictedFrontier& frontier : results.tuning->frontiers) {
+      chart.series.push_back(
+          {.name = frontier.family + ", predicted", .format = frontier.format, .variation = 1});
+      for (const auto& [bits, divergence] : frontier.points) {
+        chart.series.back().add(bits, divergence);
+      }
+    }
+  }
   if (results.tuning) {
-    chart.series.push_back({.name = "Chosen",
-
-                            .style = Series::Style::Events,
-                            .variation = 2});
+    chart.series.push_back({.name = "Chosen", .style = Series::Style::Events, .variation = 2});
     chart.series.back().points.push_back(pointOf(results.scores.at(results.tuning->score)));
     chart.series.back().points.back().band.reset();
+  }
+  if (results.tuning && results.tuning->bits == 0) {
     const double unit = results.forecasts() ? scores.front().quality.referenceLoss : 1;
     const double limit = ofDivergence ? unit * results.tuning->budget : budget;
     chart.series.push_back({.name = "Budget"});
@@ -219,6 +227,7 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
                                             countText(ranking.size(), "layer"), sensitivity.recipe)
                               : "What each layer costs in " + sensitivity.recipe,
               .subtitle = resultsTitle(results, sensitivity.sample)};
+  chart.subtitle += sensitivity.isEstimated() ? "; estimated from gradients" : "";
   const Axis axis = divergenceAxis(results.forecasts());
   chart.x =
       ranked ? axis : Axis{"Linear layers, in the order in which they run", Axis::Scale::Whole};
@@ -242,7 +251,7 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
     };
     alone.points.push_back(pointAt(layer.alone.divergence));
     whole.points.push_back(pointAt(sensitivity.whole.divergence));
-    if (layer.without) {
+    if (layer.without && !layer.harm) {
       without.points.push_back(pointAt(layer.without->divergence));
     }
     if (ranked) {

@@ -134,10 +134,9 @@ private:
     const auto keep = [&](std::size_t site, const SiteInput& input) {
       job_->check();
       if (const SiteId& id = model_->site(site); isWanted_(id.layer) && id.role != Role::Weight) {
-        recorded_.emplace(
-            isGradient(id.role) ? Place(1, -depth) : Place(0, depth),
-            spool_->moved(dumpedTensor(id.name, id.role, input.values.extents,
-                                       net.compute().read(net.write(input, kFloatSize)))));
+        recorded_.emplace(isGradient(id.role) ? Place(1, -depth) : Place(0, depth),
+                          spool_->moved(dumpedTensor(id.name, id.role, input.values.extents,
+                                                     input.read(net.compute()))));
       }
     };
     net.sites().begin({.kind = Pass::Kind::DryRun});
@@ -223,10 +222,10 @@ Recipe prepareForRecipe(Dataset& recording, LoadedModel& model, const std::strin
         model.site(tensor.role == Role::Weight ? entry.weightSite : entry.inputSite);
     const SitePlan plan = planSite(inModel, site, RecipeUse::Inference);
     const bool isWeight = tensor.role == Role::Weight;
-    std::vector<float> values = valuesAfterSteps(
-        plan.steps, site.name, site.role, model.compute(),
-        isWeight ? model.compute().read(model.net().valuesOf(*entry.weight)) : floatsOf(tensor, {}),
-        entry.weight->extents.columns);
+    std::vector<float> values = afterSteps(withParameters(plan.steps), site.name, site.role,
+                                           isWeight ? model.weightsOf(entry) : floatsOf(tensor, {}),
+                                           entry.weight->extents.columns)
+                                    .values;
     tensor.open =
         isWeight ? model.model().weights->asStored(*entry.weight, [values] { return values; }).open
                  : tensorOfFloats(tensor.name, tensor.shape, values).open;

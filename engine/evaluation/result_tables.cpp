@@ -30,10 +30,33 @@ Cell divergenceCell(double divergence) {
   return figureCell(divergence, divergence == 0 ? "0" : fmt::format("{:#.3g}", divergence));
 }
 
+Cell estimateCell(double divergence) {
+  return std::isnan(divergence) ? Cell()
+                                : figureCell(divergence, fmt::format("≈{:#.2g}", divergence));
+}
+
 Column divergenceColumn(bool forecasts, const std::string& which = "") {
   return forecasts ? Column{"Deviation" + which, "The mean squared difference from FP32's forecast"}
                    : Column{"KL" + which,
                             "The divergence from FP32's predictions, in nats per token or example"};
+}
+
+Table estimatesTable(const Sensitivity& sensitivity) {
+  Table table{{{"Layer", "", false},
+               divergenceColumn(sensitivity.whole.forecasts(), " alone"),
+               {"Weights", "The part of that which its weights cause"},
+               {"Input", "The part that its input causes"},
+               {"Share", "Of the sum over all layers"}}};
+  for (const std::size_t index : sensitivity.ranking()) {
+    const LayerHarm& harm = *sensitivity.layers[index].harm;
+    table.rows.push_back({{{sensitivity.layers[index].name},
+                           estimateCell(harm.total()),
+                           estimateCell(harm.weights),
+                           estimateCell(harm.input),
+                           shareCell(harm.total() / sensitivity.whole.divergence)}});
+    table.rows.back().tensor = index;
+  }
+  return table;
 }
 
 }  // namespace
@@ -90,6 +113,10 @@ Table scoresTable(const ModelResults& results) {
   }
   add(divergenceColumn(results.forecasts()), true,
       [](const RecipeScore& own) { return divergenceCell(own.quality.divergence); });
+  if (results.tuning) {
+    add({"Predicted", "What the scores from gradients expected"}, true,
+        [](const RecipeScore& own) { return estimateCell(own.predicted); });
+  }
   if (!results.forecasts()) {
     add({"KL ±", "The standard error of that KL"}, true, [](const RecipeScore& own) {
       return figureCell(own.quality.divergenceError,
@@ -109,6 +136,10 @@ Table scoresTable(const ModelResults& results) {
       });
   add({"Size", "Those weights, and all other tensors as the checkpoint stores them"}, false,
       [](const RecipeScore& own) { return bytesCell(own.size.bytes); });
+  if (results.scores.front().size.cacheBytes > 0) {
+    add({"KV/token", "The KV cache of one token, in all layers"}, false,
+        [](const RecipeScore& own) { return bytesCell(own.size.cacheBytes); });
+  }
   add({results.rowsTitle() + "/s", "Measured on " + results.device}, false,
       [](const RecipeScore& own) {
         return own.rowsPerSecond < 10
@@ -124,6 +155,9 @@ Table scoresTable(const ModelResults& results) {
 }
 
 Table sensitivityTable(const Sensitivity& sensitivity) {
+  if (sensitivity.isEstimated()) {
+    return estimatesTable(sensitivity);
+  }
   const bool forecasts = sensitivity.whole.forecasts();
   const bool hasWithout = !sensitivity.layers.empty() && sensitivity.layers.front().without;
   Table table{
@@ -180,7 +214,9 @@ std::string tuningVerdict(const ModelResults& results) {
       numberText(100 * tuning.budget) + "%" +
       (results.forecasts() ? "" : " and a KL of " + numberText(tuning.budget));
   std::string opening = "No recipe stays within " + budget + ". The closest is";
-  if (tuning.wasFound) {
+  if (tuning.bits > 0) {
+    opening = "The closest recipe found within " + numberText(tuning.bits) + " bits is";
+  } else if (tuning.wasFound) {
     opening = tuning.meetsBudget
                   ? "The smallest recipe found within " + budget + " is"
                   : "The budget of " + budget + " is missed on the second half of the data by";
@@ -192,13 +228,16 @@ std::string tuningVerdict(const ModelResults& results) {
   };
   std::string text = fmt::format(
       "{} {}, at {:.2f} bits per weight, with {} of {} in 8 bits or fewer. It costs {} on the {} "
-      "that it was tuned on, and {} on the other half.",
+      "that it was checked on",
       opening, score.recipe.name, score.size.bitsPerWeight, score.size.narrowLayers,
-      countText(score.size.layers, "layer"), costOf(tuning.calibration), tuning.sample,
-      costOf(score.quality));
-  text +=
-      " Recipes were chosen on the first half of the data; the table and the charts show the "
-      "second.";
+      countText(score.size.layers, "layer"), costOf(tuning.calibration), tuning.sample);
+  text += tuning.isHeldOut ? ", and " + costOf(score.quality) +
+                                 " on the other half. Recipes were chosen on the first half of the "
+                                 "data; the table and the charts show the second."
+                           : ". The second half of the data has not been measured.";
+  if (results.classifies() && score.quality.hasLabels()) {
+    text += " A cost in percent is the rise in exp(loss).";
+  }
   if (!tuning.untried.empty()) {
     text += fmt::format(" Not tuned yet: {}.", fmt::join(tuning.untried, "; "));
   }
@@ -235,6 +274,10 @@ std::vector<std::string> resultsNotes(const ModelResults& results) {
     notes.emplace_back(
         "A KL this high in 8 bits often comes from a scale for each whole tensor. Try scales per "
         "channel, or tuning, before you judge the format.");
+  }
+  if (results.sensitivity && results.sensitivity->isEstimated()) {
+    notes.emplace_back(
+        "Figures with ≈ are estimates from gradients, which leave out attention's own products.");
   }
   notes.insert(notes.end(), results.notes.begin(), results.notes.end());
   return notes;

@@ -102,6 +102,12 @@ Json scoreJson(const RecipeScore& score, const ModelResults& results) {
   Json json;
   visitScore(score, results, KeyWriter{&json});
   addDerivedFigures(score.quality, json);
+  if (score.size.cacheBytes > 0) {
+    json["kv_cache_bytes_per_token"] = score.size.cacheBytes;
+  }
+  if (!std::isnan(score.predicted)) {
+    json[results.forecasts() ? "predicted_deviation" : "predicted_kl"] = score.predicted;
+  }
   return json;
 }
 
@@ -120,7 +126,9 @@ Json worstJson(const Damage& damage) {
 }
 
 Json sensitivityJson(const Sensitivity& sensitivity) {
-  Json json{{"whole", qualityJson(sensitivity.whole)}, {"layers", Json::array()}};
+  Json json{{"whole", qualityJson(sensitivity.whole)},
+            {"estimated", sensitivity.isEstimated()},
+            {"layers", Json::array()}};
   visitSensitivity(sensitivity, KeyWriter{&json});
   for (const std::size_t index : sensitivity.ranking()) {
     const LayerSensitivity& layer = sensitivity.layers[index];
@@ -128,6 +136,10 @@ Json sensitivityJson(const Sensitivity& sensitivity) {
                               {"order", index},
                               {"alone", qualityJson(layer.alone)},
                               {"without", layer.without ? qualityJson(*layer.without) : Json()}});
+    if (layer.harm) {
+      json["layers"].back().update(
+          {{"weights", layer.harm->weights}, {"input", layer.harm->input}});
+    }
   }
   return json;
 }
@@ -142,12 +154,18 @@ Sensitivity sensitivityFrom(const nlohmann::json& json, ModelTask task) {
   visitSensitivity(sensitivity, KeyReader{&json});
   const nlohmann::json& layers = json.at("layers");
   const bool hasWithout = !layers.at(0).at("without").is_null();
-  sensitivity.layers.resize(layers.size(),
-                            {.without = hasWithout ? std::optional(Quality{task}) : std::nullopt});
+  sensitivity.layers.resize(
+      layers.size(),
+      {.without = hasWithout ? std::optional(Quality{task}) : std::nullopt,
+       .harm = json.value("estimated", false) ? std::optional(LayerHarm()) : std::nullopt});
   for (const nlohmann::json& entry : layers) {
     LayerSensitivity& layer = sensitivity.layers[wholeNumber(entry.at("order"), layers.size() - 1)];
     layer.name = entry.at("layer");
     layer.alone = qualityOf(entry.at("alone"));
+    if (json.value("estimated", false)) {
+      KeyReader{&entry}("weights", layer.harm.emplace().weights);
+      KeyReader{&entry}("input", layer.harm->input);
+    }
     layer.without = hasWithout ? std::optional(qualityOf(entry.at("without"))) : std::nullopt;
   }
   return sensitivity;
@@ -169,6 +187,14 @@ Json toJson(const ModelResults& results, const std::vector<Outliers>& outliers) 
                  {"calibration_change", results.tuning->calibration.cost()},
                  {results.forecasts() ? "calibration_deviation" : "calibration_kl",
                   results.tuning->calibration.divergence}});
+    for (const PredictedFrontier& frontier : results.tuning->frontiers) {
+      for (const auto& [bits, divergence] : frontier.points) {
+        json["frontier"].push_back(
+            {{"from", frontier.family},
+             {"bits_per_weight", bits},
+             {results.forecasts() ? "predicted_deviation" : "predicted_kl", divergence}});
+      }
+    }
   }
   for (const RecipeScore& score : results.scores) {
     Json entry = scoreJson(score, results);
@@ -216,6 +242,8 @@ ModelResults loadEvaluation(const Path& path) {
       score.quality = {results.task, wholeNumber(json.at("predictions"))};
       visitScore(score, results, KeyReader{&entry});
       score.family = score.recipe.name;
+      score.size.cacheBytes =
+          wholeNumber(entry.value("kv_cache_bytes_per_token", nlohmann::json(0U)));
     }
     if (json.contains("sensitivity")) {
       results.sensitivity = sensitivityFrom(json["sensitivity"], results.task);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/calibration/fitting.h"
 #include "engine/evaluation/evaluation.h"
 #include "engine/models/layer_recipes.h"
 #include "kernels/formats/catalog.h"
@@ -68,29 +69,13 @@ private:
   RowScores referenceRows_;
 };
 
-}  // namespace
+/// Each trial reruns the model only from its layer's stage on.
+Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& excerpt,
 
-std::vector<std::size_t> Sensitivity::ranking() const {
-  std::vector<std::size_t> order(layers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [this](std::size_t index) {
-    return layers[index].alone.rankedDivergence();
-  });
-  return order;
-}
-
-Workload sensitivityWorkload(LoadedModel& model) {
-  return {.wholeHead = true, .wholeAttention = true, .streams = 2 * model.network().stageCount()};
-}
-
-Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& sample,
-                               LayerTrials trials,
                                const std::function<void(const Sensitivity&)>& onLayer,
                                const Job& job) {
-  model.requireRoom({sensitivityWorkload(model)});
   const ModelData& data = model.data();
   const std::vector<LayerEntry>& layers = model.layers();
-  const Sample excerpt = data.excerptOf(sample, model.settings().sensitivityTokens);
   const std::vector<Sample> passes = data.passesOf(excerpt);
   Sensitivity result{recipe.name, &recipe.all.formatOrDefault(), data.textOf(excerpt)};
   result.tried = recipe;
@@ -107,26 +92,70 @@ Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const S
                  alone[index]);
       result.layers.resize(std::max(result.layers.size(), index + 1));
       result.layers[index] = {layer.name, alone[index].quality()};
-      if (trials == LayerTrials::AloneAndWithout) {
-        Recipe staysWide = recipe;
-        widen(staysWide, layer.name, formatNamed("fp32"));
-        tester.run(staysWide, layer, quantized, without[index]);
-        result.layers[index].without = without[index].quality();
-      }
+      Recipe staysWide = recipe;
+      widen(staysWide, layer.name, formatNamed("fp32"));
+      tester.run(staysWide, layer, quantized, without[index]);
+      result.layers[index].without = without[index].quality();
       // Later layers have less of the model left to run.
       const double left = 1 - IndexRange{0, layers.size()}.shareUpTo(index + 1);
       job.report((static_cast<double>(pass) + 1 - left * (left + 1) / 2) /
                  static_cast<double>(passes.size()));
-      if (onLayer) {
-        onLayer(result);
-      }
+      onLayer(result);
     }
+  }
+  return result;
+}
+
+/// Returns the quality that a divergence is expected to give.
+Quality expectedAt(Quality reference, double divergence) {
+  reference.divergence = divergence;
+  reference.loss = reference.referenceLoss + divergence;
+  reference.agreement = reference.accuracy = reference.costError = reference.divergenceError = kNan;
+  return reference;
+}
+
+}  // namespace
+
+std::vector<std::size_t> Sensitivity::ranking() const {
+  std::vector<std::size_t> order(layers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [this](std::size_t index) {
+    return layers[index].alone.rankedDivergence();
+  });
+  return order;
+}
+
+Workload sensitivityWorkload(LoadedModel& model) {
+  if (!model.settings().measuresLayers) {
+    return gradientWorkload(model);
+  }
+  return {.wholeHead = true, .wholeAttention = true, .streams = 2 * model.network().stageCount()};
+}
+
+Sensitivity estimatedSensitivity(const LoadedModel& model, const Recipe& recipe,
+                                 const Sample& sample, const Quality& reference,
+                                 std::span<const LayerHarm> harms) {
+  const double total = std::transform_reduce(harms.begin(), harms.end(), 0.0, std::plus(),
+                                             std::mem_fn(&LayerHarm::total));
+  Sensitivity result{recipe.name, &recipe.all.formatOrDefault(), model.data().textOf(sample),
+                     expectedAt(reference, total)};
+  result.tried = recipe;
+  for (std::size_t index = 0; index < harms.size(); ++index) {
+    const LayerHarm& harm = harms[index];
+    result.layers.push_back({model.layers()[index].name, expectedAt(reference, harm.total()),
+                             expectedAt(reference, std::max(total - harm.total(), 0.0)), harm});
   }
   return result;
 }
 
 ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResults& onResults,
                         const Job& job) {
+  model.requireRoom({sensitivityWorkload(model)});
+  const double start = needsCalibration(model, recipe) ? 0.7 : 0;
+  const std::vector<Recipe> fitted = fittedRecipes(model, {recipe}, job.part(0, start));
+  model.plansOf(fitted.front());
+  const Sample excerpt =
+      model.data().excerptOf(heldOutWindows(model, fitted), model.settings().sensitivityTokens);
   ModelResults results = emptyResults(model);
   const auto onLayer = [&](const Sensitivity& soFar) {
     results.sensitivity = soFar;
@@ -134,8 +163,13 @@ ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResult
       onResults(results);
     }
   };
-  measureSensitivity(model, recipe, model.data().windowsOf(ModelData::Part::All),
-                     LayerTrials::AloneAndWithout, onLayer, job);
+  if (model.settings().measuresLayers) {
+    measureSensitivity(model, fitted.front(), excerpt, onLayer, job.part(start, 1));
+  } else {
+    const GradientScores scores = scoreByGradients(model, excerpt, fitted, job.part(start, 1));
+    onLayer(estimatedSensitivity(model, fitted.front(), excerpt, scores.reference,
+                                 scores.layers.front()));
+  }
   return results;
 }
 

@@ -5,18 +5,16 @@
 
 namespace taper {
 
-enum class LayerTrials : std::uint8_t { Alone, AloneAndWithout };
-
 Workload sensitivityWorkload(LoadedModel& model);
 
-/// Tries a recipe on the linear layers one by one, on as much of `sample` as the settings say. Each
-/// trial reruns the model only from its layer's stage on. `onLayer` may be empty.
-Sensitivity measureSensitivity(LoadedModel& model, const Recipe& recipe, const Sample& sample,
-                               LayerTrials trials,
-                               const std::function<void(const Sensitivity&)>& onLayer,
-                               const Job& job);
+/// Turns one recipe's gradient scores into a ranking of its layers.
+Sensitivity estimatedSensitivity(const LoadedModel& model, const Recipe& recipe,
+                                 const Sample& sample, const Quality& reference,
+                                 std::span<const LayerHarm> harms);
 
-/// Runs both kinds of trial on an excerpt of all the data, and returns results without scores.
+/// Ranks a recipe's layers on an excerpt of the data, and returns results without scores. It
+/// estimates them from gradients, or if the settings say so, tries each one twice: as the only
+/// quantized layer, and as the only one in FP32.
 ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResults& onResults,
                         const Job& job);
 

@@ -55,8 +55,8 @@ RoundRows roundingBy(const Quantization& quantization) {
 BlockRecipe::BlockRecipe(const Block& block, Recipe recipe, bool weightsOnly,
                          const std::string& inputName)
     : block_(&block), recipe_(std::move(recipe)) {
-  const Recipe ofActivations =
-      weightsOnly ? Recipe{.all = {.format = &formatNamed("bf16")}} : recipe_;
+  Recipe ofActivations = weightsOnly ? Recipe{.all = {.format = &formatNamed("bf16")}} : recipe_;
+  ofActivations.followsKernels = true;
   const auto quantizationOf = [&](const std::string& name, SiteKind kind) {
     return planSite(ofActivations, SiteId{.name = name, .kind = kind}, RecipeUse::Inference)
         .forward();

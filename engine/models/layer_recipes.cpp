@@ -50,8 +50,29 @@ void setSteps(Recipe& recipe, const std::string& layer, RecipeSteps steps) {
   }
 }
 
+void copyLayer(Recipe& recipe, const Recipe& other, const LayerEntry& layer, const Sites& sites) {
+  setSteps(recipe, layer.name, other.stepsFor(sites.ids()[layer.weightSite].name));
+  for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
+    const SiteId& site = sites.ids()[index];
+    std::erase_if(recipe.overrides, [&](const Override& entry) {
+      return entry.pattern == patternFor(site.name) && entry.steps.empty();
+    });
+    const Settings wanted = settingsOf(quantizationAt(other, site));
+    for (const Field<Settings>& field : settingFields().all) {
+      if (field.isSet(wanted) &&
+          field.get(wanted) != field.get(settingsOf(quantizationAt(recipe, site)))) {
+        Settings one;
+        field.overlay(wanted, one);
+        setForTensor(recipe, layer.name, site.role, one);
+      }
+    }
+  }
+}
+
 Recipe withOnly(const Recipe& recipe, const LayerEntry& layer, const Sites& sites) {
   Recipe result = recipeNamed("fp32");
+  result.followsKernels = recipe.followsKernels;
+  result.calibration = recipe.calibration;
   for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
     const SiteId& site = sites.ids()[index];
     result.overrides.push_back({.pattern = patternFor(site.name),

@@ -45,21 +45,29 @@ LoadedModel::LoadedModel(const Path& folder, const ModelSettings& settings, Devi
                          const Job& job)
     : settings_(settings),
       model_(openPretrained(folder, settings_.gelu, job.quiet())),
+      weights_(std::make_shared<FittedWeights>(model_.weights)),
       net_(device.compute(), 0),
       network_(model_.network(net_, Pretraining::Mode::Streamed, 0, job)),
       device_(device.description()),
       notes_(device.warnings()),
       limit_(memoryLimitOf(settings, device)) {
+  net_.startFrom({weights_, Pretraining::Mode::Streamed});
   notes_.insert(notes_.end(), model_.notes.begin(), model_.notes.end());
 }
 
-LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job)
+LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job, Purpose purpose)
     : LoadedModel(setup.settings.reference.empty() ? setup.model : Path(setup.settings.reference),
                   setup.settings, device, job) {
+  reserved_ = limit_ / kIdleShare;
+  hasNamedData_ = !setup.data.empty();
+  if (purpose == Purpose::Writing && !hasNamedData_) {
+    needs_ = {net_, *network_, std::nullopt};
+    compute().memory().setIdleLimit(0);
+    return;
+  }
   data_ = openModelData(model_, setup.data, settings_, job);
   data_->windowsOf(ModelData::Part::All);
   notes_.insert(notes_.end(), data_->notes.begin(), data_->notes.end());
-  reserved_ = limit_ / kIdleShare;
   if (!settings_.reference.empty()) {
     // NOLINTNEXTLINE(modernize-make-unique): the constructor is private.
     checkpoint_.reset(new LoadedModel(setup.model, settings_, device, job));
@@ -74,16 +82,28 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
                  MemoryNeeds(checkpoint_->net_, *checkpoint_->network_, data_->passExtents())
                      .of({.wholeHead = data_->task != ModelTask::Language});
   }
-  needs_ = {net_, *network_, data_->passExtents()};
+  allowFor(*data_);
   const std::size_t usual = needs_.of({.wholeHead = true});
   for (const LoadedModel* own : {this, checkpoint_ ? checkpoint_.get() : this}) {
     own->compute().memory().setIdleLimit(std::min(limit_ / kIdleShare, usual));
+  }
+  if (purpose == Purpose::Writing) {
+    return;
   }
   if (reserved_ + usual + needs_.allWeights() <= limit_) {
     net_.holdAll(job);
   } else {
     noteStreaming();
   }
+}
+
+void LoadedModel::allowFor(const ModelData& data) {
+  largestPass_ = std::ranges::max(largestPass_, data.passExtents(), {}, &Extents::count);
+  needs_ = {net_, *network_, largestPass_};
+}
+
+void LoadedModel::addNote(const std::string& note) {
+  addOnce(notes_, note);
 }
 
 void LoadedModel::noteStreaming() {
@@ -101,18 +121,20 @@ std::size_t LoadedModel::requireRoom(std::initializer_list<Workload> workloads) 
     const std::size_t shares = checkpoint_ ? 2 : 1;
     const std::size_t rest = reserved_ + own - shares * (limit_ / kIdleShare);
     const std::size_t needed = divideRoundingUp(rest * kIdleShare, kIdleShare - shares);
-    refuse(model_.folder,
-           fmt::format("needs a memory limit of {} GB for this, a layer at a time, and {} {}{}",
-                       std::ceil(static_cast<double>(needed) / 1e7) / 100,
-                       settings_.memoryLimit > 0 ? "the limit is" : "what is free allows",
-                       bytesText(limit_),
-                       data_->task == ModelTask::Language ? "; a shorter context needs less" : ""));
+    refuse(
+        model_.folder,
+        fmt::format(
+            "needs a memory limit of {} GB for this, a layer at a time, and {} {}{}",
+            std::ceil(static_cast<double>(needed) / 1e7) / 100,
+            settings_.memoryLimit > 0 ? "the limit is" : "what is free allows", bytesText(limit_),
+            data_ && data_->task == ModelTask::Language ? "; a shorter context needs less" : ""));
   }
   if (!streams() && reserved_ + own + needs_.allWeights() > limit_) {
     net_.streamAll();
     noteStreaming();
   }
-  return (limit_ - reserved_ - own - (streams() ? 0 : needs_.allWeights())) / needs_.stream();
+  return (limit_ - reserved_ - own - (streams() ? 0 : needs_.allWeights())) /
+         std::max<std::size_t>(needs_.stream(), 1);
 }
 
 RecipePlans LoadedModel::plansOf(const Recipe& recipe) const {
@@ -143,6 +165,12 @@ Array LoadedModel::runStages(IndexRange stages, const Batch& batch, Array stream
     stream = network_->stage(stage).forward(batch.input, std::move(stream));
   }
   return stream;
+}
+
+std::vector<float> LoadedModel::weightsOf(const LayerEntry& layer) const {
+  const Parameter& weight = *layer.weight;
+  return weight.values ? compute().read(weight.values)
+                       : weights_->load(weight.name, weight.extents, {});
 }
 
 Array LoadedModel::copyOf(const Array& stream) const {

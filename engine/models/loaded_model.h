@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/models/fitted_weights.h"
 #include "engine/models/memory_needs.h"
 #include "engine/models/model_data.h"
 #include "kernels/device/device.h"
@@ -22,18 +23,28 @@ struct ModelSetup {
 /// to the same results. Only one thread may use it at a time.
 class LoadedModel {
 public:
+  /// For writing, the model is always streamed, and has data only if the setup names some.
+  enum class Purpose : std::uint8_t { Running, Writing };
+
   /// Throws InputError. The model keeps no reference to `device`. If the settings name a reference,
   /// this is that model, and the setup's own is its `checkpoint`.
-  LoadedModel(const ModelSetup& setup, Device& device, const Job& job);
+  LoadedModel(const ModelSetup& setup, Device& device, const Job& job,
+              Purpose purpose = Purpose::Running);
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
 
   const ModelSettings& settings() const { return settings_; }
   const PretrainedModel& model() const { return model_; }
   const ModelData& data() const { return *data_; }
+  /// Returns the data if the user named it, and null for none or for the built-in text.
+  std::shared_ptr<const ModelData> namedData() const { return hasNamedData_ ? data_ : nullptr; }
+  /// Makes the bounds on memory allow for passes over other data too.
+  void allowFor(const ModelData& data);
+  FittedWeights& weights() const { return *weights_; }
   const std::string& device() const { return device_; }
   /// Returns notes for the user about the model, the data and the device.
   const std::vector<std::string>& notes() const { return notes_; }
+  void addNote(const std::string& note);
 
   /// Returns the quantized model that is measured against this one, or null.
   LoadedModel* checkpoint() const { return checkpoint_.get(); }
@@ -65,6 +76,8 @@ public:
     return runStages({0, network_->stageCount()}, batch, {}, job);
   }
   Array copyOf(const Array& stream) const;
+  /// Returns a layer's weights in FP32, as the checkpoint has them.
+  std::vector<float> weightsOf(const LayerEntry& layer) const;
 
 private:
   LoadedModel(const Path& folder, const ModelSettings& settings, Device& device, const Job& job);
@@ -72,7 +85,10 @@ private:
 
   ModelSettings settings_;
   PretrainedModel model_;
+  std::shared_ptr<FittedWeights> weights_;
   std::shared_ptr<const ModelData> data_;
+  bool hasNamedData_ = false;
+  Extents largestPass_{0, 0};
   NetworkContext net_;
   std::unique_ptr<StagedNetwork> network_;
   std::string device_;

@@ -14,9 +14,9 @@ constexpr std::size_t kSiteBytes = 2000;
 
 }  // namespace
 
-MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, const Extents& input)
-    : fixed_(kProgramBytes + net.compute().memory().inUse() +
-             kSiteBytes * net.sites().ids().size()) {
+MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network,
+                         const std::optional<Extents>& pass)
+    : fixed_(kProgramBytes + kSiteBytes * net.sites().ids().size()) {
   const std::size_t last = network.stageCount() - 1;
   std::vector<std::size_t> held(last + 1);
   std::vector<std::size_t> experts(last + 1);
@@ -31,8 +31,13 @@ MemoryNeeds::MemoryNeeds(NetworkContext& net, const StagedNetwork& network, cons
   stageWeights_ = kHeldBytes * (std::ranges::max(held) + largestExpert) + kLoadingBytes * largest;
   expertGradients_ = kFloatSize * std::ranges::max(experts);
   for (const Parameter& parameter : net.parameters()) {
+    fixed_ += parameter.mayStream ? 0 : kFloatSize * parameter.extents.count();
     allWeights_ += (parameter.gradientSite ? kHeldBytes : kFloatSize) * parameter.extents.count();
   }
+  if (!pass) {
+    return;
+  }
+  const Extents& input = *pass;
   for (std::size_t stage = 0; stage < last; ++stage) {
     working_ = std::max(working_, kFloatSize * network.stage(stage).workingValues(input));
     stream_ = std::max(stream_, kFloatSize * network.stage(stage).streamValues(input));

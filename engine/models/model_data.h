@@ -71,7 +71,8 @@ public:
   Path path;
   std::string title;
   bool hasLabels = true;
-  IndexRange range;  ///< The tokens, rows or examples to predict.
+  std::size_t totalSize = 0;  ///< How many tokens, rows or examples there are.
+  IndexRange range;           ///< The tokens, rows or examples to predict.
   std::size_t context = 0;
   std::size_t horizon = 0;  ///< How many rows a forecast covers; 0 for a text.
   std::size_t columns = 1;

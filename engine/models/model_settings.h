@@ -15,6 +15,9 @@ struct ModelSettings {
   std::string standardizeBy;  ///< The rows that give the mean and deviation, as "FROM:TO".
   GeluForm gelu = GeluForm::Configured;
   std::size_t sensitivityTokens = 512;
+  bool measuresLayers = false;  ///< Whether layers are ranked by trials, and not by gradients.
+  std::string calibration;      ///< The data to fit steps on, if it is not the first half.
+  std::size_t calibrationWindows = 0;
   std::string reference;   ///< The folder of the original, if the model is a quantized checkpoint.
   double memoryLimit = 0;  ///< In GB of 10^9 bytes. 0 follows what is free.
   /// Whether a text is read byte for byte, keeping CRLF and ignoring the file's suffix. Users
@@ -22,15 +25,18 @@ struct ModelSettings {
   bool readsVerbatim = false;
 
   float budget = 0.5F;  ///< How far perplexity or forecast error may rise, in percent.
-  std::size_t calibrationWindows = 0;
+  float bits = 0;       ///< If this is set, it bounds the size, and replaces the budget.
+  std::string target = "taper";
   std::string methods = "all";
-  float alpha = 0.5F;
+  std::optional<float> alpha;
   std::string narrower = "mxfp4";
 
   bool operator==(const ModelSettings&) const = default;
 };
 
 const Fields<ModelSettings>& evaluationFields();
+/// Returns those of the evaluation fields that say how to calibrate, and the target.
+const Fields<ModelSettings>& exportFields();
 /// Returns the evaluation fields, followed by those that only tuning uses.
 const Fields<ModelSettings>& tuningFields();
 

@@ -207,6 +207,9 @@ PretrainedModel openPretrained(const Path& path, GeluForm gelu, const Job& job) 
   }
   if (std::error_code ignored; std::filesystem::exists(*folder / kModelRecipeName, ignored)) {
     model.recipe = loadRecipe(*folder / kModelRecipeName);
+    model.calibration = model.recipe->calibration;
+  } else if (std::filesystem::exists(*folder / kExportRecipeName, ignored)) {
+    model.calibration = loadRecipe(*folder / kExportRecipeName).calibration;
   }
   if (const std::vector<std::string> unread = config.unreadKeys(); !unread.empty()) {
     model.notes.push_back(

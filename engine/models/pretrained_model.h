@@ -24,6 +24,7 @@ struct PretrainedModel {
   std::shared_ptr<const WeightFile> weights;
   GeluForm gelu = GeluForm::Configured;
   std::optional<Recipe> recipe;
+  std::optional<CalibrationRecord> calibration;  ///< Set if Taper calibrated and exported it.
   std::vector<std::string> notes;
 
   bool forecasts() const { return std::holds_alternative<MixerShape>(shape); }

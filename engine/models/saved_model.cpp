@@ -40,7 +40,18 @@ void moveModelFiles(const Path& staging, const Path& folder) {
   }
 }
 
-nlohmann::json savedConfig(const PretrainedModel& source, OutputKind kind) {
+std::vector<float> adaptedValues(NetworkContext& net, const LayerEntry& layer) {
+  Compute& compute = net.compute();
+  const Array values = compute.array(layer.weight->extents);
+  compute.run(op::Decode{.operand = net.operandsOf(layer).byColumns.view(), .out = values.floats()},
+              {values.count()});
+  multiply(compute, {layer.loraB->values}, byRows(layer.loraA->values), {values});
+  return compute.read(values);
+}
+
+}  // namespace
+
+nlohmann::json savedConfigOf(const PretrainedModel& source) {
   nlohmann::json config = readModelConfig(source.folder / "config.json");
   // The weights that are written are no longer in another tool's layout.
   for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
@@ -58,68 +69,29 @@ nlohmann::json savedConfig(const PretrainedModel& source, OutputKind kind) {
       }
     }
   }
-  if (kind == OutputKind::QuantizedModel) {
-    markAsQuantized(config);
-    return config;
-  }
-  // Transformers loads the type that the config names, and 16 bits would round a fine-tuning away.
-  for (const char* key : {"dtype", "torch_dtype"}) {
-    if (config.contains(key)) {
-      config[key] = "float32";
-    }
-  }
   return config;
 }
 
-void writeModelFolder(const PretrainedModel& source, OutputKind kind, Dataset tensors,
-                      const Recipe& storage, const Recipe& recipe, const Path& folder,
-                      const Job& job) {
+void writeModelFolder(const PretrainedModel& source, const Path& folder,
+                      const std::function<void(const Path& staging)>& write) {
   std::error_code ignored;  // Creating the temporary folder reports any failure.
-  fs::create_directories(folder, ignored);
-  const TemporaryFolder staging(folder, folder);
-  CastRequest request{storage, std::vector<std::size_t>(tensors.tensors.size()),
-                      staging.path() / kModelWeightsName};
-  request.allTensors = true;
-  std::iota(request.tensors.begin(), request.tensors.end(), 0);
-  Workspace workspace(std::move(tensors));
-  if (const CastResult result = castTensors(workspace, request, job); !result.skipped.empty()) {
-    refuse(folder, "cannot be written: " + result.skipped.front().text());
-  }
-  saveRecipe(recipe, staging.path() / kModelRecipeName);
-  for (const char* name : kCopiedModelNames) {
-    if (fs::exists(source.folder / name, ignored)) {
-      const File file = File::open(source.folder / name);
-      writeWholeFile(staging.path() / name, file.readText(0, file.stamp().size));
+  const bool isNew = fs::create_directories(folder, ignored);
+  try {
+    const TemporaryFolder staging(folder, folder);
+    write(staging.path());
+    for (const char* name : kCopiedModelNames) {
+      if (fs::exists(source.folder / name, ignored)) {
+        const File file = File::open(source.folder / name);
+        writeWholeFile(staging.path() / name, file.readText(0, file.stamp().size));
+      }
     }
+    moveModelFiles(staging.path(), folder);
+  } catch (...) {
+    if (isNew) {
+      fs::remove(folder, ignored);
+    }
+    throw;
   }
-  writeWholeFile(staging.path() / "config.json", jsonText(savedConfig(source, kind), 2) + "\n");
-  moveModelFiles(staging.path(), folder);
-}
-
-/// A tensor that enters no matrix product stays in its 16-bit format, if it was stored in one.
-Settings storageOf(const Tensor& tensor) {
-  const Format* format = tensor.storedFormat();
-  return format != nullptr && format->bits == 16 ? Settings{.format = format} : Settings();
-}
-
-std::vector<float> valuesAfter(const RecipeSteps& steps, const WeightFile& file,
-                               NetworkContext& net, const Parameter& weight) {
-  std::vector<float> stored = file.loadPrepared(weight.name, weight.extents, {.steps = steps});
-  return !stored.empty()
-             ? std::move(stored)
-             : valuesAfterSteps(
-                   steps, weight.name, Role::Weight, net.compute(),
-                   net.compute().read(net.rowsOf(weight, IndexRange{0, weight.extents.rows})),
-                   weight.extents.columns);
-}
-
-std::vector<float> adaptedValues(NetworkContext& net, const LayerEntry& layer) {
-  Compute& compute = net.compute();
-  const Array values = compute.array(layer.weight->extents);
-  compute.run(op::Decode{.operand = net.operandsOf(layer).byColumns.view(), .out = values.floats()},
-              {values.count()});
-  multiply(compute, {layer.loraB->values}, byRows(layer.loraA->values), {values});
-  return compute.read(values);
 }
 
 const LayerEntry* layerOwning(const Parameter& parameter, const NetworkContext& net) {
@@ -127,36 +99,6 @@ const LayerEntry* layerOwning(const Parameter& parameter, const NetworkContext& 
     return layer.weight == &parameter && !layer.tied;
   });
   return found != net.layers().end() ? &*found : nullptr;
-}
-
-}  // namespace
-
-void saveQuantizedModel(LoadedModel& model, const Recipe& recipe, const Path& folder,
-                        const Job& job) {
-  const WeightFile& file = *model.model().weights;
-  NetworkContext& net = model.net();
-  model.requireRoom({kSavingWorkload});
-  Dataset tensors;
-  Recipe storage = recipeNamed("fp32");
-  for (const Parameter& parameter : net.parameters()) {
-    const LayerEntry* layer = layerOwning(parameter, net);
-    const RecipeSteps steps = layer != nullptr ? recipe.stepsFor(parameter.name) : RecipeSteps();
-    tensors.tensors.push_back(file.asStored(parameter, [&file, &net, &parameter, steps] {
-      return valuesAfter(steps, file, net, parameter);
-    }));
-    Settings settings = layer != nullptr
-                            ? settingsOf(quantizationAt(recipe, model.site(layer->weightSite)))
-                            : storageOf(*file.find(parameter.name));
-    settings.axes.reset();
-    storage.overrides.push_back({patternFor(parameter.name), settings});
-    for (const RecipeStep& step : steps) {
-      const std::span<const float> numbers = step.parameters();
-      tensors.tensors.push_back(tensorOfFloats(WeightFile::stepNameOf(parameter.name, step.kind()),
-                                               {numbers.size()}, {numbers.begin(), numbers.end()}));
-    }
-  }
-  writeModelFolder(model.model(), OutputKind::QuantizedModel, std::move(tensors), storage, recipe,
-                   folder, job);
 }
 
 void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const Recipe& recipe,
@@ -172,8 +114,25 @@ void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const 
       return adapted ? adaptedValues(net, *layer) : net.compute().read(parameter.values);
     }));
   }
-  writeModelFolder(source, OutputKind::FineTunedModel, std::move(tensors), recipeNamed("fp32"),
-                   recipe, folder, job);
+  // Transformers loads the type that the config names, and 16 bits would round a fine-tuning away.
+  nlohmann::json config = savedConfigOf(source);
+  for (const char* key : {"dtype", "torch_dtype"}) {
+    if (config.contains(key)) {
+      config[key] = "float32";
+    }
+  }
+  writeModelFolder(source, folder, [&](const Path& staging) {
+    CastRequest request{recipeNamed("fp32"), std::vector<std::size_t>(tensors.tensors.size()),
+                        staging / kModelWeightsName};
+    request.allTensors = true;
+    std::iota(request.tensors.begin(), request.tensors.end(), 0);
+    Workspace workspace(std::move(tensors));
+    if (const CastResult result = castTensors(workspace, request, job); !result.skipped.empty()) {
+      refuse(folder, "cannot be written: " + result.skipped.front().text());
+    }
+    saveRecipe(recipe, staging / kModelRecipeName);
+    writeWholeFile(staging / "config.json", jsonText(config, 2) + "\n");
+  });
 }
 
 }  // namespace taper

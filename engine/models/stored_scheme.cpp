@@ -5,6 +5,7 @@
 #include "datasets/conventions/quantized/quantization_config.h"
 #include "datasets/tensor/tensor_data.h"
 #include "datasets/text/pattern.h"
+#include "engine/network/attention.h"
 #include "engine/present/text.h"
 #include "kernels/base/input_error.h"
 #include "kernels/formats/catalog.h"
@@ -19,6 +20,7 @@ struct InputScheme {
   const Format* format = nullptr;
   std::optional<Scaling> scaling;  ///< Absent if the scale is stored, or belongs to the format.
   std::optional<bool> pow2;
+  std::optional<float> target;
 };
 
 constexpr Scaling kPerToken{Scaling::Kind::Channel};
@@ -80,6 +82,9 @@ public:
         algorithm.find("AWQ") == std::string::npos && algorithm.find("SQ") == std::string::npos) {
       return ofGroup(layer.name);
     }
+    if (method == "W8A8_HIF8_PTS" || method == "W8A8HIF8_STATIC") {
+      return ofAscend(method);
+    }
     if (method == "fp8" && keys_.value("activation_scheme", "dynamic") == "dynamic") {
       const json block = keys_.value("weight_block_size", json());
       return InputScheme{
@@ -140,11 +145,15 @@ public:
   /// Returns nothing if Taper lacks the scheme, or the stored scale is not one positive number.
   std::optional<Settings> settingsOf(const InputScheme& scheme, const std::string& scale,
                                      bool mayBeUnscaled) const {
+    if (scheme.format != nullptr && scheme.format->scaleKind == ScaleKind::Nv) {
+      return Settings{.format = scheme.format, .globalScale = globalScaleBeside(scale)};
+    }
     if (scheme.format == nullptr || scheme.scaling || scheme.format->isBlockFormat()) {
-      return scheme.format != nullptr
-                 ? std::optional(Settings{
-                       .format = scheme.format, .scaling = scheme.scaling, .pow2 = scheme.pow2})
-                 : std::nullopt;
+      return scheme.format != nullptr ? std::optional(Settings{.format = scheme.format,
+                                                               .scaling = scheme.scaling,
+                                                               .target = scheme.target,
+                                                               .pow2 = scheme.pow2})
+                                      : std::nullopt;
     }
     const std::vector<float> stored = scale.empty() ? std::vector<float>(mayBeUnscaled ? 1 : 0, 1)
                                                     : floatsOf(*weights_->find(scale), {});
@@ -154,6 +163,27 @@ public:
   }
 
 private:
+  /// ModelOpt stores the reciprocal of what compressed-tensors calls the global scale.
+  std::optional<float> globalScaleBeside(const std::string& name) const {
+    const std::vector<float> stored =
+        name.empty() ? std::vector<float>() : floatsOf(*weights_->find(name), {});
+    if (stored.size() != 1 || !std::isnormal(stored[0]) || stored[0] < 0) {
+      return std::nullopt;
+    }
+    return name.ends_with("global_scale") ? stored[0] : 1 / stored[0];
+  }
+
+  std::optional<InputScheme> ofAscend(const std::string& type) const {
+    const json& description = config_.description();
+    InputScheme scheme{&formatNamed("hif8")};
+    if (type == "W8A8_HIF8_PTS") {
+      const bool casts = description.value("hif8_act_mode", "cast") == "cast";
+      scheme.scaling = Scaling{casts ? Scaling::Kind::None : Scaling::Kind::Tensor};
+      scheme.target = description.value("hif8_dst_type_max", 16.0F);
+    }
+    return scheme;
+  }
+
   std::optional<InputScheme> ofGroup(const std::string& layer) const {
     const json& groups = keys_["config_groups"];
     const json& group =
@@ -173,7 +203,11 @@ private:
 std::string schemeWords(const Settings& settings) {
   const std::string label = (*settings.format)->label;
   if (!settings.scaling) {
-    return label + (settings.scale ? " at stored scales" : " by Taper's rule for its scales");
+    return label + (settings.scale || settings.globalScale ? " at stored scales"
+                                                           : " by Taper's rule for its scales");
+  }
+  if (settings.scaling->kind == Scaling::Kind::None) {
+    return label + " without scales";
   }
   return label +
          (settings.scaling == kPerToken ? " per token" : " per " + settings.scaling->text());
@@ -193,18 +227,20 @@ StoredScheme otherToolsScheme(const PretrainedModel& model, const NetworkContext
     const std::optional<Settings> settings =
         reader.settingsOf(*scheme, scale, sites.ids()[site].kind == SiteKind::HighPrecision);
     addOnce(settings ? done : lacking, settings ? what + " in " + schemeWords(*settings) : what);
-    // Other tools treat the input of an FFN's last layer, or of the head, like any other.
+    // Other tools treat the input of the head like any other.
     SiteId id = sites.ids()[site];
     id.kind = SiteKind::Ordinary;
     result.plans.bySite[site] = settings ? planInference({.all = *settings}, id) : OperandPlan();
   };
   for (const LayerEntry& layer : net.layers()) {
     plan(layer.inputSite, reader.ofInput(layer),
-         reader.firstOf({layer.name + ".input_scale", layer.name + ".activation_scale"}), "inputs");
+         reader.firstOf({layer.name + ".input_scale", layer.name + ".activation_scale",
+                         layer.name + ".input_global_scale"}),
+         "inputs");
   }
   for (std::size_t site = 0; site < sites.ids().size(); ++site) {
     const SiteId& id = sites.ids()[site];
-    if (id.name == id.layer + ".key" || id.name == id.layer + ".value") {
+    if (isCacheSite(id)) {
       const char letter = id.name[id.layer.size() + 1];
       const std::string scale = reader.firstOf(
           {fmt::format("{}.{}_scale", id.layer, letter),

@@ -1,6 +1,7 @@
 #include "engine/models/weight_file.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 #include <set>
 
@@ -9,7 +10,9 @@
 #include "datasets/conventions/quantized/part_names.h"
 #include "datasets/conventions/quantized/quantization_config.h"
 #include "datasets/open/open_dataset.h"
+#include "datasets/tensor/packed_codes.h"
 #include "datasets/tensor/tensor_data.h"
+#include "datasets/tensor/tensor_note.h"
 #include "kernels/base/transpose.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/value_reader.h"
@@ -66,6 +69,10 @@ std::string WeightFile::stepNameOf(const std::string& weight, const StepKind& ki
   return weight.ends_with(".weight") ? weight.substr(0, weight.rfind('.') + 1) + kind.key : "";
 }
 
+std::string WeightFile::wideNameOf(const std::string& weight) {
+  return stepNameOf(weight, {.key = "outlier_weights"});
+}
+
 WeightFile::WeightFile(const Path& folder, const Architecture& architecture, const Job& job)
     : folder_(folder),
       storesTransposed_(architecture.storesTransposed),
@@ -95,7 +102,8 @@ const Tensor* WeightFile::find(const std::string& name) const {
 
 bool WeightFile::isTransposed(const Tensor& tensor) const {
   return storesTransposed_ && tensor.shape.size() == 2 &&
-         tensor.name.find(".c_") != std::string::npos;
+         tensor.name.find(".c_") != std::string::npos &&
+         (tensor.name.ends_with(".weight") || tensor.name.ends_with(".grad"));
 }
 
 const Tensor& WeightFile::require(const std::string& name, const Extents& extents) const {
@@ -151,33 +159,116 @@ std::vector<float> WeightFile::rowsOf(const Tensor& tensor, const Extents& exten
 RecipeSteps WeightFile::stepsOf(const std::string& name, const Extents& extents) const {
   RecipeSteps steps;
   for (const StepKind* kind : stepKinds()) {
-    if (const std::string own = stepNameOf(name, *kind); find(own) != nullptr) {
-      steps.emplace_back(*kind, floatsOf(require(own, {1, extents.columns}), {}));
+    if (const Tensor* tensor = kind->suits != nullptr ? find(stepNameOf(name, *kind)) : nullptr) {
+      steps.push_back(RecipeStep::fitted(*kind, floatsOf(*tensor, {})));
+      if (!kind->suits(steps.back().parameters(), extents.columns)) {
+        refuse(tensor->file, tensor->name + " must have " + kind->accepted);
+      }
     }
   }
   return steps;
 }
 
+Extents WeightFile::codedExtentsOf(const std::string& name, const Extents& extents) const {
+  const Extents narrow{extents.rows,
+                       extents.columns - wideColumnsOf(stepsOf(name, extents)).size()};
+  const Tensor* tensor = find(name);
+  return tensor != nullptr && tensor->count() == narrow.count() ? narrow : extents;
+}
+
+Shape WeightFile::shapeOf(const Parameter& parameter) const {
+  const Tensor& stored = *find(parameter.name);
+  const auto [rows, columns, matrices] = parameter.extents;
+  if (stored.count() == parameter.extents.count()) {
+    return stored.shape;
+  }
+  return isTransposed(stored) ? Shape{columns, rows} : Shape{rows, columns};
+}
+
+std::vector<float> WeightFile::steppedRowsOf(const std::string& name, const Extents& extents,
+                                             std::span<const IndexRange> rows,
+                                             const Job& job) const {
+  const Extents coded = codedExtentsOf(name, extents);
+  std::vector<float> values = rowsOf(require(name, coded), coded, rows, job);
+  const std::vector<std::uint32_t> columns = wideColumnsOf(stepsOf(name, extents));
+  if (coded != extents) {
+    values = withEmptyColumns(values, extents.columns, columns);
+  }
+  if (!columns.empty()) {
+    const Extents ofWide{extents.rows, columns.size()};
+    const std::vector<float> wide = rowsOf(require(wideNameOf(name), ofWide), ofWide, rows, job);
+    for (std::size_t index = 0; index < wide.size(); ++index) {
+      values[index / columns.size() * extents.columns + columns[index % columns.size()]] =
+          wide[index];
+    }
+  }
+  return values;
+}
+
+bool WeightFile::isStoredAs(const std::string& name, const Extents& extents,
+                            const OperandPlan& plan) const {
+  const Tensor& tensor = require(name, codedExtentsOf(name, extents));
+  if (!plan.simulated || stepsOf(name, extents) != withParameters(plan.steps)) {
+    return !plan.simulated && !plan.steps.empty() && stepsOf(name, extents) == plan.steps;
+  }
+  const std::optional<TensorNote> note = noteOf(tensor);
+  const TileGrid grid = gridFor({1, extents.rows, extents.columns}, *plan.simulated);
+  return note && note->format == plan.simulated->format &&
+         grid.tileCount() == (note->scales.empty() ? 1 : note->grid.tileCount());
+}
+
+RoundedMatrix WeightFile::storedMatrix(const std::string& name, const Extents& extents) const {
+  const Extents coded = codedExtentsOf(name, extents);
+  const Tensor& tensor = require(name, coded);
+  const TensorNote note = *noteOf(tensor);
+  if (!asStored_) {
+    asStored_ = openDataset({{weightsIn(folder_)}, {.asStored = true}}, {});
+  }
+  std::vector<std::byte> scratch;
+  RoundedMatrix matrix{coded, note.format, {}, ScaleTable::single(coded.count(), 1)};
+  SharedBytes codes = tensorNamed(*asStored_, name).open({});
+  codes = note.format->bits < 8 ? unpackedCodes(codes, coded.count(), note.format->bits) : codes;
+  std::ranges::copy(codes->read({0, coded.count()}, scratch), std::back_inserter(matrix.codes));
+  if (!note.scales.empty()) {
+    const Tensor& scales = tensorNamed(*asStored_, note.scales);
+    const SharedBytes source = scales.open({});
+    const Bytes words = source->read({0, scales.storedBytes()}, scratch);
+    matrix.scales = {note.format->scaleKind, note.grid, 0,
+                     std::vector<std::uint32_t>(scales.count())};
+    for (std::size_t tile = 0; tile < scales.count(); ++tile) {
+      std::memcpy(&matrix.scales.words[tile], &words[tile * scales.type.size], scales.type.size);
+    }
+  }
+  if (!note.globalScale.empty()) {
+    matrix.scales.global = floatsOf(tensorNamed(*asStored_, note.globalScale), {}).front();
+  }
+  if (isTransposed(tensor)) {
+    matrix.extents = {coded.columns, coded.rows};
+    matrix = matrix.transposed();
+  }
+  const IndexRange all{0, extents.rows};
+  matrix.wideColumns = wideColumnsOf(stepsOf(name, extents));
+  if (coded != extents) {
+    matrix.extents = extents;
+    matrix.codes = withEmptyColumns(matrix.codes, extents.columns, matrix.wideColumns);
+    matrix.scales.grid.columns = matrix.scales.grid.tileColumns =
+        matrix.scales.words.size() > 1 ? extents.columns : extents.count();
+  }
+  matrix.takeWide(steppedRowsOf(name, extents, {&all, 1}, {}));
+  return matrix;
+}
+
 std::vector<float> WeightFile::loadPrepared(const std::string& name, const Extents& extents,
                                             const OperandPlan& plan) const {
-  const Tensor& tensor = require(name, extents);
-  const bool isStoredSo =
-      (plan.simulated ? plan.simulated->format == tensor.quantizedAs() && tensor.scheme().empty()
-                      : !plan.steps.empty()) &&
-      stepsOf(name, extents) == plan.steps;
   const IndexRange all{0, extents.rows};
-  return isStoredSo ? rowsOf(tensor, extents, {&all, 1}, {}) : std::vector<float>();
+  return isStoredAs(name, extents, plan) ? steppedRowsOf(name, extents, {&all, 1}, {})
+                                         : std::vector<float>();
 }
 
 std::vector<float> WeightFile::loadRows(const std::string& name, const Extents& extents,
                                         std::span<const IndexRange> rows, const Job& job) const {
-  std::vector<float> values = rowsOf(require(name, extents), extents, rows, job);
-  const RecipeSteps steps = stepsOf(name, extents);
-  for (const RecipeStep& step : steps | std::views::reverse) {
-    for (std::size_t first = 0; first < values.size(); first += extents.columns) {
-      step.kind().undo(step.parameters(), std::span(values).subspan(first, extents.columns));
-    }
-  }
+  std::vector<float> values = steppedRowsOf(name, extents, rows, job);
+  undoSteps(stepsOf(name, extents), Role::Weight, values, extents.columns);
   return values;
 }
 
@@ -197,7 +288,7 @@ Tensor WeightFile::asStored(const Parameter& parameter,
                             std::function<std::vector<float>()> values) const {
   const Tensor& stored = *find(parameter.name);
   const std::size_t columns = isTransposed(stored) ? parameter.extents.columns : 0;
-  Tensor tensor{.name = stored.name, .shape = stored.shape};
+  Tensor tensor{.name = stored.name, .shape = shapeOf(parameter)};
   tensor.axes = (columns > 0 ? Axes{0, 0} : Axes{}).within(stored.shape.size());
   tensor.axes.first = stored.shape.size() == 4 ? 1 : tensor.axes.first;
   tensor.open = [columns, values = std::move(values)](const Job& /*job*/) {
@@ -209,7 +300,7 @@ Tensor WeightFile::asStored(const Parameter& parameter,
 void WeightFile::requireAllUsed(NetworkContext& net) const {
   std::set<std::string> used;
   for (const Parameter& parameter : net.parameters()) {
-    used.insert(parameter.name);
+    used.insert({parameter.name, wideNameOf(parameter.name)});
     for (const StepKind* kind : stepKinds()) {
       used.insert(stepNameOf(parameter.name, *kind));
     }

@@ -35,6 +35,10 @@ bool isAttentionSite(const SiteId& site) {
   return site.role == Role::Activation && !site.name.ends_with(".input");
 }
 
+bool isCacheSite(const SiteId& site) {
+  return site.name.ends_with(".key") || site.name.ends_with(".value");
+}
+
 Attention::Attention(NetworkContext& net, const std::string& name, const TransformerShape& shape,
                      const Sequences& sequences, bool slides)
     : net_(&net),

@@ -57,5 +57,7 @@ private:
 std::array<SiteId, 6> attentionSites(const std::string& name);
 /// Whether the site is the query, the key, the value or the probabilities of an attention layer.
 bool isAttentionSite(const SiteId& site);
+/// Whether it is the key or the value, which a runtime keeps in its KV cache.
+bool isCacheSite(const SiteId& site);
 
 }  // namespace taper

@@ -29,7 +29,8 @@ FeedForward::FeedForward(NetworkContext& net, const std::string& name,
       sharesInput_(shape.sharesInput || !shape.kind.gated || shape.joinsGate),
       gate_(gateOf(net, name, shape)),
       up_(net, name + shape.names.up,
-          {shape.width, (shape.joinsGate ? 2 : 1) * shape.hidden, shape.sigma, shape.biased}),
+          {shape.width, (shape.joinsGate ? 2 : 1) * shape.hidden, shape.sigma, shape.biased,
+           SiteKind::Ordinary, false, nullptr, gate_.has_value()}),
       down_(net, name + shape.names.down,
             {shape.hidden, shape.outputs, shape.sigma, shape.biased, SiteKind::Hidden}) {}
 

@@ -16,12 +16,13 @@ public:
         headSize_(shape.headSize),
         latent_(*shape.latent),
         queryDown_(queryDownOf(net, name, shape)),
-        queryUp_(net, name + (queryDown_ ? ".q_b_proj" : ".q_proj"),
-                 {queryDown_ ? latent_.queryRank : shape.width(), heads_ * headSize_}),
         keyDown_(net, name + ".kv_a_proj_with_mqa",
                  {.inputs = shape.width(),
                   .outputs = latent_.keyRank + latent_.rotarySize,
-                  .biased = shape.biasedProjections}),
+                  .biased = shape.biasedProjections,
+                  .followsSibling = queryDown_.has_value()}),
+        queryUp_(net, name + (queryDown_ ? ".q_b_proj" : ".q_proj"),
+                 {queryDown_ ? latent_.queryRank : shape.width(), heads_ * headSize_}),
         keyNorm_(net, name + ".kv_a_layernorm", latent_.keyRank, kLatentNorm),
         keyUp_(net, name + ".kv_b_proj", {latent_.keyRank, heads_ * expandedSize()}) {
     if (queryDown_) {
@@ -113,8 +114,8 @@ private:
   LatentShape latent_;
   std::optional<Linear> queryDown_;
   std::optional<LayerNorm> queryNorm_;
-  Linear queryUp_;
   Linear keyDown_;
+  Linear queryUp_;
   LayerNorm keyNorm_;
   Linear keyUp_;
 };

@@ -29,6 +29,8 @@ Linear::Linear(NetworkContext& net, const std::string& name, const LinearShape& 
     bias_ = &net.addConstant(name + ".bias", shape.outputs, 0);
   }
   entry_.stage = net.stage();
+  entry_.firstSibling =
+      shape.followsSibling ? net.layers().back().firstSibling : net.layers().size();
   net.layers().push_back(entry_);
 }
 

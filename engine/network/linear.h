@@ -10,8 +10,9 @@ struct LinearShape {
   double sigma = 0.02;  ///< The standard deviation of the initial weights.
   bool biased = false;
   SiteKind kind = SiteKind::Ordinary;
-  bool sharesInput = false;   ///< Whether another layer quantizes the input for this one.
-  Parameter* tied = nullptr;  ///< If set, the layer uses this parameter as its weights.
+  bool sharesInput = false;     ///< Whether another layer quantizes the input for this one.
+  Parameter* tied = nullptr;    ///< If set, the layer uses this parameter as its weights.
+  bool followsSibling = false;  ///< Whether its input is that of the layer made just before it.
 };
 
 /// Where a product's result goes.

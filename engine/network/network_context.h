@@ -84,6 +84,8 @@ struct LayerEntry {
   Parameter* loraA = nullptr;
   Parameter* loraB = nullptr;
   std::size_t stage = 0;
+  /// The index of the first layer that has the same input. Runtimes fuse such layers into one.
+  std::size_t firstSibling = 0;
 };
 
 /// Holds what a network's layers share: the device, parameters and sites. It must outlive them.

@@ -14,10 +14,11 @@ public:
         staysJoined_(shape.names.projections.size() == 1 && shape.rotary.frequencies.empty() &&
                      !shape.normalizesHeads) {
     for (const std::size_t outputs : shape.projectionWidths()) {
-      layers_.emplace_back(
-          net, name + shape.names.projections[layers_.size()],
-          LinearShape{
-              .inputs = shape.width(), .outputs = outputs, .biased = shape.biasedProjections});
+      layers_.emplace_back(net, name + shape.names.projections[layers_.size()],
+                           LinearShape{.inputs = shape.width(),
+                                       .outputs = outputs,
+                                       .biased = shape.biasedProjections,
+                                       .followsSibling = !layers_.empty()});
     }
     if (shape.normalizesHeads) {
       norms_ = {{net, name + ".q_norm", headSize_, shape.norm},

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/quantize/quantize_pass.h"
+#include "engine/quantize/rounded_matrix.h"
+#include "engine/recipe/steps/step_kinds.h"
 
 namespace taper {
 
@@ -38,7 +39,6 @@ void Sites::setPlans(const RecipePlans& plans) {
     if (states_[site].plan != plans.bySite[site]) {
       states_[site].plan = plans.bySite[site];
       states_[site].history = {};
-      states_[site].stepConstants = {};
     }
   }
   savedSize_ = plans.savedSize;
@@ -79,21 +79,17 @@ std::size_t Sites::savedSize() const {
 
 SiteInput Sites::prepared(std::size_t site, const SiteInput& input) {
   const OperandPlan plan = planOf(site);
-  if (input.isPrepared || (plan.steps.empty() && !plan.simulated)) {
+  const auto isDoneToWeights = [](const RecipeStep& step) { return &step.kind() == &gptqStep(); };
+  if (input.isPrepared || (!plan.simulated && std::ranges::all_of(plan.steps, isDoneToWeights))) {
     return input;
   }
-  const Array values = input.written(*compute_);
-  const Extents& extents = values.extents;
-  applySteps(plan.steps, ids_[site].name, ids_[site].role, *compute_, values,
-             states_[site].stepConstants);
-  if (std::optional<Quantization> quantization = plan.simulated) {
-    const int axis = ids_[site].forward == Summed::Columns ? 2 : 1;
-    quantization->axes = {axis, axis};
-    const std::vector<float> rounded = roundedValues(
-        compute_->read(values), {extents.matrices, extents.rows, extents.columns}, *quantization);
-    compute_->upload(std::as_bytes(std::span(rounded)), values);
-  }
-  return {values};
+  const Extents& extents = input.values.extents;
+  SteppedValues stepped = afterSteps(plan.steps, ids_[site].name, ids_[site].role,
+                                     input.read(*compute_), extents.columns);
+  return {compute_->arrayOf(plan.simulated
+                                ? simulatedValues(std::move(stepped), extents, *plan.simulated)
+                                : std::move(stepped.values),
+                            extents)};
 }
 
 Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpones) {
@@ -216,7 +212,7 @@ void Sites::encode(std::size_t site, const SiteInput& input, std::span<const Ope
 void Sites::report(std::size_t site, const SiteInput& input, const Operand& operand) {
   const Extents& extents = input.values.extents;
   if (pass_.onTensor) {
-    pass_.onTensor(site, extents, compute_->read(input.written(*compute_)));
+    pass_.onTensor(site, extents, input.read(*compute_));
   }
   const bool isRounded =
       !operand.isPlain(kFloatSize) && operand.elements.memory != input.values.memory;

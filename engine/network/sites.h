@@ -26,6 +26,11 @@ struct SiteInput {
     compute.run(op::Write{source(), out.values()}, {out.count()});
     return out;
   }
+  /// Returns the same values in the host's memory.
+  std::vector<float> read(Compute& compute) const {
+    return compute.read(!activation && values.elementSize == kFloatSize ? values
+                                                                        : written(compute));
+  }
 };
 
 /// Returns the greatest finite magnitude in each row of a matrix, or else in each column.
@@ -125,7 +130,6 @@ private:
     bool isFixed = false;
     bool isInOrder = false;
     ScaleHistory history;
-    std::vector<Array> stepConstants;  ///< See `applySteps`.
   };
 
   /// Returns the input after the plan's steps and its simulated quantization.

@@ -30,6 +30,9 @@ std::optional<TensorNote> firstNoteAmong(const std::vector<Tensor>& tensors) {
 /// A saved model counts as fine-tuned if none of its tensors is quantized to fewer than 32 bits.
 std::optional<OutputKind> kindOfSavedModel(const Path& folder) {
   std::error_code ignored;
+  if (std::filesystem::exists(folder / kExportRecipeName, ignored)) {
+    return OutputKind::QuantizedModel;
+  }
   if (!std::filesystem::exists(folder / kModelRecipeName, ignored) ||
       !std::filesystem::exists(folder / kModelWeightsName, ignored)) {
     return std::nullopt;
@@ -39,7 +42,7 @@ std::optional<OutputKind> kindOfSavedModel(const Path& folder) {
     return std::nullopt;
   }
   const auto isNarrow = [](const Tensor& tensor) {
-    return tensor.quantized && tensor.quantized->codeBits < 32;
+    return tensor.quantized ? tensor.quantized->codeBits < 32 : tensor.type.size < sizeof(float);
   };
   return std::ranges::any_of(weights, isNarrow) ? OutputKind::QuantizedModel
                                                 : OutputKind::FineTunedModel;

@@ -33,13 +33,30 @@ constexpr bool isModel(OutputKind kind) {
 /// the folder a model.
 inline constexpr const char* kModelWeightsName = "model.safetensors";
 inline constexpr const char* kModelRecipeName = "taper_recipe.json";
-inline constexpr std::array kSavedModelNames{kModelWeightsName,          kModelRecipeName,
-                                             "tokenizer.json",           "tokenizer_config.json",
-                                             "special_tokens_map.json",  "chat_template.jinja",
-                                             "generation_config.json",   "vocab.txt",
-                                             "preprocessor_config.json", "config.json"};
+/// A folder for another runtime has the recipe under this name, since Taper must not apply it
+/// again.
+inline constexpr const char* kExportRecipeName = "taper_export.json";
+inline constexpr const char* kAscendDescriptionName = "quant_model_description.json";
+inline constexpr std::array kSavedModelNames{kModelWeightsName,
+                                             kModelRecipeName,
+                                             kExportRecipeName,
+                                             kAscendDescriptionName,
+                                             "tokenizer.json",
+                                             "tokenizer_config.json",
+                                             "special_tokens_map.json",
+                                             "chat_template.jinja",
+                                             "chat_template.json",
+                                             "generation_config.json",
+                                             "vocab.txt",
+                                             "vocab.json",
+                                             "merges.txt",
+                                             "tokenizer.model",
+                                             "added_tokens.json",
+                                             "preprocessor_config.json",
+                                             "config.json"};
 /// The files among those that are copied from the original model, if it has them.
-inline constexpr auto kCopiedModelNames = std::span(kSavedModelNames).subspan<2, 7>();
+inline constexpr auto kCopiedModelNames =
+    std::span(kSavedModelNames).subspan<4, kSavedModelNames.size() - 5>();
 
 /// Returns the files that saving a model into `folder` would replace or remove: those with the
 /// names above, and weights in any other form, which would be taken for a part of the new model.

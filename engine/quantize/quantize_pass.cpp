@@ -35,7 +35,7 @@ std::vector<float> roundedValues(std::vector<float> values, const Shape& shape,
   const auto keep = [&rounded](IndexRange slab, Bytes output) {
     std::ranges::copy(viewAs<float>(output), &rounded[slab.begin]);
   };
-  quantizePass(workspace[0], quantization, {Measure::Sums, PassOutput::Outputs, keep}, {}, {});
+  quantizePass(workspace[0], quantization, {Measure::Nothing, PassOutput::Outputs, keep}, {}, {});
   return rounded;
 }
 

@@ -63,7 +63,8 @@ ScalePlan::ScalePlan(const TensorHandle& handle, const Quantization& quantizatio
   if (hasOneScale(handle.tensor().shape, quantization)) {
     oneScale_ = tensorScale(handle, quantization, true, job);
   } else if (quantization.format->scaleKind == ScaleKind::Nv) {
-    global_ = nvGlobalScale(narrowToFloat(handle.range(job).amax()));
+    global_ =
+        quantization.globalScale.value_or(nvGlobalScale(narrowToFloat(handle.range(job).amax())));
   } else if (quantization.clip.kind != Clip::Kind::Amax && tileCapacity(grid_) > kGatheredValues) {
     refuse(handle.tensor().file,
            fmt::format("clipping by {} needs groups of at most {} values; scale per tensor, or in "

@@ -1,15 +1,23 @@
 #include "engine/recipe/operand_plan.h"
 
+#include "engine/recipe/steps/step_kinds.h"
 #include "kernels/base/input_error.h"
 #include "kernels/product/operands.h"
 
 namespace taper {
 namespace {
 
-OperandPlan operandPlanOf(const SitePlan& site) {
+OperandPlan simulatedPlan(const SitePlan& site, Summed along) {
+  const int axis = along == Summed::Columns ? 2 : 1;
+  OperandPlan plan{.steps = site.steps, .simulated = site.forward()};
+  plan.simulated->axes = {axis, axis};
+  return plan;
+}
+
+OperandPlan operandPlanOf(const SitePlan& site, Summed forward) {
   const Quantization& quantization = site.quantization;
   if (!whyProductsCannotScale(quantization).empty()) {
-    return {.steps = site.steps, .simulated = quantization};
+    return simulatedPlan(site, forward);
   }
   const Format& format = *quantization.format;
   OperandPlan plan{.format = &format,
@@ -45,7 +53,7 @@ std::size_t OperandPlan::bytes(const Extents& extents, Summed summed) const {
 }
 
 OperandPlan planTraining(const Recipe& recipe, const SiteId& site) {
-  OperandPlan plan = operandPlanOf(planSite(recipe, site, RecipeUse::Training));
+  OperandPlan plan = operandPlanOf(planSite(recipe, site, RecipeUse::Training), site.forward);
   if (plan.simulated) {
     throw InputError("recipe " + recipe.name + ": " + whyProductsCannotScale(*plan.simulated));
   }
@@ -57,8 +65,24 @@ OperandPlan planTraining(const Recipe& recipe, const SiteId& site) {
 }
 
 OperandPlan planInference(const Recipe& recipe, const SiteId& site) {
-  return isGradient(site.role) ? OperandPlan::plain(kFloatSize)
-                               : operandPlanOf(planSite(recipe, site, RecipeUse::Inference));
+  if (isGradient(site.role)) {
+    return OperandPlan::plain(kFloatSize);
+  }
+  const SitePlan own = planSite(recipe, site, RecipeUse::Inference);
+  // A cache takes each token's values as they come, so their scales cannot run along the tokens.
+  const Scaling::Kind kind = own.quantization.scaling.kind;
+  const bool scalesCachedValues = site.forward == Summed::Rows && !recipe.followsKernels &&
+                                  kind != Scaling::Kind::None && kind != Scaling::Kind::Tensor;
+  const bool hasSimulatedStep = std::ranges::any_of(own.steps, [&site](const RecipeStep& step) {
+    return std::ranges::count(step.kind().simulated, site.role) > 0;
+  });
+  OperandPlan plan = scalesCachedValues || hasSimulatedStep ? simulatedPlan(own, Summed::Columns)
+                                                            : operandPlanOf(own, site.forward);
+  if (recipe.calibration && site.role == Role::Weight &&
+      findStep(own.steps, gptqStep()) != nullptr) {
+    plan.calibration = recipe.calibration->checksum;
+  }
+  return plan;
 }
 
 void requireTrainable(const Recipe& recipe, std::span<const SiteId> sites) {

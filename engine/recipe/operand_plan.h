@@ -15,8 +15,11 @@ struct OperandPlan {
   ScalePolicy policy;
   // Only inference uses `steps` and `simulated`.
   RecipeSteps steps;
-  /// Set if no product can apply the scales. The CPU then rounds the values, which stay in FP32.
+  /// Set if no product can apply the scales or the steps. The CPU then rounds the values, which
+  /// stay in FP32. Its axes are those of a stack of matrices.
   std::optional<Quantization> simulated;
+  std::string
+      calibration;  ///< Under GPTQ, the checksum of the data that the weights are fitted to.
 
   static OperandPlan plain(std::size_t size) { return {.elementSize = size}; }
 

@@ -42,6 +42,7 @@ std::string scalingPhrase(const Quantization& quantization) {
 
 std::string Quantization::description() const {
   std::string text = format->label + ", " + scalingPhrase(*this);
+  text += globalScale ? ", global scale " + numberText(*globalScale) : "";
   text += pow2 ? ", powers of two" : "";
   text += mxRule == MxRule::Ceil ? ", exponents rounded up" : "";
   text += rule.mode != format->defaultRounding ? ", rounding " + roundingName(rule.mode) : "";
@@ -70,6 +71,8 @@ Quantization resolve(const Settings& settings, const Tensor& tensor, Role role) 
     result.scaling = {Kind::Block, 1, static_cast<std::size_t>(format.blockSize)};
     if (format.scaleKind == ScaleKind::Mx) {
       result.mxRule = settings.mxRule.value_or(MxRule::Floor);
+    } else if (format.scaleKind == ScaleKind::Nv) {
+      result.globalScale = settings.globalScale;
     }
     return result;
   }
@@ -116,6 +119,7 @@ Settings settingsOf(const Quantization& quantization) {
           .axes = quantization.axes,
           .target = quantization.target,
           .scale = quantization.scale,
+          .globalScale = quantization.globalScale,
           .pow2 = quantization.pow2,
           .clip = quantization.clip,
           .mxRule = quantization.mxRule,
@@ -144,6 +148,8 @@ Settings adjustableIn(const Quantization& quantization) {
   keepIf(settings.axes, kind != Kind::None && kind != Kind::Tensor);
   keepIf(settings.target, scaled && quantization.clip.kind != Clip::Kind::Mse);
   keepIf(settings.scale, !ownScales);
+  settings.globalScale = 1;
+  keepIf(settings.globalScale, quantization.format->scaleKind == ScaleKind::Nv);
   keepIf(settings.pow2, scaled);
   keepIf(settings.clip, scaled);
   keepIf(settings.mxRule, quantization.format->scaleKind == ScaleKind::Mx);

@@ -19,6 +19,7 @@ struct Quantization {
   std::optional<std::size_t> channelAxis;  ///< See `Tensor::channelAxis`.
   float target = 1;
   std::optional<float> scale;
+  std::optional<float> globalScale;
   bool pow2 = false;
   Clip clip;
   MxRule mxRule = MxRule::Floor;

@@ -64,7 +64,9 @@ std::string overridePatternFor(const std::string& name) {
 
 bool Override::appliesTo(const std::string& name) const {
   // A tuned recipe has hundreds of literal patterns, so those are compared without making copies.
-  const bool isLiteral = pattern.find_first_of("*?[\\") == std::string::npos;
+  const std::size_t special = pattern.find_first_of("*?[\\");
+  const bool isLiteral = special == std::string::npos;
+  const bool isPrefix = special + 1 == pattern.size() && pattern.ends_with('*');
   const auto matches = [&](std::string_view own, std::string_view other) {
     if (isLiteral || own.empty()) {
       return own == other;
@@ -72,7 +74,8 @@ bool Override::appliesTo(const std::string& name) const {
     // Without its prefix, a pattern must not start with a wildcard: "model.*" is not for "lm_head".
     const bool isBare =
         own.size() < pattern.size() && own.front() != '\\' && isSpecial(own.front());
-    return !isBare && matchesPattern(std::string(own), std::string(other));
+    return !isBare && (isPrefix ? other.starts_with(own.substr(0, own.size() - 1))
+                                : matchesPattern(std::string(own), std::string(other)));
   };
   if (matches(pattern, name)) {
     return true;
@@ -115,8 +118,8 @@ Quantization Recipe::quantizationFor(const Tensor& tensor) const {
 RecipeSteps Recipe::stepsFor(const std::string& tensorName) const {
   RecipeSteps steps;
   for (const Override& entry : overrides) {
-    for (const RecipeStep& step : entry.steps) {
-      if (entry.appliesTo(tensorName)) {
+    if (!entry.steps.empty() && entry.appliesTo(tensorName)) {
+      for (const RecipeStep& step : entry.steps) {
         addStep(steps, step);
       }
     }
@@ -160,6 +163,13 @@ void Recipe::setOverride(const std::string& pattern, const Settings& settings) {
 Recipe Recipe::with(const Settings& top) const {
   Recipe recipe = *this;
   recipe.overrides.push_back({"*", top});
+  return recipe;
+}
+
+Recipe withoutUnfittedSteps(Recipe recipe) {
+  for (Override& entry : recipe.overrides) {
+    entry.steps = withParameters(entry.steps);
+  }
   return recipe;
 }
 

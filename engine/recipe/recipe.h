@@ -25,6 +25,19 @@ struct Override {
   bool operator==(const Override&) const = default;
 };
 
+/// Names the data that a recipe was calibrated on, so that GPTQ can give the same weights again. It
+/// holds none of that data.
+struct CalibrationRecord {
+  std::string data;  ///< The full path. A model folder leaves it out.
+  std::string columns;
+  std::string standardizeBy;
+  std::size_t context = 0;
+  std::vector<std::size_t> starts;  ///< Where each window starts.
+  std::string checksum;             ///< Of what the model saw of those windows.
+
+  bool operator==(const CalibrationRecord&) const = default;
+};
+
 /// What a network does under a recipe.
 enum class RecipeUse : std::uint8_t { Training, Inference };
 
@@ -36,6 +49,9 @@ struct Recipe {
   std::map<Role, Settings> roles;
   std::vector<Override> overrides;
   TrainingRules training;
+  /// Whether inference follows the rules of Taper's own kernels, as training always does.
+  bool followsKernels = false;
+  std::optional<CalibrationRecord> calibration;
 
   Role roleOf(const Tensor& tensor) const;
   Settings settingsFor(const Tensor& tensor) const;
@@ -58,6 +74,9 @@ struct Recipe {
 
   bool operator==(const Recipe&) const = default;
 };
+
+/// Returns the recipe without the steps that have no parameters, so that it runs without fitting.
+Recipe withoutUnfittedSteps(Recipe recipe);
 
 /// Returns whether a name is the pattern itself, or matches it as a shell glob in which `*` crosses
 /// dots and slashes.

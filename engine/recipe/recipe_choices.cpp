@@ -6,6 +6,7 @@
 
 #include "engine/recipe/presets.h"
 #include "engine/recipe/recipe_edit.h"
+#include "engine/recipe/steps/step_kinds.h"
 #include "kernels/base/input_error.h"
 #include "kernels/formats/catalog.h"
 
@@ -22,6 +23,7 @@ Settings oneSetting(const std::string& name, const std::string& text) {
   std::vector<FieldInfo> fields = settingFields().infos();
   std::ranges::copy(trainingRuleFields().infos(), std::back_inserter(fields));
   std::ranges::copy(recipeShortcuts(), std::back_inserter(fields));
+  std::ranges::copy(inferenceShortcuts(), std::back_inserter(fields));
   refuseFieldName(name, fields);
 }
 
@@ -55,7 +57,69 @@ std::size_t choicesStartIn(const std::string& text) {
   return isWhole ? std::string::npos : text.rfind(',', text.find('='));
 }
 
+/// Returns settings for a format that does not take the recipe's scaling with it.
+Settings formatWithOwnScaling(const std::string& text) {
+  Settings settings = oneSetting("format", text);
+  if (const Format& format = **settings.format; !format.isBlockFormat()) {
+    settings.scaling = Scaling{format.bits >= 16 ? Scaling::Kind::None : Scaling::Kind::Tensor};
+  }
+  return settings;
+}
+
+void makeInferenceChoice(Recipe& recipe, const FieldInfo& field, const std::string& text) {
+  if (field.name == "with") {
+    Override entry{"*"};
+    for (const std::string& step : splitList(text == "none" ? "" : text, "+, ")) {
+      addStep(entry.steps, stepFromText(step));
+    }
+    if (!entry.steps.empty()) {
+      recipe.overrides.push_back(entry);
+    }
+  } else if (field.name == "inputs") {
+    const Settings own = oneSetting("format", text);
+    recipe.roles[Role::Activation].overlay((*own.format)->bits >= 16 ? formatWithOwnScaling(text)
+                                                                     : own);
+  } else if (field.name == "kv-cache") {
+    for (const char* pattern : {"*.key", "*.value"}) {
+      std::erase_if(recipe.overrides,
+                    [pattern](const Override& own) { return own.pattern == pattern; });
+      recipe.overrides.push_back({.pattern = pattern,
+                                  .settings = formatWithOwnScaling(text),
+                                  .steps = {RecipeStep(staticScaleStep())}});
+    }
+  } else if (text == "on" || text == "off") {
+    recipe.followsKernels = text == "on";
+  } else {
+    field.refuse(text);
+  }
+}
+
 }  // namespace
+
+const std::vector<FieldInfo>& inferenceShortcuts() {
+  static const std::vector<FieldInfo> kShortcuts{
+      {"inputs",
+       "Inputs",
+       "The format of the layers' inputs; bf16 quantizes the weights alone",
+       {"bf16", "hif8", "e4m3", "int8"},
+       "a format"},
+      {"kv-cache",
+       "KV cache",
+       "The format of attention's keys and values, with scales fixed by calibration",
+       {"bf16", "hif8", "e4m3", "int8"},
+       "a format"},
+      {"with",
+       "Steps",
+       "Steps to fit on calibration data",
+       {"none", "gptq", "gptq+centring", "gptq+centring+outliers", "smoothing", "hadamard",
+        "static"},
+       "some of smoothing, hadamard, centring, outliers, static and gptq, joined by +"},
+      {"kernel-rules",
+       "Kernel rules",
+       "Follow Taper's own kernels, which give an FFN's hidden values a scale per 128",
+       {"off", "on"}}};
+  return kShortcuts;
+}
 
 const std::vector<FieldInfo>& recipeShortcuts() {
   static const std::vector<FieldInfo> kShortcuts{
@@ -87,6 +151,9 @@ Recipe withChoice(Recipe recipe, const std::string& name, const std::string& tex
     }
     recipe.overrides.push_back(
         {text.substr(0, colon), oneSetting("format", text.substr(colon + 1))});
+  } else if (const auto shortcut = std::ranges::find(inferenceShortcuts(), name, &FieldInfo::name);
+             shortcut != inferenceShortcuts().end()) {
+    makeInferenceChoice(recipe, *shortcut, text);
   } else if (settingFields().has(name)) {
     recipe = overruled(recipe, oneSetting(name, text), {});
   } else {

@@ -12,6 +12,9 @@ namespace taper {
 /// of some tensors, such as "gradient-format".
 const std::vector<FieldInfo>& recipeShortcuts();
 
+/// Returns those that act only where a pretrained model runs, such as "kv-cache".
+const std::vector<FieldInfo>& inferenceShortcuts();
+
 /// Returns the recipe with one choice made for every tensor that it applies to. Throws InputError.
 Recipe withChoice(Recipe recipe, const std::string& name, const std::string& text);
 

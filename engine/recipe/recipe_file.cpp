@@ -10,7 +10,10 @@
 namespace taper {
 namespace {
 
-constexpr int kRecipeVersion = 3;
+constexpr int kRecipeVersion = 4;
+/// Up to this version, every recipe follows the rules of Taper's kernels.
+constexpr int kLastWithKernelRules = 3;
+constexpr const char* kKernelRulesKey = "kernel_rules";
 constexpr const char* kVersionKey = "taper_recipe";
 
 const nlohmann::json& expect(const nlohmann::json& value, nlohmann::json::value_t type,
@@ -44,16 +47,47 @@ void readSetting(Settings& settings, const std::string& key, const nlohmann::jso
   settings.check();
 }
 
-RecipeStep stepIn(const StepKind& kind, const nlohmann::json& list) {
-  std::vector<float> parameters;
-  for (const nlohmann::json& value : expect(list, nlohmann::json::value_t::array, kind.key)) {
-    parameters.push_back(value.is_number() ? narrowToFloat(value.get<double>()) : kNan);
-    if (!kind.accepts(parameters.back())) {
-      throw InputError(fmt::format("{} must be a list of {}, which {} is not", kind.key,
-                                   kind.accepted, value.dump()));
-    }
+/// A list has a fitted step's parameters. A number, or `true`, asks for one to be fitted.
+RecipeStep stepIn(const StepKind& kind, const nlohmann::json& value) {
+  if (value == true || value.is_number()) {
+    return stepFromText(kind.key + (value.is_number() ? ":" + value.dump() : ""));
   }
-  return {kind, std::move(parameters)};
+  if (kind.suits == nullptr) {
+    throw InputError(kind.key + " must be true" + (kind.amounts ? ", or a number" : ""));
+  }
+  StepParameters parameters;
+  for (const nlohmann::json& own : expect(value, nlohmann::json::value_t::array, kind.key)) {
+    parameters.push_back(own.is_number() ? narrowToFloat(own.get<double>()) : kNan);
+  }
+  // The layer is not known yet, so it has as many inputs as there are numbers, or very many.
+  if (parameters.empty() ||
+      !(kind.suits(parameters, parameters.size()) || kind.suits(parameters, 1 << 24))) {
+    throw InputError(fmt::format("{} must be a list of {}, which {:.60} is not", kind.key,
+                                 kind.accepted, value.dump()));
+  }
+  return RecipeStep::fitted(kind, std::move(parameters));
+}
+
+void visitCalibration(auto& record, const auto& visit) {
+  visit("data", record.data);
+  visit("columns", record.columns);
+  visit("standardize_by", record.standardizeBy);
+  visit("context", record.context);
+  visit("starts", record.starts);
+  visit("checksum", record.checksum);
+}
+
+CalibrationRecord calibrationIn(const nlohmann::json& object) {
+  CalibrationRecord record;
+  try {
+    visitCalibration(record, [&](const char* key, auto& value) { object.at(key).get_to(value); });
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError("its calibration is damaged: " + jsonCause(error));
+  }
+  if (record.starts.empty()) {
+    throw InputError("its calibration has no windows");
+  }
+  return record;
 }
 
 /// Lists floats in their shortest form. As doubles they would be written with twice the digits.
@@ -105,9 +139,13 @@ void readEntry(Recipe& recipe, const std::string& key, const nlohmann::json& val
       texts[name] = text.is_string() ? text.get<std::string>() : text.dump();
     }
     recipe.training = trainingRuleFields().with({}, texts);
+  } else if (key == kKernelRulesKey) {
+    recipe.followsKernels = expect(value, nlohmann::json::value_t::boolean, key).get<bool>();
+  } else if (key == "calibration") {
+    recipe.calibration = calibrationIn(value);
   } else if (key != kVersionKey) {
     throw InputError("a recipe has no key '" + key +
-                     "': use name, all, roles, overrides or training");
+                     "': use name, all, roles, overrides, training, kernel_rules or calibration");
   }
 }
 
@@ -145,16 +183,26 @@ Json recipeToJson(const Recipe& recipe) {
     }
     head.update(settingsToJson(entry.settings));
     for (const RecipeStep& step : entry.steps) {
-      head[step.kind().key] = shortestNumbers(step.parameters());
+      const Json request = step.amount() ? shortestNumbers({{*step.amount()}}).front() : Json(true);
+      head[step.kind().key] = step.hasParameters() ? shortestNumbers(step.parameters()) : request;
     }
     overrides.push_back(head);
   }
-  return {{kVersionKey, kRecipeVersion},
-          {"name", recipe.name},
-          {"all", settingsToJson(recipe.all)},
-          {"roles", roles},
-          {"overrides", overrides},
-          {"training", trainingRuleFields().textsOf(recipe.training)}};
+  Json json{{kVersionKey, kRecipeVersion},
+            {"name", recipe.name},
+            {"all", settingsToJson(recipe.all)},
+            {"roles", roles},
+            {"overrides", overrides},
+            {"training", trainingRuleFields().textsOf(recipe.training)}};
+  if (recipe.followsKernels) {
+    json[kKernelRulesKey] = true;
+  }
+  if (recipe.calibration) {
+    visitCalibration(*recipe.calibration, [&json](const char* key, const auto& value) {
+      json["calibration"][key] = value;
+    });
+  }
+  return json;
 }
 
 Recipe recipeFromJson(const nlohmann::json& json, const Path& path) {
@@ -164,7 +212,7 @@ Recipe recipeFromJson(const nlohmann::json& json, const Path& path) {
   if (json[kVersionKey] > kRecipeVersion) {
     refuse(path, "is a recipe from a later version of Taper; upgrade to read it");
   }
-  Recipe recipe;
+  Recipe recipe{.followsKernels = json[kVersionKey] <= kLastWithKernelRules};
   try {
     for (const auto& [key, value] : json.items()) {
       readEntry(recipe, key, value);
@@ -185,8 +233,13 @@ void saveRecipe(const Recipe& recipe, const Path& path) {
 
 bool isSavedRecipe(const Path& path) {
   const File file = File::open(path);
-  return recipeFileText(recipeFromJson(readJsonFile(path), path)) ==
-         file.readText(0, file.stamp().size);
+  const nlohmann::json stored = readJsonFile(path);
+  Json own = recipeToJson(recipeFromJson(stored, path));
+  if (stored[kVersionKey] == kLastWithKernelRules) {
+    own[kVersionKey] = kLastWithKernelRules;
+    own.erase(kKernelRulesKey);
+  }
+  return jsonText(own, 2) + "\n" == file.readText(0, file.stamp().size);
 }
 
 Recipe loadRecipe(const Path& path) {

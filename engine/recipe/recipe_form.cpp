@@ -50,6 +50,25 @@ std::vector<FieldInfo> formFieldsWhere(const std::function<bool(const std::strin
   return fields;
 }
 
+/// The shortcuts are for the whole recipe, so a narrower scope has no use for them.
+void addInferenceShortcuts(RecipeForm& form, const Recipe& recipe, const Scope& scope) {
+  std::string steps;
+  for (const RecipeStep& step : recipe.stepsFor("*")) {
+    steps += (steps.empty() ? "" : "+") + step.kind().key +
+             (step.amount() ? ":" + exactText(*step.amount()) : "");
+  }
+  const SiteId key{"", "*.key", Role::Activation, SiteKind::HighPrecision};
+  form.values["with"] = steps.empty() ? "none" : steps;
+  form.values["inputs"] = quantizationAt(recipe, SiteId::of("", Role::Activation)).format->name;
+  form.values["kv-cache"] = quantizationAt(recipe, key).format->name;
+  form.values["kernel-rules"] = recipe.followsKernels ? "on" : "off";
+  for (const FieldInfo& shortcut : inferenceShortcuts()) {
+    if (scope != Scope()) {
+      form.unused.insert(shortcut.name);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<FieldInfo> recipeFormFields() {
@@ -77,7 +96,10 @@ std::vector<FieldInfo> tensorRecipeFields() {
 std::vector<FieldInfo> inferenceRecipeFields() {
   const std::set<std::string> names{"format", "scaling",  "target",   "pow2",
                                     "clip",   "rounding", "overflow", "mode"};
-  return formFieldsWhere([&names](const std::string& name) { return names.contains(name); });
+  std::vector<FieldInfo> fields =
+      formFieldsWhere([&names](const std::string& name) { return names.contains(name); });
+  std::ranges::copy(inferenceShortcuts(), std::back_inserter(fields));
+  return fields;
 }
 
 RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<const SiteId> sites,
@@ -105,6 +127,9 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
   if (form.values["format"].empty()) {
     form.values["format"] = plain && plain->isPlain(kBf16Size) ? "bf16" : "fp32";
   }
+  if (use == RecipeUse::Inference) {
+    addInferenceShortcuts(form, recipe, scope);
+  }
   if (recipe.training.protectedSteps == 0) {
     form.unused.insert("jump");
   }
@@ -114,7 +139,15 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
 Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::string& name,
                       const std::string& text, std::span<const SiteId> sites) {
   Recipe result;
-  if (std::ranges::count(kFormSettings, name) == 0 || (scope == Scope() && name == "format")) {
+  if (name == "with") {
+    // The form shows all the steps, so its choice replaces them.
+    result = recipe;
+    std::erase_if(result.overrides, [](const Override& own) {
+      return own == Override{.pattern = "*", .steps = own.steps};
+    });
+    result = withChoice(result, name, text);
+  } else if (std::ranges::count(kFormSettings, name) == 0 ||
+             (scope == Scope() && name == "format")) {
     result = withChoice(recipe, name, text);
   } else if (scope == Scope(Role::WeightGradient) && name == "format") {
     result = withChoice(recipe, "weight-gradients", text);

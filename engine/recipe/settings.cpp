@@ -149,6 +149,7 @@ const Format& Settings::formatOrDefault() const {
 void Settings::overlay(const Settings& top) {
   if (top.format && *top.format != &formatOrDefault()) {
     target.reset();
+    globalScale.reset();
     scale.reset();
   }
   if (top.scaling || top.target || top.clip) {
@@ -194,6 +195,12 @@ const Fields<Settings>& settingFields() {
               {"scale",
                "Scale",
                "One scale for the whole tensor, chosen by hand",
+               {"1"},
+               "a positive number"}),
+      setting(&Settings::globalScale, parsePositive,
+              {"global-scale",
+               "Global scale",
+               "NVFP4's scale for the whole tensor; by default 2688 over its amax",
                {"1"},
                "a positive number"}),
       choiceSetting(&Settings::pow2, {"pow2", "Power of 2", "Round scales down to powers of two"}),

@@ -52,7 +52,8 @@ struct Settings {
   std::optional<Scaling> scaling;
   std::optional<Axes> axes;
   std::optional<float> target;
-  std::optional<float> scale;  ///< A manual scale for the whole tensor.
+  std::optional<float> scale;        ///< A manual scale for the whole tensor.
+  std::optional<float> globalScale;  ///< NVFP4's scale for the whole tensor.
   std::optional<bool> pow2;
   std::optional<Clip> clip;
   std::optional<MxRule> mxRule;

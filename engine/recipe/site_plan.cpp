@@ -56,8 +56,9 @@ SitePlan planSite(const Recipe& recipe, const Tensor& tensor, SiteKind kind, Rec
   }
   // A fused FFN cannot wait for the amax of all its hidden values.
   const bool isInBlocks = scaling.kind == Scaling::Kind::Block && scaling.length <= kTokenBlock;
-  plan.blocksForward = kind == SiteKind::Hidden && plan.policy.followsAmax() && !isInBlocks &&
-                       whyProductsCannotScale(plan.quantization).empty();
+  plan.blocksForward =
+      kind == SiteKind::Hidden && (use == RecipeUse::Training || recipe.followsKernels) &&
+      plan.policy.followsAmax() && !isInBlocks && whyProductsCannotScale(plan.quantization).empty();
   return plan;
 }
 

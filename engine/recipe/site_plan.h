@@ -15,8 +15,8 @@ enum class SiteKind : std::uint8_t {
   /// A tensor of a file. It is not known how a product would use it, so the recipe's axis and tiles
   /// apply as they are written.
   Stored,
-  Ordinary,  ///< An operand, which is scaled along the axis that its product sums over.
-  Hidden,    ///< An FFN's hidden values, which under current scaling go forward in blocks of 128.
+  Ordinary,       ///< An operand, which is scaled along the axis that its product sums over.
+  Hidden,         ///< An FFN's hidden values, which Taper's kernels scale in blocks of 128.
   HighPrecision,  ///< An operand that mixed mode keeps in 16 bits unless a pattern sets a format.
 };
 

@@ -2,14 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "engine/recipe/smoothing_step.h"
+#include "engine/calibration/fitting.h"
+#include "engine/recipe/steps/step_kinds.h"
 
 namespace taper {
 namespace {
-
-bool isSmoothing(const RecipeStep& step) {
-  return &step.kind() == &smoothingStep();
-}
 
 /// Returns the tensor's one scale, or no text if it has several or the scale follows each input.
 std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId& site,
@@ -20,6 +17,10 @@ std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId
   if (site.role != Role::Weight || quantization.scaling.kind != Scaling::Kind::Tensor) {
     return {};
   }
+  if (const auto matrix =
+          model.weights().find(layer.weight->name, model.net().sites().planOf(layer.weightSite))) {
+    return exactText(matrix->scales.scaleOf(0));
+  }
   const Array scales = model.net().operandsOf(layer).byColumns.scales;
   return scales ? exactText(model.compute().read(scales).front()) : "";
 }
@@ -27,9 +28,10 @@ std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId
 }  // namespace
 
 // Names come from the architecture, not from the user, so none needs quoting.
-std::string layerTableCsv(LoadedModel& model, const Recipe& recipe, const Job& job) {
+std::string layerTableCsv(LoadedModel& model, const Recipe& wanted, const Job& job) {
+  const Recipe recipe = fittedRecipes(model, {wanted}, job).front();
   model.use(recipe);
-  std::string text = "layer,tensor,format,scaling,scale,target,rule,rounding,smoothed\n";
+  std::string text = "layer,tensor,format,scaling,scale,target,rule,rounding,smoothed,steps\n";
   for (const LayerEntry& layer : model.layers()) {
     job.check();
     for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
@@ -45,12 +47,16 @@ std::string layerTableCsv(LoadedModel& model, const Recipe& recipe, const Job& j
       } else if (hasTarget) {
         rule = quantization.clip.text() + (quantization.pow2 ? " pow2" : "");
       }
-      text += fmt::format("{},{},{},{},{},{},{},{},{}\n", layer.name,
+      std::string steps;
+      for (const RecipeStep& step : plan.steps) {
+        steps += (steps.empty() ? "" : " ") + step.kind().key;
+      }
+      text += fmt::format("{},{},{},{},{},{},{},{},{},{}\n", layer.name,
                           site.role == Role::Weight ? "weight" : "input", quantization.format->name,
                           scaling.text(), oneScaleOf(model, layer, site, quantization),
                           hasTarget ? exactText(quantization.target) : "", rule,
                           roundingName(quantization.rule.mode),
-                          std::ranges::any_of(plan.steps, isSmoothing) ? "yes" : "no");
+                          findStep(plan.steps, smoothingStep()) != nullptr ? "yes" : "no", steps);
     }
   }
   return text;

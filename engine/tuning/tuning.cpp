@@ -4,83 +4,99 @@
 
 #include <fmt/core.h>
 
+#include "engine/calibration/fitting.h"
 #include "engine/evaluation/evaluation.h"
-#include "engine/evaluation/sensitivity.h"
 #include "engine/models/layer_recipes.h"
 #include "engine/present/text.h"
 #include "engine/recipe/presets.h"
-#include "engine/recipe/recipe_choices.h"
-#include "engine/tuning/calibration.h"
-#include "engine/tuning/precision_search.h"
-#include "engine/tuning/smoothing.h"
+#include "engine/tuning/budget.h"
+#include "engine/tuning/mixtures.h"
+#include "engine/tuning/paper_scales.h"
 #include "kernels/base/input_error.h"
 #include "kernels/formats/catalog.h"
 
 namespace taper {
 namespace {
 
-struct ScalingMethod {
-  std::string_view name;
-  const char* scaling;  ///< Null keeps the recipe's own scaling.
-  bool smooths;
-  bool calibrates;
-};
-
-constexpr std::array<ScalingMethod, 6> kScalingMethods{
-    {{"cast", "none", false, false},
-     {"scaled", nullptr, false, false},
-     {"channel", "channel", false, false},
-     {"calibrated", nullptr, false, true},
-     {"smooth-calibrated", nullptr, true, true},
-     {"smooth-channel", "channel", true, false}}};
-
 // These count thousands of tokens. A divergence needs far fewer than a change in perplexity.
-constexpr std::size_t kDefaultCalibration = 8;
 constexpr std::size_t kDefaultHeldOut = 16;
 constexpr std::size_t kForScales = 4;
 constexpr std::size_t kForDivergence = 2;
 
-std::vector<ScalingMethod> methodsIn(const std::string& text) {
-  const std::vector<std::string> names = splitList(text);
-  std::vector<ScalingMethod> methods;
-  std::ranges::copy_if(kScalingMethods, std::back_inserter(methods),
-                       [&](const ScalingMethod& method) {
-                         return text == "all" || std::ranges::count(names, method.name) > 0;
-                       });
-  if (text != "all" && (methods.empty() || methods.size() != names.size())) {
-    tuningFields().infoOf("methods").refuse(text);
-  }
-  return methods;
-}
-
-const Format* narrowerIn(const ModelSettings& settings) {
-  return settings.narrower == "none" ? nullptr : &formatNamed(settings.narrower);
-}
+/// A mixture, with its quality on the windows that it was checked on.
+struct Choice {
+  std::vector<std::size_t> choices;
+  RecipeScore score;
+  bool passes = false;
+};
 
 class Tuner {
 public:
-  Tuner(LoadedModel& model, const OnStep& onStep, const Job& job)
+  Tuner(LoadedModel& model, const OnStep& onStep, const OnResults& onResults, const Job& job)
       : model_(&model),
+        settings_(&model.settings()),
         onStep_(onStep),
-        methods_(methodsIn(model.settings().methods)),
-        judge_(model,
-               sampleOf(ModelData::Part::FirstHalf, model.settings().calibrationWindows,
-                        kDefaultCalibration),
-               model.settings().budget / 100.0, job) {}
-
-  Sample sampleOf(ModelData::Part part, std::size_t windows, std::size_t byDefault) const {
-    return model_->data().windowsOf(part).thinnedTo(
-        windows > 0 ? windows : model_->data().windowsFor(byDefault));
+        onResults_(onResults),
+        budget_(model.settings().budget / 100.0),
+        heldOut_(model.data().windowsOf(ModelData::Part::SecondHalf)),
+        calibration_(newCalibration(model, job)) {
+    const ModelData& data = model.data();
+    heldOut_ = heldOut_.thinnedTo(settings_->windows > 0 ? settings_->windows
+                                                         : data.windowsFor(kDefaultHeldOut));
+    chooseWindowsToCheckOn();
+    const std::size_t batch = data.isSeries() ? kForScales : data.windowsFor(kForScales);
+    const bool batches =
+        settings_->methods == "all" || settings_->methods.find("calibrated") != std::string::npos;
+    model.requireRoom(
+        {{.wholeAttention = batches, .batch = batches ? batch : 1, .streams = 2 * batch},
+         fittingWorkload(model, calibration_.sample.starts.size()),
+         gradientWorkload(model)});
   }
 
-  const Sample& sample() const { return judge_.sample(); }
+  ModelResults run(std::span<const Recipe> bases, const Job& job) {
+    std::vector<std::vector<Candidate>> candidates;
+    for (const Recipe& base : bases) {
+      candidates.push_back(candidatesFrom(*model_, withSafeLastLayer(base, job.quiet())));
+      untried_.push_back(base.name);
+    }
+    requireReachableBits(candidates);
+    const IndexRange steps{0, bases.size()};
+    for (std::size_t index = 0; index < bases.size(); ++index) {
+      tuneFrom(bases[index].name, candidates[index],
+               job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1)));
+    }
+    return results_;
+  }
 
-  const std::vector<std::string>& notes() const { return notes_; }
+private:
+  /// GPTQ fits its own windows better than any others, so it is judged on others of the first half.
+  void chooseWindowsToCheckOn() {
+    Sample& fitted = calibration_.sample;
+    checked_ = model_->data().windowsOf(ModelData::Part::FirstHalf);
+    if (settings_->calibration.empty() && !usesGptq(*settings_)) {
+      checked_ = fitted;
+      return;
+    }
+    const std::size_t wanted = fitted.starts.size();
+    if (settings_->calibration.empty() && 4 * checked_.starts.size() < 5 * wanted && wanted > 1) {
+      calibration_ = calibrationOn(*model_, calibration_.data, fitted.thinnedTo(wanted * 3 / 4));
+    }
+    if (settings_->calibration.empty() && checked_.starts.size() > 1) {
+      std::erase_if(checked_.starts, [&fitted](std::size_t start) {
+        return std::ranges::binary_search(fitted.starts, start);
+      });
+    }
+    checked_ = checked_.thinnedTo(wanted);
+  }
 
   void announce(const std::string& step) const {
     if (onStep_) {
       onStep_(step);
     }
+  }
+
+  Sample fewWindows(std::size_t thousands) const {
+    return checked_.thinnedTo(model_->data().windowsFor(thousands));
   }
 
   /// Widens the last layer if it costs too much in BF16, where GPT-2's alone would use up the
@@ -92,12 +108,12 @@ public:
     }
     const Format& wider = formatNamed(last.tied ? "fp32" : "fp16");
     if (!widensLast_) {
-      const Recipe alone = withOnly(recipe, last, model_->net().sites());
+      const Recipe alone = withOnly(withoutUnfittedSteps(recipe), last, model_->net().sites());
       const Quality quality =
           scoreRecipes(*model_, fewWindows(1), {{alone}}, {}, job).scores.back().quality;
-      widensLast_ = quality.expectedCost() > judge_.budget() / 10;
+      widensLast_ = quality.expectedCost() > budget_ / 10;
       if (*widensLast_) {
-        notes_.push_back(
+        model_->addNote(
             fmt::format("{} runs in {}, since in BF16 it alone takes over a tenth of the budget.",
                         last.name, wider.label));
       }
@@ -108,147 +124,200 @@ public:
     return recipe;
   }
 
-  /// Tunes one recipe, and adds the recipes that are worth reporting to `scores`.
-  SearchResult tuneFrom(const Recipe& base, std::vector<RecipeScore>& scores, const Job& job) {
-    std::vector<RecipeScore> ways =
-        waysOfScaling(withSafeLastLayer(base, job.quiet()), job.part(0, 0.4));
-    announce(base.name + ": choosing a method");
-    const ModelResults trial =
-        scoreRecipes(*model_, fewWindows(kForDivergence), ways, {}, job.part(0.4, 0.45));
-    SearchResult result = startAmong(std::span(trial.scores).subspan(1), job.part(0.45, 0.6));
-    announce(base.name + ": mixing precisions");
-    searchPrecision(*model_, result, narrowerIn(model_->settings()), judge_, job.part(0.6, 1));
-    result.others.push_back(result.recipe);
-    for (const Recipe& recipe : result.others) {
-      if (std::ranges::count(ways, recipe, &RecipeScore::recipe) == 0) {
-        ways.push_back({recipe, ways.front().format, base.name});
+  void requireReachableBits(const std::vector<std::vector<Candidate>>& candidates) const {
+    double least = kInfinity;
+    for (const std::vector<Candidate>& ofBase : candidates) {
+      for (const Candidate& candidate : ofBase) {
+        least = std::min(least,
+                         sizeUnder(*model_, withoutUnfittedSteps(candidate.recipe)).bitsPerWeight);
       }
     }
-    scores.insert(scores.end(), ways.begin(), ways.end());
-    return result;
+    if (settings_->bits > 0 && least > settings_->bits) {
+      throw InputError(fmt::format(
+          "no recipe has at most {} bits per weight: with its scales, the smallest has {:.4f}",
+          settings_->bits, least));
+    }
   }
 
-private:
-  /// Picks the smallest, then closest, recipe within the budget, or else the closest to FP32. A
-  /// recipe over twice as far as the closest is not tried, as it could pass only by luck.
-  SearchResult startAmong(std::span<const RecipeScore> ways, const Job& job) const {
-    const auto harmOf = [](const RecipeScore& way) { return way.quality.rankedDivergence(); };
-    const RecipeScore closest = std::ranges::min(ways, {}, harmOf);
-    std::vector<RecipeScore> near;
-    std::ranges::copy_if(ways, std::back_inserter(near), [&](const RecipeScore& way) {
-      return harmOf(way) <= 2 * harmOf(closest);
-    });
-    std::ranges::stable_sort(near, {}, &RecipeScore::sortKey);
-    SearchResult start{closest.recipe};
-    const IndexRange steps{0, near.size()};
-    for (std::size_t index = 0; index < near.size(); ++index) {
-      const Recipe& recipe = near[index].recipe;
-      const Quality quality =
-          judge_.measure(recipe, job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1)));
-      start.meetsBudget = judge_.allows(quality);
-      if (start.meetsBudget || recipe == closest.recipe) {
-        start.recipe = recipe;
-        start.quality = quality;
+  std::vector<Candidate> fitted(std::vector<Candidate> candidates, const Job& job) const {
+    std::vector<Recipe> recipes(candidates.size());
+    std::ranges::transform(candidates, recipes.begin(), &Candidate::recipe);
+    recipes = fittedRecipes(*model_, std::move(recipes), calibration_, job.part(0, 0.7));
+    const Sample forScales = (settings_->calibration.empty() ? calibration_.sample : checked_)
+                                 .thinnedTo(model_->data().windowsFor(kForScales));
+    for (std::size_t index = 0; index < candidates.size(); ++index) {
+      Candidate& own = candidates[index];
+      own.recipe = own.takesPaperScales
+                       ? calibrated(*model_, recipes[index], forScales, job.quiet())
+                       : recipes[index];
+    }
+    return candidates;
+  }
+
+  Choice checked(const Mixtures& mixtures, const std::vector<std::size_t>& choices,
+                 const Sample& sample, const Job& job) {
+    ModelResults results = scoreRecipes(*model_, sample, {mixtures.mixtureOf(choices)}, {}, job);
+    const RecipeScore& score = results.scores.back();
+    const bool passes = settings_->bits > 0 ? score.size.bitsPerWeight <= settings_->bits
+                                            : shareOfBudget(score.quality, budget_) <= 1;
+    const Choice choice{choices, score, passes};
+    if (!best_ || rankOf(choice) < rankOf(*best_)) {
+      best_ = choice;
+      bestLayers_ = mixtures.sensitivityOf(choices);
+      checkedText_ = results.sample;
+      if (results_.scores.empty()) {
+        // If tuning is cancelled now, this is what it has found.
+        results.sample += " of the first half";
+        publish(results, false);
       }
-      if (start.meetsBudget) {
+    }
+    return choice;
+  }
+
+  /// Within the bits, the closest is best. Within the budget, it is the smallest.
+  std::tuple<bool, std::size_t, double> rankOf(const Choice& choice) const {
+    return {!choice.passes, choice.passes && settings_->bits == 0 ? choice.score.size.bytes : 0,
+            choice.score.quality.rankedDivergence()};
+  }
+
+  /// Measures the smallest mixture that is predicted to pass, and corrects the prediction by what
+  /// it finds, until a mixture passes with little to spare.
+  Choice searchBudget(const Mixtures& mixtures, const Job& job) {
+    constexpr std::size_t kMostTrials = 5;
+    constexpr double kAim = 0.95;
+    const IndexRange trials{0, kMostTrials + 1};
+    IndexRange open{0, mixtures.frontier().points().size()};
+    const Quality& reference = mixtures.reference();
+    double allowed = 0.8 * budget_ * (reference.forecasts() ? reference.referenceLoss : 1);
+    std::optional<Choice> found;
+    for (std::size_t trial = 0; !open.empty() && trial < trials.end; ++trial) {
+      const bool isLastResort = trial == kMostTrials;
+      std::size_t point = open.begin;
+      while (point + 1 < open.end && (isLastResort || mixtures.predictedAt(point) > allowed)) {
+        ++point;
+      }
+      const Choice choice = checked(mixtures, mixtures.frontier().choicesAt(point), checked_,
+                                    job.part(trials.shareUpTo(trial), trials.shareUpTo(trial + 1)));
+      found = !found || rankOf(choice) < rankOf(*found) ? choice : found;
+      const double share = shareOfBudget(choice.score.quality, budget_);
+      allowed = mixtures.predictedAt(point) * kAim / share;
+      (choice.passes ? open.end : open.begin) = choice.passes ? point : point + 1;
+      if ((choice.passes && share > 0.85) || (found->passes && trial + 1 == kMostTrials)) {
         break;
       }
     }
-    return start;
+    return *found;
   }
 
-  Sample fewWindows(std::size_t thousands) const {
-    return sample().thinnedTo(model_->data().windowsFor(thousands));
-  }
-
-  std::vector<RecipeScore> waysOfScaling(const Recipe& base, const Job& job) {
-    const Format& format = base.all.formatOrDefault();
-    std::vector<RecipeScore> ways;
-    const IndexRange steps{0, methods_.size()};
-    for (std::size_t index = 0; index < methods_.size(); ++index) {
-      const ScalingMethod& method = methods_[index];
-      // A block format has its own scales, so only smoothing and calibration change anything.
-      const bool repeats = format.isBlockFormat() && !method.smooths && !method.calibrates;
-      const std::string name =
-          base.name + " " + std::string(format.isBlockFormat() ? blockNameOf(method) : method.name);
-      if (repeats && !ways.empty()) {
-        continue;
+  /// Returns the chosen mixture, the candidates, and mixtures along the frontier.
+  std::vector<RecipeScore> worthReporting(const Mixtures& mixtures, const Choice& choice) const {
+    std::vector<RecipeScore> wanted;
+    const auto add = [&wanted](const RecipeScore& score) {
+      const auto nameOf = [](const RecipeScore& own) { return own.recipe.name; };
+      if (std::ranges::count(wanted, score.recipe.name, nameOf) == 0) {
+        wanted.push_back(score);
       }
-      announce(name);
-      ways.push_back(
-          {withMethod(base, method, job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1))),
-           &format, base.name});
-      ways.back().recipe.name = name;
-    }
-    return ways;
-  }
-
-  static std::string_view blockNameOf(const ScalingMethod& method) {
-    if (method.calibrates) {
-      return method.name;
-    }
-    return method.smooths ? "smooth-scaled" : "scaled";
-  }
-
-  Recipe withMethod(Recipe recipe, const ScalingMethod& method, const Job& job) {
-    if (method.scaling != nullptr && !recipe.all.formatOrDefault().isBlockFormat()) {
-      recipe = withChoice(std::move(recipe), "scaling", method.scaling);
-    }
-    if (method.smooths && smoothings_.empty()) {
-      smoothings_ = smoothingFactors(*model_, sample(), model_->settings().alpha, job.quiet());
-    }
-    for (std::size_t index = 0; method.smooths && index < smoothings_.size(); ++index) {
-      const LayerEntry& layer = model_->layers()[index];
-      if (quantizationAt(recipe, model_->site(layer.inputSite)).format->bits < 16) {
-        setSteps(recipe, layer.name, smoothings_[index]);
+    };
+    add(mixtures.mixtureOf(choice.choices));
+    for (std::size_t index = 0; index < mixtures.candidates().size(); ++index) {
+      if (mixtures.candidates()[index].isReported) {
+        add(mixtures.candidateAt(index));
       }
     }
-    return method.calibrates ? calibrated(*model_, std::move(recipe), fewWindows(kForScales), job)
-                             : recipe;
+    const double bits = wanted.front().format->bits;
+    for (const double share : {0.8, 1.0875, 1.3}) {
+      add(mixtures.mixtureOf(mixtures.frontier().choicesWithin(mixtures.bytesOf(share * bits))));
+    }
+    return wanted;
+  }
+
+  void tuneFrom(const std::string& name, const std::vector<Candidate>& candidates, const Job& job) {
+    announce(name + ": fitting steps");
+    std::vector<Candidate> ready = fitted(candidates, job.part(0, 0.3));
+    announce(name + ": scoring layers");
+    const Mixtures mixtures(*model_, std::move(ready), fewWindows(kForDivergence), name,
+                            job.part(0.3, 0.4));
+    frontiers_.push_back(mixtures.predictedFrontier());
+    std::erase(untried_, name);
+    announce(name + ": mixing precisions");
+    const Choice choice =
+        settings_->bits > 0
+            ? checked(mixtures,
+                      mixtures.frontier().choicesWithin(mixtures.bytesOf(settings_->bits)),
+                      fewWindows(kForDivergence), job.part(0.4, 0.5))
+            : searchBudget(mixtures, job.part(0.4, 0.6));
+
+    announce(name + ": measuring on the second half");
+    std::vector<RecipeScore> wanted = worthReporting(mixtures, choice);
+    if (results_.scores.empty()) {
+      const Recipe bf16 = withSafeLastLayer(recipeNamed("bf16"), job.quiet());
+      wanted.insert(wanted.begin(), {bf16, *bf16.all.format, bf16.name});
+    }
+    // Partial scores are held back, since they cover fewer windows than the earlier ones.
+    const auto onScores = [&](const ModelResults& more) {
+      if (results_.scores.empty() || more.windows == results_.windows) {
+        publish(withEarlierScores(more), true);
+      }
+    };
+    results_ = publish(
+        withEarlierScores(scoreRecipes(*model_, heldOut_, wanted, onScores, job.part(0.6, 1))),
+        true);
+  }
+
+  ModelResults withEarlierScores(ModelResults more) const {
+    if (!results_.scores.empty()) {
+      more.scores.insert(more.scores.begin() + 1, results_.scores.begin() + 1,
+                         results_.scores.end());
+    }
+    for (const std::string& note : results_.notes) {
+      addOnce(more.notes, note);
+    }
+    more.sample =
+        fmt::format("{}, from {} {} on", more.sample, more.forecasts() ? "row" : more.rowNoun(),
+                    heldOut_.starts.front() + (more.forecasts() ? more.context : 0));
+    return more;
+  }
+
+  /// Adds the verdict to results that have the best recipe, and passes them on.
+  ModelResults publish(ModelResults results, bool isHeldOut) const {
+    const auto found = std::ranges::find(results.scores, best_->score.recipe, &RecipeScore::recipe);
+    const bool holds = settings_->bits > 0 || keepsBudget(found->quality, budget_);
+    results.sensitivity = bestLayers_;
+    results.tuning = {.score = static_cast<std::size_t>(found - results.scores.begin()),
+                      .budget = budget_,
+                      .sample = checkedText_,
+                      .calibration = best_->score.quality,
+                      .meetsBudget = best_->passes && holds,
+                      .wasFound = best_->passes,
+                      .untried = untried_,
+                      .bits = settings_->bits,
+                      .frontiers = frontiers_,
+                      .isHeldOut = isHeldOut};
+    if (onResults_) {
+      onResults_(results);
+    }
+    return results;
   }
 
   LoadedModel* model_;
+  const ModelSettings* settings_;
   OnStep onStep_;
-  std::vector<ScalingMethod> methods_;
-  BudgetJudge judge_;
-  std::vector<RecipeSteps> smoothings_;
+  OnResults onResults_;
+  double budget_;
+  Sample heldOut_;
+  CalibrationSet calibration_;
+  Sample checked_;
   std::optional<bool> widensLast_;
-  std::vector<std::string> notes_;
+
+  std::vector<std::string> untried_;
+  std::vector<PredictedFrontier> frontiers_;
+  std::optional<Choice> best_;
+  Sensitivity bestLayers_;
+  std::string checkedText_;
+  ModelResults results_;
 };
 
-/// Returns the smallest result within the budget, or else the one closest to FP32.
-const SearchResult& bestOf(LoadedModel& model, const std::vector<SearchResult>& searches) {
-  return *std::ranges::min_element(searches, {}, [&model](const SearchResult& result) {
-    return std::tuple(!result.meetsBudget,
-                      result.meetsBudget ? sizeUnder(model, result.recipe).bytes : 0,
-                      result.quality.rankedDivergence());
-  });
-}
-
-void addScores(ModelResults& results, ModelResults more, const std::vector<std::string>& notes) {
-  more.notes.insert(more.notes.end(), notes.begin(), notes.end());
-  if (results.scores.empty()) {
-    results = std::move(more);
-    return;
-  }
-  results.scores.insert(results.scores.end(), more.scores.begin() + 1, more.scores.end());
-  for (const std::string& note : more.notes) {
-    addOnce(results.notes, note);
-  }
-}
-
 }  // namespace
-
-void checkTuning(const ModelSettings& settings) {
-  methodsIn(settings.methods);
-  if (!settings.reference.empty()) {
-    throw InputError(
-        "tuning starts from the original model, so name that as the model, with no reference");
-  }
-  if (const Format* narrower = narrowerIn(settings); narrower != nullptr && narrower->bits >= 16) {
-    throw InputError("narrower must be a format of fewer than 16 bits, or none");
-  }
-}
 
 ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const OnStep& onStep,
                   const OnResults& onResults, const Job& job) {
@@ -259,58 +328,10 @@ ModelResults tune(LoadedModel& model, const std::vector<Recipe>& recipes, const 
   if (bases.empty()) {
     throw InputError("choose a recipe of fewer than 16 bits to tune");
   }
-  model.data().windowsOf(ModelData::Part::SecondHalf);
-  const ModelData& data = model.data();
-  Workload calibration{.wholeHead = true, .wholeAttention = true};
-  calibration.batch = data.isSeries() ? kForScales : data.windowsFor(kForScales);
-  calibration.streams = 2 * calibration.batch + std::max(model.settings().calibrationWindows,
-                                                         data.windowsFor(kDefaultCalibration));
-  model.requireRoom({calibration, sensitivityWorkload(model)});
-  Tuner tuner(model, onStep, job.part(0, 0.02));
-  const Sample heldOut =
-      tuner.sampleOf(ModelData::Part::SecondHalf, model.settings().windows, kDefaultHeldOut);
-  const Recipe bf16 = tuner.withSafeLastLayer(recipeNamed("bf16"), job.quiet());
-  ModelResults results;
-  std::vector<SearchResult> searches;
-  const Job tuning = job.part(0.02, 1);
-  const IndexRange steps{0, bases.size()};
-  for (const Recipe& base : bases) {
-    const Job step =
-        tuning.part(steps.shareUpTo(searches.size()), steps.shareUpTo(searches.size() + 1));
-    std::vector<RecipeScore> wanted;
-    if (searches.empty()) {
-      wanted.push_back({bf16, *bf16.all.format, bf16.name});
-    }
-    searches.push_back(tuner.tuneFrom(base, wanted, step.part(0, 0.55)));
-    tuner.announce(base.name + ": measuring on the second half");
-    const SearchResult& best = bestOf(model, searches);
-    const auto with = [&](const ModelResults& more) {
-      ModelResults whole = results;
-      addScores(whole, more, tuner.notes());
-      const auto found = std::ranges::find(whole.scores, best.recipe, &RecipeScore::recipe);
-      whole.sample =
-          fmt::format("{}, from {} {} on", more.sample, more.forecasts() ? "row" : more.rowNoun(),
-                      heldOut.starts.front() + (more.forecasts() ? more.context : 0));
-      whole.sensitivity = best.sensitivity;
-      whole.tuning = {static_cast<std::size_t>(found - whole.scores.begin()),
-                      model.settings().budget / 100.0, model.data().textOf(tuner.sample()),
-                      best.quality, best.meetsBudget};
-      whole.tuning->meetsBudget &= keepsBudget(found->quality, whole.tuning->budget);
-      whole.tuning->wasFound = best.meetsBudget;
-      for (const Recipe& later : std::span(bases).subspan(searches.size())) {
-        whole.tuning->untried.push_back(later.name);
-      }
-      return whole;
-    };
-    // Partial scores are held back, since they cover fewer windows than the earlier ones.
-    const auto onScores = [&](const ModelResults& more) {
-      if (onResults && (results.scores.empty() || more.windows == results.windows)) {
-        onResults(with(more));
-      }
-    };
-    results = with(scoreRecipes(model, heldOut, wanted, onScores, step.part(0.55, 1)));
+  for (Recipe& base : bases) {
+    base.calibration.reset();
   }
-  return results;
+  return Tuner(model, onStep, onResults, job.quiet()).run(bases, job);
 }
 
 }  // namespace taper

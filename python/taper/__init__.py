@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from taper.evaluation import evaluate
     from taper.keras_callback import KerasCallback
     from taper.layers import Applied, apply
+    from taper.loading import load
     from taper.quantizer import quantize
     from taper.recorder import Recorder
 
@@ -23,6 +24,7 @@ __all__ = [
     "Recorder",
     "apply",
     "evaluate",
+    "load",
     "quantize",
     "save",
 ]
@@ -33,6 +35,7 @@ _HOMES = {
     "Recorder": "recorder",
     "apply": "layers",
     "evaluate": "evaluation",
+    "load": "loading",
     "quantize": "quantizer",
 }
 

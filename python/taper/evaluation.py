@@ -28,15 +28,17 @@ _SCALE_BITS = {"float": 32, "mx": 8, "nv": 8, "hif4": 32}
 
 
 def _weight_bytes(layer: Simulation) -> int:
-    """The codes, the scales and the smoothing factors."""
+    """The codes, the scales and what the steps store."""
     rule, shape = layer.weight.rule, layer.matrix().shape
     own = rule.format
     tiles = math.prod(
         -(-size // (tile or size)) for size, tile in zip(shape, rule.tile, strict=True)
     )
     scale_bits = 0 if rule.scaling == "none" else tiles * _SCALE_BITS[own.scale_kind]
-    floats = len(layer.weight.smoothing) + (own.scale_kind == "nv")
-    return -(-shape.numel() * own.bits // 8) + scale_bits // 8 + 4 * floats
+    total = -(-shape.numel() * own.bits // 8) + scale_bits // 8 + 4 * (own.scale_kind == "nv")
+    for parameters in map(torch.tensor, layer.steps.values()):
+        total += len(parameters) * (2 if (parameters.bfloat16() == parameters).all() else 4)
+    return total + 2 * shape[0] * len(layer.steps.get("outliers", ()))
 
 
 class _Contender:

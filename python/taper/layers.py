@@ -94,6 +94,8 @@ def _heads_of(model: nn.Module) -> list[nn.Module]:
     if len(widths) < 2:
         return []
     *others, last = widths
+    if last in dict(model.named_children()).get("classifier", nn.Module()).modules():
+        return [last]
     # A model without a head ends in one of its blocks, whose outputs the other layers could take.
     stacks = [own for own in model.modules() if isinstance(own, nn.ModuleList) and len(own) > 1]
     is_in_block = any(last in stack.modules() for stack in stacks)
@@ -151,10 +153,25 @@ def apply(
         exclude: Patterns of layers to leave alone.
         heads: Patterns of the last layers, which a recipe in mixed mode keeps in BF16. By default
             they are found from the model.
-        hidden: Patterns of FFNs' second layers, whose inputs are scaled in blocks of 128.
+        hidden: Patterns of FFNs' second layers, whose inputs training scales in blocks of 128.
         quiet: Do not print what was wrapped to standard error.
     """
-    recipe = as_recipe(recipe)
+    applied = wrap_layers(model, as_recipe(recipe), exclude, heads, hidden, is_rounded=False)
+    if not quiet:
+        print(applied, file=sys.stderr)
+    return applied
+
+
+def wrap_layers(
+    model: nn.Module,
+    recipe: Recipe,
+    exclude: Patterns = (),
+    heads: Patterns | None = None,
+    hidden: Patterns = HIDDEN,
+    *,
+    is_rounded: bool,
+) -> Applied:
+    """With `is_rounded`, the model's weights are those of a saved model, and stay as they are."""
     applied = Applied()
     modules = dict(model.named_modules())
     found_heads = _heads_of(model) if heads is None else []
@@ -174,7 +191,7 @@ def apply(
             "is_head": module in found_heads or matches(name, as_patterns(heads or ())),
             "is_hidden": matches(name, as_patterns(hidden)),
         }
-        layer = Simulation(name, module, recipe, **kind)
+        layer = Simulation(name, module, recipe, is_rounded=is_rounded, **kind)
         rules = [site.rule for site in (layer.weight, layer.input, layer.gradient)]
         applied.wrapped[label] = (rules[0].format.name, rules[1].format.name, rules[2].format.name)
         simulations.append((name, layer))
@@ -184,6 +201,4 @@ def apply(
         raise ValueError("the model has no layer that the recipe can be applied to" + reasons)
     applied._wrap(layer for _, layer in simulations)
     applied.notes = _notes_on(recipe, [name for name, _ in simulations])
-    if not quiet:
-        print(applied, file=sys.stderr)
     return applied

@@ -52,7 +52,7 @@ def round_trip(
         factor = values.new_tensor(rule.scale or 1)
         factor = scales.power_of_two_below(factor) if rule.pow2 else factor
     elif rule.format.scale_kind == "nv":
-        factor, divisors = scales.nv_scales(scales.tile_maxima(lanes, rule.tile))
+        factor, divisors = scales.nv_scales(scales.tile_maxima(lanes, rule.tile), rule.global_scale)
         divisor = per_tile(divisors)
     else:
         if rule.percentile is None:
@@ -75,8 +75,8 @@ def quantize(
     Blocks and channels run along the recipe's `axis`, or else along the last.
     """
     recipe = as_recipe(recipe)
-    if recipe.smoothing_for(name):
-        raise ValueError(f"the recipe has smoothing for {name}, which only taper.apply can do")
+    for step in recipe.steps_for(name):
+        raise ValueError(f"the recipe has {step} for {name}, which acts only where a model runs")
     settings = recipe.settings_for(name, checked_role(role))
     ends = [int(end) for end in settings.get("axis", "-1").split("..")]
     first, last = (end + tensor.dim() if end < 0 else end for end in (ends[0], ends[-1]))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +13,11 @@ from taper.recording import matches
 
 Settings = dict[str, Any]
 
-_VERSION = 3
+_VERSION = 4
+#: Up to this version, every recipe follows the rules of Taper's kernels.
+_LAST_WITH_KERNEL_RULES = 3
+_KEYS = ("name", "all", "roles", "overrides", "training", "kernel_rules", "calibration")
+_STEPS = ("smoothing", "hadamard", "centring", "outliers", "static", "gptq")
 _NUMBER = r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 _FLAG = "true|false"
 _ACCEPTED = {
@@ -22,6 +26,7 @@ _ACCEPTED = {
     "axis": r"-?\d+(\.\.-?\d+)?",
     "target": rf"(?![0.]*$){_NUMBER}",
     "scale": rf"(?![0.]*$){_NUMBER}",
+    "global-scale": rf"(?![0.]*$){_NUMBER}",
     "pow2": _FLAG,
     "clip": rf"amax|mse|percentile:{_NUMBER}",
     "timing": r"current|(delayed|periodic)(:[1-9]\d*)?|momentum(:0?\.\d+|:0)?",
@@ -71,6 +76,7 @@ class Quantization:
     tile: tuple[int, int] = (0, 0)
     target: float = 1
     scale: float | None = None
+    global_scale: float | None = None
     pow2: bool = False
     percentile: float | None = None
     mx_ceil: bool = False
@@ -100,7 +106,7 @@ def _overlay(settings: Settings, top: Settings) -> Settings:
     if "format" in top and format_named(top["format"]) != format_named(
         settings.get("format", "hif8")
     ):
-        dropped |= {"target", "scale"}
+        dropped |= {"target", "scale", "global-scale"}
     if top.keys() & {"scaling", "target", "clip"}:
         dropped.add("scale")
     if "scale" in top:
@@ -144,6 +150,7 @@ def resolve(settings: Settings, role: str) -> Quantization:
             chosen.get("target", own.gradient_target if is_gradient(role) else own.target)
         ),
         scale=float(chosen["scale"]) if "scale" in chosen else None,
+        global_scale=float(settings["global-scale"]) if "global-scale" in settings else None,
         pow2=chosen.get("pow2") == "true",
         percentile=None if clip == "amax" else min(float(clip.partition(":")[2]), 100),
         mx_ceil=settings.get("mx-rule") == "ceil",
@@ -158,7 +165,8 @@ class Override:
     pattern: str
     settings: Settings
     role: str | None = None
-    smoothing: tuple[float, ...] = ()
+    #: The parameters of each step. One that is still to be fitted, and GPTQ, have none.
+    steps: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
     def applies_to(self, name: str) -> bool:
         """With or without a recording's step and a model's prefix, as in the engine."""
@@ -210,17 +218,10 @@ class Recipe:
     def _read(self, content: Mapping[str, Any]) -> None:
         if content.get("taper_recipe", _VERSION) > _VERSION:
             raise ValueError("is from a later version of Taper; upgrade this package to read it")
-        for key in content.keys() - {
-            "taper_recipe",
-            "name",
-            "all",
-            "roles",
-            "overrides",
-            "training",
-        }:
-            raise ValueError(
-                f"a recipe has no key '{key}': use name, all, roles, overrides or training"
-            )
+        for key in content.keys() - {"taper_recipe", *_KEYS}:
+            raise ValueError(f"a recipe has no key '{key}': use {', '.join(_KEYS)}")
+        is_early = content.get("taper_recipe", _VERSION) <= _LAST_WITH_KERNEL_RULES
+        self.follows_kernels = bool(content.get("kernel_rules", is_early))
         self.name = str(content.get("name", ""))
         self.all = _checked(content.get("all", {}))
         self.roles = {role: _checked(own) for role, own in content.get("roles", {}).items()}
@@ -230,10 +231,14 @@ class Recipe:
             if "tensors" not in entry:
                 raise ValueError("an override needs 'tensors', a pattern of names")
             pattern, role = entry.pop("tensors"), entry.pop("role", None)
-            smoothing = tuple(map(float, entry.pop("smoothing", ())))
-            if not all(0 < factor < float("inf") for factor in smoothing):
+            asked = {key: entry.pop(key) for key in _STEPS if key in entry}
+            steps = {
+                key: tuple(map(float, own)) if isinstance(own, list | tuple) else ()
+                for key, own in asked.items()
+            }
+            if not all(0 < factor < float("inf") for factor in steps.get("smoothing", ())):
                 raise ValueError("smoothing must be a list of positive numbers")
-            self.overrides.append(Override(pattern, _checked(entry), role, smoothing))
+            self.overrides.append(Override(pattern, _checked(entry), role, steps))
         for role in {*self.roles, *(entry.role for entry in self.overrides)} - {
             None,
             *get_args(Role),
@@ -254,8 +259,8 @@ class Recipe:
             settings = _overlay(settings, entry.settings)
         return settings
 
-    def smoothing_for(self, name: str) -> tuple[float, ...]:
-        return [(), *(entry.smoothing for entry in self.overrides_for(name) if entry.smoothing)][-1]
+    def steps_for(self, name: str) -> dict[str, tuple[float, ...]]:
+        return {key: own for entry in self.overrides_for(name) for key, own in entry.steps.items()}
 
 
 RecipeLike = Recipe | StrPath | Mapping[str, Any]

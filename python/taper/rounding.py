@@ -31,7 +31,7 @@ def _steps(own: Format, device: torch.device) -> Tensor:
     return torch.tensor([*steps, 1.0], dtype=torch.float32, device=device)
 
 
-def _mixed(bits: Tensor) -> Tensor:
+def mixed_bits(bits: Tensor) -> Tensor:
     """A 32-bit hash, in int64. The second factor is negative so that no product overflows."""
     bits = (bits ^ (bits >> 16)) * 0x7FEB352D & _WORD
     bits = (bits ^ (bits >> 15)) * (0x846CA68B - (1 << 32)) & _WORD
@@ -40,8 +40,8 @@ def _mixed(bits: Tensor) -> Tensor:
 
 def _random_thresholds(like: Tensor, seed: int) -> Tensor:
     positions = torch.arange(like.numel(), device=like.device).view(like.shape) & _WORD
-    offset = int(_mixed(torch.tensor(seed & _WORD, device="cpu")))
-    return ((_mixed((_mixed(positions) + offset) & _WORD) >> 9).float() + 0.5) * 2.0**-23
+    offset = int(mixed_bits(torch.tensor(seed & _WORD, device="cpu")))
+    return ((mixed_bits((mixed_bits(positions) + offset) & _WORD) >> 9).float() + 0.5) * 2.0**-23
 
 
 def _hybrid_thresholds(magnitudes: Tensor, stored: Tensor, own: Format) -> Tensor:

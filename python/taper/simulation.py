@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from taper.quantizer import round_trip
 from taper.recipe import Recipe, resolve
 from taper.sites import ENDINGS, Site
+from taper.steps import after_steps, check_steps
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
@@ -17,7 +18,10 @@ CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 class Simulation:
     """Stands in for one layer's `forward`. Products take the rounded operands in float32."""
 
-    def __init__(self, name: str, module: Any, recipe: Recipe, **kind: bool) -> None:
+    def __init__(
+        self, name: str, module: Any, recipe: Recipe, *, is_rounded: bool, **kind: bool
+    ) -> None:
+        """With `is_rounded`, the weights are taken as they are."""
         self.module = module
         self.is_head = kind["is_head"]
         #: While this is a list, the weights are rounded once and kept in it.
@@ -28,13 +32,19 @@ class Simulation:
         )
         own = recipe.roles.get("weight-gradient", {})
         self._weight_gradient = resolve(own, "weight-gradient") if "format" in own else None
-        if self.weight.smoothing != self.input.smoothing:
-            raise ValueError(f"the weights and the input of {name} must have the same smoothing")
-        if len(self.weight.smoothing) not in (0, self.matrix().shape[1]):
+        if self.weight.steps != self.input.steps:
+            raise ValueError(f"the weights and the input of {name} must have the same steps")
+        self.steps = {key: own for key, own in self.weight.steps.items() if own}
+        for key in (
+            self.weight.steps.keys() - self.steps.keys() - ({"gptq"} if is_rounded else set())
+        ):
             raise ValueError(
-                f"the recipe smooths {name} by {len(self.weight.smoothing)} factors, "
-                f"but it has {self.matrix().shape[1]} inputs"
+                f"the recipe's {key} of {name} needs calibration: run 'taper export --for taper', "
+                "and give that folder to taper.load"
             )
+        check_steps(self.steps, name, self.matrix().shape[1])
+        if is_rounded:
+            self.weight = Site(Recipe("fp32"), name, "weight", **kind)
 
     def matrix(self) -> Tensor:
         """A row for each output."""
@@ -64,16 +74,21 @@ class Simulation:
         module, weight = self.module, self.matrix()
         if isinstance(module, CONVOLUTIONS):
             tiles = {site.rule.tile for site in (self.weight, self.input, self.gradient)}
-            has_one_scale = tiles == {(0, 0)} and not self.weight.smoothing
+            has_one_scale = tiles == {(0, 0)} and not self.steps
             return self._convolved(values) if has_one_scale else self._convolved_as_rows(values)
         output = self._product(values.reshape(-1, values.shape[-1]), weight)
         return output.reshape(*values.shape[:-1], len(weight))
 
     def _product(self, rows: Tensor, weight: Tensor) -> Tensor:
-        if self.weight.smoothing:
-            factors = torch.tensor(self.weight.smoothing, dtype=torch.float32, device=rows.device)
-            rows, weight = rows * (torch.ones_like(factors) / factors), weight * factors
+        rows, rows_aside = after_steps(self.steps, rows, is_weight=False)
+        weight, aside = after_steps(self.steps, weight, is_weight=True)
         output: Tensor = _Product.apply(rows, weight, self, torch.is_grad_enabled())
+        if rows_aside is not None:
+            # The rounded input is zero wherever the weights are set aside.
+            kept = self.rounded_weight(
+                lambda: self.weight.rounded(weight.detach(), training=False, both=False)[0]
+            )
+            output = output + rows_aside @ (kept if aside is None else kept + aside).T
         return output if self.module.bias is None else output + self.module.bias
 
     def _convolved_as_rows(self, values: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ def site_name(layer: str, role: str) -> str:
     return f"{layer}.{ENDINGS[role]}" if layer else ENDINGS[role]
 
 
-def _rule_at(recipe: Recipe, name: str, role: str, is_head: bool) -> Quantization:
+def rule_at(recipe: Recipe, name: str, role: str, is_head: bool) -> Quantization:
     settings = recipe.settings_for(name, role)
     named = any(
         own.pattern != "*" and "format" in own.settings for own in recipe.overrides_for(name)
@@ -46,7 +46,7 @@ class Site:
         self, recipe: Recipe, layer: str, role: str, *, is_head: bool, is_hidden: bool
     ) -> None:
         name = site_name(layer, role)
-        rule = _rule_at(recipe, name, role, is_head)
+        rule = rule_at(recipe, name, role, is_head)
         follows_amax = rule.scaling != "none" and rule.scale is None and rule.percentile is None
         self._is_simple = follows_amax and rule.format.scale_kind in ("float", "mx")
         in_blocks = (
@@ -56,10 +56,11 @@ class Site:
             and not (rule.tile[0] == 1 and 0 < rule.tile[1] <= _HIDDEN_BLOCK)
         )
         self.rule = rule
-        #: The rule of the forward product, unless a history sets the scales.
+        #: The rule of the forward product in training, unless a history sets the scales.
         self.forward_rule = replace(rule, tile=(1, _HIDDEN_BLOCK)) if in_blocks else rule
+        self.inference_rule = self.forward_rule if recipe.follows_kernels else rule
         self._is_weight = role == "weight"
-        self.smoothing = recipe.smoothing_for(name) if role != "output-gradient" else ()
+        self.steps = recipe.steps_for(name) if role != "output-gradient" else {}
         self._histories = [ScaleHistory(rule), ScaleHistory(rule)]
         self._calls = 0
 
@@ -74,7 +75,8 @@ class Site:
         rule = replace(self.rule, seed=self.rule.seed + self._calls)
         self._calls += training
         timed = training and self._is_simple and rule.timing != "current"
-        along = rule if timed else replace(self.forward_rule, seed=rule.seed)
+        forward = self.forward_rule if training else self.inference_rule
+        along = rule if timed else replace(forward, seed=rule.seed)
 
         def towards(axis: int, own: Quantization) -> Tensor:
             history = self._histories[axis].next if timed else None

@@ -21,6 +21,7 @@ from many import many
 from measuring import cost, json_of, report, seconds
 from models import models, tuning
 from quantized import quantized
+from recipes import recipes
 from streaming import streaming
 from train import learning, train
 from window import stalls, window
@@ -164,6 +165,7 @@ def main() -> None:
         "models",
         "tuning",
         "streaming",
+        "recipes",
     ]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -177,7 +179,7 @@ def main() -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        help="a folder with tinyshakespeare.txt and digits.csv, for the last four",
+        help="a folder with tinyshakespeare.txt and digits.csv, for the last five",
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
@@ -203,7 +205,7 @@ def main() -> None:
         ffn(arguments.build / "taper")
     if "train" in chosen:
         train(arguments.build / "taper", arguments.data)
-    for part in (learning, models, tuning, streaming):
+    for part in (learning, models, tuning, streaming, recipes):
         if part.__name__ in chosen and arguments.data:
             part(arguments.build / "taper", arguments.data)
         elif part.__name__ in chosen:

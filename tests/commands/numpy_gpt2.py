@@ -29,10 +29,9 @@ def exact(_name, values):
 
 
 def mixed_hif8(name, values):
-    """The preset. A hidden row is shorter than a block of 128, so it has one scale."""
     if name.startswith("lm_head") or not name.endswith((".input", ".weight")):
         return bf16(values)
-    return hif8(values, axis=-1 if name.endswith("mlp.c_proj.input") else None)
+    return hif8(values)
 
 
 def log_probabilities(ids, rounded=exact, folder="gpt2"):

@@ -111,7 +111,7 @@ def test_scales_that_products_lack_round_as_in_the_explorer(taper, flags):
 
 
 def test_sensitivity_tries_each_layer_alone_and_left_out(taper):
-    flags = ("--sensitivity", "--sensitivity-tokens", 4 * CONTEXT)
+    flags = ("--measure-layers", "--sensitivity-tokens", 4 * CONTEXT)
     layers = taper.json("eval", "gpt2", *DATA, *FEW, *flags)["sensitivity"]["layers"]
     assert sorted(entry["layer"] for entry in layers) == sorted([*LAYERS, "lm_head"])
     harms = [entry["alone"]["kl"] for entry in layers]

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -125,12 +126,32 @@ def test_mxfp8_rounds_its_scales_up_however_it_is_asked_for(taper):
     assert preset == named == rounded_up < rounded_down
 
 
-def test_narrowed_layers_must_fit_the_budget_by_their_own_divergence(taper):
-    flags = ("--budget", 2, "--methods", "scaled", "--out", "r.json")
-    layers = taper.json("tune", "gpt2", *DATA, *flags)["sensitivity"]["layers"]
-    narrowed = [name for name, own in overrides_of("r.json").items() if own["format"] == "mxfp4"]
-    harms = {f"{entry['layer']}.weight": entry["alone"]["kl"] for entry in layers}
-    assert 0 < sum(harms[name] for name in narrowed) <= 0.02 < sum(harms.values())
+def test_a_bound_on_the_bits_is_kept_and_each_bit_buys_quality(taper):
+    results = [
+        taper.json("tune", "llama", *DATA, "--bits", bits, "--methods", "scaled,gptq")
+        for bits in (6, 8.5, 12)
+    ]
+    for result, bits in zip(results, (6, 8.5, 12), strict=True):
+        assert bits - 0.6 < result["bits_per_weight"] <= bits
+        assert result["predicted_kl"] == pytest.approx(result["kl"], rel=0.35)
+    assert results[0]["kl"] > results[1]["kl"] > results[2]["kl"]
+    frontier = [(own["bits_per_weight"], -own["predicted_kl"]) for own in results[0]["frontier"]]
+    assert list(map(sorted, zip(*frontier, strict=True))) == list(
+        map(list, zip(*frontier, strict=True))
+    )
+    assert frontier[-1][0] == 16
+    taper.refuses("tune", "llama", *DATA, "--bits", 3, cause="the smallest has 4.")
+
+
+def test_layers_that_runtimes_fuse_keep_one_format(taper):
+    taper("tune", "llama", *DATA, "--bits", 10, "--table", "t.csv")
+    with open("t.csv") as file:
+        formats = {
+            row["layer"]: row["format"] for row in csv.DictReader(file) if row["tensor"] == "weight"
+        }
+    assert len(set(formats.values())) > 1
+    for layer, own in formats.items():
+        assert own == formats[re.sub("[kv]_proj", "q_proj", layer).replace("up_proj", "gate_proj")]
 
 
 def test_a_budget_that_cannot_be_met_is_said_so(taper):
@@ -170,6 +191,7 @@ def test_each_format_is_reported_under_each_method(taper):
         ("--methods", "smooth-channel", "--format", "int8"),
         ("--methods", "scaled", "--format", "mxfp8", "--narrower", "nvfp4"),
         ("--methods", "smooth-channel", "--narrower", "hif4", "--gelu", "sigmoid"),
+        ("--methods", "channel,gptq,centring,hadamard,outliers", "--bits", 12),
         ("--methods", "scaled", "--format", "int8", "--clip", "mse", "--narrower", "none"),
     ],
 )
@@ -224,7 +246,7 @@ def test_the_table_has_each_tensors_format_and_scale(taper):
     weights = load_file("gpt2/model.safetensors")[f"{LAYERS[0]}.weight"]
     assert np.float32(rows[LAYERS[0], "weight"]["scale"]) == np.float32(15) / np.abs(weights).max()
     assert (rows[LAYERS[0], "input"]["scale"], rows[LAYERS[0], "input"]["target"]) == ("", "15")
-    assert rows[LAYERS[3], "input"]["scaling"] == "block:128"
+    assert rows[LAYERS[3], "input"]["scaling"] == "tensor"
     assert rows[LAYERS[6], "weight"]["format"] == rows["lm_head", "input"]["format"] == "bf16"
 
 

@@ -176,7 +176,7 @@ def test_each_site_has_the_engines_plan(taper, models, recipe):
     for plan in plans:
         layer, role = plan["layer"], {"weight": "weight", "input": "activation"}[plan["tensor"]]
         kind = {"is_head": layer == "lm_head", "is_hidden": layer.endswith("down_proj")}
-        rule = Site(Recipe(recipe), layer, role, **kind).forward_rule
+        rule = Site(Recipe(recipe), layer, role, **kind).inference_rule
         sizes = (1, *map(int, re.findall(r"\d+", plan["scaling"])))[-2:]
         assert (rule.format.name, rule.rounding) == (plan["format"], plan["rounding"]), plan
         assert rule.tile == tiles.get(plan["scaling"], sizes), plan

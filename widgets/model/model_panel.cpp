@@ -89,13 +89,14 @@ QLayout* ModelPanel::actionGrid() {
   };
   addStarter("Evaluate", "Run FP32 and every ticked recipe on the same windows",
              &ModelPanel::evaluateRequested);
-  addStarter("Rank layers",
-             "Try each layer of the selected recipe: quantized alone, and left out alone",
+  addStarter("Rank layers", "Rank the selected recipe's layers by the harm that each does",
              &ModelPanel::rankRequested);
-  addStarter(
-      "Tune",
-      "From each ticked recipe, search for the smallest within the budget. Each takes minutes.",
-      &ModelPanel::tuneRequested);
+  addStarter("Tune",
+             "From each ticked recipe, search for the best within the budget or the bits. Each "
+             "takes minutes.",
+             &ModelPanel::tuneRequested);
+  addStarter("Export…", "Write the model under the selected recipe, for your own runtime",
+             &ModelPanel::exportRequested);
   addStarter("Fine-tune", "Take the model and the data to the Train page",
              &ModelPanel::fineTuneRequested);
 
@@ -103,15 +104,16 @@ QLayout* ModelPanel::actionGrid() {
   auto* menu = new QMenu(save);
   menu->addAction("The recipe…", this, &ModelPanel::saveRecipeRequested);
   menu->addAction("Its table of layers…", this, &ModelPanel::saveTableRequested);
-  menu->addAction("The quantized model…", this, &ModelPanel::saveModelRequested);
   save->setMenu(menu);
   starters_ << save;
-  cancel_->setObjectName("Cancel model");
-  connect(add(cancel_), &QPushButton::clicked, this, &ModelPanel::cancelRequested);
   addStarter("Try an example", "Train a tiny GPT-2 on synthetic sums, and evaluate it",
              &ModelPanel::exampleRequested);
   starters_.back()->setObjectName("Example model");
-  grid->addWidget(layers_, 2, 1, 1, 2);
+  cancel_->setObjectName("Cancel model");
+  connect(cancel_, &QPushButton::clicked, this, &ModelPanel::cancelRequested);
+  grid->addWidget(cancel_, 2, 2);
+  grid->addWidget(starters_.back(), 2, 0, 1, 2);
+  grid->addWidget(layers_, 3, 0, 1, 3);
   return grid;
 }
 

@@ -41,7 +41,7 @@ signals:
   void fineTuneRequested();
   void saveRecipeRequested();
   void saveTableRequested();
-  void saveModelRequested();
+  void exportRequested();
   void layerChosen(const std::string& layer);
   void edited();
   /// Reports a problem. An empty message means that an earlier notice no longer holds.

@@ -4,6 +4,7 @@
 
 #include "engine/analysis/precision_charts.h"
 #include "engine/watch/timeline_charts.h"
+#include "widgets/charts/chart_view.h"
 
 namespace taper {
 

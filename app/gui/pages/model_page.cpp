@@ -5,13 +5,14 @@
 #include "engine/evaluation/result_tables.h"
 #include "engine/evaluation/results_json.h"
 #include "engine/evaluation/sensitivity.h"
-#include "engine/models/saved_model.h"
+#include "engine/export/export.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/training/example_model.h"
 #include "engine/tuning/layer_table.h"
 #include "engine/tuning/tuning.h"
 #include "kernels/base/input_error.h"
 #include "kernels/base/stopwatch.h"
+#include "widgets/model/export_dialog.h"
 #include "widgets/model/model_panel.h"
 #include "widgets/model/model_view.h"
 #include "widgets/recipe/recipe_set_panel.h"
@@ -64,12 +65,10 @@ ModelPage::ModelPage(Session& session)
     save({"Save the layers of", "Tables (*.csv)", "layers"},
          [](LoadedModel& model, const Recipe& recipe, const Path& path, const Job& job) {
            writeWholeFile(path, layerTableCsv(model, recipe, job));
+           return model.notes();
          });
   });
-  connect(panel_, &ModelPanel::saveModelRequested, this, [this] {
-    save({"Name a folder for the model in", {}, "quantized", OutputKind::QuantizedModel},
-         saveQuantizedModel);
-  });
+  connect(panel_, &ModelPanel::exportRequested, this, &ModelPage::askToExport);
   connect(&files(), &FileActions::opened, this, [this] {
     if (const auto folder = modelFolderAt(explorer().document().sources.paths.front())) {
       panel_->setModel(*folder);
@@ -149,13 +148,14 @@ void ModelPage::setActivity(const QString& activity) {
 }
 
 // Earlier results stay until there are new ones, so that a refused job loses nothing.
-void ModelPage::start(const ModelSetup& setup, const QString& activity, const Work& work) {
+void ModelPage::start(const ModelSetup& setup, const QString& activity, const Work& work,
+                      LoadedModel::Purpose purpose) {
   emit failed("");
   isWriting_ = false;
   activity_ = "Loading the model";
   jobs_.start(
       [=, this, device = &explorer().device()](const Job& job, const JobTracker::Deliver& deliver) {
-        LoadedModel model(setup, *device, job.quiet());
+        LoadedModel model(setup, *device, job.quiet(), purpose);
         deliver([=, this] { setActivity(activity); });
         work(model, job, deliver);
       });
@@ -237,7 +237,7 @@ void ModelPage::rank() {
   if (isFp32(recipe)) {
     emit failed("Select a recipe other than FP32 on the right, whose layers are to be ranked.");
   } else if (const std::optional<ModelSetup> setup = chosenSetup()) {
-    start(*setup, qtText("Trying each layer of " + recipe.name),
+    start(*setup, qtText("Ranking the layers of " + recipe.name),
           [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
             const OnResults soFar = showing({*setup, {recipe}, false, false}, deliver);
             showing({*setup, {recipe}}, deliver)(rankLayers(model, recipe, throttled(soFar), job));
@@ -260,6 +260,35 @@ void ModelPage::tune() {
   }
 }
 
+void ModelPage::askToExport() {
+  const std::optional<ModelSetup> setup = chosenSetup();
+  if (!setup) {
+    return;
+  }
+  const auto write = [this](const ExportTarget& target) {
+    save({"Name a folder for the model in", {}, "quantized", OutputKind::QuantizedModel},
+         [&target](LoadedModel& model, const Recipe& recipe, const Path& folder, const Job& job) {
+           return exportModel(model, recipe, target, folder, job).notes;
+         });
+  };
+  const auto check = [=, this, recipe = recipes_->selectedRecipe()](
+                         LoadedModel& model, const Job& /*job*/, const auto& deliver) {
+    std::vector<ExportDialog::Target> targets;
+    for (const ExportTarget* target : exportTargets()) {
+      const std::string cause = whyNotExportable(model, recipe, *target);
+      targets.push_back(
+          {target->name, cause.empty() ? target->runtimes : cause + ".", cause.empty()});
+    }
+    deliver([=, this, summary = exportSummary(model, recipe)] {
+      auto* dialog = new ExportDialog(recipe.name, summary, targets, setup->settings.target, view_);
+      connect(dialog, &QDialog::accepted, this,
+              [=] { write(exportTargetNamed(dialog->target())); });
+      dialog->open();
+    });
+  };
+  start(*setup, "Checking the targets", check, LoadedModel::Purpose::Writing);
+}
+
 void ModelPage::explore(const std::string& layer) {
   if (isBusy()) {
     emit done("A layer can be opened once this run ends or is cancelled.");
@@ -279,7 +308,6 @@ void ModelPage::explore(const std::string& layer) {
           Dataset recording = recordLayers(model, sample, {patternFor(layer)}, job);
           recording.title = layer + " of " + model.model().title;
           recording.title += stepsText(ranked.stepsFor(layer + ".weight"), ", ");
-          model.use(ranked);  // This refuses step parameters that do not fit the layer.
           const Recipe recipe = prepareForRecipe(recording, model, layer, ranked);
           const std::vector<Outliers> found = outliersIn(recording, job);
           if (found.empty()) {
@@ -295,9 +323,7 @@ void ModelPage::explore(const std::string& layer) {
         });
 }
 
-void ModelPage::save(
-    FileActions::SaveQuestion question,
-    const std::function<void(LoadedModel&, const Recipe&, const Path&, const Job&)>& write) {
+void ModelPage::save(FileActions::SaveQuestion question, const Write& write) {
   const Recipe recipe = recipes_->selectedRecipe();
   const std::optional<ModelSetup> setup = chosenSetup();
   if (!setup) {
@@ -305,11 +331,15 @@ void ModelPage::save(
   }
   question.title += " " + qtText(recipe.name);
   files().askWhereToSave(question, [=, this](const NewFile& file) {
-    start(*setup, "Writing " + qtText(file.path.filename()),
-          [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
-            write(model, recipe, file.path, job);
-            deliver([=, this] { emit done("Saved " + qtText(file.path)); });
+    start(
+        *setup, "Writing " + qtText(file.path.filename()),
+        [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
+          deliver([=, this, notes = write(model, recipe, file.path, job)] {
+            panel_->setNotes(notes);
+            emit done("Saved " + qtText(file.path));
           });
+        },
+        LoadedModel::Purpose::Writing);
     isWriting_ = true;
   });
 }

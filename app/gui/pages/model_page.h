@@ -27,10 +27,14 @@ public:
 
 private:
   using Work = std::function<void(LoadedModel&, const Job&, const JobTracker::Deliver&)>;
+  /// Writes a file or a folder, and returns notes for the user.
+  using Write =
+      std::function<std::vector<std::string>(LoadedModel&, const Recipe&, const Path&, const Job&)>;
 
   /// Returns the panel's setup. If that is incomplete, it reports why and returns nothing.
   std::optional<ModelSetup> chosenSetup();
-  void start(const ModelSetup& setup, const QString& activity, const Work& work);
+  void start(const ModelSetup& setup, const QString& activity, const Work& work,
+             LoadedModel::Purpose purpose = LoadedModel::Purpose::Running);
   /// Returns a callback with which a job passes its results to `show` on the GUI thread.
   OnResults showing(const ModelRun& run, const JobTracker::Deliver& deliver);
   void show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results);
@@ -45,10 +49,11 @@ private:
   void evaluate();
   void rank();
   void tune();
+  /// Works out what each target would run, and then asks for one.
+  void askToExport();
   void explore(const std::string& layer);
   /// Asks for a path, then runs `write` in a job with the model and the selected recipe.
-  void save(FileActions::SaveQuestion question,
-            const std::function<void(LoadedModel&, const Recipe&, const Path&, const Job&)>& write);
+  void save(FileActions::SaveQuestion question, const Write& write);
 
   ModelPanel* panel_;
   RecipeSetPanel* recipes_;

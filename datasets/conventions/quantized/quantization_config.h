@@ -29,6 +29,8 @@ public:
   /// Returns the `quant_method`, such as "gptq", or "" if none is stated. Ascend's tools give each
   /// weight a method of its own, such as "W8A8".
   std::string methodFor(const std::string& weight) const;
+  /// Returns the content of Ascend's quant_model_description.json, or null.
+  const nlohmann::json& description() const { return weightTypes_; }
   /// A mixed-precision model has several schemes. If there are any, each weight must fit one.
   const std::vector<WeightScheme>& schemes() const { return schemes_; }
 

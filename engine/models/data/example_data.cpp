@@ -74,7 +74,8 @@ void ExampleData::finish(std::size_t count, const DataRequest& request) {
     refuse(request.path, "has no examples");
   }
   hasLabels = !labels_.empty();
-  range = rangeIn(request.settings.range, "range", count);
+  totalSize = count;
+  range = rangeIn(request.settings.range, "range", totalSize);
 }
 
 Array ExampleData::labelsOf(const Sample& sample, Compute& compute) const {

@@ -15,7 +15,8 @@ public:
     context = shape.context;
     horizon = shape.horizon;
     columns = series_.columns.size();
-    range = rangeIn(settings.range, "range", rows);
+    totalSize = rows;
+    range = rangeIn(settings.range, "range", totalSize);
     const IndexRange fitted = rangeIn(settings.standardizeBy, "standardize-by", rows);
     for (const SeriesColumn& column : series_.columns) {
       moments_.push_back(momentsOf(std::span(column.values).subspan(fitted.begin, fitted.size())));

@@ -16,7 +16,8 @@ public:
                 job),
         startToken_(tokens_.tokenizer() != nullptr ? model.startToken : std::nullopt) {
     context = contextFor(model, request.settings);
-    range = rangeIn(request.settings.range, "range", tokens_.size());
+    totalSize = tokens_.size();
+    range = rangeIn(request.settings.range, "range", totalSize);
     if (request.isBuiltIn && request.settings.context == 0) {
       context = std::clamp<std::size_t>(range.size(), 2, context);
     }

@@ -99,7 +99,7 @@ TEST_F(Recipes, MistakesInAFileAreNamed) {
   };
   EXPECT_THAT(loading("{\n,"), refuses("r.json: has invalid JSON: parse error at line 2"));
   EXPECT_THAT(loading("{}"), refuses("is not a recipe"));
-  EXPECT_THAT(loading(R"({"taper_recipe": 4})"), refuses("later version"));
+  EXPECT_THAT(loading(R"({"taper_recipe": 5})"), refuses("later version"));
   EXPECT_THAT(loading(R"({"taper_recipe": 1, "all": {"fromat": "e4m3"}})"),
               refuses("no setting 'fromat'"));
   EXPECT_THAT(loading(R"({"taper_recipe": 1, "all": {"target": -1}})"),

@@ -90,10 +90,15 @@ TEST_F(ModelWindow, TheTunedRecipeIsSelectedAndSaved) {
   trigger("The recipe…");
   settle();
   willPick(folder / "small");
-  trigger("The quantized model…");
-  settle();
+  run("Export…");
+  find<QComboBox>("Export target")->setCurrentIndex(0);
+  EXPECT_THAT(label("Export verdict"), HasSubstr("compressed-tensors cannot run"));
+  EXPECT_FALSE(find<QPushButton>("Choose a folder…")->isEnabled());
+  find<QComboBox>("Export target")->setCurrentText("taper");
+  run("Choose a folder…");
   EXPECT_EQ(loadRecipe(folder / "tuned.json").name, name.toStdString());
-  EXPECT_EQ(openPretrained(folder / "small", {}, {}).recipe, loadRecipe(folder / "tuned.json"));
+  EXPECT_EQ(openPretrained(folder / "small", {}, {}).recipe->overrides,
+            loadRecipe(folder / "tuned.json").overrides);
 }
 
 TEST_F(ModelWindow, ARefusedOrCancelledRunKeepsTheResults) {

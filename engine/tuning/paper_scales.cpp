@@ -1,4 +1,4 @@
-#include "engine/tuning/calibration.h"
+#include "engine/tuning/paper_scales.h"
 
 #include <numeric>
 
@@ -68,14 +68,14 @@ std::vector<Settings> candidatesFor(const Quantization& quantization, float amax
   return candidates;
 }
 
-struct Candidate {
+struct ScaledOperand {
   Settings settings;
   Operand operand;
 };
 
 /// Quantizes a tensor under each of its candidate settings.
-std::vector<Candidate> quantizedWays(Compute& compute, const Recipe& recipe, const SiteId& site,
-                                     const Array& values) {
+std::vector<ScaledOperand> quantizedWays(Compute& compute, const Recipe& recipe, const SiteId& site,
+                                         const Array& values) {
   Sites trial(compute);
   trial.add(site);
   trial.begin({.kind = Pass::Kind::Inference, .readsAll = true});
@@ -85,7 +85,7 @@ std::vector<Candidate> quantizedWays(Compute& compute, const Recipe& recipe, con
   trial.quantize(0, {values});
   const float amax = trial.takeStatistics().front().amax;  // This amax is measured after the steps.
 
-  std::vector<Candidate> ways;
+  std::vector<ScaledOperand> ways;
   for (const Settings& settings : candidatesFor(quantizationAt(recipe, site), amax)) {
     own.overrides.back().settings = settings;
     trial.setRecipe(own, RecipeUse::Inference);
@@ -107,15 +107,15 @@ double squaredErrorOf(Compute& compute, const Operand& input, const Operand& wei
 void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
                     const SiteInput& given, const RowProbe& probe, const Job& job) {
   Compute& compute = model.compute();
-  const std::vector<Candidate> inputs = quantizedWays(compute, recipe, model.site(layer.inputSite),
-                                                      gatheredRows(model.net(), given, probe.rows));
-  const std::vector<Candidate> weights = quantizedWays(
+  const std::vector<ScaledOperand> inputs = quantizedWays(
+      compute, recipe, model.site(layer.inputSite), gatheredRows(model.net(), given, probe.rows));
+  const std::vector<ScaledOperand> weights = quantizedWays(
       compute, recipe, model.site(layer.weightSite), model.net().valuesOf(*layer.weight));
   double least = kInfinity;
   std::pair best(inputs.data(), weights.data());
-  for (const Candidate& weight : weights) {
+  for (const ScaledOperand& weight : weights) {
     job.check();
-    for (const Candidate& input : inputs) {
+    for (const ScaledOperand& input : inputs) {
       if (const double error = squaredErrorOf(compute, input.operand, weight.operand, probe);
           error < least) {
         least = error;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "engine/models/loaded_model.h"
+
+namespace taper {
+
+/// The windows that steps are fitted on.
+struct CalibrationSet {
+  std::shared_ptr<const ModelData> data;
+  Sample sample;
+  CalibrationRecord record;
+};
+
+/// Returns how many windows of this data the settings ask for, or else the model needs.
+std::size_t usualCalibrationWindows(const LoadedModel& model, const ModelData& data);
+
+/// Returns the windows that the settings ask for: of the calibration data, or else of the first
+/// half of the model's own. Throws InputError if there is neither.
+CalibrationSet newCalibration(LoadedModel& model, const Job& job);
+/// Returns these windows of the data.
+CalibrationSet calibrationOn(LoadedModel& model, std::shared_ptr<const ModelData> data,
+                             Sample sample);
+/// Opens the windows that a recipe names. Throws InputError if they are gone, or have changed.
+CalibrationSet recordedCalibration(LoadedModel& model, const Recipe& recipe, const Job& job);
+
+/// Returns the windows to report on: all of them, or the second half if a recipe was calibrated on
+/// the first. It leaves a note with the model.
+Sample heldOutWindows(LoadedModel& model, std::span<const Recipe> recipes);
+
+}  // namespace taper

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/export/target.h"
+
+namespace taper {
+
+/// A recipe from which a mixture may take any of its layers.
+struct Candidate {
+  Recipe recipe;
+  bool takesPaperScales = false;  ///< Whether `calibrated` is still to choose its scales.
+  bool isReported = true;         ///< Whether it is worth a row of its own.
+};
+
+/// Throws InputError for methods, a narrower format or a target that cannot be used.
+void checkTuning(const ModelSettings& settings);
+
+/// Whether the settings' methods include GPTQ.
+bool usesGptq(const ModelSettings& settings);
+
+/// Returns the recipes that the settings' methods make of `base`, as far as the target runs them,
+/// and last of all one with every layer in BF16. Throws InputError if the target runs no other.
+std::vector<Candidate> candidatesFrom(LoadedModel& model, const Recipe& base);
+
+}  // namespace taper

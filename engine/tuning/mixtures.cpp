@@ -1,0 +1,141 @@
+#include "engine/tuning/mixtures.h"
+
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "engine/evaluation/evaluation.h"
+#include "engine/evaluation/sensitivity.h"
+#include "engine/models/layer_recipes.h"
+
+namespace taper {
+namespace {
+
+/// A harm beyond this is no worse, and sums of it stay finite.
+constexpr double kRuin = 1e6;
+
+std::vector<std::vector<std::size_t>> fusedGroupsOf(const LoadedModel& model) {
+  std::map<std::pair<std::size_t, std::size_t>, std::vector<std::size_t>> byKey;
+  for (std::size_t index = 0; index < model.layers().size(); ++index) {
+    if (const LayerEntry& layer = model.layers()[index]; layer.kind != SiteKind::HighPrecision) {
+      byKey[{layer.stage, layer.weight->isExpert ? SIZE_MAX : layer.firstSibling}].push_back(index);
+    }
+  }
+  std::vector<std::vector<std::size_t>> groups(byKey.size());
+  std::ranges::transform(byKey, groups.begin(), [](const auto& entry) { return entry.second; });
+  return groups;
+}
+
+}  // namespace
+
+Mixtures::Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const Sample& sample,
+                   const std::string& family, const Job& job)
+    : model_(&model),
+      candidates_(std::move(candidates)),
+      sample_(sample),
+      family_(family),
+      groups_(fusedGroupsOf(model)) {
+  std::vector<Recipe> recipes(candidates_.size());
+  std::ranges::transform(candidates_, recipes.begin(), &Candidate::recipe);
+  scores_ = scoreByGradients(model, sample, recipes, job.part(0, 0.85));
+
+  std::vector options(recipes.size(), std::vector<Option>(groups_.size()));
+  std::vector<double> totals(recipes.size());
+  for (std::size_t index = 0; index < recipes.size(); ++index) {
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      for (const std::size_t layer : groups_[group]) {
+        const double harm = std::min(scores_.layers[index][layer].total(), kRuin);
+        options[index][group].bytes += bytesUnder(model, model.layers()[layer], recipes[index]);
+        options[index][group].harm += harm;
+        totals[index] += harm;
+        weights_ +=
+            index == 0 ? static_cast<double>(model.layers()[layer].weight->extents.count()) : 0;
+      }
+    }
+  }
+  const RecipeScore wide =
+      scoreRecipes(model, sample, {{recipes.back()}}, {}, job.part(0.85, 1)).scores.back();
+  floor_ = std::clamp(wide.quality.rankedDivergence() - totals.back(), 0.0, kRuin);
+
+  // A target may not run every pair of schemes in one model. Then the better candidate stays.
+  std::vector<std::size_t> order(recipes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&totals](std::size_t index) { return totals[index]; });
+  const ExportTarget& target = exportTargetNamed(model.settings().target);
+  ModelScheme together;
+  for (const std::size_t index : order) {
+    ModelScheme more = schemeOf(model, recipes[index]);
+    more.layers.insert(more.layers.end(), together.layers.begin(), together.layers.end());
+    if (target.mixesSchemes || target.lacksInModel(more).empty()) {
+      mixable_.push_back(index);
+      together = more;
+    }
+  }
+  std::vector<std::vector<Option>> byGroup(groups_.size());
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (const std::size_t index : mixable_) {
+      byGroup[group].push_back(options[index][group]);
+    }
+  }
+  frontier_.emplace(std::move(byGroup));
+}
+
+PredictedFrontier Mixtures::predictedFrontier() const {
+  PredictedFrontier result{family_, candidateAt(0).format};
+  for (const Option& point : frontier().points()) {
+    result.points.emplace_back(bitsOf(point.bytes), floor_ + point.harm);
+  }
+  return result;
+}
+
+std::vector<std::size_t> Mixtures::candidatesOfLayers(
+    const std::vector<std::size_t>& choices) const {
+  const std::size_t commonest = std::ranges::max(
+      choices, {}, [&choices](std::size_t own) { return std::ranges::count(choices, own); });
+  std::vector layers(model_->layers().size(), mixable_[commonest]);
+  for (std::size_t group = 0; group < groups_.size(); ++group) {
+    for (const std::size_t layer : groups_[group]) {
+      layers[layer] = mixable_[choices[group]];
+    }
+  }
+  return layers;
+}
+
+RecipeScore Mixtures::candidateAt(std::size_t index) const {
+  const Recipe& recipe = candidates_[index].recipe;
+  RecipeScore score{recipe, &recipe.all.formatOrDefault(), family_};
+  score.predicted = floor_;
+  for (const std::vector<std::size_t>& group : groups_) {
+    for (const std::size_t layer : group) {
+      score.predicted += scores_.layers[index][layer].total();
+    }
+  }
+  return score;
+}
+
+RecipeScore Mixtures::mixtureOf(const std::vector<std::size_t>& choices) const {
+  const std::vector<std::size_t> layers = candidatesOfLayers(choices);
+  RecipeScore score = candidateAt(layers.back());
+  const Option total = frontier().totalOf(choices);
+  score.predicted = floor_ + total.harm;
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    if (const Recipe& other = candidates_[layers[index]].recipe; layers[index] != layers.back()) {
+      copyLayer(score.recipe, other, model_->layers()[index], model_->net().sites());
+      score.recipe.calibration = other.calibration ? other.calibration : score.recipe.calibration;
+      score.recipe.name = fmt::format("{} mixed to {:.3f} bits", family_, bitsOf(total.bytes));
+    }
+  }
+  return score;
+}
+
+Sensitivity Mixtures::sensitivityOf(const std::vector<std::size_t>& choices) const {
+  const std::vector<std::size_t> layers = candidatesOfLayers(choices);
+  std::vector<LayerHarm> harms(layers.size());
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    harms[index] = scores_.layers[layers[index]][index];
+  }
+  return estimatedSensitivity(*model_, mixtureOf(choices).recipe, sample_, scores_.reference,
+                              harms);
+}
+
+}  // namespace taper
