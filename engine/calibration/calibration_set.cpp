@@ -110,6 +110,11 @@ CalibrationSet recordedCalibration(LoadedModel& model, const Recipe& recipe, con
   return {data, {record.starts, record.context}, record};
 }
 
+bool wasCalibratedOn(const LoadedModel& model, const Sample& sample,
+                     const CalibrationRecord& record) {
+  return overlaps(model.data(), sample, record) && matches(model, model.data(), record);
+}
+
 Sample heldOutWindows(LoadedModel& model, std::span<const Recipe> recipes) {
   const ModelData& data = model.data();
   std::vector<std::optional<CalibrationRecord>> records{
@@ -117,10 +122,9 @@ Sample heldOutWindows(LoadedModel& model, std::span<const Recipe> recipes) {
       model.checkpoint() != nullptr ? model.checkpoint()->model().calibration : std::nullopt};
   std::ranges::transform(recipes, std::back_inserter(records), &Recipe::calibration);
   records.erase(std::ranges::unique(records).begin(), records.end());
-  std::erase_if(records, [&](const auto& own) { return !own || !matches(model, data, *own); });
   const auto wasSeen = [&](const Sample& sample) {
-    return std::ranges::any_of(records,
-                               [&](const auto& own) { return overlaps(data, sample, *own); });
+    return std::ranges::any_of(
+        records, [&](const auto& own) { return own && wasCalibratedOn(model, sample, *own); });
   };
   Sample all = data.windowsOf(ModelData::Part::All);
   if (!wasSeen(all)) {

@@ -23,6 +23,10 @@ CalibrationSet calibrationOn(LoadedModel& model, std::shared_ptr<const ModelData
 /// Opens the windows that a recipe names. Throws InputError if they are gone, or have changed.
 CalibrationSet recordedCalibration(LoadedModel& model, const Recipe& recipe, const Job& job);
 
+/// Whether some of these windows of the model's own data are among those of the record.
+bool wasCalibratedOn(const LoadedModel& model, const Sample& sample,
+                     const CalibrationRecord& record);
+
 /// Returns the windows to report on: all of them, or the second half if a recipe was calibrated on
 /// the first. It leaves a note with the model.
 Sample heldOutWindows(LoadedModel& model, std::span<const Recipe> recipes);

@@ -19,6 +19,9 @@ constexpr std::size_t kMostRows = 1 << 15;
 /// With fewer rows than this share of a layer's inputs, GPTQ would fit noise.
 constexpr std::size_t kInputsPerRow = 4;
 
+/// With fewer rows, means and maxima say little about other data.
+constexpr std::size_t kFewRows = 32;
+
 bool isToBeFitted(const RecipeStep& step) {
   return !step.hasParameters() && step.kind().candidates != nullptr;
 }
@@ -94,6 +97,7 @@ public:
     const ModelData& data = *calibration_->data;
     const std::vector<Sample> passes = data.passesOf(calibration_->sample);
     model_->requireRoom({fittingWorkload(*model_, passes.size())});
+    requireDiskRoom();
     std::vector<Array> streams(passes.size());
     const auto groups = siblingGroupsOf(*model_);
     const auto see = [&](std::size_t site, const SiteInput& input) {
@@ -127,6 +131,18 @@ public:
   }
 
 private:
+  /// GPTQ's weights go to disk, and a lack of room should show before the work.
+  void requireDiskRoom() const {
+    std::size_t bytes = 0;
+    for (const Recipe& recipe : recipes_) {
+      for (const LayerEntry& layer : model_->layers()) {
+        const bool isKept = findStep(recipe.stepsFor(layer.weight->name), gptqStep()) != nullptr;
+        bytes += isKept ? layer.weight->extents.count() : 0;
+      }
+    }
+    temporaryFile(bytes);
+  }
+
   void add(std::size_t site, const SiteInput& input, std::size_t passes) {
     const SiteId& id = model_->site(site);
     if (isAttentionSite(id)) {
@@ -176,6 +192,11 @@ private:
     for (std::size_t index = 0; index < recipes_.size(); ++index) {
       Recipe& recipe = recipes_[index];
       RecipeSteps steps = recipe.stepsFor(input.name);
+      const bool isStatic = awaitsStaticScale(asked_[index], input);
+      const bool hasFewRows = seen == nullptr || seen->rows() < kFewRows;
+      if (seen != nullptr && hasFewRows && (isStatic || std::ranges::any_of(steps, isToBeFitted))) {
+        unsure_.insert(layer.name);
+      }
       if (std::ranges::any_of(steps, isToBeFitted)) {
         if (seen == nullptr) {
           unreached_.insert(layer.name);
@@ -187,18 +208,21 @@ private:
         }
         setSteps(recipe, layer.name, steps);
       }
-      if (awaitsStaticScale(asked_[index], input)) {
+      if (isStatic) {
+        const float own = seen != nullptr ? seen->amaxAfter(withParameters(steps)) : 0;
         const float amax =
-            seen != nullptr ? seen->amaxAfter(withParameters(steps)) : amaxOfOthers(layer);
+            std::max(own, hasFewRows && layer.weight->isExpert ? amaxOfOthers(layer) : 0);
+        if (seen == nullptr) {
+          unreached_.insert(layer.name);
+        }
         setForTensor(recipe, layer.name, Role::Activation,
                      staticScaleFor(quantizationAt(recipe, input), amax));
       }
     }
   }
 
-  /// An expert that no token reached takes the greatest amax of the stage's like layers.
-  float amaxOfOthers(const LayerEntry& layer) {
-    unreached_.insert(layer.name);
+  /// An expert that few tokens reached takes the greatest amax of the stage's like layers.
+  float amaxOfOthers(const LayerEntry& layer) const {
     float amax = 0;
     for (const auto& [site, seen] : seen_) {
       const bool isAlike = seen.columns() == layer.weight->extents.columns;
@@ -252,13 +276,17 @@ private:
                                 calibration_->data->title));
     const auto note = [this](const std::set<std::string>& layers, const char* cause) {
       if (!layers.empty()) {
-        model_->addNote(fmt::format("{}, such as {}, round to nearest, since {}.",
-                                    countText(layers.size(), "layer"), *layers.begin(), cause));
+        model_->addNote(fmt::format("In {}, such as {}, {}.", countText(layers.size(), "layer"),
+                                    *layers.begin(), cause));
       }
     };
-    note(unreached_, "no token of the calibration reached them; more windows may");
-    note(starved_, "they saw too few rows for GPTQ; give more calibration windows");
-    note(singular_, "the XᵀX of their inputs is singular; give GPTQ more varied data");
+    note(unreached_,
+         "no token of the calibration arrived, so no step is fitted; more windows may help");
+    note(unsure_,
+         "steps are fitted to very few rows, and may do harm; give more calibration windows");
+    note(starved_,
+         "GPTQ saw too few rows, so the weights round to nearest; give more calibration windows");
+    note(singular_, "XᵀX is singular, so the weights round to nearest; give GPTQ more varied data");
   }
 
   LoadedModel* model_;
@@ -270,6 +298,7 @@ private:
   std::map<std::size_t, SeenInputs> seen_;
   std::map<std::size_t, float> attention_;
   std::set<std::string> unreached_;
+  std::set<std::string> unsure_;
   std::set<std::string> starved_;
   std::set<std::string> singular_;
 };

@@ -214,8 +214,10 @@ std::string tuningVerdict(const ModelResults& results) {
       numberText(100 * tuning.budget) + "%" +
       (results.forecasts() ? "" : " and a KL of " + numberText(tuning.budget));
   std::string opening = "No recipe stays within " + budget + ". The closest is";
-  if (tuning.bits > 0) {
-    opening = "The closest recipe found within " + numberText(tuning.bits) + " bits is";
+  if (const std::string bits = numberText(tuning.bits) + " bits"; tuning.bits > 0) {
+    opening = tuning.wasFound
+                  ? "The closest recipe found within " + bits + " is"
+                  : "As the target stores it, no recipe fits in " + bits + ". The smallest is";
   } else if (tuning.wasFound) {
     opening = tuning.meetsBudget
                   ? "The smallest recipe found within " + budget + " is"

@@ -42,14 +42,23 @@ std::string ascendLacksIn(const LayerScheme& layer) {
   return stepToRunIn(layer);
 }
 
+bool mixesOnAscend(const LayerScheme& first, const LayerScheme& second) {
+  return first.hasWideInput() || second.hasWideInput() ||
+         ascendModeOf(first.input) == ascendModeOf(second.input);
+}
+
 std::string ascendLacksIn(const ModelScheme& model) {
-  std::set<nlohmann::json> modes;
-  for (const LayerScheme& layer : model.layers) {
-    if (!layer.hasWideInput()) {
-      modes.insert(ascendModeOf(layer.input));
+  const auto narrow = std::ranges::find_if_not(model.layers, &LayerScheme::hasWideInput);
+  for (const LayerScheme& layer : std::span(narrow, model.layers.end())) {
+    if (!mixesOnAscend(*narrow, layer)) {
+      return "inputs that are scaled in one way in " + narrow->name() + ", and in another in " +
+             layer.name();
     }
   }
-  return modes.size() > 1 ? "inputs that are scaled in several ways" : quantizedAttentionIn(model);
+  const std::string unfused = unfusedLayersIn(model, [](const auto& first, const auto& other) {
+    return first.hasWideWeights() == other.hasWideWeights();
+  });
+  return unfused.empty() ? quantizedAttentionIn(model) : unfused;
 }
 
 std::vector<OutputTensor> ascendTensorsOf(const LayerScheme& layer, const MatrixSource& matrix) {
@@ -104,7 +113,7 @@ const ExportTarget& ascendTarget() {
                                     .lacksInModel = ascendLacksIn,
                                     .tensorsOf = ascendTensorsOf,
                                     .describe = describeForAscend,
-                                    .mixesSchemes = false};
+                                    .mixes = mixesOnAscend};
   return kTarget;
 }
 

@@ -42,6 +42,10 @@ bool hasKnownInput(const LayerScheme& layer) {
   if (format != "e4m3" && format != "int8") {
     return false;
   }
+  // vLLM has no kernel for INT8 inputs with one scale that follows their amax.
+  if (format == "int8" && !isFixed(input) && input.scaling.kind == Scaling::Kind::Tensor) {
+    return false;
+  }
   const Scaling::Kind ofWeights = layer.weights.scaling.kind;
   const bool isInBlocks = input.scaling.kind == Scaling::Kind::Block;
   return (isFixed(input) || input.target == input.format->target) &&
@@ -63,9 +67,12 @@ std::string compressedLacksIn(const LayerScheme& layer) {
            (isCut ? " on " + std::to_string(layer.extents().columns) + " inputs" : "");
   }
   if (!layer.hasWideInput() && !hasKnownInput(layer)) {
-    const bool needsStatic = layer.input.format->name == "nvfp4" && !layer.input.globalScale;
+    const bool needsStatic =
+        layer.input.format->name == "nvfp4"
+            ? !layer.input.globalScale
+            : layer.input.scaling.kind == Scaling::Kind::Tensor && !layer.input.scale;
     return "inputs in " + layer.input.description() + " with these weights (" +
-           (needsStatic ? "with=static fixes their global scale, and " : "") +
+           (needsStatic ? "with=static fixes their scale, and " : "") +
            "inputs=bf16 rounds the weights alone)";
   }
   return stepToRunIn(layer);
@@ -120,11 +127,11 @@ nlohmann::json groupOf(const LayerScheme& layer) {
 }
 
 std::string compressedLacksIn(const ModelScheme& model) {
-  for (const LayerScheme& layer : model.layers) {
-    if (const LayerScheme& first = model.layers[layer.layer->firstSibling];
-        groupOf(layer) != groupOf(first)) {
-      return "different schemes in " + first.name() + " and " + layer.name() + ", which vLLM fuses";
-    }
+  const auto isAlike = [](const LayerScheme& first, const LayerScheme& other) {
+    return groupOf(first) == groupOf(other);
+  };
+  if (std::string unfused = unfusedLayersIn(model, isAlike); !unfused.empty()) {
+    return unfused;
   }
   const bool isFixedFp8Cache =
       model.attention.size() == model.cacheSites &&

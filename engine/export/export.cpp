@@ -145,14 +145,18 @@ Workload exportWorkload(const LoadedModel& model, const Recipe& recipe,
 
 ExportResult exportModel(LoadedModel& model, const Recipe& recipe, const ExportTarget& target,
                          const Path& folder, const Job& job) {
-  if (const std::string cause = whyNotExportable(model, recipe, target); !cause.empty()) {
-    throw InputError(cause + "; 'taper tune --for " + target.name +
-                     "' keeps to what it can run, and the target taper takes any recipe");
-  }
+  const auto requireExportable = [&](const Recipe& own) {
+    if (const std::string cause = whyNotExportable(model, own, target); !cause.empty()) {
+      throw InputError(cause + "; 'taper tune --for " + target.name +
+                       "' keeps to what it can run, and the target taper takes any recipe");
+    }
+  };
+  requireExportable(recipe);
   model.requireRoom({exportWorkload(model, recipe, target)});
   const double start = needsCalibration(model, recipe) ? 0.9 : 0;
   ExportResult result{fittedRecipes(model, {recipe}, job.part(0, start)).front()};
   model.plansOf(result.recipe);
+  requireExportable(result.recipe);
   // The weights are final, so the folder need not say where the user's data lies.
   Recipe saved = result.recipe;
   if (saved.calibration) {
@@ -164,7 +168,14 @@ ExportResult exportModel(LoadedModel& model, const Recipe& recipe, const ExportT
   });
   result.summary = exportSummary(model, result.recipe);
   result.bytes = File::open(folder / kModelWeightsName).stamp().size;
-  result.bitsPerWeight = sizeUnder(model, result.recipe).bitsPerWeight;
+  double weights = 0;
+  for (const LayerScheme& layer : schemeOf(model, result.recipe).layers) {
+    if (layer.layer->kind != SiteKind::HighPrecision) {
+      result.bitsPerWeight += 8 * static_cast<double>(bytesFor(layer, target));
+      weights += static_cast<double>(layer.extents().count());
+    }
+  }
+  result.bitsPerWeight /= weights;
   result.notes = model.notes();
   result.notes.push_back(target.runtimes);
   return result;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/export/target.h"
-#include "engine/models/model_size.h"
 #include "engine/present/table.h"
 
 namespace taper {

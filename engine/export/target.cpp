@@ -22,7 +22,7 @@ Quantization schemeAt(const Recipe& recipe, const SiteId& site) {
 
 ModelScheme schemeOf(LoadedModel& model, const Recipe& recipe) {
   const WeightFile& file = *model.model().weights;
-  ModelScheme scheme;
+  ModelScheme scheme{.followsKernels = recipe.followsKernels};
   for (const LayerEntry& layer : model.layers()) {
     const Tensor* stored = file.find(layer.weight->name);
     scheme.layers.push_back(
@@ -75,6 +75,40 @@ std::string whyNotExportable(LoadedModel& model, const Recipe& recipe, const Exp
   }
   const std::string what = target.lacksInModel(scheme);
   return what.empty() ? "" : sentence(what, "");
+}
+
+std::size_t bytesFor(const LayerScheme& layer, const ExportTarget& target) {
+  std::size_t bytes = 0;
+  for (const OutputTensor& tensor : target.tensorsOf(layer, {})) {
+    bytes += tensor.byteCount();
+  }
+  const std::size_t size =
+      std::min(layer.stored->type.size, ElementType::holding(*layer.weights.format).size);
+  return bytes > 0 ? bytes : size * layer.extents().count();
+}
+
+std::string unfusedLayersIn(const ModelScheme& model,
+                            bool (*isAlike)(const LayerScheme&, const LayerScheme&)) {
+  std::map<std::size_t, const LayerScheme*> experts;
+  for (const LayerScheme& layer : model.layers) {
+    const LayerScheme& sibling = model.layers[layer.layer->firstSibling];
+    const LayerScheme& first = layer.layer->weight->isExpert
+                                   ? *experts.emplace(layer.layer->stage, &layer).first->second
+                                   : sibling;
+    if (!isAlike(first, layer)) {
+      return "different schemes in " + first.name() + " and " + layer.name() + ", which vLLM fuses";
+    }
+    const auto sharedOf = [](const LayerScheme& own) {
+      return std::tuple(own.input.scale, own.input.globalScale, own.weights.globalScale);
+    };
+    const bool hasOwnGlobal =
+        model.followsKernels && layer.weights.format->scaleKind == ScaleKind::Nv;
+    if (&sibling != &layer && (hasOwnGlobal || sharedOf(sibling) != sharedOf(layer))) {
+      return "scales of their own in " + sibling.name() + " and " + layer.name() +
+             ", which vLLM fuses" + (hasOwnGlobal ? " (kernel-rules=off shares them)" : "");
+    }
+  }
+  return "";
 }
 
 std::string stepToRunIn(const LayerScheme& layer) {

@@ -28,6 +28,7 @@ struct ModelScheme {
   /// The sites of attention that have fewer than 16 bits.
   std::vector<std::pair<SiteId, Quantization>> attention;
   std::size_t cacheSites = 0;
+  bool followsKernels = false;
 };
 
 ModelScheme schemeOf(LoadedModel& model, const Recipe& recipe);
@@ -49,7 +50,9 @@ struct ExportTarget {
   /// Changes the config, and may add tensors, and files in `folder`.
   void (*describe)(const ModelScheme& model, nlohmann::json& config,
                    std::vector<OutputTensor>& tensors, const Path& folder);
-  bool mixesSchemes = true;  ///< Whether layers that it can run alone can all run in one model.
+  bool storesCodes = true;  ///< Otherwise the recipe's bits are not those of its files.
+  /// Whether two layers that it can run alone can run in one model. Null means that all can.
+  bool (*mixes)(const LayerScheme& first, const LayerScheme& second) = nullptr;
 };
 
 const ExportTarget& taperTarget();
@@ -64,12 +67,19 @@ const ExportTarget& exportTargetNamed(const std::string& name);
 /// Returns a sentence on the first thing in the recipe that the target cannot run, or nothing.
 std::string whyNotExportable(LoadedModel& model, const Recipe& recipe, const ExportTarget& target);
 
+/// Returns the bytes of the tensors that the target stores for a layer that it can run.
+std::size_t bytesFor(const LayerScheme& layer, const ExportTarget& target);
+
 // The targets share the functions below.
 
 /// Returns the first step but GPTQ, whose work is all in the weights, as in "the step centring".
 std::string stepToRunIn(const LayerScheme& layer);
 /// Returns the first quantized site of attention, as in "attention's key in E4M3".
 std::string quantizedAttentionIn(const ModelScheme& model);
+/// Names two layers that runtimes fuse, if they are not alike, or differ in a scale that they
+/// share.
+std::string unfusedLayersIn(const ModelScheme& model,
+                            bool (*isAlike)(const LayerScheme&, const LayerScheme&));
 /// Whether values are rounded and scaled by their amax in the format's usual way.
 bool isUsualRule(const Quantization& quantization);
 

@@ -37,7 +37,8 @@ const ExportTarget& valuesTarget() {
       .lacksInModel = quantizedAttentionIn,
       .tensorsOf = roundedValuesOf,
       .describe = [](const ModelScheme& /*model*/, nlohmann::json& /*config*/,
-                     std::vector<OutputTensor>& /*tensors*/, const Path& /*folder*/) {}};
+                     std::vector<OutputTensor>& /*tensors*/, const Path& /*folder*/) {},
+      .storesCodes = false};
   return kTarget;
 }
 

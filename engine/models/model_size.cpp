@@ -32,8 +32,6 @@ std::size_t cacheBytesUnder(const LoadedModel& model, const RecipePlans& plans) 
   return bytes;
 }
 
-}  // namespace
-
 std::size_t bytesUnder(const LoadedModel& model, const LayerEntry& layer, const Recipe& recipe) {
   const SitePlan plan = planSite(recipe, model.site(layer.weightSite), RecipeUse::Inference);
   const Extents& extents = layer.weight->extents;
@@ -47,6 +45,20 @@ std::size_t bytesUnder(const LoadedModel& model, const LayerEntry& layer, const 
   }
   return bytes;
 }
+
+std::size_t storedBytesWithSteps(const WeightFile& file, const std::string& weight) {
+  std::vector names{weight, WeightFile::wideNameOf(weight)};
+  for (const StepKind* kind : stepKinds()) {
+    names.push_back(WeightFile::stepNameOf(weight, *kind));
+  }
+  std::size_t bytes = 0;
+  for (const std::string& name : names) {
+    bytes += file.find(name) != nullptr ? file.find(name)->storedBytes() : 0;
+  }
+  return bytes;
+}
+
+}  // namespace
 
 ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe) {
   std::map<const Parameter*, std::size_t> bytes;
@@ -95,8 +107,8 @@ ModelSize storedSize(const LoadedModel& model, const RecipePlans& plans) {
       const bool isNarrow =
           tensor.quantized ? tensor.quantized->codeBits <= 8 : tensor.type.size == 1;
       size.narrowLayers += isNarrow && format != nullptr && format->bits <= 8 ? 1 : 0;
-      size.bitsPerWeight += 8 * static_cast<double>(tensor.storedBytes());
-      weights += static_cast<double>(tensor.count());
+      size.bitsPerWeight += 8 * static_cast<double>(storedBytesWithSteps(file, tensor.name));
+      weights += static_cast<double>(layer.weight->extents.count());
     }
   }
   size.bitsPerWeight /= weights;

@@ -16,9 +16,6 @@ struct ModelSize {
   std::size_t cacheBytes = 0;
 };
 
-/// Returns the bytes of all that a saved model has for the layer's weights.
-std::size_t bytesUnder(const LoadedModel& model, const LayerEntry& layer, const Recipe& recipe);
-
 ModelSize sizeUnder(LoadedModel& model, const Recipe& recipe);
 /// Returns the size of a checkpoint as it is stored, when it runs under these plans.
 ModelSize storedSize(const LoadedModel& model, const RecipePlans& plans);

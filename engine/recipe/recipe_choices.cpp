@@ -68,6 +68,12 @@ Settings formatWithOwnScaling(const std::string& text) {
 
 void makeInferenceChoice(Recipe& recipe, const FieldInfo& field, const std::string& text) {
   if (field.name == "with") {
+    for (Override& own : recipe.overrides) {
+      own.steps = text == "none" ? RecipeSteps() : own.steps;
+    }
+    std::erase_if(recipe.overrides,
+                  [](const Override& own) { return own == Override{own.pattern}; });
+    recipe.calibration = text == "none" ? std::nullopt : recipe.calibration;
     Override entry{"*"};
     for (const std::string& step : splitList(text == "none" ? "" : text, "+, ")) {
       addStep(entry.steps, stepFromText(step));

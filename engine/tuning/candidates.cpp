@@ -124,6 +124,12 @@ private:
       const std::string plain = method.smooths ? "smooth-scaled" : "scaled";
       const std::string name = hasBlocks && !method.calibrates ? plain : std::string(method.name);
       Candidate candidate{withScaling(base_, method), method.calibrates};
+      // The paper's scales are tried on weights that are rounded to nearest.
+      for (Override& entry : candidate.recipe.overrides) {
+        std::erase_if(entry.steps, [&method](const RecipeStep& step) {
+          return method.calibrates && &step.kind() == &gptqStep();
+        });
+      }
       if (method.smooths) {
         candidate.recipe =
             withStep(candidate.recipe, RecipeStep(smoothingStep(), model_->settings().alpha));

@@ -26,6 +26,25 @@ std::vector<std::vector<std::size_t>> fusedGroupsOf(const LoadedModel& model) {
   return groups;
 }
 
+/// Returns the candidates that can share a model, given a layer of each. Of two that the target
+/// cannot run together, the one with less harm stays.
+std::vector<std::size_t> mixableAmong(std::span<const LayerScheme> layers,
+                                      std::span<const double> harms, const ExportTarget& target) {
+  std::vector<std::size_t> order(layers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [harms](std::size_t index) { return harms[index]; });
+  std::vector<std::size_t> kept;
+  for (const std::size_t index : order) {
+    const auto mixes = [&](std::size_t other) {
+      return target.mixes(layers[index], layers[other]);
+    };
+    if (target.mixes == nullptr || std::ranges::all_of(kept, mixes)) {
+      kept.push_back(index);
+    }
+  }
+  return kept;
+}
+
 }  // namespace
 
 Mixtures::Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const Sample& sample,
@@ -39,13 +58,18 @@ Mixtures::Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const 
   std::ranges::transform(candidates_, recipes.begin(), &Candidate::recipe);
   scores_ = scoreByGradients(model, sample, recipes, job.part(0, 0.85));
 
+  const ExportTarget& target = exportTargetNamed(model.settings().target);
   std::vector options(recipes.size(), std::vector<Option>(groups_.size()));
   std::vector<double> totals(recipes.size());
+  std::vector<LayerScheme> firstLayers;
   for (std::size_t index = 0; index < recipes.size(); ++index) {
+    const ModelScheme scheme = schemeOf(model, recipes[index]);
+    firstLayers.push_back(scheme.layers[groups_.front().front()]);
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (const std::size_t layer : groups_[group]) {
         const double harm = std::min(scores_.layers[index][layer].total(), kRuin);
-        options[index][group].bytes += bytesUnder(model, model.layers()[layer], recipes[index]);
+        options[index][group].bytes +=
+            bytesFor(scheme.layers[layer], target.storesCodes ? target : taperTarget());
         options[index][group].harm += harm;
         totals[index] += harm;
         weights_ +=
@@ -57,20 +81,7 @@ Mixtures::Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const 
       scoreRecipes(model, sample, {{recipes.back()}}, {}, job.part(0.85, 1)).scores.back();
   floor_ = std::clamp(wide.quality.rankedDivergence() - totals.back(), 0.0, kRuin);
 
-  // A target may not run every pair of schemes in one model. Then the better candidate stays.
-  std::vector<std::size_t> order(recipes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&totals](std::size_t index) { return totals[index]; });
-  const ExportTarget& target = exportTargetNamed(model.settings().target);
-  ModelScheme together;
-  for (const std::size_t index : order) {
-    ModelScheme more = schemeOf(model, recipes[index]);
-    more.layers.insert(more.layers.end(), together.layers.begin(), together.layers.end());
-    if (target.mixesSchemes || target.lacksInModel(more).empty()) {
-      mixable_.push_back(index);
-      together = more;
-    }
-  }
+  mixable_ = mixableAmong(firstLayers, totals, target);
   std::vector<std::vector<Option>> byGroup(groups_.size());
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     for (const std::size_t index : mixable_) {

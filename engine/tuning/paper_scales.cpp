@@ -75,7 +75,8 @@ struct ScaledOperand {
 
 /// Quantizes a tensor under each of its candidate settings.
 std::vector<ScaledOperand> quantizedWays(Compute& compute, const Recipe& recipe, const SiteId& site,
-                                         const Array& values) {
+                                         const Array& values,
+                                         const std::optional<Settings>& only = std::nullopt) {
   Sites trial(compute);
   trial.add(site);
   trial.begin({.kind = Pass::Kind::Inference, .readsAll = true});
@@ -86,7 +87,8 @@ std::vector<ScaledOperand> quantizedWays(Compute& compute, const Recipe& recipe,
   const float amax = trial.takeStatistics().front().amax;  // This amax is measured after the steps.
 
   std::vector<ScaledOperand> ways;
-  for (const Settings& settings : candidatesFor(quantizationAt(recipe, site), amax)) {
+  for (const Settings& settings :
+       only ? std::vector{*only} : candidatesFor(quantizationAt(recipe, site), amax)) {
     own.overrides.back().settings = settings;
     trial.setRecipe(own, RecipeUse::Inference);
     ways.push_back({settings, trial.quantize(0, {values}).byColumns});
@@ -104,11 +106,15 @@ double squaredErrorOf(Compute& compute, const Operand& input, const Operand& wei
                             0.0);
 }
 
+/// Runtimes round the input of siblings once, so `ofInput` keeps the first one's choice for the
+/// rest.
 void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
-                    const SiteInput& given, const RowProbe& probe, const Job& job) {
+                    const SiteInput& given, const RowProbe& probe, std::optional<Settings>& ofInput,
+                    const Job& job) {
   Compute& compute = model.compute();
-  const std::vector<ScaledOperand> inputs = quantizedWays(
-      compute, recipe, model.site(layer.inputSite), gatheredRows(model.net(), given, probe.rows));
+  const std::vector<ScaledOperand> inputs =
+      quantizedWays(compute, recipe, model.site(layer.inputSite),
+                    gatheredRows(model.net(), given, probe.rows), ofInput);
   const std::vector<ScaledOperand> weights = quantizedWays(
       compute, recipe, model.site(layer.weightSite), model.net().valuesOf(*layer.weight));
   double least = kInfinity;
@@ -123,6 +129,7 @@ void calibrateLayer(LoadedModel& model, Recipe& recipe, const LayerEntry& layer,
       }
     }
   }
+  ofInput = best.first->settings;
   setForTensor(recipe, layer.name, Role::Activation, best.first->settings);
   setForTensor(recipe, layer.name, Role::Weight, best.second->settings);
   model.net().sites().setRecipe(recipe, RecipeUse::Inference);
@@ -138,6 +145,7 @@ Recipe calibrated(LoadedModel& model, Recipe recipe, const Sample& sample, const
     }
   }
   std::map<std::size_t, RowProbe> probes;
+  std::map<std::size_t, std::optional<Settings>> ofInputs;
   const auto takeProbe = [&](std::size_t site, const SiteInput& input) {
     if (layers.contains(site) && !layers[site]->weight->isExpert) {
       probes[site] = probeOf(model.net(), *layers[site], input);
@@ -149,7 +157,8 @@ Recipe calibrated(LoadedModel& model, Recipe recipe, const Sample& sample, const
       // input.
       const RowProbe probe = probes.contains(site) ? probes.extract(site).mapped()
                                                    : probeOf(model.net(), *layers[site], input);
-      calibrateLayer(model, recipe, *layers[site], input, probe, job);
+      calibrateLayer(model, recipe, *layers[site], input, probe,
+                     ofInputs[layers[site]->firstSibling], job);
     }
   };
   const Batch batch = model.batchOf(sample);

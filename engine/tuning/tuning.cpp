@@ -44,6 +44,11 @@ public:
     heldOut_ = heldOut_.thinnedTo(settings_->windows > 0 ? settings_->windows
                                                          : data.windowsFor(kDefaultHeldOut));
     chooseWindowsToCheckOn();
+    if (wasCalibratedOn(model, heldOut_, calibration_.record)) {
+      throw InputError(
+          "the calibration data is the data that tuning reports on; without --calibration, tuning "
+          "keeps the two halves apart");
+    }
     const std::size_t batch = data.isSeries() ? kForScales : data.windowsFor(kForScales);
     const bool batches =
         settings_->methods == "all" || settings_->methods.find("calibrated") != std::string::npos;
@@ -158,18 +163,17 @@ private:
                  const Sample& sample, const Job& job) {
     ModelResults results = scoreRecipes(*model_, sample, {mixtures.mixtureOf(choices)}, {}, job);
     const RecipeScore& score = results.scores.back();
-    const bool passes = settings_->bits > 0 ? score.size.bitsPerWeight <= settings_->bits
+    const bool passes = settings_->bits > 0 ? mixtures.frontier().totalOf(choices).bytes <=
+                                                  mixtures.bytesOf(settings_->bits)
                                             : shareOfBudget(score.quality, budget_) <= 1;
     const Choice choice{choices, score, passes};
     if (!best_ || rankOf(choice) < rankOf(*best_)) {
       best_ = choice;
       bestLayers_ = mixtures.sensitivityOf(choices);
       checkedText_ = results.sample;
-      if (results_.scores.empty()) {
-        // If tuning is cancelled now, this is what it has found.
-        results.sample += " of the first half";
-        publish(results, false);
-      }
+      // If tuning is cancelled now, this is what it has found.
+      results.sample += " of the first half";
+      publish(results, false);
     }
     return choice;
   }

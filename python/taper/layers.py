@@ -175,6 +175,7 @@ def wrap_layers(
     applied = Applied()
     modules = dict(model.named_modules())
     found_heads = _heads_of(model) if heads is None else []
+    embeddings = [own for own in modules.values() if isinstance(own, nn.Embedding)]
     simulations = []
     for name, module in modules.items():
         own = module.parameters(recurse=False)
@@ -191,7 +192,9 @@ def wrap_layers(
             "is_head": module in found_heads or matches(name, as_patterns(heads or ())),
             "is_hidden": matches(name, as_patterns(hidden)),
         }
-        layer = Simulation(name, module, recipe, is_rounded=is_rounded, **kind)
+        # A saved model holds the embeddings as they were, even if the head shares them.
+        is_tied = any(module.weight is own.weight for own in embeddings)
+        layer = Simulation(name, module, recipe, is_rounded=is_rounded and not is_tied, **kind)
         rules = [site.rule for site in (layer.weight, layer.input, layer.gradient)]
         applied.wrapped[label] = (rules[0].format.name, rules[1].format.name, rules[2].format.name)
         simulations.append((name, layer))

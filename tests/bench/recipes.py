@@ -59,7 +59,7 @@ def divergences(original: Any, folders: list[Path], windows: torch.Tensor) -> to
             # This unpacks the weights, and 4-bit ones come out in BF16.
             with torch.autocast("cpu"):
                 model(windows[:1, :2])
-            model.float()
+            torch.nn.Module.float(model)
         for window in windows:
             exact = original(window[None]).logits[0, :-1].log_softmax(-1)
             own = [model(window[None]).logits[0, :-1].log_softmax(-1) for model in models]

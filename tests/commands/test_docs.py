@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import wide_llama
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -59,18 +60,20 @@ def write_language_model(fixtures, rng):
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.save("gpt2/tokenizer.json")
     for name in ("text.txt", "shakespeare.txt", "tinyshakespeare.txt"):
-        Path(name).write_text("".join(rng.choice(letters, 2000)))
+        Path(name).write_text("".join(rng.choice(letters, 2100)))
     for name in (
         "model",
         "MODEL",
         "llama-405b",
-        "SmolLM2-135M",
         "Qwen3-8B",
         "quantized-model",
         "original-model",
     ):
         shutil.copytree("gpt2", name)
     shutil.copy("gpt2/model.safetensors", ".")
+    for name in ("llama", "SmolLM2-135M"):
+        wide_llama.write(name)
+        shutil.copy("gpt2/tokenizer.json", name)
 
 
 def write_classifiers(fixtures):
@@ -80,7 +83,7 @@ def write_classifiers(fixtures):
     Image.new("RGB", (30, 20), "teal").save("photos/a.png")
     shutil.copytree(fixtures / "families/distilbert", "distilbert-sst2")
     Path("distilbert-sst2/vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]")
-    Path("reviews.csv").write_text("review,stars\nGood,2")
+    Path("reviews.csv").write_text("review,sentiment\nGood,2")
 
 
 def write_dumps(rng):

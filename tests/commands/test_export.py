@@ -67,7 +67,9 @@ def test_tapers_own_checkpoint_is_exact_and_exports_again_unchanged(taper, model
     data = DATA if model == "wide" else ("--data", "ids.npy", "--context", 12)
     written = export(taper, recipe, "taper", model, data=data)
     measured = taper.json("eval", model, *data, "--recipe", recipe)
-    assert stored_row(taper, model=model, data=data)["kl"] == pytest.approx(measured["kl"], 1e-3)
+    stored = stored_row(taper, model=model, data=data)
+    assert stored["kl"] == pytest.approx(measured["kl"], 1e-3)
+    assert stored["bits_per_weight"] == measured["bits_per_weight"] == written["bits_per_weight"]
     content = Path("out/model.safetensors").read_bytes()
     assert written["bytes"] - 8 - int.from_bytes(content[:8], "little") == measured["bytes"]
     if "gptq" in recipe:
@@ -96,6 +98,9 @@ def test_ascends_codes_times_their_scales_are_the_rounded_weights(taper):
         ("compressed-tensors", "fp8,format=nvfp4", "with=static"),
         ("compressed-tensors", "fp8,layer=*k_proj.*:bf16", "which vLLM fuses"),
         ("compressed-tensors", "fp8,kv-cache=int8", "self_attn.key in INT8"),
+        ("compressed-tensors", "int8", "with=static"),
+        ("compressed-tensors", "fp8,format=nvfp4,inputs=bf16,kernel-rules=on", "shares them"),
+        ("ascend", "hif8,layer=*.up_proj.*:bf16", "which vLLM fuses"),
         ("ascend", "hif8,scaling=channel", "inputs in HiF8, per channel"),
         ("values", "hif8", "inputs=bf16"),
         ("onnx", "hif8", "compressed-tensors"),
@@ -112,12 +117,14 @@ def test_what_a_target_cannot_run_is_refused_by_name(taper, target, recipe, caus
         ("compressed-tensors", ("--recipe", "fp8", "--bits", 8)),
         ("compressed-tensors", ("--format", "nvfp4", "--bits", 7)),
         ("ascend", ("--bits", 11)),
+        ("ascend", ("--recipe", "hif8,with=gptq", "--methods", "calibrated", "--bits", 11)),
         ("values", ("--bits", 7)),
     ],
 )
 def test_tuning_for_a_target_finds_what_it_can_run(taper, target, flags):
     tuned = taper.json("tune", "wide", *DATA, *flags, "--for", target, "--out", "r.json")
-    export(taper, "r.json", target, data=())
+    written = export(taper, "r.json", target, data=())
+    assert written["bits_per_weight"] <= flags[-1] or target == "values"
     row = stored_row(taper, data=(*DATA, "--range", "1024:"))
     assert row["kl"] == pytest.approx(tuned["kl"], rel=0.12)
 

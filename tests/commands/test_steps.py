@@ -164,6 +164,7 @@ def test_a_saved_recipe_finds_its_calibration_data_and_gives_the_same_weights(ta
         return files[0] == files[1]
 
     assert gives_the_same()
+    assert kls(taper, "r.json,with=none") > kls(taper, "r.json")
     assert "tokens" not in Path("first/taper_recipe.json").read_text()
     shutil.move("tokens.npy", "moved.npy")
     taper.refuses(*export, cause="tokens.npy, which is gone")
@@ -183,6 +184,10 @@ def test_what_gptq_cannot_do_is_said(taper, fixtures):
         return " ".join(taper.json("eval", *command, "--with", "gptq")["notes"])
 
     assert "too few rows" in notes_of(*WIDE, "--calibration-windows", 1)
+    assert "very few rows" in notes_of(
+        *WIDE[:-1], 8, "--calibration-windows", 1, "--recipe", "int8,with=static"
+    )
+    taper.refuses("tune", *WIDE, "--calibration", "tokens.npy", cause="keeps the two halves apart")
     few = ("--data", "ids.npy", "--context", 2, "--range", ":8", "--calibration-windows", 1)
     assert "no token of the calibration" in notes_of(fixtures / "families/qwen3_moe", *few)
     taper.refuses(

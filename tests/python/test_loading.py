@@ -75,7 +75,7 @@ def test_transformers_runs_compressed_tensors(taper, recipe):
         ("wide", "hif8,format=hif4,with=outliers+gptq"),
         ("wide", "hif8,format=nvfp4,with=static"),
         ("wide", "bf16,kv-cache=mxfp4"),
-        ("gpt2", "hif8,format=mxfp6,with=smoothing"),
+        ("gpt2", "hif8,format=mxfp6,with=smoothing,layer=lm_head.weight:int4"),
         ("gpt2", "int8,format=int4,scaling=channel,with=outliers+gptq"),
     ],
 )

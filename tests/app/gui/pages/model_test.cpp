@@ -1,4 +1,5 @@
 #include <QListWidget>
+#include <QPushButton>
 #include <QTabWidget>
 #include <QTextEdit>
 
