@@ -263,7 +263,7 @@ void addModelCommands(CLI::App& app, Options& options) {
   addOverwrite(exporting, options);
   addFields(exporting, options.fields, exportFields().infos(), {}, "Run");
   exporting.get_option("--for")->required();
-  addRecipes(exporting, options, "hif8", RecipeUse::Inference);
+  addRecipes(exporting, options, "hif8, or for compressed-tensors fp8", RecipeUse::Inference);
   addDevice(exporting, options);
 
   addModelAndData(addCommand(app, options, "tokenize", "Print a text's token ids", runTokenize),

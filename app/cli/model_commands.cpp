@@ -36,7 +36,8 @@ std::vector<Recipe> modelRecipesOf(Options options, const PretrainedModel& model
       options.formats.empty()) {
     options.recipes = {model.folder / kModelRecipeName};
   }
-  std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
+  std::vector<Recipe> recipes =
+      recipesOf(options, {exportTargetNamed(modelSetupOf(options).settings.target).usualRecipe});
   for (Recipe& recipe : recipes) {
     for (const std::string& layer : isFp32(recipe) ? std::vector<std::string>() : options.layers) {
       recipe.name += ",layer=" + layer;
@@ -171,7 +172,8 @@ void runEval(const Options& options, const CommandContext& context) {
 void runTune(const Options& options, const CommandContext& context) {
   const ModelSetup setup = modelSetupOf(options);
   checkTuning(setup.settings);
-  const std::vector<Recipe> recipes = recipesOf(options, {"hif8"});
+  const std::vector<Recipe> recipes =
+      recipesOf(options, {exportTargetNamed(setup.settings.target).usualRecipe});
   warnOfUnused(
       options,
       unusedModelFields(openPretrained(setup.model, setup.settings.gelu, context.job).folder),

@@ -73,8 +73,7 @@ CalibrationSet newCalibration(LoadedModel& model, const Job& job) {
               : model.namedData();
   if (!data) {
     throw InputError(
-        "this recipe needs data to calibrate on, and the built-in text is too short for that; give "
-        "some that is like the model's own work");
+        "this recipe needs data to calibrate on; give --data that is like the model's own work");
   }
   return calibrationOn(model, data,
                        data->windowsOf(isApart ? ModelData::Part::All : ModelData::Part::FirstHalf)
@@ -108,6 +107,23 @@ CalibrationSet recordedCalibration(LoadedModel& model, const Recipe& recipe, con
   }
   model.allowFor(*data);
   return {data, {record.starts, record.context}, record};
+}
+
+std::size_t randomWindowsBeside(const LoadedModel& model, std::size_t windows) {
+  return model.model().task() == ModelTask::Language ? windows / 4 : 0;
+}
+
+// Tokenizers number their tokens from the most common, so a log-uniform id follows Zipf's law.
+Batch randomWindow(const LoadedModel& model, std::size_t length, std::size_t index) {
+  const auto vocabulary =
+      static_cast<double>(std::get<TransformerShape>(model.model().shape).vocabulary);
+  std::vector<std::uint32_t> tokens(length);
+  for (std::size_t place = 0; place < length; ++place) {
+    const double share = mixBits(static_cast<std::uint32_t>(index * length + place + 1)) * 0x1p-32;
+    tokens[place] = static_cast<std::uint32_t>(std::pow(vocabulary, share) - 1);
+  }
+  tokens.front() = model.model().startToken.value_or(tokens.front());
+  return {model.compute().arrayOf(tokens, {1, length})};
 }
 
 bool wasCalibratedOn(const LoadedModel& model, const Sample& sample,

@@ -23,6 +23,13 @@ CalibrationSet calibrationOn(LoadedModel& model, std::shared_ptr<const ModelData
 /// Opens the windows that a recipe names. Throws InputError if they are gone, or have changed.
 CalibrationSet recordedCalibration(LoadedModel& model, const Recipe& recipe, const Job& job);
 
+/// Returns how many windows of random tokens GPTQ sees besides so many of a text. It moves errors
+/// into the directions that its data does not use, where another kind of text would meet them.
+/// Random tokens use most directions a little, and cost nothing on text like the calibration's own.
+std::size_t randomWindowsBeside(const LoadedModel& model, std::size_t windows);
+/// Returns one of those windows, which depends on its index alone.
+Batch randomWindow(const LoadedModel& model, std::size_t length, std::size_t index);
+
 /// Whether some of these windows of the model's own data are among those of the record.
 bool wasCalibratedOn(const LoadedModel& model, const Sample& sample,
                      const CalibrationRecord& record);

@@ -97,8 +97,11 @@ public:
     const ModelData& data = *calibration_->data;
     const std::vector<Sample> passes = data.passesOf(calibration_->sample);
     model_->requireRoom({fittingWorkload(*model_, passes.size())});
-    requireDiskRoom();
-    std::vector<Array> streams(passes.size());
+    // GPTQ's weights go to disk, and a lack of room should show before the work.
+    const std::size_t compensated = weightsUnderGptq();
+    temporaryFile(compensated);
+    randomWindows_ = compensated > 0 ? randomWindowsBeside(*model_, passes.size()) : 0;
+    std::vector<Array> streams(passes.size() + randomWindows_);
     const auto groups = siblingGroupsOf(*model_);
     const auto see = [&](std::size_t site, const SiteInput& input) {
       add(site, input, passes.size());
@@ -110,6 +113,13 @@ public:
         streams[pass] =
             model_->runStages({stage_, stage_ + 1}, data.batchOf(passes[pass], model_->compute()),
                               std::move(streams[pass]), job, see);
+      }
+      for (std::size_t pass = passes.size(); pass < streams.size() && stage_ + 1 < stages.end;
+           ++pass) {
+        const Batch batch =
+            randomWindow(*model_, calibration_->sample.length, pass - passes.size());
+        streams[pass] = model_->runStages({stage_, stage_ + 1}, batch, std::move(streams[pass]),
+                                          job, std::bind_front(&Fitter::addToGram, this));
       }
       for (std::size_t pass = 0; pass < passes.size() && stage_ + 1 == stages.end; ++pass) {
         add(model_->layers().back().inputSite, {streams[pass]}, passes.size());
@@ -131,16 +141,15 @@ public:
   }
 
 private:
-  /// GPTQ's weights go to disk, and a lack of room should show before the work.
-  void requireDiskRoom() const {
-    std::size_t bytes = 0;
+  std::size_t weightsUnderGptq() const {
+    std::size_t count = 0;
     for (const Recipe& recipe : recipes_) {
       for (const LayerEntry& layer : model_->layers()) {
         const bool isKept = findStep(recipe.stepsFor(layer.weight->name), gptqStep()) != nullptr;
-        bytes += isKept ? layer.weight->extents.count() : 0;
+        count += isKept ? layer.weight->extents.count() : 0;
       }
     }
-    temporaryFile(bytes);
+    return count;
   }
 
   void add(std::size_t site, const SiteInput& input, std::size_t passes) {
@@ -156,6 +165,12 @@ private:
           .try_emplace(site, store_, columns,
                        divideRoundingUp(std::max(kMostRows, 8 * columns), passes))
           .first->second.add(input.read(model_->compute()));
+    }
+  }
+
+  void addToGram(std::size_t site, const SiteInput& input) {
+    if (const auto found = seen_.find(site); found != seen_.end()) {
+      found->second.addToGram(input.read(model_->compute()));
     }
   }
 
@@ -273,7 +288,10 @@ private:
   void addNotes() {
     model_->addNote(fmt::format("Steps were fitted on the CPU, to {} of {}.",
                                 calibration_->data->textOf(calibration_->sample),
-                                calibration_->data->title));
+                                calibration_->data->title) +
+                    (randomWindows_ > 0 ? " GPTQ also saw " + countText(randomWindows_, "window") +
+                                              " of random tokens, so that it holds on other text."
+                                        : ""));
     const auto note = [this](const std::set<std::string>& layers, const char* cause) {
       if (!layers.empty()) {
         model_->addNote(fmt::format("In {}, such as {}, {}.", countText(layers.size(), "layer"),
@@ -294,6 +312,7 @@ private:
   std::vector<Recipe> recipes_;
   const CalibrationSet* calibration_;
   std::size_t stage_ = 0;
+  std::size_t randomWindows_ = 0;
   RowStore store_;
   std::map<std::size_t, SeenInputs> seen_;
   std::map<std::size_t, float> attention_;
@@ -312,7 +331,8 @@ Workload fittingWorkload(const LoadedModel& model, std::size_t passes) {
     const Extents& extents = layer.weight->extents;
     values = std::max(values, 3 * extents.columns * extents.columns + 3 * extents.count());
   }
-  return {.streams = passes, .otherBytes = kFloatSize * values};
+  return {.streams = passes + randomWindowsBeside(model, passes),
+          .otherBytes = kFloatSize * values};
 }
 
 RecipeSteps stepsWantedAt(const LoadedModel& model, const Recipe& recipe, const LayerEntry& layer) {
@@ -369,7 +389,11 @@ std::vector<Recipe> fittedRecipes(LoadedModel& model, std::vector<Recipe> recipe
       waiting.push_back(index);
       continue;
     }
+    const bool hadSteps = recipes[index].stepsFor("*") != RecipeSteps();
     recipes[index] = withStepsByLayer(model, recipes[index]);
+    if (hadSteps && recipes[index].firstStepKind() == nullptr) {
+      model.addNote("Under " + recipes[index].name + ", the steps have nothing to act on.");
+    }
     for (const std::span<const LayerEntry> siblings : siblingGroupsOf(model)) {
       job.check();
       shareGlobalScale(model, recipes[index], siblings);

@@ -20,7 +20,7 @@ constexpr std::size_t kInputsPerDirection = 32;
 
 /// The fewer rows there are for each input, the less XᵀX says about other data.
 float usualDamping(std::size_t inputs, std::size_t rows) {
-  return 0.005F + 0.2F * static_cast<float>(inputs) / static_cast<float>(rows);
+  return 0.02F + 0.2F * static_cast<float>(inputs) / static_cast<float>(rows);
 }
 
 std::vector<float> gramAfter(RecipeSteps steps, std::vector<float> gram, std::size_t columns) {

@@ -72,10 +72,12 @@ std::vector<float> SeenInputs::gramMatrix(const Job& job) const {
   // Short passes are joined, since each product goes over the whole result.
   constexpr std::size_t kLeastRows = 512;
   std::vector<float> rows;
-  for (const RowStore::Entry& chunk : chunks_) {
+  std::vector<RowStore::Entry> all = chunks_;
+  all.insert(all.end(), others_.begin(), others_.end());
+  for (const RowStore::Entry& chunk : all) {
     const std::vector<float> more = store_->read(chunk);
     rows.insert(rows.end(), more.begin(), more.end());
-    if (rows.size() >= kLeastRows * columns() || (&chunk == &chunks_.back() && !rows.empty())) {
+    if (rows.size() >= kLeastRows * columns() || (&chunk == &all.back() && !rows.empty())) {
       addGramMatrix(gram, MatrixView::of(rows, columns()), job);
       rows.clear();
     }

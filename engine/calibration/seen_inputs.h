@@ -19,6 +19,10 @@ public:
       : store_(&store), mostRows_(mostRows), maxima_(columns) {}
 
   void add(std::vector<float> values);
+  /// Adds rows that count in `gramMatrix` alone.
+  void addToGram(const std::vector<float>& values) {
+    others_.push_back(store_->add(values, columns()));
+  }
 
   std::size_t columns() const { return maxima_.size(); }
   std::size_t rows() const { return rowMaxima_.size(); }
@@ -35,6 +39,7 @@ private:
   std::size_t mostRows_;
   std::vector<float> maxima_;
   std::vector<RowStore::Entry> chunks_;
+  std::vector<RowStore::Entry> others_;
   std::vector<std::pair<float, RowStore::Entry>> rowMaxima_;
 };
 

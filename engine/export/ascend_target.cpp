@@ -28,7 +28,7 @@ std::string ascendLacksIn(const LayerScheme& layer) {
     return "";
   }
   if (layer.isTransposed || layer.shape.size() != 2) {
-    return "a quantized layer that is no nn.Linear";
+    return "a quantized layer that is no nn.Linear (layer=GLOB:bf16 leaves such layers out)";
   }
   const Scaling::Kind ofWeights = layer.weights.scaling.kind;
   if (layer.weights.format->name != "hif8" || ofWeights == Block || ofWeights == Tile) {

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include <nlohmann/json.hpp>
 
 #include "datasets/tensor/quantized_tensor.h"
@@ -10,6 +12,8 @@ namespace taper {
 namespace {
 
 constexpr std::size_t kFp8Block = 128;
+/// So many codes of 4 bits fill a word.
+constexpr std::size_t kPacked = 8;
 
 bool isFixed(const Quantization& quantization) {
   return quantization.scale || quantization.scaling.kind == Scaling::Kind::None;
@@ -25,9 +29,9 @@ bool hasKnownWeights(const LayerScheme& layer) {
   }
   if (scaling.kind == Scaling::Kind::Block) {
     return (isInteger || format == "nvfp4" || format == "mxfp4") && inputs % scaling.length == 0 &&
-           inputs % 8 == 0;
+           inputs % kPacked == 0;
   }
-  return format == "e4m3" || (isInteger && inputs % 8 == 0);
+  return format == "e4m3" || (isInteger && (inputs % kPacked == 0 || !layer.hasWideInput()));
 }
 
 bool hasKnownInput(const LayerScheme& layer) {
@@ -59,12 +63,15 @@ std::string compressedLacksIn(const LayerScheme& layer) {
     return "";
   }
   if (layer.isTransposed || layer.shape.size() != 2) {
-    return "a quantized layer that is no nn.Linear";
+    return "a quantized layer that is no nn.Linear (layer=GLOB:bf16 leaves such layers out)";
   }
   if (!hasKnownWeights(layer)) {
-    const bool isCut = layer.extents().columns % layer.weights.scaling.length != 0;
+    const bool isCut =
+        layer.extents().columns % std::lcm(layer.weights.scaling.length, kPacked) != 0;
     return "weights in " + layer.weights.description() +
-           (isCut ? " on " + std::to_string(layer.extents().columns) + " inputs" : "");
+           (isCut ? " on " + std::to_string(layer.extents().columns) +
+                        " inputs, which fill no whole blocks or words"
+                  : "");
   }
   if (!layer.hasWideInput() && !hasKnownInput(layer)) {
     const bool needsStatic =
@@ -248,7 +255,8 @@ const ExportTarget& compressedTensorsTarget() {
       .lacksInLayer = compressedLacksIn,
       .lacksInModel = compressedLacksIn,
       .tensorsOf = compressedTensorsOf,
-      .describe = describeAsCompressed};
+      .describe = describeAsCompressed,
+      .usualRecipe = "fp8"};
   return kTarget;
 }
 

@@ -168,15 +168,11 @@ ExportResult exportModel(LoadedModel& model, const Recipe& recipe, const ExportT
   });
   result.summary = exportSummary(model, result.recipe);
   result.bytes = File::open(folder / kModelWeightsName).stamp().size;
-  double weights = 0;
-  for (const LayerScheme& layer : schemeOf(model, result.recipe).layers) {
-    if (layer.layer->kind != SiteKind::HighPrecision) {
-      result.bitsPerWeight += 8 * static_cast<double>(bytesFor(layer, target));
-      weights += static_cast<double>(layer.extents().count());
-    }
-  }
-  result.bitsPerWeight /= weights;
+  result.bitsPerWeight = bitsFor(model, result.recipe, target);
   result.notes = model.notes();
+  for (const std::string& unused : unusedPatternNotes({&recipe, 1}, model.net().sites().ids())) {
+    result.notes.push_back("In the recipe, " + unused + ".");
+  }
   result.notes.push_back(target.runtimes);
   return result;
 }

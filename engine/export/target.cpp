@@ -87,6 +87,18 @@ std::size_t bytesFor(const LayerScheme& layer, const ExportTarget& target) {
   return bytes > 0 ? bytes : size * layer.extents().count();
 }
 
+double bitsFor(LoadedModel& model, const Recipe& recipe, const ExportTarget& target) {
+  double bytes = 0;
+  double weights = 0;
+  for (const LayerScheme& layer : schemeOf(model, recipe).layers) {
+    if (layer.layer->kind != SiteKind::HighPrecision) {
+      bytes += static_cast<double>(bytesFor(layer, target));
+      weights += static_cast<double>(layer.extents().count());
+    }
+  }
+  return 8 * bytes / weights;
+}
+
 std::string unfusedLayersIn(const ModelScheme& model,
                             bool (*isAlike)(const LayerScheme&, const LayerScheme&)) {
   std::map<std::size_t, const LayerScheme*> experts;

@@ -50,6 +50,7 @@ struct ExportTarget {
   /// Changes the config, and may add tensors, and files in `folder`.
   void (*describe)(const ModelScheme& model, nlohmann::json& config,
                    std::vector<OutputTensor>& tensors, const Path& folder);
+  const char* usualRecipe = "hif8";
   bool storesCodes = true;  ///< Otherwise the recipe's bits are not those of its files.
   /// Whether two layers that it can run alone can run in one model. Null means that all can.
   bool (*mixes)(const LayerScheme& first, const LayerScheme& second) = nullptr;
@@ -69,6 +70,9 @@ std::string whyNotExportable(LoadedModel& model, const Recipe& recipe, const Exp
 
 /// Returns the bytes of the tensors that the target stores for a layer that it can run.
 std::size_t bytesFor(const LayerScheme& layer, const ExportTarget& target);
+
+/// Returns the bits per weight that the target stores, over all linear layers but the last.
+double bitsFor(LoadedModel& model, const Recipe& recipe, const ExportTarget& target);
 
 // The targets share the functions below.
 

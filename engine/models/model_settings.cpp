@@ -133,7 +133,7 @@ const Fields<ModelSettings>& tuningFields() {
                     {"bits",
                      "Bits",
                      "The most bits per weight. If it is set, the closest recipe of that size is "
-                     "found, whatever the budget",
+                     "found, and the budget only decides on the last layer",
                      {"4.6", "6", "8.1", "8.7"}}),
          targetField(),
          textField(&Own::methods,

@@ -84,6 +84,9 @@ public:
     if (candidates_.empty()) {
       throw InputError(refusal_);
     }
+    if (!refusal_.empty()) {
+      model_->addNote("Some methods are left out. For one, " + refusal_ + ".");
+    }
     addNarrower(best.value_or(candidates_.back()));
     Recipe wide = candidates_.front().recipe;
     for (const LayerEntry& layer : innerLayers()) {

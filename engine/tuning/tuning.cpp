@@ -94,6 +94,12 @@ private:
     checked_ = checked_.thinnedTo(wanted);
   }
 
+  /// Returns the target whose tensors the bits count.
+  const ExportTarget& layout() const {
+    const ExportTarget& target = exportTargetNamed(settings_->target);
+    return target.storesCodes ? target : taperTarget();
+  }
+
   void announce(const std::string& step) const {
     if (onStep_) {
       onStep_(step);
@@ -133,8 +139,7 @@ private:
     double least = kInfinity;
     for (const std::vector<Candidate>& ofBase : candidates) {
       for (const Candidate& candidate : ofBase) {
-        least = std::min(least,
-                         sizeUnder(*model_, withoutUnfittedSteps(candidate.recipe)).bitsPerWeight);
+        least = std::min(least, bitsFor(*model_, withoutUnfittedSteps(candidate.recipe), layout()));
       }
     }
     if (settings_->bits > 0 && least > settings_->bits) {
@@ -286,6 +291,11 @@ private:
   ModelResults publish(ModelResults results, bool isHeldOut) const {
     const auto found = std::ranges::find(results.scores, best_->score.recipe, &RecipeScore::recipe);
     const bool holds = settings_->bits > 0 || keepsBudget(found->quality, budget_);
+    for (RecipeScore& score : std::span(results.scores).subspan(1)) {
+      if (&layout() != &taperTarget()) {
+        score.size.bitsPerWeight = bitsFor(*model_, score.recipe, layout());
+      }
+    }
     results.sensitivity = bestLayers_;
     results.tuning = {.score = static_cast<std::size_t>(found - results.scores.begin()),
                       .budget = budget_,

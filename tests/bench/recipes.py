@@ -15,6 +15,11 @@ from transformers import AutoModelForCausalLM
 CONTEXT, CALIBRATION, MEASURED = 512, 16, 4
 #: Four windows leave a standard error of about 5%, so the exports are compared on more too.
 MEASURED_CLOSELY = 24
+#: A text that no model has seen, and that is nothing like the calibration's.
+MANUAL = [
+    Path(__file__).parents[2] / f"docs/{own}.md"
+    for own in ("training", "compare", "inputs", "window")
+]
 #: Taper's recipe, llm-compressor's scheme, and the target for KL.
 EXPORTS = {
     "FP8": ("fp8,scaling=channel,with=gptq", "FP8_DYNAMIC", 0.0115),
@@ -24,6 +29,13 @@ EXPORTS = {
 
 def spread(windows: torch.Tensor, count: int) -> torch.Tensor:
     return windows[[index * len(windows) // count for index in range(count)]]
+
+
+def windows_of(taper: Path, folder: Path, *texts: Path) -> torch.Tensor:
+    with tempfile.NamedTemporaryFile() as joined:
+        Path(joined.name).write_bytes(b"".join(own.read_bytes() for own in texts))
+        ids = json_of(taper, "tokenize", folder, "--data", joined.name, "--json")["ids"]
+    return torch.tensor(ids[: len(ids) // CONTEXT * CONTEXT]).view(-1, CONTEXT)
 
 
 def compress(folder: str, windows: str, scheme: str, out: str) -> None:
@@ -68,8 +80,7 @@ def divergences(original: Any, folders: list[Path], windows: torch.Tensor) -> to
 
 
 def exports(taper: Path, folder: Path, text: Path, flags: tuple[object, ...]) -> None:
-    ids = json_of(taper, "tokenize", folder, "--data", text, "--json")["ids"]
-    windows = torch.tensor(ids[: len(ids) // CONTEXT * CONTEXT]).view(-1, CONTEXT)
+    windows, manual = windows_of(taper, folder, text), windows_of(taper, folder, *MANUAL)
     first, second = windows[: len(windows) // 2], windows[len(windows) // 2 :]
     original = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     for name, (recipe, scheme, target) in EXPORTS.items():
@@ -95,6 +106,9 @@ def exports(taper: Path, folder: Path, text: Path, flags: tuple[object, ...]) ->
             many, error = kls.mean(1), (kls[0] - kls[1]).std() / MEASURED_CLOSELY**0.5
             figures = f"{many[0]:.4f}, {many[1]:.4f} ± {error:.4f}"
             report(f"KL on {MEASURED_CLOSELY}", figures, "the peer", many[0] < many[1])
+            other = divergences(original, [own, theirs], spread(manual, 8)).mean(1)
+            figures = f"{other[0]:.4f}, {other[1]:.4f}"
+            report("KL on Taper's manual", figures, "the peer", other[0] < other[1])
             run = ("eval", own, "--reference", folder, *flags, "--recipe", "fp32", "--json")
             mine = json_of(taper, *run, "--windows", MEASURED)["kl"]
             report("Taper's own KL on 4", f"{mine:.4f}", "within 10%", abs(few[0] / mine - 1) < 0.1)

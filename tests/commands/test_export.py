@@ -5,6 +5,7 @@ import resource
 from pathlib import Path
 
 import en_dtypes
+import ml_dtypes  # noqa: F401 (safetensors needs it for BF16)
 import numpy as np
 import pytest
 import wide_llama
@@ -124,7 +125,8 @@ def test_what_a_target_cannot_run_is_refused_by_name(taper, target, recipe, caus
 def test_tuning_for_a_target_finds_what_it_can_run(taper, target, flags):
     tuned = taper.json("tune", "wide", *DATA, *flags, "--for", target, "--out", "r.json")
     written = export(taper, "r.json", target, data=())
-    assert written["bits_per_weight"] <= flags[-1] or target == "values"
+    assert tuned["bits_per_weight"] <= flags[-1]
+    assert written["bits_per_weight"] == tuned["bits_per_weight"] or target == "values"
     row = stored_row(taper, data=(*DATA, "--range", "1024:"))
     assert row["kl"] == pytest.approx(tuned["kl"], rel=0.12)
 

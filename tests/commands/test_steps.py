@@ -205,7 +205,10 @@ def test_inputs_that_are_zero_or_all_alike_do_gptq_no_harm(taper):
     recipes = ("hif8,inputs=fp32", "hif8,inputs=fp32,with=gptq")
     plain, fitted = kls(taper, *recipes)
     assert fitted < plain / 2
-    result = taper.json("eval", *WIDE, "--recipe", recipes[1], "--calibration", "alike.npy")
+    alike = ("eval", *WIDE, "--recipe", recipes[1], "--calibration", "alike.npy")
+    assert taper.json(*alike)["kl"] < plain
+    # Three windows get no random ones beside them.
+    result = taper.json(*alike, "--calibration-windows", 3)
     assert "is singular" in " ".join(result["notes"])
     assert result["kl"] < 1.1 * plain
 
