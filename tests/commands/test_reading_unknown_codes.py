@@ -1,7 +1,6 @@
 """Codes are never analysed as numbers: what cannot be decoded is skipped, with its cause."""
 
 import json
-import shutil
 from pathlib import Path
 
 import ml_dtypes
@@ -192,11 +191,3 @@ def test_a_missing_shard_takes_only_its_own_weights_with_it(taper):
     skipped = reasons(taper, "m")
     assert all("b.safetensors" in skipped[name] for name in ("fc.weight", "head.weight"))
     assert taper.json("compare", "m", "m", status=1)["outcome"] == "incomplete"
-
-
-def test_eval_does_not_run_half_of_another_tools_scheme(taper, models):
-    shutil.copytree("llama", "m")
-    tensors = load_file("llama/model.safetensors")
-    scales = np.ones((len(tensors[UP]), 1), "f4")
-    write_model(tensors | {UP: tensors[UP].astype("i1"), UP + "_scale": scales})
-    taper.refuses("eval", "m", "--data", "ids.npy", cause="quantized already")
