@@ -1,7 +1,7 @@
 // This differs from the paper in three ways, each of which lowers the error. Damping is a share of
 // each input's own energy or the median, since a few huge inputs would otherwise drown the others.
 // Columns go in the order of the harm that rounding them to nearest would do. And the scale of a
-// block, or of a narrow format's row, is chosen from several, by the error that it leaves.
+// block or of a row is chosen from several, by the error that it leaves.
 
 #include "engine/calibration/gptq.h"
 
@@ -64,14 +64,24 @@ ScaleSearch scaleSearchFor(const Quantization& quantization, float global) {
     case ScaleKind::Float:
       break;
   }
-  // Only narrow formats gain much from clipping, and each trial of a row's scale is a whole sweep.
-  if (format.bits > 6 && quantization.scaling.kind == Scaling::Kind::Channel) {
-    return {};
+  const auto wordOf = ofAmax([target = quantization.target, pow2 = quantization.pow2](float amax) {
+    return bitsOf(scaleFor(amax, target, pow2));
+  });
+  // Narrow formats gain from clipping, whose cost can lie in any column.
+  if (format.bits <= 6) {
+    return {{1, 0.9F, 0.8F, 0.7F}, wordOf};
   }
-  return {format.bits > 6 ? std::vector{1.0F} : std::vector{1.0F, 0.9F, 0.8F, 0.7F},
-          ofAmax([target = quantization.target, pow2 = quantization.pow2](float amax) {
-            return bitsOf(scaleFor(amax, target, pow2));
-          })};
+  if (quantization.scaling.kind == Scaling::Kind::Block) {
+    return {{1}, wordOf};
+  }
+  // In wider formats a few columns make most of a row's error, and some scale puts their weights
+  // close to the grid. Trying many scales on those columns costs about as much as one whole sweep.
+  constexpr std::size_t kTrials = 64;
+  ScaleSearch search{.wordOf = wordOf, .triedShare = 1.0F / 8};
+  for (std::size_t trial = 0; trial < kTrials; ++trial) {
+    search.stretches.push_back(std::exp2(static_cast<float>(trial) / kTrials));
+  }
+  return search;
 }
 
 /// Orders the columns from the least harmful, after the wide ones. With blocks, each stays

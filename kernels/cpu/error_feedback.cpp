@@ -1,5 +1,6 @@
 #include "kernels/cpu/error_feedback.h"
 
+#include <cmath>
 #include <utility>
 
 #include "kernels/base/parallel.h"
@@ -38,21 +39,16 @@ public:
   }
 
   void run() {
-    const auto sweepAll = [this] {
-      std::ranges::fill(totalLosses_, 0);
-      std::copy_n(of(Original).data, weights_.columns * rows_.size(), of(Pending).data);
-      sweep(feedback_->runs);
-      return std::span(totalLosses_);
-    };
     if (!hasBlocks()) {
       std::vector<float> magnitudes(rows_.size());
       for (std::size_t place = feedback_->wideCount; place < weights_.columns; ++place) {
         kernels().raiseMaxima(of(Original).row(place), 1, magnitudes.data());
       }
-      searchScales(0, MatrixView::of(magnitudes, 1), sweepAll);
+      searchScales(0, MatrixView::of(magnitudes, 1),
+                   [this] { return sweepFromStart(search_->triedShare); });
     }
     isFinal_ = true;
-    sweepAll();
+    sweepFromStart(1);
   }
 
 private:
@@ -67,6 +63,18 @@ private:
 
   bool hasBlocks() const {
     return scales_->grid.tilesAcross() > 1 || scales_->kind != ScaleKind::Float;
+  }
+
+  /// Rounds this share of the runs afresh, and returns each row's loss in them.
+  std::span<const float> sweepFromStart(float share) {
+    const std::span<const IndexRange> all = feedback_->runs;
+    const auto runs = all.last(std::lround(std::ceil(share * static_cast<float>(all.size()))));
+    const IndexRange places{runs.front().begin, runs.back().end};
+    std::copy_n(of(Original).rowsIn(places).data, places.size() * rows_.size(),
+                of(Pending).rowsIn(places).data);
+    std::ranges::fill(totalLosses_, 0);
+    sweep(runs);
+    return totalLosses_;
   }
 
   /// Rounds the later half of the runs, passes its errors on in one product, and rounds the other.

@@ -28,6 +28,8 @@ struct ScaleSearch {
   std::vector<float> stretches;  ///< With none, the scales stay as they are given.
   /// Returns the word of the scale for these magnitudes, if they were so many times as large.
   std::function<std::uint32_t(std::span<const float> magnitudes, float stretch)> wordOf;
+  /// A row's scales are tried on this share of its runs, from the one that is rounded first.
+  float triedShare = 1;
 };
 
 /// Rounds a matrix with a row for each output to a format of at most 8 bits, and returns the codes.

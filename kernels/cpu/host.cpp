@@ -32,13 +32,13 @@ std::size_t roomUnder(std::size_t limit, std::size_t used) {
   return limit == 0 ? kUnlimited : limit - std::min(limit, used);
 }
 
-/// Containers and batch jobs are limited by a control group, or by one of its ancestors.
-std::size_t roomInControlGroups() {
+/// Returns the least room in a control group and its ancestors, whose folders are under `mount`.
+std::size_t roomInGroup(const std::string& mount, std::string group, const std::string& limitFile,
+                        std::string_view usedKey) {
   std::size_t room = kUnlimited;
-  for (std::string group = fieldOf("/proc/self/cgroup", "0::");; group.resize(group.rfind('/'))) {
-    const std::string folder = "/sys/fs/cgroup" + group;
-    room = std::min(room, roomUnder(numberIn(folder + "/memory.max"),
-                                    numberIn(folder + "/memory.stat", "anon ")));
+  for (;; group.resize(group.rfind('/'))) {
+    room = std::min(room, roomUnder(numberIn(mount + group + limitFile),
+                                    numberIn(mount + group + "/memory.stat", usedKey)));
     if (group.find('/') == std::string::npos) {
       return room;
     }
@@ -75,6 +75,22 @@ std::size_t cacheBytes() {
 
 std::size_t peakMemory() {
   return 1024 * numberIn("/proc/self/status", "VmHWM");
+}
+
+std::size_t roomInControlGroups(const std::string& root) {
+  const std::string mount = root + "/sys/fs/cgroup";
+  std::size_t room = kUnlimited;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const std::string group = line.substr(std::min(line.find('/'), line.size()));
+    if (line.starts_with("0::")) {
+      room = std::min(room, roomInGroup(mount, group, "/memory.max", "anon "));
+    } else if (line.find(":memory:") != std::string::npos) {
+      room = std::min(
+          room, roomInGroup(mount + "/memory", group, "/memory.limit_in_bytes", "total_rss "));
+    }
+  }
+  return room;
 }
 
 std::size_t availableMemory() {

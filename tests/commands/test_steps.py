@@ -43,11 +43,21 @@ def test_gptq_gives_the_weights_of_the_papers_algorithm(taper):
     damped = (gram + 0.02 * np.diag(np.maximum(np.diag(gram), np.sort(np.diag(gram))[32])))[
         np.ix_(order, order)
     ]
-    upper, left = np.linalg.cholesky(np.linalg.inv(damped)).T, weights[:, order]
-    expected = np.empty_like(weights)
-    for place, column in enumerate(order):
-        expected[:, column] = np.clip(np.round(left[:, place] * scale), -128, 127) / scale
-        left -= np.outer((left[:, place] - expected[:, column]) / upper[place, place], upper[place])
+    upper = np.linalg.cholesky(np.linalg.inv(damped)).T
+
+    def rounded(scale, count):
+        left, values, loss = weights[:, order], np.empty_like(weights), 0
+        for place, column in enumerate(order[:count]):
+            values[:, column] = np.clip(np.round(left[:, place] * scale), -128, 127) / scale
+            error = (left[:, place] - values[:, column]) / upper[place, place]
+            left -= np.outer(error, upper[place])
+            loss += error**2
+        return values, loss
+
+    # Each row takes the best of 64 scales, by the loss in its first run of columns.
+    stretches = np.exp2(np.arange(64) / 64)
+    best = np.argmin([rounded(scale / own, 16)[1] for own in stretches], 0)
+    expected = rounded(scale / stretches[best], len(order))[0]
     found = load_file("out/model.safetensors")[f"{UP}.weight"]
     assert np.isclose(found, expected, 1e-5).all(1).mean() > 0.97
     assert np.isclose(found, nearest, 1e-5).all(1).mean() < 0.03

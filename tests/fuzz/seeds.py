@@ -15,6 +15,7 @@ from typing import Any
 import h5py
 import numpy as np
 import torch
+from PIL import ExifTags, Image
 from quantized_seeds import quantized_seeds
 from safetensors.torch import save
 
@@ -76,19 +77,44 @@ def tapers_own(taper: str) -> tuple[list[bytes], list[bytes]]:
         return [path.read_bytes() for path in sorted(folder.glob("*.safetensors"))], settings
 
 
-def tokenizer() -> bytes:
-    model = {"type": "BPE", "vocab": {"H": 0, "l": 1, "ll": 2, "Ġ": 3}, "merges": ["l l"]}
+def tokenizers() -> list[bytes]:
+    """Byte-level BPE, BPE with byte fallback, and WordPiece."""
+    vocabulary = {"H": 0, "l": 1, "ll": 2, "Ġ": 3, "▁": 5, "<0xC3>": 6, "[UNK]": 7, "##o": 8}
+    pairs = {"type": "BPE", "vocab": vocabulary, "merges": ["l l"]}
     level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
     split = {"type": "Split", "pattern": {"Regex": r"\d"}, "behavior": "Isolated", "invert": False}
-    cuts = {"type": "Sequence", "pretokenizers": [split, level]}
+    replace = {"type": "Replace", "pattern": {"String": "'"}, "content": "▁"}
+    kinds = [
+        (pairs, {"type": "Sequence", "pretokenizers": [split, level]}, {"type": "NFC"}),
+        (
+            pairs | {"byte_fallback": True, "fuse_unk": True, "unk_token": "[UNK]"},
+            {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True},
+            {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}, replace]},
+        ),
+        (
+            {"type": "WordPiece", "vocab": vocabulary, "unk_token": "[UNK]"},
+            {"type": "BertPreTokenizer"},
+            {"type": "BertNormalizer", "lowercase": True, "handle_chinese_chars": True},
+        ),
+    ]
     added = [{"id": 4, "content": "<|endoftext|>", "special": True, "normalized": False}]
-    whole = {
-        "model": model,
-        "pre_tokenizer": cuts,
-        "added_tokens": added,
-        "normalizer": {"type": "NFC"},
-    }
-    return json.dumps(whole).encode()
+    return [
+        json.dumps(
+            {"model": model, "pre_tokenizer": cuts, "normalizer": forms, "added_tokens": added}
+        ).encode()
+        for model, cuts, forms in kinds
+    ]
+
+
+def images() -> list[bytes]:
+    picture = Image.fromarray(np.arange(9 * 12 * 3, dtype="u1").reshape(9, 12, 3))
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    return [
+        *(written(picture.convert(mode).save, "PNG") for mode in ("RGBA", "P", "L")),
+        *(written(picture.convert(mode).save, "JPEG") for mode in ("CMYK", "L")),
+        written(picture.save, "JPEG", progressive=True, exif=turned),
+    ]
 
 
 def seeds(taper: str) -> dict[str, list[bytes]]:
@@ -132,7 +158,14 @@ def seeds(taper: str) -> dict[str, list[bytes]]:
             b'{"taper_amax":1,"tensors":["a"],"roles":["weight"]}\n'
             b'{"step":7,"loss_scale":2,"trigger":"NaN in a","amax":["nan"]}\n',
         ],
-        "json": [*settings, tokenizer()],
+        "json": settings,
+        "tokenizer": tokenizers(),
+        "images": images(),
+        "records": [
+            b'{"text":"a\\u00e9\\n","label":1}\n\n{"id":[2],"text":"b","label":"no"}\n',
+            '\ufeffid;text;label\r\n1;"a ""b""\nc";yes\r\n2;é;no\r\n'.encode(),
+            "text\tlabel\na\t0\n".encode("utf-16"),
+        ],
         **quantized_seeds(),
     }
 

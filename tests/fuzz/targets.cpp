@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "datasets/conventions/config_file.h"
+#include "datasets/images/image.h"
 #include "datasets/open/open_dataset.h"
 #include "datasets/tensor/tensor_data.h"
+#include "datasets/text/text_records.h"
 #include "datasets/text/tokenizer.h"
 #include "datasets/training/labelled_images.h"
 #include "datasets/training/text_corpus.h"
@@ -73,6 +75,21 @@ void readTables(std::string_view input) {
   readTextCorpus(path);
 }
 
+void readRecords(std::string_view input) {
+  for (const char* name : {"records.jsonl", "records.csv", "records.txt"}) {
+    unlessRefused(
+        [&] { forEachTextRecord(written(name, input), {}, {}, [](const TextRecord&) {}); });
+  }
+}
+
+void readPicture(std::string_view input) {
+  const Image image = readImage(written("input.png", input));
+  // A small file may rightly stand for far more pixels than there is time for.
+  if (image.bytes.size() < (1U << 16)) {
+    resized(image, 5, 7, Resampling::Bicubic).centred(6, 6);
+  }
+}
+
 /// The first line is a layout for the whole.
 void readRawBytes(std::string_view input) {
   readAll(
@@ -135,18 +152,23 @@ void readSettings(std::string_view input) {
   const Path path = written("input.json", input);
   unlessRefused([&] { loadRecipe(path).quantizationFor(tensorOfFloats("fc.weight", {1}, {1})); });
   unlessRefused([&] { studyFromJson(input, path); });
-  Tokenizer(ConfigFile(path)).encode("Héllo, wörld's 123\n  end<|endoftext|>");
+}
+
+void readTokenizer(std::string_view input) {
+  const Path path = written("tokenizer.json", input);
+  Tokenizer(ConfigFile(path)).encode("Héllo, wörld's 123 東京\n  end<|endoftext|>");
 }
 
 }  // namespace
 
 const std::map<std::string, FuzzTarget>& fuzzTargets() {
   static const std::map<std::string, FuzzTarget> kTargets{
-      {"safetensors", readFile},      {"npy", readFile},        {"zip", readFile},
-      {"pickle", readFile},           {"gguf", readFile},       {"hdf5", readFile},
-      {"text", readTables},           {"raw", readRawBytes},    {"folder", readBesideTensors},
-      {"json", readSettings},         {"layouts", readLayouts}, {"onnx", readOnnxModel},
-      {"checkpoint", readCheckpoint}, {"objects", readObjects}};
+      {"safetensors", readFile},      {"npy", readFile},           {"zip", readFile},
+      {"pickle", readFile},           {"gguf", readFile},          {"hdf5", readFile},
+      {"text", readTables},           {"raw", readRawBytes},       {"folder", readBesideTensors},
+      {"json", readSettings},         {"layouts", readLayouts},    {"onnx", readOnnxModel},
+      {"checkpoint", readCheckpoint}, {"objects", readObjects},    {"records", readRecords},
+      {"images", readPicture},        {"tokenizer", readTokenizer}};
   return kTargets;
 }
 

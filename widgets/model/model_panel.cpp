@@ -97,8 +97,10 @@ QLayout* ModelPanel::actionGrid() {
              &ModelPanel::tuneRequested);
   addStarter("Export…", "Write the model under the selected recipe, for your own runtime",
              &ModelPanel::exportRequested);
-  addStarter("Fine-tune", "Take the model and the data to the Train page",
+  addStarter("Fine-tune",
+             "Take the model and the data to the Train page. Classifiers cannot be fine-tuned.",
              &ModelPanel::fineTuneRequested);
+  fineTune_ = starters_.back();
 
   QPushButton* save = add(pushButton("Save", "Files of the selected recipe"));
   auto* menu = new QMenu(save);
@@ -156,6 +158,7 @@ void ModelPanel::setRunning(bool running) {
   for (QWidget* button : starters_) {
     button->setEnabled(!running);
   }
+  fineTune_->setEnabled(!running && !classifies_);
   cancel_->setEnabled(running);
   layers_->setEnabled(!running && layers_->count() > 0);
 }
@@ -176,8 +179,10 @@ void ModelPanel::edit(const std::string& name, const std::string& text) {
 
 void ModelPanel::showSettings() {
   settings_.reference = pathOf(reference_->text());
+  classifies_ = isClassifierAt(pathOf(model_->text()));
+  fineTune_->setEnabled(starters_.front()->isEnabled() && !classifies_);
   if (!hasOwnWindows_) {
-    settings_.windows = isClassifierAt(pathOf(model_->text())) ? kFirstExamples : kFirstWindows;
+    settings_.windows = classifies_ ? kFirstExamples : kFirstWindows;
   }
   form_->setValues(tuningFields().textsOf(settings_), unusedModelFields(pathOf(model_->text())));
   emit edited();

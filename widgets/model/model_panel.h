@@ -20,7 +20,7 @@ class ModelPanel : public QWidget {
 public:
   explicit ModelPanel(QWidget* parent = nullptr);
 
-  /// Returns the setup. Throws InputError if the model or the data has not been chosen.
+  /// Returns the setup. Throws InputError if the model has not been chosen.
   ModelSetup setup() const;
   void setModel(const Path& folder);
   void setData(const Path& path);
@@ -53,6 +53,7 @@ private:
   void showSettings();
 
   QList<QWidget*> starters_;
+  QWidget* fineTune_ = nullptr;
   QPushButton* cancel_;
   QComboBox* layers_;
   QLineEdit* model_;
@@ -60,8 +61,8 @@ private:
   QLineEdit* reference_;
   FieldForm* form_;
   QLabel* notes_;
-  // The page starts with 16 windows, since evaluating a whole text would take many minutes.
   ModelSettings settings_;
+  bool classifies_ = false;
   bool hasOwnWindows_ = false;  ///< Whether the user has set the number of windows.
 };
 

@@ -221,7 +221,8 @@ void ModelPage::tryExample() {
 }
 
 void ModelPage::evaluate() {
-  if (const std::optional<ModelSetup> setup = chosenSetup()) {
+  if (const std::optional<ModelSetup> setup = chosenSetup();
+      setup && !openEvaluation(setup->model)) {
     start(*setup, "Evaluating",
           [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
                                                          const auto& deliver) {

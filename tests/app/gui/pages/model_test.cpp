@@ -1,3 +1,4 @@
+#include <QLineEdit>
 #include <QListWidget>
 #include <QPushButton>
 #include <QTabWidget>
@@ -152,6 +153,19 @@ TEST_F(ModelWindow, SavedResultsOpenFromAnyPage) {
   EXPECT_TRUE(find<QLabel>("Quality caption")->isVisible());
   EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
   EXPECT_EQ(find<ChartView>("Every layer")->chart().series.at(1).points.size(), 9);
+}
+
+TEST_F(ModelWindow, SavedResultsInTheModelsFieldOpenToo) {
+  find<QLineEdit>("Model folder")->setText(qtPath(Path(TAPER_FIXTURES) / "v1" / "evaluation.json"));
+  run("Evaluate");
+  EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
+}
+
+TEST_F(ModelWindow, AClassifierIsNotOfferedForFineTuning) {
+  drop(Path(TAPER_FIXTURES) / "families" / "vit");
+  EXPECT_FALSE(find<QPushButton>("Fine-tune")->isEnabled());
+  drop(kTinyModels / "gpt2");
+  EXPECT_TRUE(find<QPushButton>("Fine-tune")->isEnabled());
 }
 
 TEST_F(ModelWindow, FineTuningCarriesOnOnTheTrainPage) {
