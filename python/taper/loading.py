@@ -66,7 +66,7 @@ def _state_of(file: Path, recipe: Recipe) -> dict[str, Tensor]:
 
 
 def _round_attention(model: Any, recipe: Recipe) -> None:
-    """Gives the model an attention that rounds its operands, if the recipe has any below 16 bits."""
+    """Gives the model an attention that rounds its operands, if any has fewer than 16 bits."""
     from transformers import AttentionInterface, AttentionMaskInterface
     from transformers.masking_utils import eager_mask
 

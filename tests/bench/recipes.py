@@ -39,9 +39,10 @@ def windows_of(taper: Path, folder: Path, *texts: Path) -> torch.Tensor:
 
 
 def compress(folder: str, windows: str, scheme: str, out: str) -> None:
-    from datasets import Dataset
     from llmcompressor import oneshot
     from llmcompressor.modifiers.quantization import GPTQModifier
+
+    from datasets import Dataset
 
     ids = json.loads(Path(windows).read_text())
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)

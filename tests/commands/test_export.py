@@ -47,7 +47,7 @@ def stored_row(taper, folder="out", model="wide", data=DATA):
     ],
 )
 def test_another_runtimes_checkpoint_has_the_divergence_of_its_recipe(taper, target, recipe):
-    """The checkpoint's own scheme runs in FP32 where the recipe has BF16, so they differ a little."""
+    """The checkpoint's own scheme runs in FP32 where the recipe has BF16, so the two differ."""
     export(taper, recipe, target)
     measured = taper.json("eval", "wide", *DATA, "--recipe", recipe)
     assert stored_row(taper)["kl"] == pytest.approx(measured["kl"], rel=0.1)

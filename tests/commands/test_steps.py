@@ -1,4 +1,4 @@
-"""Each step against its definition, the data that it is fitted on, and the scores from gradients."""
+"""Each step against its definition, its calibration data, and the scores from gradients."""
 
 import json
 import shutil
