@@ -78,6 +78,7 @@ private:
   }
 
   /// Rounds the later half of the runs, passes its errors on in one product, and rounds the other.
+  // NOLINTNEXTLINE(misc-no-recursion): each call halves the runs.
   void sweep(std::span<const IndexRange> runs) {
     if (runs.size() == 1) {
       finish(runs.front());

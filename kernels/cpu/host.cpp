@@ -37,8 +37,9 @@ std::size_t roomInGroup(const std::string& mount, std::string group, const std::
                         std::string_view usedKey) {
   std::size_t room = kUnlimited;
   for (;; group.resize(group.rfind('/'))) {
-    room = std::min(room, roomUnder(numberIn(mount + group + limitFile),
-                                    numberIn(mount + group + "/memory.stat", usedKey)));
+    const std::string folder = mount + group;
+    room = std::min(
+        room, roomUnder(numberIn(folder + limitFile), numberIn(folder + "/memory.stat", usedKey)));
     if (group.find('/') == std::string::npos) {
       return room;
     }
