@@ -15,6 +15,24 @@
 #include "kernels/selection/device_choice.h"
 
 namespace taper {
+namespace {
+
+Recipe withFlags(Recipe recipe, const Options& options) {
+  // The shortcuts for some tensors come last, or the settings for all would overrule them.
+  for (const bool isShortcut : {false, true}) {
+    for (const auto& [name, text] : options.settings) {
+      if ((std::ranges::count(inferenceShortcuts(), name, &FieldInfo::name) > 0) == isShortcut) {
+        recipe = withChoice(std::move(recipe), name, text);
+      }
+    }
+  }
+  for (const std::string& layer : options.layers) {
+    recipe = withChoice(std::move(recipe), "layer", layer);
+  }
+  return recipe;
+}
+
+}  // namespace
 
 Sources sourcesOf(const Options& options) {
   Sources sources{.paths = {options.paths.begin(), options.paths.end()}};
@@ -69,33 +87,19 @@ Study studyOf(const Options& options, const Document& document) {
 }
 
 std::vector<Recipe> recipesOf(const Options& options, const std::vector<std::string>& byDefault) {
-  const auto flagged = [&options](Recipe recipe) {
-    // The shortcuts for some tensors come last, or the settings for all would overrule them.
-    for (const bool isShortcut : {false, true}) {
-      for (const auto& [name, text] : options.settings) {
-        if ((std::ranges::count(inferenceShortcuts(), name, &FieldInfo::name) > 0) == isShortcut) {
-          recipe = withChoice(std::move(recipe), name, text);
-        }
-      }
-    }
-    for (const std::string& layer : options.layers) {
-      recipe = withChoice(std::move(recipe), "layer", layer);
-    }
-    return recipe;
-  };
   std::vector<Recipe> recipes;
   for (const std::string& text : options.recipes.empty() ? byDefault : options.recipes) {
     const Recipe recipe = recipeWithChoices(text);
     const bool isBaseline = isFp32(recipe) || (options.recipes.empty() && text != byDefault.back());
     if (isBaseline || options.formats.empty()) {
-      recipes.push_back(isBaseline ? recipe : flagged(recipe));
+      recipes.push_back(isBaseline ? recipe : withFlags(recipe, options));
       continue;
     }
     for (const std::string& format : options.formats) {
       // A format with a preset of the same name runs that preset, so that the run's name is true.
       const bool isPreset = options.recipes.empty() && findPreset(format) != nullptr;
-      recipes.push_back(
-          flagged(isPreset ? recipeNamed(format) : withChoices(recipe, "format=" + format)));
+      recipes.push_back(withFlags(
+          isPreset ? recipeNamed(format) : withChoices(recipe, "format=" + format), options));
       recipes.back().name = options.recipes.empty() ? format : recipes.back().name;
     }
   }

@@ -19,8 +19,11 @@ constexpr std::size_t kMostRows = 1 << 15;
 /// With fewer rows than this share of a layer's inputs, GPTQ would fit noise.
 constexpr std::size_t kInputsPerRow = 4;
 
-/// With fewer rows, means and maxima say little about other data.
-constexpr std::size_t kFewRows = 32;
+/// With few rows, means and maxima say little about other data.
+bool hasFewRows(const SeenInputs* seen) {
+  constexpr std::size_t kFewRows = 32;
+  return seen == nullptr || seen->rows() < kFewRows;
+}
 
 bool isToBeFitted(const RecipeStep& step) {
   return !step.hasParameters() && step.kind().candidates != nullptr;
@@ -208,13 +211,12 @@ private:
       Recipe& recipe = recipes_[index];
       RecipeSteps steps = recipe.stepsFor(input.name);
       const bool isStatic = awaitsStaticScale(asked_[index], input);
-      const bool hasFewRows = seen == nullptr || seen->rows() < kFewRows;
-      if (seen != nullptr && hasFewRows && (isStatic || std::ranges::any_of(steps, isToBeFitted))) {
-        unsure_.insert(layer.name);
+      const bool hasSteps = std::ranges::any_of(steps, isToBeFitted);
+      if ((isStatic || hasSteps) && hasFewRows(seen)) {
+        (seen == nullptr ? unreached_ : unsure_).insert(layer.name);
       }
-      if (std::ranges::any_of(steps, isToBeFitted)) {
+      if (hasSteps) {
         if (seen == nullptr) {
-          unreached_.insert(layer.name);
           std::erase_if(steps, isToBeFitted);
         } else {
           steps = (fitter ? *fitter : fitter.emplace(*seen, model_->weightsOf(layer)))
@@ -224,24 +226,20 @@ private:
         setSteps(recipe, layer.name, steps);
       }
       if (isStatic) {
-        const float own = seen != nullptr ? seen->amaxAfter(withParameters(steps)) : 0;
-        const float amax =
-            std::max(own, hasFewRows && layer.weight->isExpert ? amaxOfOthers(layer) : 0);
-        if (seen == nullptr) {
-          unreached_.insert(layer.name);
-        }
         setForTensor(recipe, layer.name, Role::Activation,
-                     staticScaleFor(quantizationAt(recipe, input), amax));
+                     staticScaleFor(quantizationAt(recipe, input), inputAmax(layer, seen, steps)));
       }
     }
   }
 
   /// An expert that few tokens reached takes the greatest amax of the stage's like layers.
-  float amaxOfOthers(const LayerEntry& layer) const {
-    float amax = 0;
-    for (const auto& [site, seen] : seen_) {
-      const bool isAlike = seen.columns() == layer.weight->extents.columns;
-      amax = std::max(amax, isAlike ? amaxOf(seen.maxima()) : 0);
+  float inputAmax(const LayerEntry& layer, const SeenInputs* seen, const RecipeSteps& steps) const {
+    float amax = seen != nullptr ? seen->amaxAfter(withParameters(steps)) : 0;
+    if (layer.weight->isExpert && hasFewRows(seen)) {
+      for (const auto& [site, other] : seen_) {
+        const bool isAlike = other.columns() == layer.weight->extents.columns;
+        amax = std::max(amax, isAlike ? amaxOf(other.maxima()) : 0);
+      }
     }
     return amax;
   }
@@ -389,7 +387,7 @@ std::vector<Recipe> fittedRecipes(LoadedModel& model, std::vector<Recipe> recipe
       waiting.push_back(index);
       continue;
     }
-    const bool hadSteps = recipes[index].stepsFor("*") != RecipeSteps();
+    const bool hadSteps = !recipes[index].stepsFor("*").empty();
     recipes[index] = withStepsByLayer(model, recipes[index]);
     if (hadSteps && recipes[index].firstStepKind() == nullptr) {
       model.addNote("Under " + recipes[index].name + ", the steps have nothing to act on.");

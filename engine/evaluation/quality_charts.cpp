@@ -88,6 +88,30 @@ Point sizePointOf(const RecipeScore& score, bool ofDivergence) {
   return point;
 }
 
+/// Adds the predicted frontiers, the chosen recipe and the budget to a chart against size.
+void addTuning(Chart& chart, const ModelResults& results, bool ofDivergence) {
+  const auto& tuning = *results.tuning;
+  if (ofDivergence) {
+    for (const PredictedFrontier& frontier : tuning.frontiers) {
+      chart.series.push_back(
+          {.name = frontier.family + ", predicted", .format = frontier.format, .variation = 1});
+      for (const auto& [bits, divergence] : frontier.points) {
+        chart.series.back().add(bits, divergence);
+      }
+    }
+  }
+  chart.series.push_back({.name = "Chosen", .style = Series::Style::Events, .variation = 2});
+  chart.series.back().points.push_back(sizePointOf(results.scores.at(tuning.score), ofDivergence));
+  chart.series.back().points.back().band.reset();
+  if (tuning.bits == 0) {
+    const double unit = results.forecasts() ? results.scores[1].quality.referenceLoss : 1;
+    const double limit = (ofDivergence ? unit : 100) * tuning.budget;
+    chart.series.push_back({.name = "Budget"});
+    chart.series.back().add(chart.x.range->from, limit);
+    chart.series.back().add(chart.x.range->to, limit);
+  }
+}
+
 Chart sizeChart(const ModelResults& results, bool ofDivergence) {
   Chart chart{.title = (ofDivergence ? "Divergence" : figureName(results.task)) + " against size",
               .subtitle = resultsTitle(results, results.sample),
@@ -116,33 +140,14 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
     chart.message = "Choose a recipe other than FP32.";
     return chart;
   }
-  const double budget = results.tuning ? 100 * results.tuning->budget : 0;
   if (!ofDivergence) {
-    clipOutliers(chart, budget);
+    clipOutliers(chart, results.tuning ? 100 * results.tuning->budget : 0);
   }
   const auto [least, most] =
       std::ranges::minmax(scores, {}, [](const auto& score) { return score.size.bitsPerWeight; });
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
-  if (results.tuning && ofDivergence) {
-    for (const PredictedFrontier& frontier : results.tuning->frontiers) {
-      chart.series.push_back(
-          {.name = frontier.family + ", predicted", .format = frontier.format, .variation = 1});
-      for (const auto& [bits, divergence] : frontier.points) {
-        chart.series.back().add(bits, divergence);
-      }
-    }
-  }
   if (results.tuning) {
-    chart.series.push_back({.name = "Chosen", .style = Series::Style::Events, .variation = 2});
-    chart.series.back().points.push_back(pointOf(results.scores.at(results.tuning->score)));
-    chart.series.back().points.back().band.reset();
-  }
-  if (results.tuning && results.tuning->bits == 0) {
-    const double unit = results.forecasts() ? scores.front().quality.referenceLoss : 1;
-    const double limit = ofDivergence ? unit * results.tuning->budget : budget;
-    chart.series.push_back({.name = "Budget"});
-    chart.series.back().add(chart.x.range->from, limit);
-    chart.series.back().add(chart.x.range->to, limit);
+    addTuning(chart, results, ofDivergence);
   }
   return chart;
 }

@@ -89,7 +89,8 @@ bool isUsualRule(const Quantization& quantization);
 
 template <class Make>
 OutputTensor outputOf(std::string name, Shape shape, ElementType type, Make make) {
-  return {std::move(name), std::move(shape), type, "", [make](const ByteSink& sink) {
+  return {std::move(name), std::move(shape), type, "",
+          [make = std::move(make)](const ByteSink& sink) {
             const auto elements = make();
             sink(std::as_bytes(std::span(elements)));
           }};

@@ -21,9 +21,9 @@ constexpr std::size_t kVocabularyPiece = 4096;
 class MemoryNeeds {
 public:
   MemoryNeeds() = default;
-  /// `input` is the largest input of one pass, or nothing if the model does not run.
+  /// `pass` is the largest input of one pass, or nothing if the model does not run.
   MemoryNeeds(NetworkContext& net, const StagedNetwork& network,
-              const std::optional<Extents>& input);
+              const std::optional<Extents>& pass);
 
   /// With the weights streamed.
   std::size_t of(const Workload& workload) const;

@@ -25,9 +25,33 @@ std::string oneScaleOf(LoadedModel& model, const LayerEntry& layer, const SiteId
   return scales ? exactText(model.compute().read(scales).front()) : "";
 }
 
+std::string csvLineOf(LoadedModel& model, const Recipe& recipe, const LayerEntry& layer,
+                      const SiteId& site) {
+  const SitePlan plan = planSite(recipe, site, RecipeUse::Inference);
+  const Quantization quantization = plan.forward();
+  const Scaling& scaling = quantization.scaling;
+  const bool follows = !quantization.scale && scaling.kind != Scaling::Kind::None;
+  const bool hasTarget = follows && !quantization.format->isBlockFormat();
+  std::string rule;
+  if (quantization.format->scaleKind == ScaleKind::Mx) {
+    rule = settingFields().named("mx-rule").get({.mxRule = quantization.mxRule});
+  } else if (hasTarget) {
+    rule = quantization.clip.text() + (quantization.pow2 ? " pow2" : "");
+  }
+  std::string steps;
+  for (const RecipeStep& step : plan.steps) {
+    steps += (steps.empty() ? "" : " ") + step.kind().key;
+  }
+  // Names come from the architecture, not from the user, so none needs quoting.
+  return fmt::format(
+      "{},{},{},{},{},{},{},{},{},{}\n", layer.name, site.role == Role::Weight ? "weight" : "input",
+      quantization.format->name, scaling.text(), oneScaleOf(model, layer, site, quantization),
+      hasTarget ? exactText(quantization.target) : "", rule, roundingName(quantization.rule.mode),
+      findStep(plan.steps, smoothingStep()) != nullptr ? "yes" : "no", steps);
+}
+
 }  // namespace
 
-// Names come from the architecture, not from the user, so none needs quoting.
 std::string layerTableCsv(LoadedModel& model, const Recipe& wanted, const Job& job) {
   const Recipe recipe = fittedRecipes(model, {wanted}, job).front();
   model.use(recipe);
@@ -35,28 +59,7 @@ std::string layerTableCsv(LoadedModel& model, const Recipe& wanted, const Job& j
   for (const LayerEntry& layer : model.layers()) {
     job.check();
     for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
-      const SiteId& site = model.site(index);
-      const SitePlan plan = planSite(recipe, site, RecipeUse::Inference);
-      const Quantization quantization = plan.forward();
-      const Scaling& scaling = quantization.scaling;
-      const bool follows = !quantization.scale && scaling.kind != Scaling::Kind::None;
-      const bool hasTarget = follows && !quantization.format->isBlockFormat();
-      std::string rule;
-      if (quantization.format->scaleKind == ScaleKind::Mx) {
-        rule = settingFields().named("mx-rule").get({.mxRule = quantization.mxRule});
-      } else if (hasTarget) {
-        rule = quantization.clip.text() + (quantization.pow2 ? " pow2" : "");
-      }
-      std::string steps;
-      for (const RecipeStep& step : plan.steps) {
-        steps += (steps.empty() ? "" : " ") + step.kind().key;
-      }
-      text += fmt::format("{},{},{},{},{},{},{},{},{},{}\n", layer.name,
-                          site.role == Role::Weight ? "weight" : "input", quantization.format->name,
-                          scaling.text(), oneScaleOf(model, layer, site, quantization),
-                          hasTarget ? exactText(quantization.target) : "", rule,
-                          roundingName(quantization.rule.mode),
-                          findStep(plan.steps, smoothingStep()) != nullptr ? "yes" : "no", steps);
+      text += csvLineOf(model, recipe, layer, model.site(index));
     }
   }
   return text;
