@@ -1,7 +1,10 @@
 #include "kernels/network/memory_pool.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
+
+#include "kernels/base/index_range.h"
 
 namespace taper {
 
@@ -11,10 +14,18 @@ MemoryPool::~MemoryPool() {
 
 void MemoryPool::releaseIdle() {
   for (auto& [size, blocks] : idle_) {
-    std::ranges::for_each(blocks, release_);
+    for (void* block : blocks) {
+      release_(block, size);
+    }
     blocks.clear();
   }
-  allocated_ = inUse();
+  idleBytes_ = 0;
+}
+
+std::size_t MemoryPool::blockSizeFor(std::size_t bytes) const {
+  constexpr std::size_t kLargestStep = std::size_t{1} << 21;
+  const std::size_t step = std::clamp<std::size_t>(std::bit_floor(bytes) / 8, 1, kLargestStep);
+  return idleLimit_ ? roundUp(bytes, step) : bytes;
 }
 
 std::size_t MemoryPool::inUse() const {
@@ -22,23 +33,26 @@ std::size_t MemoryPool::inUse() const {
 }
 
 std::shared_ptr<std::byte> MemoryPool::take(std::size_t bytes, Use use) {
-  std::vector<void*>& idle = idle_[bytes];
+  const std::size_t size = blockSizeFor(bytes);
+  std::vector<void*>& idle = idle_[size];
   if (idle.empty()) {
-    if (allocated_ - inUse() > idleLimit_.value_or(2 * highestPeak_)) {
+    if (idleBytes_ > idleLimit_.value_or(2 * highestPeak_)) {
       releaseIdle();
     }
     // There is room for every block to come back, so that giving one back cannot fail.
     idle.reserve(idle.capacity() + 1);
-    idle.push_back(allocate_(bytes));
-    allocated_ += bytes;
+    idle.push_back(allocate_(size));
+    idleBytes_ += size;
   }
   auto* memory = static_cast<std::byte*>(idle.back());
   idle.pop_back();
+  idleBytes_ -= size;
   std::size_t& count = inUse_.at(static_cast<std::size_t>(use));
   count += bytes;
   peak_ = std::max(peak_, inUse());
   highestPeak_ = std::max(highestPeak_, peak_);
-  return {memory, [&idle, &count, bytes](std::byte* block) {
+  return {memory, [this, &idle, &count, bytes, size](std::byte* block) {
+            idleBytes_ += size;
             count -= bytes;
             idle.push_back(block);
           }};

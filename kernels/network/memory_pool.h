@@ -26,7 +26,7 @@ constexpr std::size_t kUseCount = static_cast<std::size_t>(Use::Activations) + 1
 class MemoryPool {
 public:
   using Allocate = void* (*)(std::size_t bytes);
-  using Release = void (*)(void* memory);
+  using Release = void (*)(void* memory, std::size_t bytes);
 
   MemoryPool(Allocate allocate, Release release) : allocate_(allocate), release_(release) {}
   ~MemoryPool();
@@ -36,7 +36,9 @@ public:
   std::shared_ptr<std::byte> take(std::size_t bytes, Use use);
 
   /// Makes the pool give its freed blocks back before it asks for a new one, if they take more than
-  /// this. By default it keeps twice its peak, which matters only where sizes keep changing.
+  /// this. Sizes are then rounded up by an eighth at most, so that experts with unlike numbers of
+  /// tokens share blocks. By default the pool keeps twice its peak, which matters only where sizes
+  /// keep changing.
   void setIdleLimit(std::size_t bytes) { idleLimit_ = bytes; }
 
   std::size_t inUse(Use use) const { return inUse_.at(static_cast<std::size_t>(use)); }
@@ -46,6 +48,7 @@ public:
   void resetPeak() { peak_ = inUse(); }
 
 private:
+  std::size_t blockSizeFor(std::size_t bytes) const;
   void releaseIdle();
 
   Allocate allocate_;
@@ -54,7 +57,7 @@ private:
   std::array<std::size_t, kUseCount> inUse_{};
   std::size_t peak_ = 0;
   std::size_t highestPeak_ = 0;
-  std::size_t allocated_ = 0;  ///< The bytes in use, and those of the freed blocks.
+  std::size_t idleBytes_ = 0;
   std::optional<std::size_t> idleLimit_;
 };
 

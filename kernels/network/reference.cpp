@@ -46,7 +46,8 @@ double termOf(const Operand& operand, const OperandView& view, std::size_t matri
 
 class ReferenceCompute final : public HostCompute {
 public:
-  ReferenceCompute() : HostCompute(::operator new, ::operator delete) {}
+  ReferenceCompute()
+      : HostCompute(::operator new, [](void* memory, std::size_t) { ::operator delete(memory); }) {}
 
   void run(const Operation& operation, const Rows& rows) override {
     runRowsPlainly(operation, rows, {0, rows.count()});

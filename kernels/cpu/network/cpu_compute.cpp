@@ -25,7 +25,7 @@ bool areFloats(const Operand& first, const Operand& second) {
 
 class CpuCompute final : public HostCompute {
 public:
-  CpuCompute() : HostCompute(allocateAligned, std::free) {}
+  CpuCompute() : HostCompute(allocateBlock, releaseBlock) {}
 
   void run(const Operation& operation, const Rows& rows) override {
     const IndexRange all{0, rows.count()};

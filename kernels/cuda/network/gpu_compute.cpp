@@ -18,7 +18,7 @@ class GpuCompute final : public Compute {
 public:
   GpuCompute(const GpuInfo& gpu, const GpuPaths& paths)
       : Compute([](std::size_t bytes) { return allocate(Place::Device, bytes); },
-                [](void* memory) { release(Place::Device, memory); }),
+                [](void* memory, std::size_t) { release(Place::Device, memory); }),
         tensorCores_(paths.tensorCores),
         stream_(gpu) {
     try {

@@ -1,9 +1,11 @@
 #include <numeric>
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include "kernels/base/parallel.h"
 #include "kernels/check/network_cases.h"
+#include "kernels/cpu/buffer.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/product/operand_product.h"
@@ -93,7 +95,7 @@ TEST(ScaleTiming, FollowsItsDefinition) {
 }
 
 TEST(MemoryPool, CountsWhatIsInUseAndGivesABlockOutAgain) {
-  MemoryPool pool(::operator new, ::operator delete);
+  MemoryPool pool(allocateBlock, releaseBlock);
   std::shared_ptr<std::byte> first = pool.take(100, Use::Activations);
   const std::shared_ptr<std::byte> second = pool.take(30, Use::Optimizer);
   const std::byte* block = first.get();
@@ -104,6 +106,28 @@ TEST(MemoryPool, CountsWhatIsInUseAndGivesABlockOutAgain) {
   pool.resetPeak();
   EXPECT_EQ(pool.peak(), 30);
   EXPECT_EQ(pool.take(100, Use::Gradients).get(), block);
+}
+
+TEST(MemoryPool, SharesBlocksBetweenLikeSizesUnderALimit) {
+  MemoryPool pool(allocateBlock, releaseBlock);
+  pool.setIdleLimit(1 << 20);
+  const std::byte* block = pool.take(1000, Use::Activations).get();
+  const std::shared_ptr<std::byte> smaller = pool.take(900, Use::Activations);
+  const std::shared_ptr<std::byte> alike = pool.take(1024, Use::Activations);
+  EXPECT_EQ(alike.get(), block);
+  EXPECT_EQ(pool.inUse(), 1924);
+}
+
+TEST(MemoryPool, GivesLargeBlocksBackToTheSystem) {
+  for (const std::size_t bytes : {(1 << 17) + 1, 1 << 20, (3 << 20) + 5}) {
+    MemoryPool pool(allocateBlock, releaseBlock);
+    pool.setIdleLimit(0);
+    std::byte* block = pool.take(bytes, Use::Activations).get();
+    const auto isMapped = [&] { return ::msync(block, bytes, MS_ASYNC) == 0; };
+    EXPECT_TRUE(isMapped());
+    pool.take(1, Use::Activations);
+    EXPECT_FALSE(isMapped());
+  }
 }
 
 }  // namespace
