@@ -225,6 +225,7 @@ std::string shortLayerName(const std::string& name) {
 
 Chart sensitivityChart(const ModelResults& results, bool ranked) {
   constexpr std::size_t kMostRanked = 12;
+  constexpr double kNegligible = 1e-11;
   const Sensitivity& sensitivity = *results.sensitivity;
   const std::vector<std::size_t> ranking = sensitivity.ranking();
   const std::size_t count = ranked ? std::min(ranking.size(), kMostRanked) : ranking.size();
@@ -262,6 +263,12 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
     if (ranked) {
       chart.y.categories.push_back(shortLayerName(layer.name));
     }
+  }
+  // A layer in FP32 would stretch the axis over many empty decades.
+  const std::size_t negligible = std::erase_if(
+      alone.points, [&](const Point& point) { return (ranked ? point.x : point.y) < kNegligible; });
+  if (negligible > 0) {
+    chart.subtitle += fmt::format("; {} below the axis", countText(negligible, "layer"));
   }
   chart.series = {whole, alone, without};
   std::erase_if(chart.series, [](const Series& series) { return series.points.empty(); });

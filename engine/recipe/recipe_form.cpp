@@ -50,6 +50,14 @@ std::vector<FieldInfo> formFieldsWhere(const std::function<bool(const std::strin
   return fields;
 }
 
+/// Returns whether single layers have steps of their own, as they do after fitting.
+bool hasStepsByLayer(const Recipe& recipe) {
+  return std::ranges::any_of(recipe.overrides, [](const Override& own) {
+    return !own.steps.empty() &&
+           !std::set<std::string>{"*", "*.key", "*.value"}.contains(own.pattern);
+  });
+}
+
 /// The shortcuts are for the whole recipe, so a narrower scope has no use for them.
 void addInferenceShortcuts(RecipeForm& form, const Recipe& recipe, const Scope& scope) {
   std::string steps;
@@ -58,6 +66,9 @@ void addInferenceShortcuts(RecipeForm& form, const Recipe& recipe, const Scope& 
              (step.amount() ? ":" + exactText(*step.amount()) : "");
   }
   const SiteId key{"", "*.key", Role::Activation, SiteKind::HighPrecision};
+  if (hasStepsByLayer(recipe)) {
+    steps = "by layer";
+  }
   form.values["with"] = steps.empty() ? "none" : steps;
   form.values["inputs"] = quantizationAt(recipe, SiteId::of("", Role::Activation)).format->name;
   form.values["kv-cache"] = quantizationAt(recipe, key).format->name;
@@ -141,7 +152,7 @@ Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::strin
   Recipe result;
   if (name == "with") {
     // The form shows all the steps, so its choice replaces them.
-    result = recipe;
+    result = hasStepsByLayer(recipe) ? withChoice(recipe, name, "none") : recipe;
     std::erase_if(result.overrides, [](const Override& own) {
       return own == Override{.pattern = "*", .steps = own.steps};
     });

@@ -1,5 +1,7 @@
 #include "engine/tuning/candidates.h"
 
+#include <ranges>
+
 #include "engine/models/layer_recipes.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/steps/step_kinds.h"
@@ -65,9 +67,19 @@ Recipe withStep(Recipe recipe, const RecipeStep& step) {
 }
 
 Recipe withScaling(Recipe recipe, const ScalingMethod& method) {
-  return method.scaling == nullptr || recipe.all.formatOrDefault().isBlockFormat()
-             ? recipe
-             : withChoice(std::move(recipe), "scaling", method.scaling);
+  if (method.scaling == nullptr || recipe.all.formatOrDefault().isBlockFormat()) {
+    return recipe;
+  }
+  recipe = withChoice(std::move(recipe), "scaling", method.scaling);
+  // What the recipe keeps in 16 bits or more has no use for scales.
+  const auto unscale = [](Settings& own) {
+    if (own.format && (*own.format)->bits >= 16) {
+      own.scaling = Scaling{Scaling::Kind::None};
+    }
+  };
+  std::ranges::for_each(recipe.roles | std::views::values, unscale);
+  std::ranges::for_each(recipe.overrides, unscale, &Override::settings);
+  return recipe;
 }
 
 class CandidateMaker {

@@ -257,3 +257,11 @@ def test_mistakes_are_refused_before_any_work(taper):
     taper.refuses("tune", "gpt2", *DATA, "--save-model", "gpt2", cause="is being read")
     taper.refuses("tune", "gpt2", *DATA, "--save-model", "llama", cause="no model that Taper saved")
     taper.refuses("tune", "gpt2", *DATA, "--out", "gpt2/config.json", cause="is being read")
+
+
+def test_a_method_of_scaling_leaves_wide_tensors_unscaled(taper):
+    recipe = "hif8,inputs=bf16,layer=lm_head.*:fp32"
+    taper("tune", "gpt2", *SMALL, "--recipe", recipe, "--methods", "channel", "--table", "t.csv")
+    rows = csv.DictReader(Path("t.csv").read_text().splitlines())
+    schemes = {(row["format"], row["scaling"]) for row in rows}
+    assert schemes == {("hif8", "channel"), ("bf16", "none"), ("fp32", "none")}

@@ -81,7 +81,11 @@ DamageView::DamageView()
 
   auto* layout = new QVBoxLayout(this);
   layout->setContentsMargins(6, 6, 6, 6);
-  layout->addWidget(row({recipe_, summary_}));
+  // A `row` would never be lower than the summary is when it wraps narrowly.
+  auto* top = new QHBoxLayout;
+  top->addWidget(recipe_);
+  top->addWidget(summary_, 1);
+  layout->addLayout(top);
   layout->addWidget(text_, 1);
   layout->addWidget(examples_, 1);
   layout->addWidget(legend_);

@@ -4,6 +4,8 @@
 #include "engine/recipe/presets.h"
 #include "engine/recipe/recipe_edit.h"
 #include "engine/recipe/recipe_file.h"
+#include "engine/recipe/recipe_form.h"
+#include "engine/recipe/steps/step_kinds.h"
 #include "tests/support/test_data.h"
 
 namespace taper {
@@ -115,6 +117,18 @@ TEST(Patterns, MatchAsTheShellsDo) {
           << pattern << " on " << name;
     }
   }
+}
+
+TEST(RecipeForm, ShowsAndReplacesTheStepsOfSingleLayers) {
+  Recipe recipe;
+  recipe.overrides.push_back({.pattern = "fc.*", .steps = {RecipeStep(centringStep())}});
+  const auto shown = [&recipe] {
+    return recipeFormOf(recipe, {}, {}, RecipeUse::Inference).values.at("with");
+  };
+  EXPECT_EQ(shown(), "by layer");
+  recipe = withFormChoice(recipe, {}, "with", "gptq", {});
+  EXPECT_EQ(shown(), "gptq");
+  EXPECT_EQ(recipe.stepsFor("fc.weight"), RecipeSteps{RecipeStep(gptqStep())});
 }
 
 }  // namespace
