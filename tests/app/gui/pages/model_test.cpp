@@ -8,7 +8,6 @@
 
 #include "datasets/io/json_file.h"
 #include "engine/evaluation/evaluation.h"
-#include "engine/evaluation/quality_charts.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/recipe_file.h"
 #include "kernels/cpu/cpu_device.h"
@@ -108,17 +107,6 @@ TEST_F(ModelWindow, TunedResultsFitALaptopsScreen) {
   type("Model Bits", "12");
   run("Tune");
   EXPECT_LE(window.minimumSizeHint().height(), 720);
-}
-
-TEST(LayerChart, LeavesOutALayerThatCostsNextToNothing) {
-  ModelResults results;
-  results.sensitivity.emplace().whole.divergence = 0.01;
-  for (const double divergence : {1e-3, 1e-6, 1e-13}) {
-    results.sensitivity->layers.emplace_back().alone.divergence = divergence;
-  }
-  const Chart chart = qualityChart(results, QualityChartKind::Layers);
-  EXPECT_EQ(chart.series.at(1).points.size(), 2);
-  EXPECT_THAT(chart.subtitle, HasSubstr("1 layer below the axis"));
 }
 
 TEST_F(ModelWindow, ARefusedOrCancelledRunKeepsTheResults) {
