@@ -88,17 +88,17 @@ void runAnalyze(const Options& options, const CommandContext& context) {
     const ChartRequest chart = chartRequestOf(options, request, model, dataset);
     writeCharts(exactChart(workspace, chart, context.job), options, context);
   }
-  writeReportOf(
-      [&](const Job& job) {
-        return tensorsSection(document, options.tensorPatterns, options.allTensors, job);
-      },
-      options, context);
   if (!options.saveRecipe.empty()) {
     saveRecipe(request.recipes.front(), options.saveRecipe);
   }
   if (!options.saveStudy.empty()) {
     scanModel(workspace, [] {}, context.job);
     saveStudy(document, options.saveStudy, context.job);
+  }
+  if (!model.ranking.empty() || !options.report.empty()) {
+    saveResults(
+        std::bind_front(tensorsSection, document, options.tensorPatterns, options.allTensors),
+        options, context);
   }
 }
 

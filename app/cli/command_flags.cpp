@@ -110,6 +110,13 @@ void addRivals(CLI::App& command, Options& options) {
       ->group("Quantization");
 }
 
+void addSaveStudy(CLI::App& command, Options& options) {
+  command
+      .add_option("--save-study", options.saveStudy,
+                  "Add this run to a study, which is made if need be")
+      ->type_name("FILE");
+}
+
 void addExports(CLI::App& command, Options& options, std::span<const std::string_view> names,
                 const std::string& remark) {
   addChart(command, options);
@@ -118,6 +125,7 @@ void addExports(CLI::App& command, Options& options, std::span<const std::string
       ->needs("--chart");
   addReportTitle(command, options,
                  command.add_option("--report", options.report, "Write a .html or .pdf report"));
+  addSaveStudy(command, options);
 }
 
 void addFields(CLI::App& command, FieldTexts& texts, const std::vector<FieldInfo>& fields,

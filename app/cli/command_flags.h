@@ -26,9 +26,11 @@ void addOnePath(CLI::App& command, Options& options, const char* name, const cha
 void addOverwrite(CLI::App& command, Options& options);
 void addChart(CLI::App& command, Options& options);
 void addReportTitle(CLI::App& command, Options& options, CLI::Option* file);
+void addSaveStudy(CLI::App& command, Options& options);
 void addRivals(CLI::App& command, Options& options);
 
-/// Adds the chart and report flags of a command that has several charts, which `names` lists.
+/// Adds the chart, report and study flags of a command that has several charts, which `names`
+/// lists.
 void addExports(CLI::App& command, Options& options, std::span<const std::string_view> names,
                 const std::string& remark);
 

@@ -54,8 +54,6 @@ void addAnalyze(CLI::App& app, Options& options) {
       ->needs("--chart-kind");
   command.add_option("--save-recipe", options.saveRecipe, "Write the first format's recipe")
       ->type_name("FILE");
-  command.add_option("--save-study", options.saveStudy, "Write a study that the window opens")
-      ->type_name("FILE");
   addRivals(command, options);
   addQuantization(command, options);
   addDevice(command, options);
@@ -63,11 +61,12 @@ void addAnalyze(CLI::App& app, Options& options) {
 
 void addReport(CLI::App& app, Options& options) {
   CLI::App& command = addCommand(app, options, "report",
-                                 "Write the findings of a study as a page to send", runReport);
+                                 "Sum up a study and its runs, as a page to send", runReport);
   command.add_option("PATH", options.paths, kPathHelp)->required();
-  addReportTitle(
-      command, options,
-      command.add_option("-o,--output", options.report, "A .html or .pdf file")->required());
+  addReportTitle(command, options,
+                 command.add_option("-o,--output", options.report, "A .html or .pdf file"));
+  command.add_option("--save-recipe", options.saveRecipe, "Write the recipe that is recommended")
+      ->type_name("FILE");
   addOverwrite(command, options);
   addRepeated(command, "--format", options.formats, "FORMAT",
               "A format to try; by default the study's, or hif8, e4m3 and e5m2");
@@ -207,7 +206,7 @@ void addModelRun(CLI::App& command, Options& options, const Fields<ModelSettings
   addModelAndData(command, options,
                   "A text; texts as JSONL or CSV; token ids as .npy; a folder of images, or "
                   "pixel_values as .npz; or a time series as CSV");
-  addExports(command, options, kQualityChartNames, "The last two are of each layer");
+  addExports(command, options, kQualityChartNames, "The last three are of each layer");
   command
       .add_option("--table", options.model.table,
                   "Write each layer's formats and scales under " + which + ", as CSV")
@@ -261,6 +260,7 @@ void addModelCommands(CLI::App& app, Options& options) {
       ->type_name("FOLDER")
       ->required();
   addOverwrite(exporting, options);
+  addSaveStudy(exporting, options);
   addFields(exporting, options.fields, exportFields().infos(), {}, "Run");
   exporting.get_option("--for")->required();
   addRecipes(exporting, options, "hif8, or for compressed-tensors fp8", RecipeUse::Inference);
@@ -354,6 +354,7 @@ void addOthers(CLI::App& app, Options& options) {
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();
   addChart(bench, options);
+  addSaveStudy(bench, options);
   addDevice(bench, options);
 
   addDevice(addCommand(app, options, "doctor", "List the devices, and check each of their kernels",

@@ -112,8 +112,8 @@ void runCompare(const Options& options, const CommandContext& context) {
       options.charts.empty() ? Chart() : chosenChart(comparison, fixed, options, context.job);
   printComparison(comparison, fixed, options);
   writeCharts(chart, options, context);
-  writeReportOf([&](const Job& job) { return comparisonSection(comparison, fixed, job); }, options,
-                context);
+  saveResults([&](const Job& job) { return comparisonSection(comparison, fixed, job); }, options,
+              context);
   if (!comparison.passes()) {
     throw CheckFailed();
   }

@@ -90,7 +90,7 @@ void runFfn(const Options& options, const CommandContext& context) {
   printSweep(sweep, options);
   const FfnChartKind kind = chartKindOf(options, kFfnChartNames, FfnChartKind::Speedup);
   writeCharts(ffnChart(sweep, kind, request.tokens.back()), options, context);
-  writeReportOf([&](const Job&) { return ffnSection(document, request, sweep); }, options, context);
+  saveResults([&](const Job&) { return ffnSection(document, request, sweep); }, options, context);
 }
 
 }  // namespace taper

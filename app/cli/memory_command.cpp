@@ -36,7 +36,7 @@ void runMemory(const Options& options, const CommandContext& context) {
   printPlan(plan, options);
   const MemoryChartKind kind = chartKindOf(options, kMemoryChartNames, MemoryChartKind::Total);
   writeCharts(memoryPlanChart(plan, kind, plan.batches.back()), options, context);
-  writeReportOf([&](const Job&) { return memorySection(request, plan); }, options, context);
+  saveResults([&](const Job&) { return memorySection(request, plan); }, options, context);
 }
 
 }  // namespace taper

@@ -15,6 +15,7 @@
 #include "engine/evaluation/results_json.h"
 #include "engine/evaluation/sensitivity.h"
 #include "engine/export/export.h"
+#include "engine/export/export_section.h"
 #include "engine/output/dump_folder.h"
 #include "engine/present/text.h"
 #include "engine/recipe/recipe_choices.h"
@@ -103,7 +104,7 @@ void showEvaluation(const Path& file, const Options& options, const CommandConte
   writeCharts(
       qualityChart(results, chartKindOf(options, kQualityChartNames, QualityChartKind::Divergence)),
       options, context);
-  writeReportOf([&](const Job&) { return modelSection({{file}}, results); }, options, context);
+  saveResults([&](const Job&) { return modelSection({{file}}, results); }, options, context);
 }
 
 }  // namespace
@@ -165,8 +166,8 @@ void runEval(const Options& options, const CommandContext& context) {
   }
   saveOutputs(model, firstFitted, options, context.job);
   writeCharts(qualityChart(results, chart), options, context);
-  writeReportOf([&](const Job&) { return modelSection({setup, recipes}, results); }, options,
-                context);
+  saveResults([&](const Job&) { return modelSection({setup, recipes}, results); }, options,
+              context);
 }
 
 void runTune(const Options& options, const CommandContext& context) {
@@ -190,7 +191,7 @@ void runTune(const Options& options, const CommandContext& context) {
       qualityChart(results, chartKindOf(options, kQualityChartNames, QualityChartKind::Divergence)),
       options, context);
   const ModelRun run{.setup = setup, .recipes = recipes, .tunes = true};
-  writeReportOf([&](const Job&) { return modelSection(run, results); }, options, context);
+  saveResults([&](const Job&) { return modelSection(run, results); }, options, context);
   if (!results.tuning->meetsBudget) {
     throw CheckFailed();
   }
@@ -205,26 +206,21 @@ void runExport(const Options& options, const CommandContext& context) {
   if (recipes.size() > 1) {
     throw InputError("export takes one recipe");
   }
-  const Path folder = options.model.saveModel;
-  const ExportResult result = exportModel(model, recipes.front(), target, folder, context.job);
+  const ExportRun run{setup, recipes.front(), options.model.saveModel};
+  const ExportResult result = exportModel(model, run.recipe, target, run.folder, context.job);
   if (options.json) {
-    printJson({{"output", folder},
-               {"target", target.name},
-               {"recipe", result.recipe.name},
-               {"bytes", result.bytes},
-               {"bits_per_weight", result.bitsPerWeight},
-               {"notes", result.notes}});
-    return;
+    printJson(toJson(run, result));
+  } else {
+    printLine(fmt::format("{} under {}, for {}", result.model, result.recipe.name, target.name));
+    printLine();
+    printTable(result.summary);
+    printLine();
+    for (const std::string& note : result.notes) {
+      printLine(note);
+    }
+    printWritten(bytesText(result.bytes), run.folder, options);
   }
-  printLine(
-      fmt::format("{} under {}, for {}", model.model().title, result.recipe.name, target.name));
-  printLine();
-  printTable(result.summary);
-  printLine();
-  for (const std::string& note : result.notes) {
-    printLine(note);
-  }
-  printWritten(bytesText(result.bytes), folder, options);
+  saveResults([&](const Job&) { return exportSection(run, result); }, options, context);
 }
 
 void runTokenize(const Options& options, const CommandContext& context) {

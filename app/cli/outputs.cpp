@@ -1,5 +1,6 @@
 #include "app/cli/outputs.h"
 
+#include "datasets/readers/readers.h"
 #include "engine/recipe/recipe_choices.h"
 
 namespace taper {
@@ -54,6 +55,10 @@ OutputGuard guardOf(const Options& options, const std::vector<Path>& more) {
 
 void checkOutputs(const Options& options, const std::vector<Path>& more) {
   guardOf(options, more).check(outputsOf(options));
+  // A study is added to, so not even `--overwrite` replaces one that cannot be read.
+  if (studyVersionOf(options.saveStudy)) {
+    checkStudy(options.saveStudy);
+  }
 }
 
 bool isOneDumpFile(const Path& dump) {

@@ -84,8 +84,8 @@ void runTimeline(const Options& options, const CommandContext& context) {
   if (!options.charts.empty()) {
     writeCharts(timelineChartOf(watch, timeline, options, *device, context.job), options, context);
   }
-  writeReportOf([&](const Job&) { return timelineSection(folder, recipes, timeline); }, options,
-                context);
+  saveResults([&](const Job&) { return timelineSection(folder, recipes, timeline); }, options,
+              context);
 }
 
 }  // namespace taper

@@ -13,6 +13,8 @@
 
 #include "datasets/io/json_file.h"
 #include "engine/present/text.h"
+#include "engine/study/study_file.h"
+#include "engine/study/study_report.h"
 
 namespace taper {
 namespace {
@@ -137,10 +139,17 @@ void writeCharts(const Chart& chart, const Options& options, const CommandContex
   }
 }
 
-void writeReportOf(const SectionMaker& make, const Options& options,
-                   const CommandContext& context) {
+void saveResults(const SectionMaker& make, const Options& options, const CommandContext& context) {
+  if (options.report.empty() && options.saveStudy.empty()) {
+    return;
+  }
+  const StudyRun run = runOf(make(context.job), context.job);
+  if (!options.saveStudy.empty()) {
+    updateStudy(options.saveStudy, [&run](RunLog& log) { log.runs.push_back(run); }, context.job);
+    printWritten("the run", options.saveStudy, options);
+  }
   if (!options.report.empty()) {
-    context.writeReport(reportOf({make(context.job)}, options.reportTitle), options.report);
+    context.writeReport(studyReport({{run}}, {}, options.reportTitle), options.report);
     printWritten("the report", options.report, options);
   }
 }

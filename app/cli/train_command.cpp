@@ -200,8 +200,8 @@ void runTrain(const Options& options, const CommandContext& context) {
   writeCharts(trainChart(training->record(),
                          chartKindOf(options, kTrainChartNames, TrainChartKind::Loss), tensors),
               options, context);
-  writeReportOf([&](const Job&) { return trainingSection(request, training->record()); }, options,
-                context);
+  saveResults([&](const Job&) { return trainingSection(request, training->record()); }, options,
+              context);
 }
 
 }  // namespace taper

@@ -34,6 +34,8 @@ Chart mapChart(Workspace& workspace, std::size_t tensor, const TensorDetail& det
 Chart exactChart(Workspace& workspace, const ChartRequest& request, const Job& job) {
   const auto model = [&] { return analyzeModel(workspace, request.model, job); };
   switch (request.kind) {
+    case ChartKind::Map:
+      return tensorMapChart(model(), request.mapFigure);
     case ChartKind::Worst:
       return worstTensorsChart(model());
     case ChartKind::Ranking:

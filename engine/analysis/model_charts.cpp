@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "datasets/io/natural_order.h"
+#include "engine/analysis/layer_grid.h"
 #include "engine/present/text.h"
 
 namespace taper {
@@ -105,6 +106,47 @@ Chart worstTensorsChart(const ModelAnalysis& model, std::size_t count) {
                                               .y = static_cast<double>(place),
                                               .tensor = row.tensor});
     }
+  }
+  return chart;
+}
+
+Chart tensorMapChart(const ModelAnalysis& model, TensorFigure figure) {
+  const Chart heading = modelChart(model, "The map of " + model.variants.front().label);
+  if (model.ranking.empty()) {
+    return {.title = heading.title, .subtitle = heading.subtitle, .message = heading.message};
+  }
+  std::vector<std::size_t> rows = model.ranking;
+  std::ranges::sort(rows, naturalLess,
+                    [&model](std::size_t row) -> std::string_view { return model.rows[row].name; });
+  std::vector<std::string> names(rows.size());
+  std::ranges::transform(rows, names.begin(),
+                         [&](std::size_t row) { return model.rows[row].name; });
+  const LayerGrid grid(names);
+
+  const auto figureOf = [&](std::size_t member) {
+    const Analysis& own = model.rows[rows[member]].analyses.front();
+    const double share = 100 * static_cast<double>(own.errors.underflow) /
+                         static_cast<double>(std::max<std::uint64_t>(own.errors.count, 1));
+    const double sqnr = own.errors.noise == 0 ? kInfinity : own.errors.sqnrDb();
+    return std::array{sqnr, share, double{own.amax}}.at(static_cast<std::size_t>(figure));
+  };
+  const double sign = figure == TensorFigure::Sqnr ? -1 : 1;
+  std::vector<float> values(grid.size());
+  std::vector<std::size_t> tensors(grid.size());
+  for (std::size_t cell = 0; cell < grid.size(); ++cell) {
+    if (!grid.membersOf(cell).empty()) {
+      const std::size_t worst = std::ranges::max(
+          grid.membersOf(cell), {}, [&](std::size_t member) { return sign * figureOf(member); });
+      values[cell] = static_cast<float>(figureOf(worst));
+      tensors[cell] = model.rows[rows[worst]].tensor;
+    }
+  }
+  Chart chart = grid.chartOf(kTensorFigureLabels.at(static_cast<std::size_t>(figure)), values);
+  chart.title = heading.title;
+  chart.subtitle = heading.subtitle;
+  chart.cells->tensors = tensors;
+  if (figure == TensorFigure::Sqnr) {
+    shadeAsDecibels(*chart.cells);
   }
   return chart;
 }

@@ -75,6 +75,7 @@ Chart replayChart(const Replay& replay, const std::string& what, Axis y,
                   .style = Series::Style::Curve,
                   .format = replay.quantization.format,
                   .variation = static_cast<int>(chart.series.size()),
+                  .shade = static_cast<int>(chart.series.size()),
                   .leading = chart.series.empty(),
                   .shaded = true};
     for (std::size_t dump = 0; dump < replay.steps.size(); ++dump) {

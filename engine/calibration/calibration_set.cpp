@@ -2,22 +2,22 @@
 
 #include <fmt/core.h>
 
+#include "datasets/io/fingerprint.h"
 #include "datasets/io/short_paths.h"
 #include "kernels/base/input_error.h"
 
 namespace taper {
 namespace {
 
-/// FNV-1a over the 32-bit words of the windows' inputs.
 std::string checksumOf(const LoadedModel& model, const ModelData& data, const Sample& sample) {
-  std::uint64_t hash = 0xCBF29CE484222325;
+  Fingerprint hash;
   for (const Sample& pass : data.passesOf(sample)) {
     const Batch batch = data.batchOf(pass, model.compute());
     for (const std::uint32_t word : model.compute().read<std::uint32_t>(batch.input)) {
-      hash = (hash ^ word) * 0x100000001B3;
+      hash.add(word);
     }
   }
-  return fmt::format("{:016x}", hash);
+  return fmt::format("{:016x}", hash.value);
 }
 
 /// Whether the data has the windows that a record describes.

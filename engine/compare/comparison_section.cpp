@@ -1,8 +1,11 @@
 
+#include <nlohmann/json.hpp>
+
 #include "engine/compare/compare_charts.h"
 #include "engine/compare/compare_tables.h"
 #include "engine/compare/example.h"
 #include "engine/compare/findings.h"
+#include "engine/present/cells.h"
 #include "engine/study/command_text.h"
 
 namespace taper {
@@ -42,6 +45,10 @@ ReportSection comparisonSection(const Comparison& comparison, const Comparison* 
   if (isExample(comparison.request.reference)) {
     section.notes.emplace_back("These runs are Taper's example, on synthetic values.");
   }
+  const auto failures = std::ranges::count_if(comparison.tensors, &ComparedTensor::failures);
+  section.outcomes = {{{"Run", "", false}, {"Failing", "Tensors that differ too much"}},
+                      {{{{comparison.request.other.filename()}, countCell(failures)}}}};
+  section.setResult(toJson(comparison));
   section.addTable("The quantized tensors, from the one that lost most", costTable(comparison));
   if (!comparison.failsOnlyInCosts() || fixed != nullptr) {
     const Table table = excerptOf(fixed != nullptr ? fixTable(comparison, *fixed)

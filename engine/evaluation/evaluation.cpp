@@ -197,6 +197,7 @@ ModelResults emptyResults(LoadedModel& model) {
     results.parameters +=
         parameter.name.find(".running_") == std::string::npos ? parameter.extents.count() : 0;
   }
+  results.storedSize = storedSize(model, model.plansOf(recipeNamed("fp32")));
   results.data = model.data().title;
   results.device = model.device();
   results.task = own.task();

@@ -64,6 +64,35 @@ std::vector<float> errorsOf(std::vector<float> rounded, std::span<const float> e
   return rounded;
 }
 
+double energyOf(std::span<const float> values) {
+  return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
+                               [](double value) { return value * value; });
+}
+
+/// Adds one pass's input to the energy of each channel, and to the layer's.
+void addInputEnergy(std::span<const float> input, std::span<double> byChannel,
+                    LayerEnergy& energy) {
+  double strongest = 0;
+  for (std::size_t first = 0; first < input.size(); first += byChannel.size()) {
+    const std::span<const float> row = input.subspan(first, byChannel.size());
+    std::ranges::transform(row, byChannel, byChannel.begin(),
+                           [](double value, double sum) { return sum + value * value; });
+    const double own = energyOf(row);
+    strongest = std::max(strongest, own);
+    energy.input += own;
+  }
+  energy.ofRow += strongest;
+}
+
+void nameStrongestChannels(std::vector<double> byChannel, LayerEnergy& energy) {
+  energy.inputs = byChannel.size();
+  while (energy.channels.size() < std::min(LayerEnergy::kNamedChannels, byChannel.size())) {
+    const auto strongest = std::ranges::max_element(byChannel);
+    energy.channels.push_back(strongest - byChannel.begin());
+    energy.ofChannels += std::exchange(*strongest, -1);
+  }
+}
+
 class GradientScorer {
 public:
   GradientScorer(LoadedModel& model, const Sample& sample, std::span<const Recipe> recipes)
@@ -71,7 +100,8 @@ public:
         passes_(model.data().passesOf(sample)),
         recipes_(recipes),
         sums_(model.data()),
-        harms_(recipes.size(), std::vector<LayerHarm>(model.layers().size())) {}
+        harms_(recipes.size(), std::vector<LayerHarm>(model.layers().size())),
+        energies_(model.layers().size()) {}
   GradientScorer(const GradientScorer&) = delete;
   GradientScorer& operator=(const GradientScorer&) = delete;
   ~GradientScorer() {
@@ -108,7 +138,7 @@ public:
       operands_.clear();
       job.report((1 + 4 * stages.shareUpTo(done + 1)) / 5);
     }
-    return {sums_.quality(), harms_};
+    return {sums_.quality(), harms_, energies_};
   }
 
 private:
@@ -194,6 +224,14 @@ private:
     }
   }
 
+  void addNoise(std::span<const std::size_t> recipes, std::size_t layer, double LayerHarm::* part,
+                std::span<const float> errors) {
+    const double noise = energyOf(errors);
+    for (const std::size_t recipe : recipes) {
+      harms_[recipe][layer].*part += noise;
+    }
+  }
+
   void scoreLayer(std::size_t index, const Job& job) {
     const LayerEntry& layer = model_->layers()[index];
     const std::size_t outputs = layer.weight->extents.rows;
@@ -202,18 +240,23 @@ private:
     const std::vector<RowStore::Entry>& gradients = seen_[layer.gradientSite];
     std::vector<float> weights = model_->weightsOf(layer);
 
+    energies_[index].weights = energyOf(weights);
+    std::vector<double> byChannel(inputs);
     const auto ofInput = recipesByPlan(layer.inputSite);
     for (std::size_t pass = 0; pass < seen.size(); ++pass) {
       job.check();
       std::vector<float> gradient = operands_.read(gradients[pass]);
       gradient = productOf(MatrixView::of(gradient, outputs), MatrixView::of(weights, inputs));
       const std::vector<float> exact = operands_.read(seen[pass]);
+      addInputEnergy(exact, byChannel, energies_[index]);
       for (const std::vector<std::size_t>& alike : ofInput) {
         const std::vector<float> errors =
             errorsAt(recipes_[alike.front()], layer.inputSite, nullptr, exact, seen[pass].extents);
         addHarm(alike, index, &LayerHarm::input, squaredRowProducts(gradient, errors, inputs));
+        addNoise(alike, index, &LayerHarm::inputNoise, errors);
       }
     }
+    nameStrongestChannels(std::move(byChannel), energies_[index]);
 
     const auto ofWeights = recipesByPlan(layer.weightSite);
     const std::size_t atOnce = divideRoundingUp(kHeldErrors, weights.size());
@@ -223,6 +266,7 @@ private:
         job.check();
         errors.push_back(errorsAt(recipes_[ofWeights[plan].front()], layer.weightSite, layer.weight,
                                   weights, layer.weight->extents));
+        addNoise(ofWeights[plan], index, &LayerHarm::weightNoise, errors.back());
       }
       for (std::size_t pass = 0; pass < seen.size(); ++pass) {
         std::vector<float> gradient = operands_.read(gradients[pass]);
@@ -246,6 +290,7 @@ private:
   /// The inputs and the outputs' gradients of the current stage's layers, by site and pass.
   std::map<std::size_t, std::vector<RowStore::Entry>> seen_;
   std::vector<std::vector<LayerHarm>> harms_;
+  std::vector<LayerEnergy> energies_;
 };
 
 }  // namespace

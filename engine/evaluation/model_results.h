@@ -74,6 +74,7 @@ struct ModelResults {
   std::string model;
   std::string architecture;  ///< Such as "GPT-2 with GELU (tanh)".
   std::size_t parameters = 0;
+  ModelSize storedSize;  ///< Of the checkpoint. Results from a file do not know it.
   std::string data;
   std::string device;
   ModelTask task = ModelTask::Language;

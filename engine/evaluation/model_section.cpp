@@ -1,8 +1,11 @@
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
+#include "engine/evaluation/model_contest.h"
 #include "engine/evaluation/quality_charts.h"
 #include "engine/evaluation/result_tables.h"
+#include "engine/evaluation/results_json.h"
 #include "engine/present/text.h"
 #include "engine/study/command_text.h"
 
@@ -127,6 +130,7 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
   if (hasLayers) {
     section.findings.push_back(layerFinding(*results.sensitivity));
     section.addTable("Each layer, the most harmful first", sensitivityTable(*results.sensitivity));
+    add(QualityChartKind::Map);
     add(QualityChartKind::Ranking);
     if (!run.tunes) {
       command.addFlag("sensitivity");
@@ -137,7 +141,31 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
         shownRecipe(results.scores.at(results.tuning->score).recipe, "tuned.json"));
   }
   command.addTo(section);
+
+  section.setResult(toJson(results, {}));
+  if (hasScores) {
+    section.outcomes = scoresTable(results).narrowedTo({"KL", "Deviation", "Bits", "Size"});
+    section.contest = modelContest(run, results, section.recipes);
+  } else {
+    const double whole = results.sensitivity->whole.divergence;
+    section.outcomes = {{{"Recipe", "", false}, {results.forecasts() ? "Deviation" : "KL"}},
+                        {{{{results.sensitivity->recipe}, {fmt::format("≈{:.3g}", whole), whole}},
+                          results.sensitivity->format}}};
+  }
   return section;
+}
+
+std::string modelHeadline(const ModelResults& results) {
+  if (results.tuning) {
+    const RecipeScore& chosen = results.scores.at(results.tuning->score);
+    return fmt::format("Tuning chose {}, with {}.", chosen.recipe.name,
+                       divergenceWords(chosen.quality));
+  }
+  if (!results.scores.empty()) {
+    return scoreFindings(results).front();
+  }
+  const bool hasLayers = results.sensitivity && !results.sensitivity->layers.empty();
+  return hasLayers ? layerFinding(*results.sensitivity) : "";
 }
 
 }  // namespace taper

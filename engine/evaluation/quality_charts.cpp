@@ -5,17 +5,12 @@
 
 #include <fmt/core.h>
 
+#include "engine/analysis/layer_grid.h"
 #include "engine/evaluation/result_tables.h"
 #include "engine/present/text.h"
 
 namespace taper {
 namespace {
-
-Axis divergenceAxis(bool forecasts) {
-  return {.title = forecasts ? "Squared deviation" : "KL from FP32 (nats)",
-          .scale = Axis::Scale::Log2,
-          .inDecades = true};
-}
 
 int variationAmong(const Chart& chart, const Format* format, Series::Style style) {
   return static_cast<int>(std::ranges::count_if(chart.series, [&](const Series& series) {
@@ -36,6 +31,7 @@ void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
               .style = Series::Style::Curve,
               .format = format,
               .variation = variation,
+              .shade = recipeShade(name),
               .shaded = true,
               .hasErrorBars = true};
   Series beaten = best;
@@ -93,8 +89,10 @@ void addTuning(Chart& chart, const ModelResults& results, bool ofDivergence) {
   const auto& tuning = *results.tuning;
   if (ofDivergence) {
     for (const PredictedFrontier& frontier : tuning.frontiers) {
-      chart.series.push_back(
-          {.name = frontier.family + ", predicted", .format = frontier.format, .variation = 1});
+      chart.series.push_back({.name = frontier.family + ", predicted",
+                              .format = frontier.format,
+                              .variation = 1,
+                              .shade = recipeShade(frontier.family)});
       for (const auto& [bits, divergence] : frontier.points) {
         chart.series.back().add(bits, divergence);
       }
@@ -197,6 +195,7 @@ Chart forecastChart(const ModelResults& results) {
     Series line{.name = score.recipe.name,
                 .format = score.format,
                 .variation = variationAmong(chart, score.format, Series::Style::Line),
+                .shade = recipeShade(score.family),
                 .leading = isReference};
     for (std::size_t step = 0; step < score.forecast.size(); ++step) {
       line.add(rowAt(past + step), score.forecast[step] * plotted.deviation + plotted.mean);
@@ -275,13 +274,39 @@ Chart sensitivityChart(const ModelResults& results, bool ranked) {
   return chart;
 }
 
+Chart sensitivityMap(const ModelResults& results) {
+  const Sensitivity& sensitivity = *results.sensitivity;
+  std::vector<std::string> names(sensitivity.layers.size());
+  std::ranges::transform(sensitivity.layers, names.begin(), &LayerSensitivity::name);
+  const LayerGrid grid(names);
+  std::vector<float> harms(grid.size());
+  for (std::size_t cell = 0; cell < grid.size(); ++cell) {
+    for (const std::size_t layer : grid.membersOf(cell)) {
+      harms[cell] += static_cast<float>(sensitivity.layers[layer].alone.rankedDivergence());
+    }
+  }
+  Chart chart = grid.chartOf(results.forecasts() ? "Deviation" : "KL", harms);
+  chart.title = "Where " + sensitivity.recipe + " does its harm";
+  chart.subtitle = resultsTitle(results, sensitivity.sample) +
+                   (sensitivity.isEstimated() ? "; estimated from gradients" : "");
+  return chart;
+}
+
 }  // namespace
+
+Axis divergenceAxis(bool forecasts) {
+  return {.title = forecasts ? "Squared deviation" : "KL from FP32 (nats)",
+          .scale = Axis::Scale::Log2,
+          .inDecades = true};
+}
 
 Chart qualityChart(const ModelResults& results, QualityChartKind kind) {
   using enum QualityChartKind;
   if (showsSensitivity(kind)) {
-    return results.sensitivity ? sensitivityChart(results, kind == Ranking)
-                               : Chart{.message = "No layer has been tried yet."};
+    if (!results.sensitivity) {
+      return {.message = "No layer has been tried yet."};
+    }
+    return kind == Map ? sensitivityMap(results) : sensitivityChart(results, kind == Ranking);
   }
   if (results.scores.empty()) {
     return {.message = "No recipe has been evaluated yet."};

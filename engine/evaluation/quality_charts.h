@@ -13,16 +13,19 @@ enum class QualityChartKind : std::uint8_t {
   Speed,
   Forecast,
   Layers,
-  Ranking
+  Ranking,
+  Map
 };
 
 /// The charts' names on the command line, indexed by QualityChartKind.
-inline constexpr std::array<std::string_view, 6> kQualityChartNames{
-    "frontier", "divergence", "speed", "forecast", "layers", "ranking"};
+inline constexpr std::array<std::string_view, 7> kQualityChartNames{
+    "frontier", "divergence", "speed", "forecast", "layers", "ranking", "map"};
 
 constexpr bool showsSensitivity(QualityChartKind kind) {
-  return kind == QualityChartKind::Layers || kind == QualityChartKind::Ranking;
+  return kind >= QualityChartKind::Layers;
 }
+
+Axis divergenceAxis(bool forecasts);
 
 /// In the charts of layers, a point's `tensor` is an index into `Sensitivity::layers`.
 Chart qualityChart(const ModelResults& results, QualityChartKind kind);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/present/cells.h"
+#include "engine/present/chart.h"
 
 namespace taper {
 namespace {
@@ -93,6 +94,7 @@ Table scoresTable(const ModelResults& results) {
   };
   for (std::size_t row = 0; row < table.rows.size(); ++row) {
     table.rows[row] = {{{results.scores[row].recipe.name}}, results.scores[row].format};
+    table.rows[row].shade = recipeShade(results.scores[row].family);
   }
   const bool hasLabels = results.scores.front().quality.hasLabels();
   if (hasLabels && results.classifies()) {

@@ -35,9 +35,13 @@ struct ModelRun {
   std::vector<Recipe> recipes;
   bool tunes = false;
   bool isFinished = true;
+  std::string chosen;  ///< The name of the recipe that the user has settled on, if any.
 };
 
 /// The results must have scores, or a sensitivity.
 ReportSection modelSection(const ModelRun& run, const ModelResults& results);
+
+/// Says in a sentence what the results show, or returns nothing if there are none yet.
+std::string modelHeadline(const ModelResults& results);
 
 }  // namespace taper

@@ -132,17 +132,17 @@ Workload sensitivityWorkload(LoadedModel& model) {
   return {.wholeHead = true, .wholeAttention = true, .streams = 2 * model.network().stageCount()};
 }
 
-Sensitivity estimatedSensitivity(const LoadedModel& model, const Recipe& recipe,
-                                 const Sample& sample, const Quality& reference,
+Sensitivity estimatedSensitivity(const Recipe& recipe, const std::string& sample,
+                                 const Quality& reference, std::span<const std::string> layers,
                                  std::span<const LayerHarm> harms) {
   const double total = std::transform_reduce(harms.begin(), harms.end(), 0.0, std::plus(),
                                              std::mem_fn(&LayerHarm::total));
-  Sensitivity result{recipe.name, &recipe.all.formatOrDefault(), model.data().textOf(sample),
+  Sensitivity result{recipe.name, &recipe.all.formatOrDefault(), sample,
                      expectedAt(reference, total)};
   result.tried = recipe;
   for (std::size_t index = 0; index < harms.size(); ++index) {
     const LayerHarm& harm = harms[index];
-    result.layers.push_back({model.layers()[index].name, expectedAt(reference, harm.total()),
+    result.layers.push_back({layers[index], expectedAt(reference, harm.total()),
                              expectedAt(reference, std::max(total - harm.total(), 0.0)), harm});
   }
   return result;
@@ -167,8 +167,10 @@ ModelResults rankLayers(LoadedModel& model, const Recipe& recipe, const OnResult
     measureSensitivity(model, fitted.front(), excerpt, onLayer, job.part(start, 1));
   } else {
     const GradientScores scores = scoreByGradients(model, excerpt, fitted, job.part(start, 1));
-    onLayer(estimatedSensitivity(model, fitted.front(), excerpt, scores.reference,
-                                 scores.layers.front()));
+    std::vector<std::string> names(model.layers().size());
+    std::ranges::transform(model.layers(), names.begin(), &LayerEntry::name);
+    onLayer(estimatedSensitivity(fitted.front(), model.data().textOf(excerpt), scores.reference,
+                                 names, scores.layers.front()));
   }
   return results;
 }

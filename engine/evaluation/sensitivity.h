@@ -8,8 +8,8 @@ namespace taper {
 Workload sensitivityWorkload(LoadedModel& model);
 
 /// Turns one recipe's gradient scores into a ranking of its layers.
-Sensitivity estimatedSensitivity(const LoadedModel& model, const Recipe& recipe,
-                                 const Sample& sample, const Quality& reference,
+Sensitivity estimatedSensitivity(const Recipe& recipe, const std::string& sample,
+                                 const Quality& reference, std::span<const std::string> layers,
                                  std::span<const LayerHarm> harms);
 
 /// Ranks a recipe's layers on an excerpt of the data, and returns results without scores. It

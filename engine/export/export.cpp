@@ -169,6 +169,7 @@ ExportResult exportModel(LoadedModel& model, const Recipe& recipe, const ExportT
   result.summary = exportSummary(model, result.recipe);
   result.bytes = File::open(folder / kModelWeightsName).stamp().size;
   result.bitsPerWeight = bitsFor(model, result.recipe, target);
+  result.model = model.model().title;
   result.notes = model.notes();
   for (const std::string& unused : unusedPatternNotes({&recipe, 1}, model.net().sites().ids())) {
     result.notes.push_back("In the recipe, " + unused + ".");

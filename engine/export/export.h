@@ -17,6 +17,7 @@ struct ExportResult {
   std::size_t bytes = 0;  ///< Of the weights' file.
   double bitsPerWeight = 0;
   std::vector<std::string> notes;
+  std::string model;  ///< The original's title.
 };
 
 /// Fits the recipe, and writes a model folder for the target, a layer at a time. Throws InputError

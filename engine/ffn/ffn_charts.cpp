@@ -226,6 +226,7 @@ Chart backwardTimeChart(const FfnSweep& sweep) {
                               .style = Style::Curve,
                               .format = point.format,
                               .variation = variation,
+                              .shade = variation,
                               .shaded = true});
     }
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/ffn/block_names.h"
 #include "engine/ffn/ffn_charts.h"
@@ -68,6 +69,8 @@ ReportSection ffnSection(const Document& document, const FfnRequest& request,
   section.findings = ffnFindings(sweep);
   section.notes = sweepNotes(sweep);
   const std::size_t most = sweep.tokenCounts().back();
+  section.outcomes = variantsTable(sweep, most).narrowedTo({"Median ms", "SQNR (dB)"});
+  section.setResult(toJson(sweep));
   section.addTable("At " + countText(most, "token"), variantsTable(sweep, most));
   section.addTable("Where the speedup comes from", gainsTable(sweep));
   section.addTable("Forward and backward", backwardTable(sweep));
@@ -78,6 +81,12 @@ ReportSection ffnSection(const Document& document, const FfnRequest& request,
   }
   command.addTo(section);
   return section;
+}
+
+std::string ffnHeadline(const FfnSweep& sweep) {
+  return std::ranges::count(sweep.measurements, sweep.leadingVariant(), &Measurement::variant) > 0
+             ? ffnFindings(sweep).front()
+             : "";
 }
 
 }  // namespace taper

@@ -38,4 +38,7 @@ Json toJson(const FfnSweep& sweep);
 ReportSection ffnSection(const Document& document, const FfnRequest& request,
                          const FfnSweep& sweep);
 
+/// Returns the section's main finding.
+std::string ffnHeadline(const FfnSweep& sweep);
+
 }  // namespace taper

@@ -1,5 +1,6 @@
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/memory/memory_views.h"
 #include "engine/present/cells.h"
@@ -7,19 +8,26 @@
 
 namespace taper {
 
+std::string memoryHeadline(const MemoryPlan& plan) {
+  std::vector<std::string> totals;
+  totals.reserve(plan.recipes.size());
+  for (const RecipeFootprints& recipe : plan.recipes) {
+    totals.push_back(bytesCell(recipe.atBatches.back().footprint.total()).text + " under " +
+                     recipe.name);
+  }
+  return fmt::format("By calculation, each device needs {}, at a batch of {}.", listText(totals),
+                     countText(plan.batches.back()));
+}
+
 ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan) {
   ReportSection section{"The memory of training", memoryTitle(plan)};
   const std::size_t batch = plan.batches.back();
-  std::vector<std::string> totals;
   std::vector<std::string> largest;
   for (const RecipeFootprints& recipe : plan.recipes) {
-    const double total = recipe.atBatches.back().footprint.total();
-    totals.push_back(bytesCell(total).text + " under " + recipe.name);
     largest.push_back((recipe.largestBatch > 0 ? countText(recipe.largestBatch) : "none") +
                       " under " + recipe.name);
   }
-  section.findings = {fmt::format("By calculation, each device needs {}, at a batch of {}.",
-                                  listText(totals), countText(batch)),
+  section.findings = {memoryHeadline(plan),
                       fmt::format("The largest batch that fits in {} is {}.",
                                   bytesCell(plan.capacityBytes).text, listText(largest))};
   if (std::ranges::max(plan.recipes, {}, &RecipeFootprints::largestBatch).largestBatch == 0) {
@@ -31,6 +39,8 @@ ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan
         "Limits has the saved activations for each way to run the FFN, and in brackets the "
         "largest batch that then fits.");
   }
+  section.outcomes = memoryTable(plan, batch).narrowedTo({"Total"});
+  section.setResult(toJson(plan));
   section.addTable("By kind", memoryTable(plan, std::nullopt));
   section.addTable("Limits", limitsTable(plan, batch));
 

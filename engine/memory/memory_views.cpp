@@ -41,6 +41,7 @@ Chart totalChart(const MemoryPlan& plan) {
                   .style = Series::Style::Curve,
                   .format = recipe.format,
                   .variation = static_cast<int>(variation),
+                  .shade = recipeShade(recipe.name),
                   .shaded = true};
     for (const BatchFootprint& point : recipe.curve) {
       series.add(static_cast<double>(point.batch), point.footprint.total() / unit.bytes);
@@ -154,6 +155,7 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
                                bytesCell(own.total()),
                                {plan.fits(own) ? "yes" : "no"}},
                               recipe.format});
+        table.rows.back().shade = recipeShade(recipe.name);
       }
     }
   }

@@ -27,6 +27,9 @@ std::string memoryTitle(const MemoryPlan& plan);
 
 Json toJson(const MemoryPlan& plan);
 
+/// Returns the section's main finding.
+std::string memoryHeadline(const MemoryPlan& plan);
+
 ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan);
 
 }  // namespace taper

@@ -50,10 +50,10 @@ void setSteps(Recipe& recipe, const std::string& layer, RecipeSteps steps) {
   }
 }
 
-void copyLayer(Recipe& recipe, const Recipe& other, const LayerEntry& layer, const Sites& sites) {
-  setSteps(recipe, layer.name, other.stepsFor(sites.ids()[layer.weightSite].name));
-  for (const std::size_t index : {layer.weightSite, layer.inputSite}) {
-    const SiteId& site = sites.ids()[index];
+void copyLayer(Recipe& recipe, const Recipe& other, const std::string& layer, const SiteId& weights,
+               const SiteId& input) {
+  setSteps(recipe, layer, other.stepsFor(weights.name));
+  for (const SiteId& site : {weights, input}) {
     std::erase_if(recipe.overrides, [&](const Override& entry) {
       return entry.pattern == patternFor(site.name) && entry.steps.empty();
     });
@@ -63,7 +63,7 @@ void copyLayer(Recipe& recipe, const Recipe& other, const LayerEntry& layer, con
           field.get(wanted) != field.get(settingsOf(quantizationAt(recipe, site)))) {
         Settings one;
         field.overlay(wanted, one);
-        setForTensor(recipe, layer.name, site.role, one);
+        setForTensor(recipe, layer, site.role, one);
       }
     }
   }

@@ -16,7 +16,8 @@ void widen(Recipe& recipe, const std::string& layer, const Format& format);
 void setSteps(Recipe& recipe, const std::string& layer, RecipeSteps steps);
 
 /// Makes `recipe` treat the layer as `other` does, by as few settings as it can.
-void copyLayer(Recipe& recipe, const Recipe& other, const LayerEntry& layer, const Sites& sites);
+void copyLayer(Recipe& recipe, const Recipe& other, const std::string& layer, const SiteId& weights,
+               const SiteId& input);
 
 /// Returns a recipe that quantizes this layer as `recipe` does, and leaves all others in FP32.
 Recipe withOnly(const Recipe& recipe, const LayerEntry& layer, const Sites& sites);

@@ -42,10 +42,10 @@ bool ModelSetup::predictsAs(const ModelSetup& other) const {
 }
 
 LoadedModel::LoadedModel(const Path& folder, const ModelSettings& settings, Device& device,
-                         const Job& job)
+                         const Job& job, std::shared_ptr<FittedWeights> fitted)
     : settings_(settings),
       model_(openPretrained(folder, settings_.gelu, job.quiet())),
-      weights_(std::make_shared<FittedWeights>(model_.weights)),
+      weights_(fitted ? std::move(fitted) : std::make_shared<FittedWeights>(model_.weights)),
       net_(device.compute(), 0),
       network_(model_.network(net_, Pretraining::Mode::Streamed, 0, job)),
       device_(device.description()),
@@ -55,9 +55,10 @@ LoadedModel::LoadedModel(const Path& folder, const ModelSettings& settings, Devi
   notes_.insert(notes_.end(), model_.notes.begin(), model_.notes.end());
 }
 
-LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job, Purpose purpose)
+LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job, Purpose purpose,
+                         std::shared_ptr<FittedWeights> fitted)
     : LoadedModel(setup.settings.reference.empty() ? setup.model : Path(setup.settings.reference),
-                  setup.settings, device, job) {
+                  setup.settings, device, job, std::move(fitted)) {
   reserved_ = limit_ / kIdleShare;
   hasNamedData_ = !setup.data.empty();
   if (purpose == Purpose::Writing && !hasNamedData_) {
@@ -70,7 +71,7 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
   notes_.insert(notes_.end(), data_->notes.begin(), data_->notes.end());
   if (!settings_.reference.empty()) {
     // NOLINTNEXTLINE(modernize-make-unique): the constructor is private.
-    checkpoint_.reset(new LoadedModel(setup.model, settings_, device, job));
+    checkpoint_.reset(new LoadedModel(setup.model, settings_, device, job, nullptr));
     if (interfaceOf(*checkpoint_) != interfaceOf(*this)) {
       refuse(setup.model,
              "differs from " + settings_.reference +
@@ -87,7 +88,7 @@ LoadedModel::LoadedModel(const ModelSetup& setup, Device& device, const Job& job
   for (const LoadedModel* own : {this, checkpoint_ ? checkpoint_.get() : this}) {
     own->compute().memory().setIdleLimit(std::min(limit_ / kIdleShare, usual));
   }
-  if (purpose == Purpose::Writing) {
+  if (purpose != Purpose::Running) {
     return;
   }
   if (reserved_ + usual + needs_.allWeights() <= limit_) {

@@ -23,13 +23,17 @@ struct ModelSetup {
 /// to the same results. Only one thread may use it at a time.
 class LoadedModel {
 public:
-  /// For writing, the model is always streamed, and has data only if the setup names some.
-  enum class Purpose : std::uint8_t { Running, Writing };
+  enum class Purpose : std::uint8_t {
+    Running,
+    OnePass,  ///< The model is always streamed, since holding it would gain nothing.
+    Writing,  ///< The same, and it has data only if the setup names some.
+  };
 
   /// Throws InputError. The model keeps no reference to `device`. If the settings name a reference,
-  /// this is that model, and the setup's own is its `checkpoint`.
+  /// this is that model, and the setup's own is its `checkpoint`. `fitted` are the weights that an
+  /// earlier load of the same setup has made, if they are to be used again.
   LoadedModel(const ModelSetup& setup, Device& device, const Job& job,
-              Purpose purpose = Purpose::Running);
+              Purpose purpose = Purpose::Running, std::shared_ptr<FittedWeights> fitted = {});
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
 
@@ -41,6 +45,7 @@ public:
   /// Makes the bounds on memory allow for passes over other data too.
   void allowFor(const ModelData& data);
   FittedWeights& weights() const { return *weights_; }
+  const std::shared_ptr<FittedWeights>& sharedWeights() const { return weights_; }
   const std::string& device() const { return device_; }
   /// Returns notes for the user about the model, the data and the device.
   const std::vector<std::string>& notes() const { return notes_; }
@@ -80,7 +85,8 @@ public:
   std::vector<float> weightsOf(const LayerEntry& layer) const;
 
 private:
-  LoadedModel(const Path& folder, const ModelSettings& settings, Device& device, const Job& job);
+  LoadedModel(const Path& folder, const ModelSettings& settings, Device& device, const Job& job,
+              std::shared_ptr<FittedWeights> fitted);
   void noteStreaming();
 
   ModelSettings settings_;

@@ -145,6 +145,10 @@ bool namesModel(const Path& path) {
          (suffixOf(path) == ".safetensors" && modelFolderAt(path));
 }
 
+bool isRunnableAt(const Path& path) {
+  return configuredModelAt(path).has_value();
+}
+
 bool isClassifierAt(const Path& path) {
   const std::optional<PretrainedModel> model = configuredModelAt(path);
   return model && model->task() == ModelTask::Classes;

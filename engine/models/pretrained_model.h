@@ -46,6 +46,9 @@ std::optional<Path> modelFolderAt(const Path& path);
 /// Whether `path` is a model's folder, config or weights, rather than, say, a text beside them.
 bool namesModel(const Path& path);
 
+/// Whether the config at `path` is that of a model which Taper runs.
+bool isRunnableAt(const Path& path);
+
 /// Whether the config at `path` is that of a classifier which Taper runs.
 bool isClassifierAt(const Path& path);
 

@@ -72,7 +72,7 @@ std::optional<OutputKind> kindOfTensorFile(const Path& file) {
 bool isOwnPresentation(const File& file) {
   using namespace std::string_view_literals;
   constexpr std::array kHeaders{"Series,"sv, "Index on axis "sv, "Row,Index on axis "sv,
-                                "layer,tensor,format,"sv};
+                                "layer,tensor,format,"sv, "Name,Map column,"sv};
   constexpr std::array kMarks{"Software\0Taper"sv, "<desc>Drawn by Taper"sv,
                               "/Creator (\xFE\xFF\0T\0a\0p\0e\0r"sv,
                               R"(<meta name="generator" content="Taper">)"sv};

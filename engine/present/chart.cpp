@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "datasets/io/fingerprint.h"
 #include "engine/present/text.h"
 
 namespace taper {
@@ -40,6 +41,17 @@ std::string yFields(const Chart& chart, const Series& series, const Point& point
   return y;
 }
 
+std::string mapCsv(const Chart& chart, const CellGrid& grid) {
+  std::string csv = fmt::format("Name,Map column,Map row,{}\n", field(grid.title));
+  for (std::size_t cell = 0; cell < grid.values.size(); ++cell) {
+    if (!grid.names[cell].empty()) {
+      csv += fmt::format("{},{},{},{}\n", field(grid.names[cell]), cell % grid.width,
+                         field(chart.y.categories.at(cell / grid.width)), grid.values[cell]);
+    }
+  }
+  return csv;
+}
+
 std::string cellsCsv(const Chart& chart, const CellGrid& grid) {
   std::string csv =
       fmt::format("{},{},{}\n", field(chart.y.title), field(chart.x.title), field(grid.title));
@@ -53,6 +65,16 @@ std::string cellsCsv(const Chart& chart, const CellGrid& grid) {
 
 }  // namespace
 
+int recipeShade(std::string_view name) {
+  constexpr std::uint64_t kShades = 4;
+  if (name.find_first_of(" ,-./_") == std::string_view::npos) {
+    return 0;
+  }
+  Fingerprint hash;
+  hash.add(name);
+  return 1 + static_cast<int>((hash.value >> 20) % kShades);
+}
+
 ChartFileType chartFileType(const Path& path) {
   constexpr std::array kSuffixes{".png", ".svg", ".pdf", ".csv"};
   const auto* found = std::ranges::find(kSuffixes, suffixOf(path));
@@ -64,7 +86,7 @@ ChartFileType chartFileType(const Path& path) {
 
 std::string chartCsv(const Chart& chart) {
   if (chart.cells) {
-    return cellsCsv(chart, *chart.cells);
+    return (chart.cells->names.empty() ? cellsCsv : mapCsv)(chart, *chart.cells);
   }
   std::string csv =
       fmt::format("Series,{},{}{}{},Note\n", field(chart.x.title), field(chart.y.title),

@@ -2,6 +2,7 @@
 
 // A `Chart` holds what a chart shows, but not how it is drawn. The window, image export and CSV
 // export all start from it, so they cannot disagree. All text is plain text.
+// Studies store charts, with the enumerations as numbers, so new enumerators go at the end.
 
 #include <cstdint>
 #include <optional>
@@ -55,10 +56,11 @@ struct Series {
     Steps,  ///< Each y holds up to the next x. The outline drops to the floor at both ends.
     Area,   ///< Filled steps, in a neutral colour.
     Dots,
-    Mark,    ///< A ring that points something out.
-    Curve,   ///< A line through dots.
-    Bars,    ///< Sideways, each of length x and after those of earlier series at the same y.
-    Events,  ///< Markers for events along a line. `variation` picks the symbol.
+    Mark,     ///< A ring that points something out.
+    Curve,    ///< A line through dots.
+    Bars,     ///< Sideways, each of length x and after those of earlier series at the same y.
+    Events,   ///< Markers for events along a line. `variation` picks the symbol.
+    Symbols,  ///< Marks on the cells of a map. `variation` picks the symbol.
   };
 
   /// The tone gives a series its colour when it has no format.
@@ -70,8 +72,9 @@ struct Series {
   const Format* format = nullptr;  ///< Gives the series its colour.
   Tone tone = Tone::Plain;
   int variation = 0;     ///< Tells series of one format apart.
+  int shade = 0;         ///< Varies the format's colour for a recipe: see `recipeShade`.
   bool leading = false;  ///< Marks the series under study, which is drawn stronger.
-  /// If set, variations get shades of the colour, for jagged lines in which dashes would be lost.
+  /// If set, a line has dashes only where its shade is taken, since a jagged line would hide them.
   /// Variations of bars get colours of their own.
   bool shaded = false;
   bool hasErrorBars = false;  ///< Draws the points' bands as separate error bars.
@@ -99,6 +102,12 @@ struct CellGrid {
   std::vector<float> values;
   float leastTop = 0;  ///< The least top of the colour scale, so that two maps can share a scale.
   std::optional<std::size_t> framed;  ///< The index of a cell to point out.
+  /// If set, this is a map of named things. A cell without a name is blank, and the others' colours
+  /// go from the range's harmless `from` to its harmful `to`.
+  std::vector<std::string> names;
+  Interval range;
+  std::vector<std::size_t> tensors;  ///< For each cell, what a click on it selects. May be empty.
+  bool isLinear = false;  ///< Whether a map's colours are even in the values, not their logarithms.
 };
 
 struct Chart {
@@ -114,6 +123,10 @@ struct Chart {
   std::optional<CellGrid> cells;
   std::string message;  ///< Shown across the chart, to say why it has little or nothing to draw.
 };
+
+/// Returns the shade of its format's colour that a recipe has in every chart and table. It is 0 for
+/// a plain name such as "hif8", and otherwise follows from the name alone.
+int recipeShade(std::string_view name);
 
 enum class ChartFileType : std::uint8_t { Png, Svg, Pdf, Csv };
 

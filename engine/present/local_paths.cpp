@@ -30,6 +30,14 @@ void addTextsOf(Chart& chart, std::vector<std::string*>& texts) {
   }
 }
 
+void addTextsOf(Table& table, std::vector<std::string*>& texts) {
+  for (TableRow& row : table.rows) {
+    for (Cell& cell : row.cells) {
+      texts.push_back(&cell.text);
+    }
+  }
+}
+
 std::vector<std::string*> textsIn(ReportSection& section) {
   std::vector<std::string*> texts{&section.title, &section.scope};
   for (std::vector<std::string>* lines : {&section.findings, &section.notes}) {
@@ -37,11 +45,13 @@ std::vector<std::string*> textsIn(ReportSection& section) {
       texts.push_back(&line);
     }
   }
+  addTextsOf(section.outcomes, texts);
   for (TitledTable& titled : section.tables) {
-    for (TableRow& row : titled.table.rows) {
-      for (Cell& cell : row.cells) {
-        texts.push_back(&cell.text);
-      }
+    addTextsOf(titled.table, texts);
+  }
+  if (section.contest) {
+    for (Entrant& entrant : section.contest->entrants) {
+      texts.push_back(&entrant.name);
     }
   }
   for (Figure& figure : section.figures) {

@@ -2,8 +2,10 @@
 
 #include <ctime>
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
+#include "datasets/io/json_file.h"
 #include "engine/present/local_paths.h"
 #include "engine/present/text.h"
 #include "kernels/base/parallel.h"
@@ -22,17 +24,26 @@ void ReportSection::addTable(std::string tableTitle, Table table) {
   }
 }
 
+void ReportSection::setResult(Json json) {
+  constexpr std::size_t kMostEntries = 10'000;
+  for (Json& value : json) {
+    if (value.is_array() && value.size() > kMostEntries) {
+      value = nullptr;
+    }
+  }
+  result = jsonText(json);
+}
+
+std::string reportOrigin() {
+  const std::string processor = processorName();
+  return fmt::format("Taper " TAPER_VERSION " · {} · {}{}", localTimeText("%Y-%m-%d"),
+                     processor.empty() ? "" : processor + ", ", countText(threadCount(), "thread"));
+}
+
 Report reportOf(std::vector<ReportSection> sections, const std::string& title) {
   std::ranges::for_each(sections, hideLocalFolders);
-  const std::time_t now = std::time(nullptr);
-  std::tm today{};
-  ::localtime_r(&now, &today);
-  const std::string processor = processorName();
-  const std::string origin =
-      fmt::format("Taper " TAPER_VERSION " · {:%Y-%m-%d} · {}{}", today,
-                  processor.empty() ? "" : processor + ", ", countText(threadCount(), "thread"));
   const std::string own = sections.size() == 1 ? sections[0].title : "Precision report";
-  return {title.empty() ? own : title, origin, std::move(sections)};
+  return {title.empty() ? own : title, reportOrigin(), std::move(sections)};
 }
 
 ReportFileType reportFileType(const Path& path) {

@@ -5,6 +5,8 @@
 #include <functional>
 
 #include "engine/present/chart.h"
+#include "engine/present/contest.h"
+#include "engine/present/json.h"
 #include "engine/present/table.h"
 #include "kernels/base/job.h"
 
@@ -38,6 +40,14 @@ struct ReportSection {
   std::string command;       ///< The shell command that prints the tables again.
   std::vector<Path> inputs;  ///< The paths as they were given. The report shows no absolute path.
 
+  // A study also keeps the three members below, which the section itself does not print.
+  Table outcomes;  ///< A named row for each recipe, with the few figures by which runs compare.
+  std::optional<Contest> contest;
+  std::string result;  ///< The JSON that the command prints.
+
+  /// Sets `result`. A list of more than 10,000 entries is left out.
+  void setResult(Json json);
+
   /// Adds a table unless it is empty, and cuts a long one down to its first rows.
   void addTable(std::string tableTitle, Table table);
 };
@@ -49,7 +59,12 @@ struct Report {
   std::string title;
   std::string origin;  ///< The version, the date and the machine.
   std::vector<ReportSection> sections;
+  std::optional<ReportSection> recommendation;  ///< It has the first page to itself.
+  Table runs;                                   ///< Sums up the sections, if there are several.
 };
+
+/// Returns the version, the date and the machine.
+std::string reportOrigin();
 
 /// Makes a report of one or more sections. Without a title, it derives one from the sections.
 Report reportOf(std::vector<ReportSection> sections, const std::string& title = "");

@@ -19,7 +19,7 @@ void readStored(const nlohmann::json& json, Value& value) {
     std::underlying_type_t<Value> number = 0;
     readStored(json, number);
     value = static_cast<Value>(number);
-  } else if constexpr (std::is_unsigned_v<Value>) {
+  } else if constexpr (std::is_unsigned_v<Value> && !std::is_same_v<Value, bool>) {
     value = static_cast<Value>(wholeNumber(json, std::numeric_limits<Value>::max()));
   } else if constexpr (requires { requires std::is_unsigned_v<typename Value::value_type>; } &&
                        !std::is_same_v<Value, std::string>) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <ctime>
 
 #include <fmt/core.h>
 #include <utf8proc.h>
@@ -126,6 +127,14 @@ std::string lookupKey(std::string_view name) {
     }
   }
   return key;
+}
+
+std::string localTimeText(const char* layout) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  ::localtime_r(&now, &local);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), layout, &local)};
 }
 
 void addOnce(std::vector<std::string>& notes, const std::string& note) {

@@ -43,6 +43,9 @@ std::string outOfMemoryText(const std::bad_alloc& error);
 /// Returns a name's letters and digits in lower case, so that "My Net 2" finds "my-net-2".
 std::string lookupKey(std::string_view name);
 
+/// Returns the present local time, in a layout of `strftime`.
+std::string localTimeText(const char* layout);
+
 /// Adds a note, unless it is empty or there already.
 void addOnce(std::vector<std::string>& notes, const std::string& note);
 

@@ -26,11 +26,6 @@ void saveDraft(const Draft& draft, const Path& path) {
       saved["rivals"].push_back(settingsToJson(rival));
     }
   }
-  for (const auto& [page, recipes] : draft.recipesByPage) {
-    for (const Recipe& recipe : recipes) {
-      saved["pages"][page].push_back(recipeToJson(recipe));
-    }
-  }
   writeWholeFile(path, jsonText(saved));
 }
 
@@ -54,7 +49,7 @@ Draft loadDraft(const Path& path) {
     }
     for (const auto& page : saved["pages"].items()) {
       for (const auto& recipe : page.value()) {
-        draft.recipesByPage[page.key()].push_back(recipeFromJson(recipe, path));
+        draft.shelf.push_back(recipeFromJson(recipe, path));
       }
     }
     return draft;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 
 #include "engine/study/study.h"
@@ -11,9 +10,7 @@ namespace taper {
 struct Draft {
   Sources sources;  ///< What to open again: the tensors, or their study.
   std::optional<Study> study;
-  std::map<std::string, std::vector<Recipe>> recipesByPage;
-
-  bool isEmpty() const { return !study && recipesByPage.empty(); }
+  std::vector<Recipe> shelf;  ///< The pages' recipes, which only the first release put in a draft.
 };
 
 /// These two save and load a draft, and throw InputError. docs/files.md describes the format.

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "datasets/io/fingerprint.h"
 #include "datasets/io/json_file.h"
 #include "engine/recipe/recipe_file.h"
 #include "kernels/base/input_error.h"
@@ -75,20 +76,14 @@ std::vector<std::size_t> tensorsOfShard(const Dataset& dataset, const Shard& sha
 
 std::uint64_t scanFingerprint(const Document& document, const std::vector<Recipe>& recipes,
                               const Job& job) {
-  // The hash is FNV-1a, since std::hash may differ between machines.
-  std::uint64_t hash = 0xCBF29CE484222325;
-  const auto add = [&hash](std::string_view bytes) {
-    for (const char byte : bytes) {
-      hash = (hash ^ static_cast<std::uint8_t>(byte)) * 0x100000001B3;
-    }
-  };
+  Fingerprint hash;
   for (const Recipe& recipe : recipes) {
-    add(jsonText(recipeToJson(recipe)));
+    hash.add(jsonText(recipeToJson(recipe)));
   }
   const ReadOptions& reading = document.sources.reading;
-  add(reading.codes != nullptr ? reading.codes->name : "");
-  add(reading.raw ? reading.raw->text() : "");
-  add(reading.asStored ? "stored" : "");
+  hash.add(reading.codes != nullptr ? reading.codes->name : "");
+  hash.add(reading.raw ? reading.raw->text() : "");
+  hash.add(reading.asStored ? "stored" : "");
   constexpr std::uint64_t kSamples = 64;
   constexpr std::uint64_t kSampleBytes = 1024;
   for (const SourceFile& source : document.workspace->dataset().files) {
@@ -96,10 +91,10 @@ std::uint64_t scanFingerprint(const Document& document, const std::vector<Recipe
     const File file = File::reopen(source.path, source.stamp);
     const std::uint64_t spacing = std::max(kSampleBytes, source.stamp.size / kSamples);
     for (std::uint64_t offset = 0; offset < source.stamp.size; offset += spacing) {
-      add(file.readText(offset, kSampleBytes));
+      hash.add(file.readText(offset, kSampleBytes));
     }
   }
-  return hash;
+  return hash.value;
 }
 
 std::vector<Skipped> survey(const Document& document, const std::vector<Recipe>& recipes,

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "datasets/io/hdf5.h"
 #include "datasets/readers/readers.h"
 #include "datasets/tensor/sketched_tensor.h"
+#include "engine/study/study_file.h"
 #include "engine/study/study_json.h"
 #include "kernels/base/input_error.h"
 #include "kernels/formats/catalog.h"
@@ -15,46 +15,13 @@
 namespace taper {
 namespace {
 
-constexpr int kVersion = 1;
-
-constexpr const char* kDescription = "study";
-
-std::string sketchName(std::size_t tensor) {
-  return "sketches/" + std::to_string(tensor);
-}
-
-template <class Row>
-void writeRows(const Hdf5File& file, const std::string& name, hid_t type, std::span<Row> rows) {
-  const Hdf5Id dataset =
-      file.createDataset(name, type, {rows.size(), sizeof(Row) / H5Tget_size(type)});
-  if (!rows.empty()) {
-    file.check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
-  }
-}
-
-template <class Row>
-std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t type,
-                          const Path& path) {
-  const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
-  const Shape shape = file.shapeOf(dataset);
-  if (shape.size() != 2 || shape[1] != sizeof(Row) / H5Tget_size(type) ||
-      shape[0] > File::open(path).stamp().size / sizeof(Row)) {
-    refuse(path, "is a damaged study: '" + name + "' has the wrong shape");
-  }
-  std::vector<Row> rows(shape[0]);
-  if (!rows.empty()) {
-    file.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
-  }
-  return rows;
-}
-
-void restoreKnowledge(const Hdf5File& file, const SavedStudy& saved, const Job& job) {
+void restoreKnowledge(const StudyFile& file, const SavedStudy& saved, const Job& job) {
   const Path& path = saved.document.studyPath;
   for (std::size_t index = 0; index < saved.scans.size(); ++index) {
     job.check();
     const TensorHandle handle = (*saved.document.workspace)[index];
     if (const std::optional<SavedScan>& scan = saved.scans[index]) {
-      const auto rows = readRows<BinRow>(file, sketchName(index), H5T_NATIVE_UINT64, path);
+      const auto rows = file.sketch(index);
       handle.adopt(
           {withBins(scan->withoutBins, rows, handle.tensor(), path), scan->narrowed, scan->device});
     }
@@ -64,12 +31,8 @@ void restoreKnowledge(const Hdf5File& file, const SavedStudy& saved, const Job& 
   }
 }
 
-SavedStudy describedIn(const Hdf5File& file, const Path& path) {
-  if (file.textAttribute(file.id(), kStudyAttribute) != std::to_string(kVersion)) {
-    refuse(path, "is a study from a later version of Taper; upgrade to read it");
-  }
-  const auto text = readRows<char>(file, kDescription, H5T_NATIVE_UINT8, path);
-  SavedStudy saved = studyFromJson({text.data(), text.size()}, path);
+SavedStudy describedIn(const StudyFile& file, const Path& path) {
+  SavedStudy saved = studyFromJson(file.description(), path);
   saved.document.studyPath = path;
   return saved;
 }
@@ -104,7 +67,7 @@ void takeLongerNames(Dataset& now, const Dataset& then) {
 }
 
 Document openStudy(const Path& path, const Job& job, SourceOpener openSources) {
-  const Hdf5File file(path);
+  const StudyFile file(path);
   SavedStudy saved = describedIn(file, path);
   Document& document = saved.document;
   Dataset dataset;
@@ -179,11 +142,7 @@ std::vector<Path> inputsOf(const Document& document) {
 }
 
 Document openSavedStudy(const Path& path, const Job& job) {
-  File::open(path);
-  if (!studyVersionOf(path)) {
-    refuse(path, "is not a study");
-  }
-  const Hdf5File file(path);
+  const StudyFile file(path);
   SavedStudy saved = describedIn(file, path);
   const InputError why(path.string() + ": has sketches, and not the values");
   saved.document.workspace =
@@ -192,7 +151,16 @@ Document openSavedStudy(const Path& path, const Job& job) {
   return saved.document;
 }
 
-void saveStudy(const Document& document, const Path& path, const Job& job) {
+void checkStudy(const Path& path) {
+  const StudyFile file(path);
+  file.log();
+  if (file.hasTensors()) {
+    describedIn(file, path);
+  }
+}
+
+RunLog saveStudy(const Document& document, const Path& path, const Job& job,
+                 const std::function<void(RunLog&)>& change) {
   Workspace& workspace = *document.workspace;
 
   // Scanning may still be going on, so the set of scans to save is fixed first.
@@ -202,19 +170,15 @@ void saveStudy(const Document& document, const Path& path, const Job& job) {
   }
   const std::string text = studyToJson(document, scanned, path);
 
-  AtomicFile output(path);
-  Hdf5File file(output);
-  file.setTextAttribute(file.id(), kStudyAttribute, std::to_string(kVersion));
-  writeRows(file, kDescription, H5T_NATIVE_UINT8, std::span(text));
-  for (std::size_t index = 0; index < scanned.size(); ++index) {
-    job.check();
-    if (scanned[index]) {
-      const std::vector<BinRow> rows = rowsOf(workspace[index].scan(job)->sketch());
-      writeRows(file, sketchName(index), H5T_NATIVE_UINT64, std::span(rows));
+  return updateStudy(path, change, job, [&](const Hdf5File& file) {
+    writeDescription(file, text);
+    for (std::size_t index = 0; index < scanned.size(); ++index) {
+      job.check();
+      if (scanned[index]) {
+        writeSketch(file, index, rowsOf(workspace[index].scan(job)->sketch()));
+      }
     }
-  }
-  file.close();
-  output.commit();
+  });
 }
 
 }  // namespace taper

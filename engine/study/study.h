@@ -6,6 +6,7 @@
 
 #include "datasets/open/open_dataset.h"
 #include "engine/analysis/model_analysis.h"
+#include "engine/study/study_run.h"
 
 namespace taper {
 
@@ -71,7 +72,12 @@ std::vector<Path> inputsOf(const Document& document);
 /// Opens a study from its saved data alone, without its sources. Its tensors cannot be read.
 Document openSavedStudy(const Path& path, const Job& job);
 
-/// Writes the document with all that is known about its tensors. docs/files.md has the format.
-void saveStudy(const Document& document, const Path& path, const Job& job);
+/// Throws InputError for a study that is damaged, or from a later version.
+void checkStudy(const Path& path);
+
+/// Writes the document with all that is known about its tensors. The runs of a study that is there
+/// already are kept, with any `change`, and returned.
+RunLog saveStudy(const Document& document, const Path& path, const Job& job,
+                 const std::function<void(RunLog&)>& change = {});
 
 }  // namespace taper

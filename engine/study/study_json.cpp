@@ -18,21 +18,6 @@ Path folderOf(const Path& study) {
   return fs::absolute(study).lexically_normal().parent_path();
 }
 
-Json sourceToJson(const Path& source, const Path& study) {
-  if (isBuiltIn(source)) {
-    return {{"path", source}, {"relative", source}};
-  }
-  const Path full = fs::absolute(source).lexically_normal();
-  return {{"path", full}, {"relative", full.lexically_relative(folderOf(study))}};
-}
-
-Path sourceFromJson(const nlohmann::json& source, const Path& study) {
-  const Path beside =
-      (folderOf(study) / source.at("relative").get<std::string>()).lexically_normal();
-  std::error_code ignored;
-  return fs::exists(beside, ignored) ? beside : Path(source.at("path").get<std::string>());
-}
-
 /// JSON has no infinity, and writes it as null.
 double numberOr(const nlohmann::json& number, double infinity) {
   return number.is_null() ? infinity : number.get<double>();
@@ -164,6 +149,21 @@ void readKnowledge(const nlohmann::json& entry, const std::vector<Recipe>& recip
 }
 
 }  // namespace
+
+Json sourceToJson(const Path& source, const Path& study) {
+  if (isBuiltIn(source)) {
+    return {{"path", source}, {"relative", source}};
+  }
+  const Path full = fs::absolute(source).lexically_normal();
+  return {{"path", full}, {"relative", full.lexically_relative(folderOf(study))}};
+}
+
+Path sourceFromJson(const nlohmann::json& source, const Path& study) {
+  const Path beside =
+      (folderOf(study) / source.at("relative").get<std::string>()).lexically_normal();
+  std::error_code ignored;
+  return fs::exists(beside, ignored) ? beside : Path(source.at("path").get<std::string>());
+}
 
 Json readingToJson(const ReadOptions& reading) {
   Json json{{"read_as", reading.codes != nullptr ? Json(reading.codes->name) : Json()},

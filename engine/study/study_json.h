@@ -29,6 +29,10 @@ std::string studyToJson(const Document& document, const std::vector<bool>& scann
                         const Path& path);
 SavedStudy studyFromJson(std::string_view text, const Path& path);
 
+/// These two record a path both in full and relative to the study.
+Json sourceToJson(const Path& source, const Path& study);
+Path sourceFromJson(const nlohmann::json& source, const Path& study);
+
 /// Studies and drafts both have these keys on how their sources are read.
 Json readingToJson(const ReadOptions& reading);
 ReadOptions readingFromJson(const nlohmann::json& json);

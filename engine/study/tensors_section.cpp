@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/analysis/analysis_tables.h"
 #include "engine/analysis/chart_catalog.h"
@@ -156,6 +157,8 @@ ReportSection tensorsSection(const Document& document, const std::vector<std::st
   ReportSection section{"The tensors of " + model.title, coverageText(model)};
   section.findings = tensorFindings(model);
   section.notes = tensorNotes(document, model);
+  section.outcomes = summaryTable(model).narrowedTo({"Mean (dB)", "Worst (dB)", "Bits"});
+  section.setResult(toJson(model, dataset.skipped));
   section.addTable("Over these tensors", summaryTable(model));
   section.addTable("Each tensor, worst first", rankingTable(model));
 
@@ -182,6 +185,10 @@ ReportSection tensorsSection(const Document& document, const std::vector<std::st
   add(ofWorst, worst.analyses.front().scale ? ChartKind::Sweep : ChartKind::Errors);
   ofAll.addTo(section);
   return section;
+}
+
+std::string tensorsHeadline(const ModelAnalysis& model) {
+  return model.ranking.empty() ? "" : meanFinding(model);
 }
 
 }  // namespace taper

@@ -244,6 +244,7 @@ Series recipeSeries(const TrainingRecord& training, std::size_t recipe, Series::
       .style = style,
       .format = own.format,
       .variation = static_cast<int>(std::ranges::count(earlier, own.format, &RecipeRecord::format)),
+      .shade = recipeShade(own.name),
       .shaded = true};
 }
 

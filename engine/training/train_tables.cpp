@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/present/cells.h"
+#include "engine/present/chart.h"
 #include "engine/training/diagnosis.h"
 
 namespace taper {
@@ -88,6 +89,7 @@ Table trainingTable(const TrainingRecord& training) {
           bytesCell(runs.front().memory.peak),
           {stateOf(training, runs)}},
          training.recipes[recipe].format});
+    table.rows.back().shade = recipeShade(training.recipes[recipe].name);
   }
   return table;
 }

@@ -35,4 +35,7 @@ Json toJson(const TrainingRecord& training);
 /// `request` must be the request as it was when the training started.
 ReportSection trainingSection(const TrainRequest& request, const TrainingRecord& training);
 
+/// Returns the section's main finding.
+std::string trainingHeadline(const TrainingRecord& training);
+
 }  // namespace taper

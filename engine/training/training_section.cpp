@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "engine/present/text.h"
 #include "engine/study/command_text.h"
@@ -112,6 +113,8 @@ ReportSection trainingSection(const TrainRequest& request, const TrainingRecord&
         "the "
         "checkpoint that it resumed from. --change and --spike plan the like.");
   }
+  section.outcomes = trainingTable(training).narrowedTo({"Validation", "Step (ms)", "Peak"});
+  section.setResult(toJson(training));
   section.addTable("Each recipe", trainingTable(training));
   section.addTable("Events", marksTable(training));
   const CommandText command = trainCommand(request, training);
@@ -122,6 +125,10 @@ ReportSection trainingSection(const TrainRequest& request, const TrainingRecord&
   }
   command.addTo(section);
   return section;
+}
+
+std::string trainingHeadline(const TrainingRecord& training) {
+  return lossFinding(training);
 }
 
 }  // namespace taper

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include <fmt/format.h>
+
 #include "engine/models/layer_recipes.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/steps/step_kinds.h"
@@ -84,11 +86,12 @@ Recipe withScaling(Recipe recipe, const ScalingMethod& method) {
 
 class CandidateMaker {
 public:
-  CandidateMaker(LoadedModel& model, const Recipe& base)
+  CandidateMaker(LoadedModel& model, const Recipe& base, const ModelSettings& settings)
       : model_(&model),
+        settings_(&settings),
         base_(base),
-        methods_(methodsIn(model.settings().methods)),
-        target_(&exportTargetNamed(model.settings().target)) {}
+        methods_(methodsIn(settings.methods)),
+        target_(&exportTargetNamed(settings.target)) {}
 
   std::vector<Candidate> all() {
     addScalings();
@@ -105,7 +108,7 @@ public:
       widen(wide, layer.name, formatNamed("bf16"));
     }
     wide.name = base_.name + " in BF16";
-    candidates_.push_back({wide, false, false});
+    candidates_.push_back({wide, false, false, "in BF16"});
     return candidates_;
   }
 
@@ -126,7 +129,7 @@ private:
         *target_);
     refusal_ = refusal_.empty() ? cause : refusal_;
     if (cause.empty()) {
-      candidates_.push_back({recipe, candidate.takesPaperScales, candidate.isReported});
+      candidates_.push_back({recipe, candidate.takesPaperScales, candidate.isReported, name});
     }
     return cause.empty();
   }
@@ -147,7 +150,7 @@ private:
       }
       if (method.smooths) {
         candidate.recipe =
-            withStep(candidate.recipe, RecipeStep(smoothingStep(), model_->settings().alpha));
+            withStep(candidate.recipe, RecipeStep(smoothingStep(), settings_->alpha));
       }
       if (names.insert(name).second) {
         add(candidate, name);
@@ -180,8 +183,8 @@ private:
     }
     const Recipe plain = next.recipe;
     if (std::ranges::any_of(methods_.scalings, &ScalingMethod::smooths)) {
-      next.recipe = withStep(next.recipe,
-                             RecipeStep::whereItHelps(smoothingStep(), model_->settings().alpha));
+      next.recipe =
+          withStep(next.recipe, RecipeStep::whereItHelps(smoothingStep(), settings_->alpha));
     }
     if (methods_.steps.contains(&centringStep())) {
       next.recipe = withStep(next.recipe, RecipeStep::whereItHelps(centringStep()));
@@ -195,14 +198,14 @@ private:
     for (const float share : kOutlierShares) {
       Candidate own{withStep(next.recipe, RecipeStep(outliersStep(), share)), false, false};
       if (methods_.steps.contains(&outliersStep())) {
-        add(own, "with outliers");
+        add(own, fmt::format("with {:.2g}% outliers", 100 * share));
       }
     }
     return best;
   }
 
   void addNarrower(Candidate candidate) {
-    const Format* narrower = narrowerIn(model_->settings());
+    const Format* narrower = narrowerIn(*settings_);
     if (narrower == nullptr || narrower->bits >= base_.all.formatOrDefault().bits) {
       return;
     }
@@ -227,6 +230,7 @@ private:
   }
 
   LoadedModel* model_;
+  const ModelSettings* settings_;
   Recipe base_;
   Methods methods_;
   const ExportTarget* target_;
@@ -252,8 +256,8 @@ bool usesGptq(const ModelSettings& settings) {
   return methodsIn(settings.methods).steps.contains(&gptqStep());
 }
 
-std::vector<Candidate> candidatesFrom(LoadedModel& model, const Recipe& base) {
-  return CandidateMaker(model, base).all();
+CandidateFamily familyOf(LoadedModel& model, const Recipe& base, const ModelSettings& settings) {
+  return {base.name, CandidateMaker(model, base, settings).all()};
 }
 
 }  // namespace taper

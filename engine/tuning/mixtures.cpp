@@ -1,152 +1,150 @@
 #include "engine/tuning/mixtures.h"
 
+#include <algorithm>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "engine/evaluation/evaluation.h"
 #include "engine/evaluation/sensitivity.h"
 #include "engine/models/layer_recipes.h"
 
 namespace taper {
 namespace {
 
-/// A harm beyond this is no worse, and sums of it stay finite.
-constexpr double kRuin = 1e6;
-
-std::vector<std::vector<std::size_t>> fusedGroupsOf(const LoadedModel& model) {
-  std::map<std::pair<std::size_t, std::size_t>, std::vector<std::size_t>> byKey;
-  for (std::size_t index = 0; index < model.layers().size(); ++index) {
-    if (const LayerEntry& layer = model.layers()[index]; layer.kind != SiteKind::HighPrecision) {
-      byKey[{layer.stage, layer.weight->isExpert ? SIZE_MAX : layer.firstSibling}].push_back(index);
-    }
-  }
-  std::vector<std::vector<std::size_t>> groups(byKey.size());
-  std::ranges::transform(byKey, groups.begin(), [](const auto& entry) { return entry.second; });
-  return groups;
-}
-
-/// Returns the candidates that can share a model, given a layer of each. Of two that the target
-/// cannot run together, the one with less harm stays.
-std::vector<std::size_t> mixableAmong(std::span<const LayerScheme> layers,
-                                      std::span<const double> harms, const ExportTarget& target) {
-  std::vector<std::size_t> order(layers.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [harms](std::size_t index) { return harms[index]; });
+/// Returns the candidates that can share a model. Of two that the target cannot run together, the
+/// one with less harm stays.
+std::vector<std::size_t> mixableAmong(const LayerScores& scores, IndexRange candidates) {
+  std::vector<std::size_t> order(candidates.size());
+  std::iota(order.begin(), order.end(), candidates.begin);
+  std::ranges::stable_sort(order, {}, [&scores](std::size_t index) {
+    const std::vector<Option>& groups = scores.candidates[index].groups;
+    return std::transform_reduce(groups.begin(), groups.end(), 0.0, std::plus(),
+                                 std::mem_fn(&Option::harm));
+  });
   std::vector<std::size_t> kept;
   for (const std::size_t index : order) {
-    const auto mixes = [&](std::size_t other) {
-      return target.mixes(layers[index], layers[other]);
-    };
-    if (target.mixes == nullptr || std::ranges::all_of(kept, mixes)) {
+    const auto mixes = [&](std::size_t other) { return scores.candidates[index].mixesWith[other]; };
+    if (std::ranges::all_of(kept, mixes)) {
       kept.push_back(index);
     }
   }
   return kept;
 }
 
-}  // namespace
-
-Mixtures::Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const Sample& sample,
-                   const std::string& family, const Job& job)
-    : model_(&model),
-      candidates_(std::move(candidates)),
-      sample_(sample),
-      family_(family),
-      groups_(fusedGroupsOf(model)) {
-  std::vector<Recipe> recipes(candidates_.size());
-  std::ranges::transform(candidates_, recipes.begin(), &Candidate::recipe);
-  scores_ = scoreByGradients(model, sample, recipes, job.part(0, 0.85));
-
-  const ExportTarget& target = exportTargetNamed(model.settings().target);
-  std::vector options(recipes.size(), std::vector<Option>(groups_.size()));
-  std::vector<double> totals(recipes.size());
-  std::vector<LayerScheme> firstLayers;
-  for (std::size_t index = 0; index < recipes.size(); ++index) {
-    const ModelScheme scheme = schemeOf(model, recipes[index]);
-    firstLayers.push_back(scheme.layers[groups_.front().front()]);
-    for (std::size_t group = 0; group < groups_.size(); ++group) {
-      for (const std::size_t layer : groups_[group]) {
-        const double harm = std::min(scores_.layers[index][layer].total(), kRuin);
-        options[index][group].bytes +=
-            bytesFor(scheme.layers[layer], target.storesCodes ? target : taperTarget());
-        options[index][group].harm += harm;
-        totals[index] += harm;
-        weights_ +=
-            index == 0 ? static_cast<double>(model.layers()[layer].weight->extents.count()) : 0;
-      }
+std::vector<std::vector<Option>> optionsByGroup(const LayerScores& scores,
+                                                const std::vector<std::size_t>& mixable,
+                                                const FixedChoices& fixed) {
+  std::vector<std::vector<Option>> groups(scores.groups.size());
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    for (const std::size_t index : fixed.contains(group) ? std::vector{fixed.at(group)} : mixable) {
+      groups[group].push_back(scores.candidates[index].groups[group]);
     }
   }
-  const RecipeScore wide =
-      scoreRecipes(model, sample, {{recipes.back()}}, {}, job.part(0.85, 1)).scores.back();
-  floor_ = std::clamp(wide.quality.rankedDivergence() - totals.back(), 0.0, kRuin);
-
-  mixable_ = mixableAmong(firstLayers, totals, target);
-  std::vector<std::vector<Option>> byGroup(groups_.size());
-  for (std::size_t group = 0; group < groups_.size(); ++group) {
-    for (const std::size_t index : mixable_) {
-      byGroup[group].push_back(options[index][group]);
-    }
-  }
-  frontier_.emplace(std::move(byGroup));
+  return groups;
 }
 
-PredictedFrontier Mixtures::predictedFrontier() const {
-  PredictedFrontier result{family_, candidateAt(0).format};
-  for (const Option& point : frontier().points()) {
-    result.points.emplace_back(bitsOf(point.bytes), floor_ + point.harm);
-  }
-  return result;
-}
-
-std::vector<std::size_t> Mixtures::candidatesOfLayers(
-    const std::vector<std::size_t>& choices) const {
-  const std::size_t commonest = std::ranges::max(
-      choices, {}, [&choices](std::size_t own) { return std::ranges::count(choices, own); });
-  std::vector layers(model_->layers().size(), mixable_[commonest]);
-  for (std::size_t group = 0; group < groups_.size(); ++group) {
-    for (const std::size_t layer : groups_[group]) {
-      layers[layer] = mixable_[choices[group]];
+/// Returns the candidate that each layer takes. Those in no group take the most common one.
+std::vector<std::size_t> candidatesOfLayers(const LayerScores& scores, const Mixture& mixture) {
+  std::vector layers(scores.names.size(), commonestOf(scores, mixture));
+  for (std::size_t group = 0; group < scores.groups.size(); ++group) {
+    for (const std::size_t layer : scores.groups[group]) {
+      layers[layer] = mixture.choices[group];
     }
   }
   return layers;
 }
 
-RecipeScore Mixtures::candidateAt(std::size_t index) const {
-  const Recipe& recipe = candidates_[index].recipe;
-  RecipeScore score{recipe, &recipe.all.formatOrDefault(), family_};
-  score.predicted = floor_;
-  for (const std::vector<std::size_t>& group : groups_) {
-    for (const std::size_t layer : group) {
-      score.predicted += scores_.layers[index][layer].total();
-    }
-  }
-  return score;
+}  // namespace
+
+Mixtures::Mixtures(const LayerScores& scores, std::size_t family, const FixedChoices& fixed)
+    : scores_(&scores),
+      family_(family),
+      fixed_(fixed),
+      mixable_(mixableAmong(scores, scores.families[family].candidates)),
+      frontier_(optionsByGroup(scores, mixable_, fixed)) {}
+
+double Mixtures::predictedAt(std::size_t point) const {
+  return scores_->families[family_].floor + frontier_.points()[point].harm;
 }
 
-RecipeScore Mixtures::mixtureOf(const std::vector<std::size_t>& choices) const {
-  const std::vector<std::size_t> layers = candidatesOfLayers(choices);
-  RecipeScore score = candidateAt(layers.back());
-  const Option total = frontier().totalOf(choices);
-  score.predicted = floor_ + total.harm;
+Mixture Mixtures::at(std::size_t point) const {
+  return ofOptions(frontier_.choicesAt(point));
+}
+
+Mixture Mixtures::within(double bits) const {
+  return ofOptions(frontier_.choicesWithin(scores_->bytesOf(bits)));
+}
+
+Mixture Mixtures::uniform(std::size_t candidate) const {
+  return totalled(std::vector(scores_->groups.size(), candidate));
+}
+
+Mixture Mixtures::ofOptions(std::vector<std::size_t> options) const {
+  for (std::size_t& option : options) {
+    option = mixable_[option];
+  }
+  return totalled(std::move(options));
+}
+
+Mixture Mixtures::totalled(std::vector<std::size_t> choices) const {
+  for (const auto& [group, candidate] : fixed_) {
+    choices[group] = candidate;
+  }
+  Mixture mixture{family_, std::move(choices), 0, scores_->families[family_].floor};
+  for (std::size_t group = 0; group < mixture.choices.size(); ++group) {
+    const Option& option = scores_->candidates[mixture.choices[group]].groups[group];
+    mixture.bytes += option.bytes;
+    mixture.divergence += option.harm;
+  }
+  return mixture;
+}
+
+PredictedFrontier Mixtures::predictedFrontier() const {
+  const ScoredFamily& family = scores_->families[family_];
+  PredictedFrontier result{
+      family.name, &scores_->candidates[family.candidates.begin].recipe.all.formatOrDefault()};
+  for (const Option& point : frontier_.points()) {
+    result.points.emplace_back(scores_->bitsOf(point.bytes), family.floor + point.harm);
+  }
+  return result;
+}
+
+std::size_t commonestOf(const LayerScores& scores, const Mixture& mixture) {
+  const IndexRange own = scores.families[mixture.family].candidates;
+  std::vector<std::size_t> counts(scores.candidates.size());
+  for (const std::size_t choice : mixture.choices) {
+    ++counts[choice];
+  }
+  const auto ofFamily = std::span(counts).subspan(own.begin, own.size());
+  return own.begin + (std::ranges::max_element(ofFamily) - ofFamily.begin());
+}
+
+RecipeScore recipeScoreOf(const LayerScores& scores, const Mixture& mixture) {
+  const std::size_t base = commonestOf(scores, mixture);
+  const Recipe& recipe = scores.candidates[base].recipe;
+  RecipeScore score{recipe, &recipe.all.formatOrDefault(), scores.families[mixture.family].name};
+  score.predicted = mixture.divergence;
+  const std::vector<std::size_t> layers = candidatesOfLayers(scores, mixture);
   for (std::size_t index = 0; index < layers.size(); ++index) {
-    if (const Recipe& other = candidates_[layers[index]].recipe; layers[index] != layers.back()) {
-      copyLayer(score.recipe, other, model_->layers()[index], model_->net().sites());
+    if (const Recipe& other = scores.candidates[layers[index]].recipe; layers[index] != base) {
+      const auto& [weights, input] = scores.sites[index];
+      copyLayer(score.recipe, other, scores.names[index], weights, input);
       score.recipe.calibration = other.calibration ? other.calibration : score.recipe.calibration;
-      score.recipe.name = fmt::format("{} mixed to {:.3f} bits", family_, bitsOf(total.bytes));
+      score.recipe.name =
+          fmt::format("{} mixed to {:.3f} bits", score.family, scores.bitsOf(mixture.bytes));
     }
   }
   return score;
 }
 
-Sensitivity Mixtures::sensitivityOf(const std::vector<std::size_t>& choices) const {
-  const std::vector<std::size_t> layers = candidatesOfLayers(choices);
+Sensitivity sensitivityOf(const LayerScores& scores, const Mixture& mixture) {
+  const std::vector<std::size_t> layers = candidatesOfLayers(scores, mixture);
   std::vector<LayerHarm> harms(layers.size());
   for (std::size_t index = 0; index < layers.size(); ++index) {
-    harms[index] = scores_.layers[layers[index]][index];
+    harms[index] = scores.candidates[layers[index]].layers[index];
   }
-  return estimatedSensitivity(*model_, mixtureOf(choices).recipe, sample_, scores_.reference,
-                              harms);
+  return estimatedSensitivity(recipeScoreOf(scores, mixture).recipe, scores.sample,
+                              scores.reference, scores.names, harms);
 }
 
 }  // namespace taper

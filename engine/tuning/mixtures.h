@@ -1,46 +1,63 @@
 #pragma once
 
+#include <map>
+
 #include "engine/evaluation/model_results.h"
-#include "engine/tuning/candidates.h"
-#include "engine/tuning/frontier.h"
+#include "engine/tuning/layer_scores.h"
 
 namespace taper {
 
-/// Predicts the divergence of any mixture of some candidates' layers, from their gradient scores.
-/// Layers that runtimes fuse, and all the experts of a layer, always take the same candidate.
+/// A candidate for each group of layers, with what they should cost together.
+struct Mixture {
+  std::size_t family = 0;
+  std::vector<std::size_t> choices;
+  std::size_t bytes = 0;  ///< Of the groups.
+  double divergence = 0;
+
+  bool operator==(const Mixture&) const = default;
+};
+
+/// Maps groups to the candidates that they must take, which may be of any family.
+using FixedChoices = std::map<std::size_t, std::size_t>;
+
+/// Finds the best mixtures of one family's candidates, at every size.
 class Mixtures {
 public:
-  /// The candidates must be fitted, and the last must be the one in BF16.
-  Mixtures(LoadedModel& model, std::vector<Candidate> candidates, const Sample& sample,
-           const std::string& family, const Job& job);
+  /// The scores must outlive this.
+  Mixtures(const LayerScores& scores, std::size_t family, const FixedChoices& fixed = {});
 
-  const std::vector<Candidate>& candidates() const { return candidates_; }
-  const Quality& reference() const { return scores_.reference; }
-  const Frontier& frontier() const { return *frontier_; }
+  const LayerScores& scores() const { return *scores_; }
+
+  /// Returns how many mixtures the frontier has. They count from the smallest.
+  std::size_t size() const { return frontier_.points().size(); }
+  double predictedAt(std::size_t point) const;
+  Mixture at(std::size_t point) const;
+
+  /// Returns the closest mixture of at most so many bits per weight, or else the smallest.
+  Mixture within(double bits) const;
+
+  /// Returns the mixture in which every group that is not fixed takes this candidate.
+  Mixture uniform(std::size_t candidate) const;
+
   PredictedFrontier predictedFrontier() const;
-  double bitsOf(std::size_t bytes) const { return 8 * static_cast<double>(bytes) / weights_; }
-  std::size_t bytesOf(double bits) const { return static_cast<std::size_t>(bits * weights_ / 8); }
-  double predictedAt(std::size_t point) const { return floor_ + frontier().points()[point].harm; }
-
-  /// These return a recipe with its predicted divergence, ready to be measured.
-  RecipeScore mixtureOf(const std::vector<std::size_t>& choices) const;
-  RecipeScore candidateAt(std::size_t index) const;
-  Sensitivity sensitivityOf(const std::vector<std::size_t>& choices) const;
 
 private:
-  /// Returns the candidate that each layer takes. Those in no group take the most common one.
-  std::vector<std::size_t> candidatesOfLayers(const std::vector<std::size_t>& choices) const;
+  Mixture totalled(std::vector<std::size_t> choices) const;
+  Mixture ofOptions(std::vector<std::size_t> options) const;
 
-  LoadedModel* model_;
-  std::vector<Candidate> candidates_;
-  Sample sample_;
-  std::string family_;
-  GradientScores scores_;
-  std::vector<std::vector<std::size_t>> groups_;  ///< The indices of each group's layers.
-  std::vector<std::size_t> mixable_;              ///< The candidate of each of a group's options.
-  std::optional<Frontier> frontier_;
-  double weights_ = 0;
-  double floor_ = 0;  ///< What attention and the layers in no group cost, as measured.
+  const LayerScores* scores_;
+  std::size_t family_;
+  FixedChoices fixed_;
+  std::vector<std::size_t> mixable_;  ///< The candidate of each of a free group's options.
+  Frontier frontier_;
 };
+
+/// Returns the candidate of the mixture's own family that most groups take.
+std::size_t commonestOf(const LayerScores& scores, const Mixture& mixture);
+
+/// Returns a mixture's recipe with its predicted divergence, ready to be measured.
+RecipeScore recipeScoreOf(const LayerScores& scores, const Mixture& mixture);
+
+Sensitivity sensitivityOf(const LayerScores& scores, const Mixture& mixture);
 
 }  // namespace taper

@@ -4,14 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "engine/calibration/fitting.h"
 #include "engine/evaluation/evaluation.h"
 #include "engine/models/layer_recipes.h"
 #include "engine/present/text.h"
 #include "engine/recipe/presets.h"
 #include "engine/tuning/budget.h"
+#include "engine/tuning/candidate_fitter.h"
 #include "engine/tuning/mixtures.h"
-#include "engine/tuning/paper_scales.h"
 #include "kernels/base/input_error.h"
 #include "kernels/formats/catalog.h"
 
@@ -20,12 +19,11 @@ namespace {
 
 // These count thousands of tokens. A divergence needs far fewer than a change in perplexity.
 constexpr std::size_t kDefaultHeldOut = 16;
-constexpr std::size_t kForScales = 4;
 constexpr std::size_t kForDivergence = 2;
 
 /// A mixture, with its quality on the windows that it was checked on.
 struct Choice {
-  std::vector<std::size_t> choices;
+  Mixture mixture;
   RecipeScore score;
   bool passes = false;
 };
@@ -39,61 +37,32 @@ public:
         onResults_(onResults),
         budget_(model.settings().budget / 100.0),
         heldOut_(model.data().windowsOf(ModelData::Part::SecondHalf)),
-        calibration_(newCalibration(model, job)) {
+        fitter_(model, job) {
     const ModelData& data = model.data();
     heldOut_ = heldOut_.thinnedTo(settings_->windows > 0 ? settings_->windows
                                                          : data.windowsFor(kDefaultHeldOut));
-    chooseWindowsToCheckOn();
-    if (wasCalibratedOn(model, heldOut_, calibration_.record)) {
+    if (wasCalibratedOn(model, heldOut_, fitter_.record())) {
       throw InputError(
           "the calibration data is the data that tuning reports on; without --calibration, tuning "
           "keeps the two halves apart");
     }
-    const std::size_t batch = data.isSeries() ? kForScales : data.windowsFor(kForScales);
-    const bool batches =
-        settings_->methods == "all" || settings_->methods.find("calibrated") != std::string::npos;
-    model.requireRoom(
-        {{.wholeAttention = batches, .batch = batches ? batch : 1, .streams = 2 * batch},
-         fittingWorkload(model, calibration_.sample.starts.size()),
-         gradientWorkload(model)});
   }
 
   ModelResults run(std::span<const Recipe> bases, const Job& job) {
-    std::vector<std::vector<Candidate>> candidates;
+    std::vector<CandidateFamily> families;
     for (const Recipe& base : bases) {
-      candidates.push_back(candidatesFrom(*model_, withSafeLastLayer(base, job.quiet())));
+      families.push_back(familyOf(*model_, withSafeLastLayer(base, job.quiet()), *settings_));
       untried_.push_back(base.name);
     }
-    requireReachableBits(candidates);
+    requireReachableBits(families);
     const IndexRange steps{0, bases.size()};
     for (std::size_t index = 0; index < bases.size(); ++index) {
-      tuneFrom(bases[index].name, candidates[index],
-               job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1)));
+      tuneFrom(families[index], job.part(steps.shareUpTo(index), steps.shareUpTo(index + 1)));
     }
     return results_;
   }
 
 private:
-  /// GPTQ fits its own windows better than any others, so it is judged on others of the first half.
-  void chooseWindowsToCheckOn() {
-    Sample& fitted = calibration_.sample;
-    checked_ = model_->data().windowsOf(ModelData::Part::FirstHalf);
-    if (settings_->calibration.empty() && !usesGptq(*settings_)) {
-      checked_ = fitted;
-      return;
-    }
-    const std::size_t wanted = fitted.starts.size();
-    if (settings_->calibration.empty() && 4 * checked_.starts.size() < 5 * wanted && wanted > 1) {
-      calibration_ = calibrationOn(*model_, calibration_.data, fitted.thinnedTo(wanted * 3 / 4));
-    }
-    if (settings_->calibration.empty() && checked_.starts.size() > 1) {
-      std::erase_if(checked_.starts, [&fitted](std::size_t start) {
-        return std::ranges::binary_search(fitted.starts, start);
-      });
-    }
-    checked_ = checked_.thinnedTo(wanted);
-  }
-
   /// Returns the target whose tensors the bits count.
   const ExportTarget& layout() const {
     const ExportTarget& target = exportTargetNamed(settings_->target);
@@ -104,10 +73,6 @@ private:
     if (onStep_) {
       onStep_(step);
     }
-  }
-
-  Sample fewWindows(std::size_t thousands) const {
-    return checked_.thinnedTo(model_->data().windowsFor(thousands));
   }
 
   /// Widens the last layer if it costs too much in BF16, where GPT-2's alone would use up the
@@ -121,7 +86,7 @@ private:
     if (!widensLast_) {
       const Recipe alone = withOnly(withoutUnfittedSteps(recipe), last, model_->net().sites());
       const Quality quality =
-          scoreRecipes(*model_, fewWindows(1), {{alone}}, {}, job).scores.back().quality;
+          scoreRecipes(*model_, fitter_.checked(1), {{alone}}, {}, job).scores.back().quality;
       widensLast_ = quality.expectedCost() > budget_ / 10;
       if (*widensLast_) {
         model_->addNote(
@@ -135,10 +100,10 @@ private:
     return recipe;
   }
 
-  void requireReachableBits(const std::vector<std::vector<Candidate>>& candidates) const {
+  void requireReachableBits(const std::vector<CandidateFamily>& families) const {
     double least = kInfinity;
-    for (const std::vector<Candidate>& ofBase : candidates) {
-      for (const Candidate& candidate : ofBase) {
+    for (const CandidateFamily& family : families) {
+      for (const Candidate& candidate : family.candidates) {
         least = std::min(least, bitsFor(*model_, withoutUnfittedSteps(candidate.recipe), layout()));
       }
     }
@@ -149,32 +114,16 @@ private:
     }
   }
 
-  std::vector<Candidate> fitted(std::vector<Candidate> candidates, const Job& job) const {
-    std::vector<Recipe> recipes(candidates.size());
-    std::ranges::transform(candidates, recipes.begin(), &Candidate::recipe);
-    recipes = fittedRecipes(*model_, std::move(recipes), calibration_, job.part(0, 0.7));
-    const Sample forScales = (settings_->calibration.empty() ? calibration_.sample : checked_)
-                                 .thinnedTo(model_->data().windowsFor(kForScales));
-    for (std::size_t index = 0; index < candidates.size(); ++index) {
-      Candidate& own = candidates[index];
-      own.recipe = own.takesPaperScales
-                       ? calibrated(*model_, recipes[index], forScales, job.quiet())
-                       : recipes[index];
-    }
-    return candidates;
-  }
-
-  Choice checked(const Mixtures& mixtures, const std::vector<std::size_t>& choices,
-                 const Sample& sample, const Job& job) {
-    ModelResults results = scoreRecipes(*model_, sample, {mixtures.mixtureOf(choices)}, {}, job);
+  Choice checked(const LayerScores& scores, const Mixture& mixture, const Sample& sample,
+                 const Job& job) {
+    ModelResults results = scoreRecipes(*model_, sample, {recipeScoreOf(scores, mixture)}, {}, job);
     const RecipeScore& score = results.scores.back();
-    const bool passes = settings_->bits > 0 ? mixtures.frontier().totalOf(choices).bytes <=
-                                                  mixtures.bytesOf(settings_->bits)
+    const bool passes = settings_->bits > 0 ? mixture.bytes <= scores.bytesOf(settings_->bits)
                                             : shareOfBudget(score.quality, budget_) <= 1;
-    const Choice choice{choices, score, passes};
+    const Choice choice{mixture, score, passes};
     if (!best_ || rankOf(choice) < rankOf(*best_)) {
       best_ = choice;
-      bestLayers_ = mixtures.sensitivityOf(choices);
+      bestLayers_ = sensitivityOf(scores, mixture);
       checkedText_ = results.sample;
       // If tuning is cancelled now, this is what it has found.
       results.sample += " of the first half";
@@ -195,8 +144,8 @@ private:
     constexpr std::size_t kMostTrials = 5;
     constexpr double kAim = 0.95;
     const IndexRange trials{0, kMostTrials + 1};
-    IndexRange open{0, mixtures.frontier().points().size()};
-    const Quality& reference = mixtures.reference();
+    IndexRange open{0, mixtures.size()};
+    const Quality& reference = mixtures.scores().reference;
     double allowed = 0.8 * budget_ * (reference.forecasts() ? reference.referenceLoss : 1);
     std::optional<Choice> found;
     for (std::size_t trial = 0; !open.empty() && trial < trials.end; ++trial) {
@@ -205,7 +154,7 @@ private:
       while (point + 1 < open.end && (isLastResort || mixtures.predictedAt(point) > allowed)) {
         ++point;
       }
-      const Choice choice = checked(mixtures, mixtures.frontier().choicesAt(point), checked_,
+      const Choice choice = checked(mixtures.scores(), mixtures.at(point), fitter_.checked(),
                                     job.part(trials.shareUpTo(trial), trials.shareUpTo(trial + 1)));
       found = !found || rankOf(choice) < rankOf(*found) ? choice : found;
       const double share = shareOfBudget(choice.score.quality, budget_);
@@ -221,40 +170,42 @@ private:
   /// Returns the chosen mixture, the candidates, and mixtures along the frontier.
   std::vector<RecipeScore> worthReporting(const Mixtures& mixtures, const Choice& choice) const {
     std::vector<RecipeScore> wanted;
-    const auto add = [&wanted](const RecipeScore& score) {
+    const LayerScores& scores = mixtures.scores();
+    const auto add = [&](const Mixture& mixture) {
+      const RecipeScore score = recipeScoreOf(scores, mixture);
       const auto nameOf = [](const RecipeScore& own) { return own.recipe.name; };
       if (std::ranges::count(wanted, score.recipe.name, nameOf) == 0) {
         wanted.push_back(score);
       }
     };
-    add(mixtures.mixtureOf(choice.choices));
-    for (std::size_t index = 0; index < mixtures.candidates().size(); ++index) {
-      if (mixtures.candidates()[index].isReported) {
-        add(mixtures.candidateAt(index));
+    add(choice.mixture);
+    for (std::size_t index = 0; index < scores.candidates.size(); ++index) {
+      if (scores.candidates[index].isReported) {
+        add(mixtures.uniform(index));
       }
     }
     const double bits = wanted.front().format->bits;
     for (const double share : {0.8, 1.0875, 1.3}) {
-      add(mixtures.mixtureOf(mixtures.frontier().choicesWithin(mixtures.bytesOf(share * bits))));
+      add(mixtures.within(share * bits));
     }
     return wanted;
   }
 
-  void tuneFrom(const std::string& name, const std::vector<Candidate>& candidates, const Job& job) {
+  void tuneFrom(const CandidateFamily& family, const Job& job) {
+    const std::string& name = family.name;
     announce(name + ": fitting steps");
-    std::vector<Candidate> ready = fitted(candidates, job.part(0, 0.3));
+    const std::vector<CandidateFamily> ready = fitter_.fitted({family}, job.part(0, 0.3));
     announce(name + ": scoring layers");
-    const Mixtures mixtures(*model_, std::move(ready), fewWindows(kForDivergence), name,
-                            job.part(0.3, 0.4));
+    const Sample few = fitter_.checked(kForDivergence);
+    LayerScores scores = scoreLayers(*model_, ready, few, job.part(0.3, 0.385));
+    measureFloors(scores, *model_, few, job.part(0.385, 0.4));
+    const Mixtures mixtures(scores, 0);
     frontiers_.push_back(mixtures.predictedFrontier());
     std::erase(untried_, name);
     announce(name + ": mixing precisions");
-    const Choice choice =
-        settings_->bits > 0
-            ? checked(mixtures,
-                      mixtures.frontier().choicesWithin(mixtures.bytesOf(settings_->bits)),
-                      fewWindows(kForDivergence), job.part(0.4, 0.5))
-            : searchBudget(mixtures, job.part(0.4, 0.6));
+    const Choice choice = settings_->bits > 0 ? checked(scores, mixtures.within(settings_->bits),
+                                                        few, job.part(0.4, 0.5))
+                                              : searchBudget(mixtures, job.part(0.4, 0.6));
 
     announce(name + ": measuring on the second half");
     std::vector<RecipeScore> wanted = worthReporting(mixtures, choice);
@@ -319,8 +270,7 @@ private:
   OnResults onResults_;
   double budget_;
   Sample heldOut_;
-  CalibrationSet calibration_;
-  Sample checked_;
+  CandidateFitter fitter_;
   std::optional<bool> widensLast_;
 
   std::vector<std::string> untried_;

@@ -38,6 +38,7 @@ Series variantSeries(const Timeline& timeline, const Timeline::Variant& variant)
       .remark = " (" + format->label + (variant.timing.empty() ? ")" : ", " + variant.timing + ")"),
       .format = format,
       .variation = static_cast<int>(namesakes),
+      .shade = recipeShade(variant.name),
       .leading = &variant == timeline.variants.data(),
       .shaded = true};
 }

@@ -27,4 +27,7 @@ Table timelineTable(const Timeline& timeline);
 ReportSection timelineSection(const Path& folder, const std::vector<Recipe>& recipes,
                               const Timeline& timeline);
 
+/// Returns the section's main finding.
+std::string timelineHeadline(const Timeline& timeline);
+
 }  // namespace taper

@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
+#include "engine/present/cells.h"
 #include "engine/present/text.h"
 #include "engine/study/command_text.h"
 #include "engine/watch/timeline_charts.h"
@@ -48,6 +50,19 @@ std::vector<std::string> timelineFindings(const Timeline& timeline) {
   return findings;
 }
 
+Table timelineOutcomes(const Timeline& timeline) {
+  Table table{{{"Recipe", "", false}, {"Worst (dB)", "The lowest SQNR"}}};
+  for (const Timeline::Variant& variant : timeline.variants) {
+    double worst = kInfinity;
+    for (const auto& [step, analysis] : variant.analyses) {
+      worst = std::min(worst, analysis.errors.sqnrDb());
+    }
+    table.rows.push_back({{{variant.name}, figureCell(worst, fmt::format("{:.2f}", worst))},
+                          variant.quantization.format});
+  }
+  return table;
+}
+
 }  // namespace
 
 ReportSection timelineSection(const Path& folder, const std::vector<Recipe>& recipes,
@@ -55,6 +70,8 @@ ReportSection timelineSection(const Path& folder, const std::vector<Recipe>& rec
   ReportSection section{"A tensor over time", timeline.tensor + " in " + folder.string()};
   section.findings = timelineFindings(timeline);
   section.notes = timeline.failures;
+  section.outcomes = timelineOutcomes(timeline);
+  section.setResult(toJson(timeline));
   section.addTable("Each dump", timelineTable(timeline));
   CommandText command("timeline");
   command.addPaths({folder});
@@ -69,6 +86,10 @@ ReportSection timelineSection(const Path& folder, const std::vector<Recipe>& rec
   }
   command.addTo(section);
   return section;
+}
+
+std::string timelineHeadline(const Timeline& timeline) {
+  return timeline.tensor + ": " + timelineFindings(timeline).front();
 }
 
 }  // namespace taper

@@ -24,7 +24,7 @@ from quantized import quantized
 from recipes import recipes
 from streaming import streaming
 from train import learning, train
-from window import stalls, window
+from window import harm_map, stalls, window
 
 COUNT = 1 << 26
 ROUNDS = 5
@@ -161,6 +161,7 @@ def main() -> None:
         "compare",
         "ffn",
         "train",
+        "map",
         "learning",
         "models",
         "tuning",
@@ -179,7 +180,7 @@ def main() -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        help="a folder with tinyshakespeare.txt and digits.csv, for the last five",
+        help="a folder with tinyshakespeare.txt and digits.csv, for the last six",
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
@@ -205,6 +206,8 @@ def main() -> None:
         ffn(arguments.build / "taper")
     if "train" in chosen:
         train(arguments.build / "taper", arguments.data)
+    if "map" in chosen and arguments.data:
+        harm_map(arguments.build, arguments.data)
     for part in (learning, models, tuning, streaming, recipes):
         if part.__name__ in chosen and arguments.data:
             part(arguments.build / "taper", arguments.data)

@@ -5,6 +5,7 @@
 #include <QScrollBar>
 #include <QSettings>
 #include <QSlider>
+#include <QTabWidget>
 #include <QTemporaryDir>
 #include <QThread>
 #include <QTreeView>
@@ -40,6 +41,42 @@ std::string summary(const char* name, const std::vector<double>& times) {
                      quantile(times, 0.9));
 }
 
+void dropAsTensors(WindowDriver& driver, const Path& model) {
+  driver.goTo("Tensors");
+  driver.drop(model);
+}
+
+/// Takes a model's folder and its data.
+void measureMap(const Path& model, const Path& data) {
+  WindowDriver driver;
+  QElapsedTimer timer;
+  timer.start();
+  driver.drop(model);
+  driver.drop(data);
+  const auto waitFor = [&](const auto& isDone) {
+    if (!QTest::qWaitFor([&] { return isDone() || !driver.message().empty(); }, 3'600'000) ||
+        !driver.message().empty()) {
+      throw std::runtime_error(driver.message());
+    }
+    QApplication::sendPostedEvents();
+    return timer.elapsed();
+  };
+  const qint64 first = waitFor([&] { return !driver.label("Mixture").empty(); });
+  const qint64 all = waitFor([&] { return !driver.window.isBusy(); });
+
+  auto* slider = driver.find<QSlider>("Bits");
+  std::vector<double> moves;
+  for (int move = 1; move <= 5 * kRepeats; ++move) {
+    timer.start();
+    slider->setValue(slider->minimum() +
+                     (slider->maximum() - slider->minimum()) * move / (5 * kRepeats));
+    QApplication::sendPostedEvents();
+    moves.push_back(static_cast<double>(timer.nsecsElapsed()) / 1e6);
+    QTest::qWait(20);
+  }
+  fmt::print("{{\"first\": {}, \"all\": {}, {}}}\n", first, all, summary("slider", moves));
+}
+
 void measure(const Path& model) {
   std::vector<double> list;
   std::vector<double> exact;
@@ -47,14 +84,17 @@ void measure(const Path& model) {
     WindowDriver driver;
     QElapsedTimer timer;
     timer.start();
-    list.push_back(timeUntil(driver, &Explorer::tensorsChanged, [&] { driver.drop(model); }));
+    list.push_back(
+        timeUntil(driver, &Explorer::tensorsChanged, [&] { dropAsTensors(driver, model); }));
     driver.settle();
     exact.push_back(static_cast<double>(timer.elapsed()));
   }
 
   WindowDriver driver;
-  driver.drop(model);
+  dropAsTensors(driver, model);
   driver.settle();
+  driver.find<QTabWidget>("Model charts")
+      ->setCurrentWidget(driver.find<ChartView>("Worst tensors"));
   // Every change is to figures that have not been worked out before.
   std::vector<double> target;
   std::vector<double> format;
@@ -94,7 +134,8 @@ void measureScrolling(const Path& model) {
   WindowDriver driver;
   QElapsedTimer whole;
   whole.start();
-  const double list = timeUntil(driver, &Explorer::tensorsChanged, [&] { driver.drop(model); });
+  const double list =
+      timeUntil(driver, &Explorer::tensorsChanged, [&] { dropAsTensors(driver, model); });
   auto* tree = driver.window.findChild<QTreeView*>();
   tree->expandAll();
   QScrollBar* bar = tree->verticalScrollBar();
@@ -140,6 +181,10 @@ int main(int argc, char** argv) {
     const QStringList arguments = QApplication::arguments();
     if (arguments.value(1) == "random") {
       taper::measureStalls(arguments.mid(2));
+      return 0;
+    }
+    if (arguments.value(1) == "map") {
+      taper::measureMap(taper::pathOf(arguments.value(2)), taper::pathOf(arguments.value(3)));
       return 0;
     }
     (arguments.value(2) == "scroll" ? taper::measureScrolling

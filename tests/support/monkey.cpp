@@ -4,6 +4,7 @@
 #include <QMenuBar>
 #include <QMessageBox>
 #include <QPointer>
+#include <QSlider>
 #include <QTabBar>
 
 namespace taper {
@@ -90,7 +91,8 @@ void Monkey::act() {
   constexpr std::array kActions{&Monkey::dropFile,    &Monkey::switchTab,   &Monkey::switchTab,
                                 &Monkey::clickButton, &Monkey::clickButton, &Monkey::chooseInList,
                                 &Monkey::typeInField, &Monkey::clickRow,    &Monkey::dragChart,
-                                &Monkey::pressKey,    &Monkey::useMenu};
+                                &Monkey::pressKey,    &Monkey::useMenu,     &Monkey::switchPage,
+                                &Monkey::moveSlider};
   below(150) == 0 ? reopen() : (this->*kActions.at(below(kActions.size())))();
   QTest::qWait(below(25));
   while (QApplication::activePopupWidget() != nullptr) {
@@ -115,6 +117,20 @@ void Monkey::switchTab() {
     if (bar->isTabVisible(index)) {
       bar->setCurrentIndex(index);
     }
+  }
+}
+
+void Monkey::switchPage() {
+  const auto* pages = driver_->find<QListWidget>("Pages");
+  const QString name = pages->item(below(pages->count()))->text().trimmed();
+  note("page", name);
+  driver_->goTo(name);
+}
+
+void Monkey::moveSlider() {
+  if (auto* slider = any<QSlider>()) {
+    note("slide", slider->objectName());
+    slider->setValue(slider->minimum() + below(slider->maximum() - slider->minimum() + 1));
   }
 }
 
@@ -173,7 +189,8 @@ void Monkey::dragChart() {
 }
 
 void Monkey::pressKey() {
-  constexpr std::array kKeys{Qt::Key_Left, Qt::Key_Right, Qt::Key_Plus, Qt::Key_Minus, Qt::Key_0};
+  constexpr std::array kKeys{Qt::Key_Left, Qt::Key_Right, Qt::Key_Plus,  Qt::Key_Minus,
+                             Qt::Key_0,    Qt::Key_Down,  Qt::Key_Space, Qt::Key_B};
   if (auto* chart = any<ChartView>()) {
     note("key", chart->objectName());
     QTest::keyClick(chart, kKeys.at(below(kKeys.size())));

@@ -41,6 +41,8 @@ private:
 
   void dropFile();
   void switchTab();
+  void switchPage();
+  void moveSlider();
   void clickButton();
   void chooseInList();
   void typeInField();

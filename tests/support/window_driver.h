@@ -50,6 +50,20 @@ public:
     QApplication::sendEvent(&window, &release);
   }
 
+  /// Clicks on a page's name.
+  void goTo(const QString& page) const {
+    const auto* pages = find<QListWidget>("Pages");
+    QTest::mouseClick(
+        pages->viewport(), Qt::LeftButton, {},
+        pages->visualItemRect(pages->findItems(page, Qt::MatchEndsWith).at(0)).center());
+  }
+
+  std::string page() const {
+    return find<QListWidget>("Pages")->currentItem()->text().trimmed().toStdString();
+  }
+
+  std::string label(const QString& name) const { return find<QLabel>(name)->text().toStdString(); }
+
   void click(const QString& button) const {
     QTest::mouseClick(find<QAbstractButton>(button), Qt::LeftButton);
   }

@@ -141,7 +141,7 @@ void styleAxis(QCPAxis& target, const Axis& axis, const Theme& theme, int labelW
   target.setScaleType(log ? QCPAxis::stLogarithmic : QCPAxis::stLinear);
   target.setTicker(tickerFor(axis, target.tickLabelFont(), labelWidth));
   if (log) {
-    target.ticker()->setTickCount(target.orientation() == Qt::Horizontal ? 14 : 6);
+    target.ticker()->setTickCount(6);
   }
   target.setLabel(qtText(axis.title));
   target.setSubTicks(false);

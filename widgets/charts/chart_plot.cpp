@@ -7,6 +7,7 @@
 
 #include "widgets/charts/axis_style.h"
 #include "widgets/charts/cell_map.h"
+#include "widgets/charts/named_map.h"
 #include "widgets/charts/series_style.h"
 #include "widgets/style/qt_text.h"
 
@@ -110,6 +111,17 @@ ChartPlot::ChartPlot(QWidget* parent)
   }
 }
 
+Chart withRoomFor(Chart chart, const Chart& other) {
+  const auto widen = [&](Axis Chart::* axis, double Point::* which, std::optional<bool> second) {
+    const Interval own = rangeFor(chart.*axis, coordinates(chart, which, second));
+    const Interval theirs = rangeFor(other.*axis, coordinates(other, which, second));
+    (chart.*axis).range = {std::min(own.from, theirs.from), std::max(own.to, theirs.to)};
+  };
+  widen(&Chart::x, &Point::x, std::nullopt);
+  widen(&Chart::y, &Point::y, false);
+  return chart;
+}
+
 void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   legend->clear();
   clearPlottables();
@@ -155,6 +167,9 @@ void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) 
   yAxis->setTickLabelFont(chartFont(std::clamp((size.height() - kOtherHeight) / rows - 2, 7, 12)));
 
   styleAxis(*xAxis, chart.x, theme);
+  if (chart.x.scale == Axis::Scale::Log2) {
+    xAxis->ticker()->setTickCount(std::clamp((size.width() - kAxesWidth) / 36, 4, 14));
+  }
   styleAxis(*yAxis, chart.y, theme, size.width() * 2 / 5);
   // The y axis's title shrinks so that it does not run into the legend of a short chart.
   const int length = QFontMetrics(chartFont(12)).horizontalAdvance(yAxis->label());
@@ -197,7 +212,7 @@ void ChartPlot::composeColorScale(const Chart& chart, const Theme& theme) {
     colorScale_->axis()->setLabelFont(chartFont(12));
     colorScale_->axis()->setTickLabelFont(chartFont(12));
   }
-  drawCells(*this, *colorScale_, *chart.cells, theme);
+  (chart.cells->names.empty() ? drawCells : drawNamedMap)(*this, *colorScale_, *chart.cells, theme);
 }
 
 void ChartPlot::addZone(const Zone& zone, const Theme& theme, int room) {

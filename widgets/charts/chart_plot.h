@@ -7,6 +7,9 @@
 
 namespace taper {
 
+/// Returns the chart with axes that would hold the other chart as well.
+Chart withRoomFor(Chart chart, const Chart& other);
+
 /// Draws a Chart. The same code draws it on screen and in an exported file.
 class ChartPlot : public QCustomPlot {
 public:

@@ -3,6 +3,7 @@
 #include <QMenu>
 #include <QToolTip>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "widgets/charts/chart_plot.h"
@@ -64,7 +65,22 @@ Chart ChartView::chart() {
     }
     chart_ = std::move(next);
   }
-  return zoomed(chart_, zoom_);
+  const Chart* baseline = baselineChart();
+  if (baseline == nullptr) {
+    return zoomed(chart_, zoom_);
+  }
+  Chart own = zoomed(withRoomFor(chart_, *baseline), zoom_);
+  if (!isFlipped_) {
+    return own;
+  }
+  Chart flipped = *baseline;
+  flipped.title.insert(0, "Baseline: ");
+  flipped.x.range = own.x.range;
+  flipped.y.range = own.y.range;
+  if (flipped.cells && own.cells) {
+    flipped.cells->range = own.cells->range;
+  }
+  return flipped;
 }
 
 void ChartView::setZoom(const std::optional<ChartZoom>& zoom) {
@@ -80,6 +96,36 @@ void ChartView::resetZoom() {
 void ChartView::setScaleDraggable(bool draggable) {
   scaleDraggable_ = draggable;
   setCursor(draggable ? Qt::SizeHorCursor : Qt::ArrowCursor);
+}
+
+void ChartView::setPaintable(bool paintable) {
+  paintable_ = paintable;
+  setCursor(paintable ? Qt::CrossCursor : Qt::ArrowCursor);
+}
+
+void ChartView::setBaselineCharts(std::shared_ptr<const std::vector<Chart>> charts) {
+  baseline_ = std::move(charts);
+  redraw();
+}
+
+const Chart* ChartView::baselineChart() const {
+  const auto axesOf = [](const Chart& own) {
+    return std::tuple(own.x.title, own.y.title, own.cells ? own.cells->title : "");
+  };
+  const Chart* found = nullptr;
+  for (const Chart& other : baseline_ ? std::span(*baseline_) : std::span<const Chart>()) {
+    if (axesOf(other) == axesOf(chart_) && (found == nullptr || other.title == chart_.title)) {
+      found = &other;
+    }
+  }
+  return found;
+}
+
+bool ChartView::flipToBaseline(bool flipped) {
+  if (std::exchange(isFlipped_, flipped) != flipped) {
+    redraw();
+  }
+  return baselineChart() != nullptr;
 }
 
 QPoint ChartView::positionOf(double x, double y) {
@@ -174,6 +220,12 @@ void ChartView::mouseMoveEvent(QMouseEvent* event) {
   if (drag.scales) {
     emit scaleDragged(plot().xAxis->pixelToCoord(event->pos().x()) /
                       plot().xAxis->pixelToCoord(drag.start.x()));
+  } else if (paintable_ && !event->modifiers().testFlag(Qt::ShiftModifier)) {
+    for (const QPoint point : {std::exchange(drag.last, event->pos()), event->pos()}) {
+      if (const std::optional<std::size_t> cell = readoutAt(chart_, plot(), point).tensor) {
+        emit tensorClicked(*cell);
+      }
+    }
   } else {
     const QPoint step = std::exchange(drag.last, event->pos()) - event->pos();
     zoomTo(QRectF(plot().xAxis->axisRect()->rect()).translated(step));
@@ -194,6 +246,35 @@ void ChartView::mouseDoubleClickEvent(QMouseEvent* /*event*/) {
   resetZoom();
 }
 
+bool ChartView::steerFrame(int key) {
+  static const std::map<int, QPoint> kSteps{{Qt::Key_Left, {-1, 0}},
+                                            {Qt::Key_Right, {1, 0}},
+                                            {Qt::Key_Up, {0, -1}},
+                                            {Qt::Key_Down, {0, 1}}};
+  chart();
+  if (!chart_.cells || chart_.cells->tensors.empty() || !chart_.cells->framed) {
+    return false;
+  }
+  const CellGrid& grid = *chart_.cells;
+  if (key == Qt::Key_Space || key == Qt::Key_Return) {
+    emit tensorClicked(grid.tensors[*grid.framed]);
+    return true;
+  }
+  if (!kSteps.contains(key)) {
+    return false;
+  }
+  const QRect all(0, 0, static_cast<int>(grid.width), static_cast<int>(grid.height));
+  const auto start = static_cast<int>(*grid.framed);
+  QPoint place(start % all.width(), start / all.width());
+  for (place += kSteps.at(key); all.contains(place); place += kSteps.at(key)) {
+    if (const int cell = place.y() * all.width() + place.x(); !grid.names[cell].empty()) {
+      emit cellEntered(cell);
+      break;
+    }
+  }
+  return true;
+}
+
 void ChartView::keyPressEvent(QKeyEvent* event) {
   const int key = event->key();
   if (scaleDraggable_ && (key == Qt::Key_Left || key == Qt::Key_Right)) {
@@ -206,7 +287,7 @@ void ChartView::keyPressEvent(QKeyEvent* event) {
     resetZoom();
   } else if (event->matches(QKeySequence::Copy)) {
     emit copyRequested();
-  } else {
+  } else if (!steerFrame(key)) {
     QWidget::keyPressEvent(event);
   }
 }

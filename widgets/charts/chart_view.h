@@ -2,6 +2,7 @@
 
 #include <QWidget>
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "engine/present/chart.h"
@@ -36,11 +37,22 @@ public:
   /// Makes dragging sideways, and the left and right keys, move the scale. Shift then pans.
   void setScaleDraggable(bool draggable);
 
+  /// Makes dragging click on every cell that it passes. Shift then pans.
+  void setPaintable(bool paintable);
+
+  /// Sets the baseline's charts. If one has this chart's axes, the axes make room for both.
+  void setBaselineCharts(std::shared_ptr<const std::vector<Chart>> charts);
+
+  /// Shows that chart in place of this one, or goes back. Returns whether there is one.
+  bool flipToBaseline(bool flipped);
+
   /// Returns the position in this widget of a point in the chart's coordinates.
   QPoint positionOf(double x, double y);
 
 signals:
   void tensorClicked(std::size_t tensor);
+  /// An arrow key has asked for the frame of a map to move to this cell.
+  void cellEntered(std::size_t cell);
   void zoomChanged();
   void scaleDragStarted();
   /// `factor` is the ratio of the new scale to the scale when the drag started.
@@ -74,6 +86,11 @@ private:
   void redraw();
   /// Returns the plot, and first rebuilds it if anything has changed.
   ChartPlot& plot();
+  const Chart* baselineChart() const;
+
+  /// Returns whether the key moves or clicks the frame of a map.
+  bool steerFrame(int key);
+
   void resetZoom();
   /// Zooms to the part of the chart that now lies in this rectangle of the widget.
   void zoomTo(const QRectF& area);
@@ -84,6 +101,9 @@ private:
   Chart chart_;
   std::optional<ChartZoom> zoom_;
   std::optional<Drag> drag_;
+  std::shared_ptr<const std::vector<Chart>> baseline_;
+  bool isFlipped_ = false;
+  bool paintable_ = false;
   bool scaleDraggable_ = false;
   bool stale_ = true;
 };

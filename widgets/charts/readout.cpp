@@ -43,6 +43,21 @@ QString cellText(const CellGrid& grid, double x, double y) {
            QString::number(grid.values[row * grid.width + column], 'g', 7));
 }
 
+Readout namedCellAt(const CellGrid& grid, double x, double y) {
+  const double column = std::round(x);
+  const double row = std::round(y);
+  const auto width = static_cast<double>(grid.width);
+  if (column < 0 || row < 0 || column >= width || row >= static_cast<double>(grid.height)) {
+    return {};
+  }
+  const auto cell = static_cast<std::size_t>(row * width + column);
+  if (grid.names[cell].empty()) {
+    return {};
+  }
+  return {qtText(grid.names[cell]) + '\n' + labelled(grid.title, grid.values[cell]),
+          grid.tensors.empty() ? std::nullopt : std::optional(grid.tensors[cell])};
+}
+
 bool hasDots(const Series& series) {
   using enum Series::Style;
   return series.style == Dots || series.style == Mark || series.style == Events ||
@@ -112,7 +127,8 @@ Readout readoutAt(const Chart& chart, const QCustomPlot& plot, QPointF position)
   const double x = plot.xAxis->pixelToCoord(position.x());
   const double y = plot.yAxis->pixelToCoord(position.y());
   if (chart.cells) {
-    return {cellText(*chart.cells, x, y)};
+    return chart.cells->names.empty() ? Readout{cellText(*chart.cells, x, y)}
+                                      : namedCellAt(*chart.cells, x, y);
   }
   const Readout dot = nearestDot(chart, plot, position);
   return dot.text.isEmpty() ? Readout{linesAt(chart, x) + barsAt(chart, y)} : dot;

@@ -27,9 +27,13 @@ QCPScatterStyle markerOf(const Series& series, const QColor& color) {
           series.leading ? size : size * 1.25};
 }
 
-QPen lineOf(const Series& series, const QColor& color) {
+QPen lineOf(const Series& series, std::span<const Series> earlier, const QColor& color) {
+  const bool isColorTaken = std::ranges::any_of(earlier, [&series](const Series& other) {
+    return other.format == series.format && other.shade == series.shade &&
+           other.style == series.style;
+  });
   QPen pen(color, series.leading ? 3 : 2, Qt::SolidLine, Qt::FlatCap, Qt::RoundJoin);
-  if (!series.leading && (!series.shaded || series.variation > 2)) {
+  if (!series.leading && (!series.shaded || isColorTaken)) {
     const std::array<QList<qreal>, 3> dashes{{{1.5, 1}, {6, 1.5, 1, 1.5}, {3.5, 2}}};
     pen.setDashPattern(dashes.at((styleIndexOf(series.format) + series.variation) % dashes.size()));
   }
@@ -57,8 +61,8 @@ void addWhiskers(QCustomPlot& plot, const Series& series, const QColor& color) {
 }
 
 QColor seriesColor(const Series& series, const Theme& theme) {
-  const std::array tones{theme.colorOf(series.format, series.shaded ? series.variation : 0),
-                         theme.neutral, theme.calm, theme.warning};
+  const std::array tones{theme.colorOf(series.format, series.shade), theme.neutral, theme.calm,
+                         theme.warning};
   return tones.at(static_cast<std::size_t>(series.tone));
 }
 
@@ -77,6 +81,17 @@ QCPScatterStyle eventSign(const Series& series, const Theme& theme) {
   return {kShapes.at(series.variation % kShapes.size()),
           QPen(series.variation >= 3 ? theme.warning : theme.text, 1.5), Qt::NoBrush,
           series.variation == 0 ? 6.0 : 8.0 + 2 * series.variation};
+}
+
+/// Black on white shows on any colour of a map.
+QCPScatterStyle mapSymbol(const Series& series) {
+  constexpr std::array kShapes{QCPScatterStyle::ssSquare, QCPScatterStyle::ssTriangleInverted,
+                               QCPScatterStyle::ssCircle, QCPScatterStyle::ssDiamond,
+                               QCPScatterStyle::ssTriangle};
+  const std::size_t index = series.variation;
+  const bool isLight = index / kShapes.size() % 2 == 0;
+  return {kShapes.at(index % kShapes.size()), QPen(isLight ? Qt::black : Qt::white, 1),
+          QBrush(isLight ? Qt::white : Qt::black), 7};
 }
 
 void addBand(QCustomPlot& plot, const Series& series, const QColor& color) {
@@ -165,11 +180,11 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
       graph->setLineStyle(QCPGraph::lsLine);
       [[fallthrough]];
     case Steps:
-      graph->setPen(lineOf(series, color));
+      graph->setPen(lineOf(series, earlier, color));
       break;
     case Curve:
       graph->setLineStyle(QCPGraph::lsLine);
-      graph->setPen(lineOf(series, color));
+      graph->setPen(lineOf(series, earlier, color));
       graph->setScatterStyle(markerOf(series, color));
 
       break;
@@ -188,6 +203,9 @@ QCPGraph* drawSeries(QCustomPlot& plot, const Series& series, std::span<const Se
       break;
     case Events:
       graph->setScatterStyle(eventSign(series, theme));
+      break;
+    case Symbols:
+      graph->setScatterStyle(mapSymbol(series));
       break;
     case Mark:
       graph->setScatterStyle({QCPScatterStyle::ssCircle, QPen(theme.text, 1.5), Qt::NoBrush, 11});

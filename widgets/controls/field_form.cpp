@@ -2,9 +2,11 @@
 
 #include <QFormLayout>
 #include <QLineEdit>
+#include <QToolButton>
 
 #include "kernels/base/input_error.h"
 #include "widgets/controls/small_widgets.h"
+#include "widgets/style/metrics.h"
 #include "widgets/style/qt_text.h"
 
 namespace taper {
@@ -41,18 +43,15 @@ QString errorOf(const std::function<void()>& edit) {
 }
 
 FieldForm::FieldForm(const QString& prefix, const std::vector<FieldInfo>& fields, Unused unused)
-    : rows_(new QFormLayout(this)), unused_(unused) {
+    : prefix_(prefix), rows_(new QFormLayout(this)), unused_(unused) {
   rows_->setContentsMargins({});
-  rows_->setVerticalSpacing(4);
+  rows_->setVerticalSpacing(kTight);
   rows_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
   for (const FieldInfo& field : fields) {
     QComboBox* combo = editors_[field.name] = fieldEditor(
         field,
         [this, name = field.name](const QString& text) { emit edited(name, text.toStdString()); });
     combo->setObjectName(prefix + " " + combo->objectName());
-    if (combo->isEditable() && unused == Unused::Hidden) {
-      combo->lineEdit()->setPlaceholderText("default");
-    }
     rows_->addRow(qtText(field.label), combo);
   }
 }
@@ -70,11 +69,42 @@ void FieldForm::setValues(const FieldTexts& values, const std::set<std::string>&
     const QString text = qtText(values.at(name));
     combo->setCurrentIndex(combo->findText(text));
     combo->setEditText(text);
-    if (unused_ == Unused::Hidden) {
-      rows_->setRowVisible(combo, !unused.contains(name));
-    } else {
-      combo->setEnabled(!unused.contains(name));
-    }
+    combo->setEnabled(!unused.contains(name));
+  }
+  hidden_ = unused_ == Unused::Hidden ? unused : hidden_;
+  showRows();
+}
+
+void FieldForm::showOnly(std::set<std::string> names) {
+  unfolded_ = std::move(names);
+  if (std::ranges::all_of(editors_,
+                          [this](const auto& own) { return unfolded_.contains(own.first); })) {
+    return;
+  }
+  more_ = new QToolButton;
+  more_->setObjectName(prefix_ + " More");
+  more_->setCheckable(true);
+  more_->setAutoRaise(true);
+  more_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  rows_->addRow(more_);
+  connect(more_, &QToolButton::toggled, this, &FieldForm::showRows);
+  showRows();
+}
+
+void FieldForm::setPlaceholders(const FieldTexts& texts) {
+  for (const auto& [name, text] : texts) {
+    editor(name).lineEdit()->setPlaceholderText(qtText(text));
+  }
+}
+
+void FieldForm::showRows() {
+  const bool isFolded = more_ != nullptr && !more_->isChecked();
+  for (const auto& [name, combo] : editors_) {
+    rows_->setRowVisible(combo, !hidden_.contains(name) && (!isFolded || unfolded_.contains(name)));
+  }
+  if (more_ != nullptr) {
+    more_->setText(isFolded ? "More settings" : "Fewer settings");
+    more_->setArrowType(isFolded ? Qt::RightArrow : Qt::UpArrow);
   }
 }
 

@@ -7,6 +7,7 @@
 
 class QComboBox;
 class QFormLayout;
+class QToolButton;
 
 namespace taper {
 
@@ -35,11 +36,23 @@ public:
   FieldTexts texts() const;
   void setValues(const FieldTexts& values, const std::set<std::string>& unused = {});
 
+  /// Folds all other fields away, behind a button at the end of the form.
+  void showOnly(std::set<std::string> names);
+
+  /// Shows what some fields come to while they are empty.
+  void setPlaceholders(const FieldTexts& texts);
+
 signals:
   void edited(const std::string& name, const std::string& text);
 
 private:
+  void showRows();
+
+  QString prefix_;
   QFormLayout* rows_;
+  QToolButton* more_ = nullptr;
+  std::set<std::string> unfolded_;
+  std::set<std::string> hidden_;
   Unused unused_;
   std::map<std::string, QComboBox*> editors_;
 };

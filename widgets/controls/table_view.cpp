@@ -18,7 +18,7 @@ namespace taper {
 namespace {
 
 bool hasSwatch(const TableRow& row) {
-  return !row.tensor && row.format != nullptr;
+  return (!row.tensor || row.shade) && row.format != nullptr;
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ public:
       return role == Qt::DisplayRole ? text : tooltip(text);
     }
     if (role == Qt::DecorationRole && index.column() == 0 && hasSwatch(row)) {
-      return Theme::of(QApplication::palette()).colorOf(row.format);
+      return Theme::of(QApplication::palette()).colorOf(row.format, row.shade.value_or(0));
     }
     return role == Qt::TextAlignmentRole ? alignmentOf(index.column()) : QVariant();
   }

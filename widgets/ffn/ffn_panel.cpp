@@ -115,7 +115,7 @@ void FfnPanel::addBlockRows() {
 
 void FfnPanel::addRunRows() {
   fields_->setValues(ffnFields().textsOf({}));
-  fields_->editor("skip").lineEdit()->setPlaceholderText("nothing");
+  fields_->setPlaceholders({{"skip", "nothing"}});
   connect(fields_, &FieldForm::edited, this, &FfnPanel::edited);
 
   for (const Kernels& set : availableKernels()) {
@@ -126,6 +126,8 @@ void FfnPanel::addRunRows() {
   addRow("Code path", codePath_,
          "The instructions of Taper's kernels on the CPU, on every page. The baselines keep their "
          "best");
+
+  fields_->showOnly({"tokens", "backward"});
 
   for (const QLineEdit* field : {fields_->editor("tokens").lineEdit(), shape_}) {
     connect(field, &QLineEdit::returnPressed, this, &FfnPanel::runRequested);

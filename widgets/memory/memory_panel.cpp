@@ -33,6 +33,7 @@ MemoryPanel::MemoryPanel(QWidget* parent)
     }
   });
   connect(model_, &QComboBox::activated, this, &MemoryPanel::showSettings);
+  form_->showOnly({"context", "batch", "capacity", "optimizer", "zero"});
   connect(form_, &FieldForm::edited, this, &MemoryPanel::edit);
 
   auto* layout = new QVBoxLayout(this);

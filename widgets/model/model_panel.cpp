@@ -36,7 +36,7 @@ ModelPanel::ModelPanel(QWidget* parent)
   model_->setPlaceholderText("A Hugging Face model folder");
   model_->setToolTip(
       "A language model, a classifier or a forecaster. You can drop its folder on this page.");
-  data_->setPlaceholderText("Texts, images or a time series");
+  data_->setPlaceholderText("A short built-in text");
   data_->setToolTip(
       "A text, JSONL or CSV; token ids as .npy; a folder of images, or an .npz; or a time series. "
       "You can drop it on this page. With none, a built-in text is used.");
@@ -50,6 +50,15 @@ ModelPanel::ModelPanel(QWidget* parent)
   form_->rows().insertRow(2, qtText(reference.label),
                           pathRow(reference_, "Model original",
                                   "Choose the original model's folder", PathKind::Folder));
+  form_->showOnly({"context", "windows", "budget", "bits", "for"});
+  form_->setPlaceholders({{"context", "the model's, up to 1024"},
+                          {"range", "all"},
+                          {"columns", "found by their names"},
+                          {"standardize-by", "all rows"},
+                          {"calibration", "the data's first half"},
+                          {"calibration-windows", "about 8,000 tokens"},
+                          {"memory-limit", "90% of what is free"},
+                          {"bits", "as the budget needs"}});
   connect(reference_, &QLineEdit::textChanged, this, &ModelPanel::showSettings);
   connect(model_, &QLineEdit::textChanged, this, &ModelPanel::showSettings);
   connect(data_, &QLineEdit::textChanged, this, &ModelPanel::edited);
@@ -120,22 +129,22 @@ QLayout* ModelPanel::actionGrid() {
 }
 
 ModelSetup ModelPanel::setup() const {
-  if (model_->text().isEmpty()) {
-    throw InputError("Choose a model's folder first, or drop one on this page.");
-  }
   return {pathOf(model_->text()), pathOf(data_->text()), settings_};
 }
 
-std::vector<Path> ModelPanel::paths() const {
-  return {pathOf(model_->text()), pathOf(data_->text()), settings_.reference};
+void ModelPanel::setSetup(const ModelSetup& setup) {
+  {
+    const QSignalBlocker quiet(this);
+    model_->setText(qtPath(setup.model));
+    data_->setText(qtPath(setup.data));
+    reference_->setText(qtPath(setup.settings.reference));
+    settings_ = setup.settings;
+  }
+  showSettings();
 }
 
-void ModelPanel::setModel(const Path& folder) {
-  model_->setText(qtPath(folder));
-}
-
-void ModelPanel::setData(const Path& path) {
-  data_->setText(qtPath(path));
+void ModelPanel::setUsualContext(std::size_t context) {
+  form_->setPlaceholders({{"context", std::to_string(context)}});
 }
 
 void ModelPanel::setLayers(const std::vector<SiteId>& sites) {

@@ -20,12 +20,12 @@ class ModelPanel : public QWidget {
 public:
   explicit ModelPanel(QWidget* parent = nullptr);
 
-  /// Returns the setup. Throws InputError if the model has not been chosen.
+  /// Returns the setup as it stands in the fields. Its model is empty until one is chosen.
   ModelSetup setup() const;
-  void setModel(const Path& folder);
-  void setData(const Path& path);
-  /// Returns the paths of the model and the data, as they stand in their fields.
-  std::vector<Path> paths() const;
+  void setSetup(const ModelSetup& setup);
+
+  /// Shows the context that a run came to, for as long as the user sets none.
+  void setUsualContext(std::size_t context);
 
   /// Lists the layers that can be opened in the explorer.
   void setLayers(const std::vector<SiteId>& sites);

@@ -25,8 +25,8 @@ constexpr const char* kSelectedScope = "Selected tensor";
 
 }  // namespace
 
-RecipePanel::RecipePanel(QWidget* parent)
-    : QWidget(parent),
+RecipePanel::RecipePanel(RecipeShelf& shelf)
+    : shelf_(&shelf),
       form_(new QFormLayout(this)),
       preset_(narrowCombo("Preset")),
       scopeChoice_(narrowCombo("Scope")),
@@ -39,11 +39,12 @@ RecipePanel::RecipePanel(QWidget* parent)
       overrides_(new QLabel) {
   form_->setVerticalSpacing(5);
   form_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
-  for (const Preset& preset : presets()) {
-    preset_->addItem(qtText(preset.recipe.name));
-    preset_->setItemData(preset_->count() - 1, qtText(preset.description), Qt::ToolTipRole);
-  }
-  form_->addRow("Preset", preset_);
+  QPushButton* shelve = pushButton("Keep", "Put this recipe on the shelf, which all pages share");
+  shelve->setMinimumWidth(40);
+  form_->addRow("Recipe", row({preset_, shelve}));
+  connect(shelve, &QPushButton::clicked, this,
+          [this] { emit recipeChosen(Recipe(shelf_->find(shelf_->add(study_.recipe))->recipe)); });
+  connect(shelf_, &RecipeShelf::changed, this, &RecipePanel::showShelf);
   form_->addRow("Rivals", rivalsButton());
 
   QPushButton* bestForAll = pushButton("All", "Scale every tensor for the least squared error");
@@ -72,8 +73,8 @@ RecipePanel::RecipePanel(QWidget* parent)
   overrides_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
   form_->addRow(overrides_);
 
-  connect(preset_, &QComboBox::textActivated, this,
-          [this](const QString& name) { emit presetChosen(name.toStdString()); });
+  connect(preset_, &QComboBox::activated, this,
+          [this](int index) { emit recipeChosen(shelf_->entries().at(index).recipe); });
   connect(scopeChoice_, &QComboBox::activated, this, [this] {
     scopeFollowed_ = false;
     showSettings();
@@ -143,11 +144,7 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
     scopeChoice_->setCurrentIndex(0);
   }
 
-  preset_->setPlaceholderText(study.recipe.name.empty() ? "none" : qtText(study.recipe.name));
-  const auto preset = std::ranges::find(presets(), study.recipe, &Preset::recipe);
-  preset_->setCurrentIndex(
-      preset == presets().end() ? -1 : static_cast<int>(preset - presets().begin()));
-
+  showShelf();
   QStringList shown;
   for (const Settings& rival : study.rivals) {
     shown << qtText(rival.formatOrDefault().label);
@@ -161,6 +158,21 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
   fillScopes(filter);
   showSettings();
   showOverrides();
+}
+
+void RecipePanel::showShelf() {
+  const std::vector<RecipeShelf::Entry>& entries = shelf_->entries();
+  preset_->clear();
+  preset_->setPlaceholderText(study_.recipe.name.empty() ? "your own" : qtText(study_.recipe.name));
+  for (const RecipeShelf::Entry& entry : entries) {
+    preset_->addItem(qtText(entry.recipe.name));
+    if (entry.isPreset) {
+      preset_->setItemData(preset_->count() - 1, qtText(findPreset(entry.recipe.name)->description),
+                           Qt::ToolTipRole);
+    }
+  }
+  const auto same = std::ranges::find(entries, study_.recipe, &RecipeShelf::Entry::recipe);
+  preset_->setCurrentIndex(same == entries.end() ? -1 : static_cast<int>(same - entries.begin()));
 }
 
 void RecipePanel::showSelectedTensor() {

@@ -8,6 +8,7 @@
 
 #include "engine/recipe/recipe_edit.h"
 #include "engine/study/study.h"
+#include "widgets/recipe/recipe_shelf.h"
 
 class QComboBox;
 class QFormLayout;
@@ -23,7 +24,7 @@ class RecipePanel : public QWidget {
   Q_OBJECT
 
 public:
-  explicit RecipePanel(QWidget* parent = nullptr);
+  explicit RecipePanel(RecipeShelf& shelf);
 
   void setStudy(const Study& study, std::shared_ptr<const Workspace> workspace,
                 std::optional<std::size_t> selected, const std::string& filter);
@@ -38,7 +39,7 @@ signals:
   void targetDragged(float target);
   void roleChosen(taper::Role role);
   void scopeCleared();
-  void presetChosen(const std::string& name);
+  void recipeChosen(const taper::Recipe& recipe);
   void rivalToggled(const taper::Format* format, bool shown);
   void bestScaleRequested(bool forAll);
 
@@ -47,10 +48,12 @@ private:
   void addTargetSlider();
   QWidget* rivalsButton();
   void fillScopes(const std::string& filter);
+  void showShelf();
   void showSettings();
   void showOverrides();
   const Tensor* selectedTensor() const;
 
+  RecipeShelf* shelf_;
   QFormLayout* form_;
   QComboBox* preset_;
   QComboBox* scopeChoice_;

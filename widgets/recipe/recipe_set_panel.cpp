@@ -1,10 +1,12 @@
 #include "widgets/recipe/recipe_set_panel.h"
 
+#include <QEvent>
 #include <QFormLayout>
 #include <QListWidget>
 #include <QMenu>
 #include <algorithm>
 
+#include "engine/present/chart.h"
 #include "engine/recipe/presets.h"
 #include "engine/recipe/recipe_choices.h"
 #include "engine/recipe/recipe_file.h"
@@ -13,31 +15,42 @@
 #include "widgets/controls/file_dialogs.h"
 #include "widgets/controls/small_widgets.h"
 #include "widgets/style/qt_text.h"
+#include "widgets/style/theme.h"
 
 namespace taper {
+namespace {
 
-RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
+/// The rim sets the colour off from that of a selected row.
+QIcon swatchOf(const QColor& color, const QPalette& palette) {
+  QPixmap square(24, 24);
+  square.fill(palette.color(QPalette::Base));
+  QPainter(&square).fillRect(square.rect().adjusted(2, 2, -2, -2), color);
+  QIcon icon(square);
+  icon.addPixmap(square, QIcon::Selected);
+  return icon;
+}
+
+}  // namespace
+
+RecipeSetPanel::RecipeSetPanel(RecipeShelf& shelf, const QString& name, const QStringList& ticked,
                                const std::vector<FieldInfo>& fields, RecipeUse use)
-    : use_(use),
+    : shelf_(&shelf),
+      use_(use),
       heading_(wrappedLabel(name + " heading")),
       list_(new QListWidget),
       scope_(narrowCombo(name + " scope")),
       form_(new FieldForm(name, fields, FieldForm::Unused::Disabled)),
       changes_(wrappedLabel(name + " changes")) {
-  for (const Preset& preset : presets()) {
-    if (use == RecipeUse::Training || !preset.recipe.all.timing) {
-      entries_.push_back(
-          {preset.recipe, preset.recipe, ticked.contains(qtText(preset.recipe.name))});
+  for (const Entry& entry : shelf.entries()) {
+    if (ticked.contains(qtText(entry.recipe.name))) {
+      ticked_.insert(entry.id);
     }
-  }
-  // The baselines come first, as they do on the command line.
-  for (const char* baseline : {"bf16", "fp32"}) {
-    std::ranges::stable_partition(
-        entries_, [=](const Entry& entry) { return entry.recipe.name == baseline; });
+    selected_ = entry.recipe.name == "hif8" ? entry.id : selected_;
   }
   makeBold(heading_);
   list_->setObjectName(name + " recipes");
   list_->setAccessibleName("Recipes");
+  list_->setIconSize({12, 12});
   list_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
   list_->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Fixed);
   scope_->addItems(
@@ -47,6 +60,7 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
       "The tensors whose format and scaling are shown. Layers are listed once a run "
       "has started.");
   form_->rows().insertRow(0, "<b>Settings of</b>", scope_);
+  form_->showOnly({"format", "scaling", "timing", "mode", "with", "inputs", "kv-cache"});
 
   auto* layout = new QVBoxLayout(this);
   for (QWidget* widget : std::initializer_list<QWidget*>{heading_, list_, buttons(name), form_}) {
@@ -54,14 +68,16 @@ RecipeSetPanel::RecipeSetPanel(const QString& name, const QStringList& ticked,
   }
   layout->addWidget(changes_, 1);
 
-  connect(list_, &QListWidget::currentRowChanged, this, &RecipeSetPanel::showForm);
-  connect(list_, &QListWidget::itemChanged, this, [this](QListWidgetItem* item) {
-    entries_.at(list_->row(item)).ticked = item->checkState() == Qt::Checked;
-    emit tickedChanged();
+  connect(list_, &QListWidget::currentItemChanged, this, [this](const QListWidgetItem* item) {
+    selected_ = item != nullptr ? item->data(Qt::UserRole).toInt() : selected_;
+    showList();
   });
+  connect(list_, &QListWidget::itemChanged, this,
+          [this](const QListWidgetItem* item) { takeItemEdit(*item); });
+  connect(shelf_, &RecipeShelf::changed, this, &RecipeSetPanel::showList);
   connect(scope_, &QComboBox::activated, this, &RecipeSetPanel::showForm);
   connect(form_, &FieldForm::edited, this, &RecipeSetPanel::edit);
-  showList(2);
+  showList();
 }
 
 QWidget* RecipeSetPanel::buttons(const QString& name) {
@@ -75,12 +91,19 @@ QWidget* RecipeSetPanel::buttons(const QString& name) {
     layout->addWidget(button);
     return button;
   };
-  QPushButton* more = addButton("Add", "Another recipe for the list");
+  QPushButton* more = addButton("Shelf", "Add a recipe, or rename or remove one of your own");
   addButton_ = more;
   auto* menu = new QMenu(more);
-  menu->addAction("A copy of the selected recipe", this, [this] { add(shownRecipe()); });
-  menu->addAction("The Tensors page's recipe", this, &RecipeSetPanel::explorerRecipeWanted);
-  menu->addAction("From a file…", this, &RecipeSetPanel::loadFile);
+  menu->addAction("Add a copy of this recipe", this, [this] {
+    Recipe copy = selectedRecipe();
+    copy.name += " copy";
+    add(copy);
+  });
+  menu->addAction("Add the Tensors page's recipe", this, &RecipeSetPanel::explorerRecipeWanted);
+  menu->addAction("Add from a file…", this, &RecipeSetPanel::loadFile);
+  menu->addSeparator();
+  ownActions_ = {menu->addAction("Rename", this, [this] { list_->editItem(list_->currentItem()); }),
+                 menu->addAction("Remove", this, [this] { shelf_->remove(selected_); })};
   more->setMenu(menu);
   connect(addButton("Reset", "Take back the changes to the selected recipe"), &QPushButton::clicked,
           this, [this] { replaceShown(shownEntry().original); });
@@ -93,42 +116,30 @@ void RecipeSetPanel::loadFile() {
   const Path path = askForFile(*this, "Add a recipe", {}, "Recipes (*.json);;All files (*)");
   try {
     if (!path.empty()) {
-      const Recipe recipe = loadRecipe(path);
-      add(recipe);
-      markSaved(recipe);
+      add(loadRecipe(path));
     }
   } catch (const InputError& error) {
     emit warning(qtText(error.what()));
   }
 }
 
+void RecipeSetPanel::takeItemEdit(const QListWidgetItem& item) {
+  const int id = item.data(Qt::UserRole).toInt();
+  item.checkState() == Qt::Checked ? void(ticked_.insert(id)) : void(ticked_.erase(id));
+  if (item.text() != qtText(shelf_->find(id)->recipe.name)) {
+    shelf_->rename(id, item.text().trimmed().toStdString());
+  }
+  showList();
+}
+
 std::vector<Recipe> RecipeSetPanel::tickedRecipes() const {
   std::vector<Recipe> recipes;
-  for (const Entry& entry : entries_) {
-    if (entry.ticked) {
+  for (const Entry& entry : shelf_->entries()) {
+    if (ticked_.contains(entry.id)) {
       recipes.push_back(entry.recipe);
     }
   }
   return recipes;
-}
-
-std::vector<Recipe> RecipeSetPanel::unsavedRecipes() const {
-  std::vector<Recipe> recipes;
-  for (const Entry& entry : entries_) {
-    Recipe nameless = entry.recipe;
-    nameless.name.clear();
-    if (std::ranges::count(presets(), entry.recipe, &Preset::recipe) == 0 &&
-        std::ranges::count(saved_, nameless) == 0) {
-      recipes.push_back(entry.recipe);
-    }
-  }
-  return recipes;
-}
-
-void RecipeSetPanel::markSaved(Recipe recipe) {
-  recipe.name.clear();
-  saved_.push_back(std::move(recipe));
-  emit saved();
 }
 
 void RecipeSetPanel::requireUsable(const Recipe& recipe) const {
@@ -138,17 +149,17 @@ void RecipeSetPanel::requireUsable(const Recipe& recipe) const {
 }
 
 void RecipeSetPanel::add(const Recipe& recipe, bool ticked) {
-  Entry entry{recipe, recipe, ticked};
-  entry.original.name = entry.recipe.name = recipe.name.empty() ? "custom" : recipe.name;
   try {
-    requireUsable(entry.recipe);
+    requireUsable(recipe);
   } catch (const InputError& error) {
     emit warning(qtText(error.what()));
     return;
   }
-  entries_.push_back(entry);
-  showList(static_cast<int>(entries_.size()) - 1);
-  emit tickedChanged();
+  selected_ = shelf_->add(recipe);
+  if (ticked) {
+    ticked_.insert(selected_);
+  }
+  showList();
 }
 
 void RecipeSetPanel::setSites(std::vector<SiteId> sites) {
@@ -168,19 +179,21 @@ void RecipeSetPanel::setRunning(std::vector<Recipe> recipes) {
   if (running_.empty() && recipes.empty()) {
     return;
   }
-  const std::string shown = shownRecipe().name;
+  const std::string shown = selectedRecipe().name;
   running_.clear();
   for (Recipe& recipe : recipes) {
-    running_.push_back({recipe, std::move(recipe)});
+    running_.push_back({static_cast<int>(running_.size()), recipe, std::move(recipe)});
   }
-  const std::vector<Entry>& now = running_.empty() ? entries_ : running_;
   const auto same =
-      std::ranges::find(now, shown, [](const Entry& entry) { return entry.recipe.name; });
-  showList(static_cast<int>((same != now.end() ? same : now.end() - 1) - now.begin()));
+      std::ranges::find(entries(), shown, [](const Entry& entry) { return entry.recipe.name; });
+  selected_ = (same != entries().end() ? *same : entries().back()).id;
+  showList();
 }
 
-std::size_t RecipeSetPanel::selected() const {
-  return std::max(list_->currentRow(), 0);
+// If another page has taken the selected recipe off the shelf, the first narrow one stands in.
+const RecipeSetPanel::Entry& RecipeSetPanel::shownEntry() const {
+  const auto found = std::ranges::find(entries(), selected_, &Entry::id);
+  return found != entries().end() ? *found : entries().at(2);
 }
 
 Scope RecipeSetPanel::scope() const {
@@ -193,7 +206,7 @@ Scope RecipeSetPanel::scope() const {
 
 void RecipeSetPanel::edit(const std::string& name, const std::string& text) {
   try {
-    const Recipe changed = withFormChoice(shownRecipe(), scope(), name, text, sites_);
+    const Recipe changed = withFormChoice(selectedRecipe(), scope(), name, text, sites_);
     requireUsable(changed);
     replaceShown(changed);
     emit warning("");
@@ -205,43 +218,75 @@ void RecipeSetPanel::edit(const std::string& name, const std::string& text) {
 
 void RecipeSetPanel::replaceShown(Recipe recipe) {
   if (!running_.empty()) {
-    shownRecipe() = recipe;
+    running_.at(selected_).recipe = recipe;
     showForm();
-    emit runningChanged(selected(), recipe);
+    emit runningChanged(selected_, recipe);
     return;
   }
-  Entry& entry = entries_.at(selected());
-  recipe.name = entry.original.name;
-  if (recipe != entry.original) {
-    constexpr std::size_t kLongestChange = 24;
-    const std::string change = changeText(entry.original, recipe);
-    recipe.name += change.size() <= kLongestChange ? ", " + change : ", changed";
+  const int before = shownEntry().id;
+  {
+    // The list is shown once, when the ticks have followed the change.
+    const QSignalBlocker quiet(shelf_);
+    selected_ = shelf_->change(before, std::move(recipe));
   }
-  entry.recipe = std::move(recipe);
-  entry.ticked = true;
-  showList(list_->currentRow());
-  emit tickedChanged();
+  ticked_.erase(before);
+  ticked_.insert(selected_);
+  emit shelf_->changed();
 }
 
-void RecipeSetPanel::showList(int current) {
+void RecipeSetPanel::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) {
+    showList();
+  }
+}
+
+// The items are changed in place, since this also runs from within their own signals.
+void RecipeSetPanel::showList() {
   const bool live = !running_.empty();
   heading_->setText(live ? "Running: a change acts at the next step" : "Recipes to compare");
   addButton_->setEnabled(!live);
-  const QSignalBlocker quiet(list_);
-  list_->clear();
-  for (const Entry& entry : live ? running_ : entries_) {
-    auto* item = new QListWidgetItem(qtText(entry.recipe.name), list_);
-    const auto preset = std::ranges::find(presets(), entry.recipe, &Preset::recipe);
-    item->setToolTip(
-        tooltip(qtText(preset != presets().end() ? preset->description : entry.recipe.name)));
-    if (!live) {
-      item->setCheckState(entry.ticked ? Qt::Checked : Qt::Unchecked);
-    }
+  selected_ = shownEntry().id;
+  for (QAction* action : ownActions_) {
+    action->setEnabled(!shownEntry().isPreset);
   }
-  list_->setCurrentRow(current);
+
+  QSignalBlocker quiet(list_);
+  int row = 0;
+  for (const Entry& entry : entries()) {
+    if (use_ == RecipeUse::Inference && entry.isPreset && entry.recipe.all.timing) {
+      continue;
+    }
+    QListWidgetItem* item = row < list_->count() ? list_->item(row) : new QListWidgetItem(list_);
+    const Recipe& recipe = entry.recipe;
+    const Preset* preset = entry.isPreset ? findPreset(recipe.name) : nullptr;
+    item->setText(qtText(recipe.name));
+    item->setToolTip(tooltip(qtText(preset != nullptr ? preset->description : recipe.name)));
+    item->setData(Qt::UserRole, entry.id);
+    item->setIcon(swatchOf(
+        Theme::of(palette()).colorOf(&recipe.all.formatOrDefault(), recipeShade(recipe.name)),
+        palette()));
+    item->setData(Qt::CheckStateRole,
+                  live ? QVariant() : (ticked_.contains(entry.id) ? Qt::Checked : Qt::Unchecked));
+    item->setFlags(item->flags().setFlag(Qt::ItemIsEditable, !live && !entry.isPreset));
+    if (entry.id == selected_) {
+      list_->setCurrentItem(item);
+    }
+    ++row;
+  }
+  while (list_->count() > row) {
+    delete list_->takeItem(row);
+  }
   list_->setFixedHeight(std::min(list_->count(), 12) * list_->sizeHintForRow(0) +
                         2 * list_->frameWidth() + 2);
+  quiet.unblock();
   showForm();
+
+  if (std::exchange(lastTicked_, tickedRecipes()) != tickedRecipes()) {
+    emit tickedChanged();
+  }
+  if (std::exchange(lastSelected_, selectedRecipe()) != selectedRecipe()) {
+    emit selectionChanged();
+  }
 }
 
 void RecipeSetPanel::showForm() {

@@ -114,6 +114,19 @@ void addSection(const ReportSection& section, bool isTitled, ReportFileType type
   }
 }
 
+void addRecommendation(const ReportSection& section, ReportFileType type,
+                       std::vector<ReportBlock>& blocks) {
+  blocks.push_back(
+      {element("h2", htmlText(section.title), "first") + listHtml(section.findings, "findings")});
+  blocks.push_back({tableHtml(section.tables.at(0).table) + listHtml(section.notes, "notes")});
+  blocks.push_back({element("h3", "To make the checkpoint") + commandHtml(section.command, type)});
+  if (const ShownRecipe& recipe = section.recipes.at(0); !recipe.file.empty()) {
+    blocks.push_back({recipeHtml(recipe, type)});
+  }
+  blocks.push_back(headingBlock(element("h2", "Evidence", "page")));
+  blocks.back().startsPage = true;
+}
+
 }  // namespace
 
 QString htmlText(const std::string& text) {
@@ -123,6 +136,9 @@ QString htmlText(const std::string& text) {
 std::vector<ReportBlock> blocksOf(const Report& report, ReportFileType type) {
   std::vector blocks{headingBlock(element("h1", htmlText(report.title)) +
                                   element("p", htmlText(report.origin), "origin"))};
+  if (report.recommendation) {
+    addRecommendation(*report.recommendation, type, blocks);
+  }
   if (report.sections.size() > 1) {
     QString summary;
     for (const ReportSection& section : report.sections) {
@@ -130,6 +146,9 @@ std::vector<ReportBlock> blocksOf(const Report& report, ReportFileType type) {
           "li", "<b>" + htmlText(section.title) + ".</b> " + htmlText(section.findings.front()));
     }
     blocks.push_back({element("ul", summary, "summary")});
+  }
+  if (!report.runs.rows.empty()) {
+    blocks.push_back({element("h3", "Every run") + tableHtml(report.runs)});
   }
   for (const ReportSection& section : report.sections) {
     addSection(section, section.title != report.title, type, blocks);

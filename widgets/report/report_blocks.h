@@ -16,6 +16,7 @@ struct ReportBlock {
   QString html;
   const Chart* chart = nullptr;  ///< A chart to show above the text, or null.
   bool isHeading = false;        ///< A heading stays on a page with what follows it.
+  bool startsPage = false;
   // The chart once it is drawn: as SVG for a web page, or as a picture for print.
   QByteArray svg;
   QPicture picture = QPicture();

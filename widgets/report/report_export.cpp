@@ -18,6 +18,8 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1F2328; background: white;
        max-width: 880px; margin: 48px auto; padding: 0 20px; overflow-wrap: break-word }
 h1 { font-size: 30px; line-height: 1.2; margin: 0 }
 h2 { font-size: 23px; margin: 56px 0 0; padding-top: 20px; border-top: 1px solid #D0D7DE }
+h2.first { margin-top: 20px }
+h2.page { break-before: page }
 h3 { font-size: 16px; margin: 28px 0 6px }
 a { color: #0969DA }
 li { margin: 5px 0 }

@@ -119,7 +119,8 @@ QByteArray reportPdf(const std::string& title, const std::vector<ReportBlock>& b
   for (std::size_t index = 0; index < printed.size(); ++index) {
     PrintedBlock& block = printed[index];
     const double following = block.isHeading() ? kBlockGap + printed.at(index + 1).height() : 0;
-    if (top + block.height() + following > kTextArea.bottom() && index > 0) {
+    const bool overflows = top + block.height() + following > kTextArea.bottom() && index > 0;
+    if (blocks[index].startsPage || (overflows && top > kTextArea.top())) {
       paintFooter(painter, title, page++);
       pdf.newPage();
       top = kTextArea.top();

@@ -13,13 +13,6 @@ class WindowStyle : public QProxyStyle {
 public:
   WindowStyle() : QProxyStyle("Fusion") {}
 
-  int pixelMetric(PixelMetric metric, const QStyleOption* option,
-                  const QWidget* widget) const override {
-    const bool isCompact = metric == PM_TabBarTabHSpace && widget != nullptr &&
-                           widget->property(kCompactProperty).toBool();
-    return isCompact ? 10 : QProxyStyle::pixelMetric(metric, option, widget);
-  }
-
   void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
                      const QWidget* widget) const override {
     QProxyStyle::drawPrimitive(element, option, painter, widget);

@@ -73,14 +73,17 @@ int styleIndexOf(const Format* format) {
 QColor Theme::colorOf(const Format* format, int shade) const {
   const FormatColor& colors = kColors.at(styleIndexOf(format));
   const QColor own = dark ? colors.onDark : colors.onLight;
-  if (shade % 3 == 0) {
+  if (shade <= 0) {
     return own;
   }
-  // One shade moves toward the text's colour and one toward the background's. Both shift the hue.
-  const bool strong = shade % 3 == 1;
+  // Odd shades move toward the text's colour and even ones toward the background's. Each shifts the
+  // hue its own way.
+  constexpr std::array kHueShifts{0.13F, 0.94F, 0.92F, 0.08F};
+  const bool strong = shade % 2 == 1;
   const float lightness =
       own.lightnessF() + (strong == dark ? 0.2F : -0.16F) * (strong || dark ? 1 : 1.4F);
-  const float hue = std::fmod(std::max(own.hslHueF(), 0.0F) + (strong ? 0.13F : 0.94F), 1.0F);
+  const float hue = std::fmod(
+      std::max(own.hslHueF(), 0.0F) + kHueShifts.at((shade - 1) % kHueShifts.size()), 1.0F);
   return QColor::fromHslF(hue, own.hslSaturationF() * 0.7F,
                           std::clamp(lightness + (strong && !dark ? 0.1F : 0), 0.1F, 0.85F));
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/analysis/analysis_tables.h"
+#include "engine/analysis/layer_grid.h"
 #include "engine/analysis/model_charts.h"
 #include "engine/analysis/precision_charts.h"
 #include "engine/analysis/replay.h"
@@ -20,6 +21,9 @@
 
 namespace taper {
 namespace {
+
+/// Laying out more tensors would stall the window.
+constexpr std::size_t kMostMapped = 5000;
 
 std::string captionOf(const TensorDetail& detail) {
   const Analysis& analysis = detail.variants.front().analysis;
@@ -39,7 +43,8 @@ TensorsView::TensorsView(QWidget* parent)
       figures_(new TableView("Tensor figures", TableView::Kind::Summary)),
       modelCaption_(caption("Model caption")),
       tensorCaption_(caption("Tensor caption")),
-      heatMap_(new HeatMapPanel) {
+      heatMap_(new HeatMapPanel),
+      mapFigure_(narrowCombo("Tensor map figure")) {
   setDocumentMode(true);
   modelCaption_->setWordWrap(true);
 
@@ -61,6 +66,7 @@ TensorsView::TensorsView(QWidget* parent)
 QWidget* TensorsView::modelTab() {
   modelCharts_->setObjectName("Model charts");
   modelCharts_->setDocumentMode(true);
+  modelCharts_->addTab(mapTab(), "Map");
   modelCharts_->addTab(addView(ChartKind::Worst, "Worst tensors"), "Worst tensors");
   modelCharts_->addTab(addView(ChartKind::Ranking, "Every tensor"), "Every tensor");
   modelCharts_->addTab(addView(ChartKind::ModelScales, "Model scales"), "Scale factors");
@@ -73,6 +79,40 @@ QWidget* TensorsView::modelTab() {
   all->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
   connect(all, &QCheckBox::toggled, this, &TensorsView::allTensorsToggled);
   return column({row({modelCaption_, all}), summary_, modelCharts_});
+}
+
+QWidget* TensorsView::mapTab() {
+  for (const char* label : kTensorFigureLabels) {
+    mapFigure_->addItem(label);
+  }
+  connect(mapFigure_, &QComboBox::activated, this, &TensorsView::drawMap);
+  return column({row({new QWidget, new QLabel("Colour"), mapFigure_}),
+                 addView(ChartKind::Map, "Tensor map")});
+}
+
+TensorFigure TensorsView::mapFigure() const {
+  return static_cast<TensorFigure>(mapFigure_->currentIndex());
+}
+
+void TensorsView::drawMap() {
+  viewOf(ChartKind::Map)->setChart([model = model_, figure = mapFigure()] {
+    if (model && model->ranking.size() > kMostMapped) {
+      return Chart{.message =
+                       "Filter the tensors down to " + countText(kMostMapped) + " for a map."};
+    }
+    return model ? tensorMapChart(*model, figure) : Chart();
+  });
+}
+
+void TensorsView::chooseFirstChart(const Dataset& dataset) {
+  std::vector<std::string> names;
+  for (const Tensor& tensor : dataset.tensors) {
+    if (tensor.isOperand && names.size() <= kMostMapped) {
+      names.push_back(tensor.name);
+    }
+  }
+  modelCharts_->setCurrentIndex(names.size() <= kMostMapped && LayerGrid(names).width() > 2 ? 0
+                                                                                            : 1);
 }
 
 QWidget* TensorsView::tensorTab() {
@@ -169,6 +209,7 @@ void TensorsView::setAnalysis(const std::shared_ptr<const ModelAnalysis>& model)
   modelCaption_->setText(qtText(coverageText(*model)));
   summary_->setTable([model] { return summaryTable(*model); });
   ranking_->setTable([model] { return rankingTable(*model); });
+  drawMap();
   viewOf(ChartKind::Worst)->setChart([model] { return worstTensorsChart(*model); });
   viewOf(ChartKind::Ranking)->setChart([model] { return rankingChart(*model); });
   viewOf(ChartKind::ModelScales)->setChart([model] { return modelScalesChart(*model); });

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "engine/analysis/chart_catalog.h"
+#include "engine/analysis/model_charts.h"
 
+class QComboBox;
 class QLabel;
 
 namespace taper {
@@ -31,6 +33,10 @@ public:
   void setReplay(const std::shared_ptr<const Replay>& replay);
 
   void showModel() { setCurrentIndex(0); }
+
+  /// Brings the map forward for tensors that lie in numbered layers, and else the worst tensors.
+  void chooseFirstChart(const Dataset& dataset);
+
   void showTensor() { setCurrentIndex(1); }
   void showHeatMap();
 
@@ -40,6 +46,7 @@ public:
   ChartView* viewOf(ChartKind kind) const;
   /// Returns the kind of the visible chart that was used last.
   ChartKind currentChart() const;
+  TensorFigure mapFigure() const;
 
 signals:
   void allTensorsToggled(bool all);
@@ -54,7 +61,9 @@ private:
   std::vector<ChartKind> visibleCharts() const;
   void offerExports(const QWidget& button);
   QWidget* modelTab();
+  QWidget* mapTab();
   QWidget* tensorTab();
+  void drawMap();
   void drawScales();
 
   std::array<ChartView*, kChartKindNames.size()> views_{};
@@ -66,6 +75,7 @@ private:
   QLabel* modelCaption_;
   QLabel* tensorCaption_;
   HeatMapPanel* heatMap_;
+  QComboBox* mapFigure_;
   bool lowerChartUsedLast_ = false;
 
   std::shared_ptr<const ModelAnalysis> model_;

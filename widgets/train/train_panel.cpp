@@ -31,6 +31,7 @@ TrainPanel::TrainPanel(QWidget* parent)
       notes_(wrappedLabel("Train notes")) {
   form_->rows().insertRow(0, "Data", dataRow());
   form_->rows().insertRow(1, seeds_->objectName(), seeds_);
+  form_->showOnly({"model", "pretrained", "lora", "layers", "width", "steps", "batch", "lr"});
   connect(form_, &FieldForm::edited, this, &TrainPanel::edit);
 
   auto* layout = new QVBoxLayout(this);

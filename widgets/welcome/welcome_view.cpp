@@ -7,18 +7,17 @@
 #include "engine/analysis/precision_charts.h"
 #include "kernels/formats/catalog.h"
 #include "widgets/charts/chart_view.h"
+#include "widgets/style/metrics.h"
 
 namespace taper {
 
-WelcomeView::WelcomeView(const std::vector<std::vector<Button>>& rows) {
-  auto* text = new QLabel(
-      "<h1>What does 8-bit do to your tensors?</h1>"
-      "<p>Drop a checkpoint or a dump here: safetensors, PyTorch, NumPy, HDF5, GGUF, CSV, or a "
-      "folder.</p>");
+WelcomeView::WelcomeView(const QString& html, const std::vector<std::vector<Button>>& rows) {
+  auto* text = new QLabel(html);
+  text->setWordWrap(true);
   text->setAlignment(Qt::AlignCenter);
 
   auto* buttons = new QVBoxLayout;
-  buttons->setSpacing(6);
+  buttons->setSpacing(kSpace);
   for (const std::vector<Button>& entries : rows) {
     auto* line = new QHBoxLayout;
     buttons->addLayout(line);
@@ -34,12 +33,12 @@ WelcomeView::WelcomeView(const std::vector<std::vector<Button>>& rows) {
   }
 
   auto* chart = new ChartView("Formats");
-  chart->setFixedSize(720, 320);
+  chart->setFixedSize(640, 280);
   chart->setContextMenuPolicy(Qt::NoContextMenu);
   chart->setChart([] { return formatsChart(mainFormats()); });
 
   auto* layout = new QVBoxLayout(this);
-  layout->setSpacing(20);
+  layout->setSpacing(kLoose);
   layout->addStretch();
   layout->addWidget(text);
   layout->addLayout(buttons);

@@ -6,7 +6,7 @@
 
 namespace taper {
 
-/// The screen that the window shows before anything is open.
+/// What a page shows before anything is open: what to drop on it, and an example to try.
 class WelcomeView : public QWidget {
 public:
   struct Button {
@@ -14,7 +14,8 @@ public:
     std::function<void()> onClicked;
   };
 
-  explicit WelcomeView(const std::vector<std::vector<Button>>& rows);
+  /// `html` is Taper's own text.
+  WelcomeView(const QString& html, const std::vector<std::vector<Button>>& rows);
 };
 
 }  // namespace taper

@@ -9,8 +9,7 @@ namespace taper {
 
 ComparePage::ComparePage(Session& session)
     : Page(session), panel_(new ComparePanel), view_(new CompareView), findings_(new FindingsView) {
-  layout_ = {"Compare", "Compare two runs", panel_, view_, findings_};
-  commands_ = {{PageCommand::Group::Views, "&Compare", {"Ctrl+7"}}};
+  layout_ = {"Compare", "Where do two runs part, and why?", panel_, view_, findings_};
   connectDeck(view_->deck());
   connect(panel_, &ComparePanel::compareRequested, this, &ComparePage::compare);
   connect(panel_, &ComparePanel::warning, this, &Activity::failed);
@@ -60,6 +59,7 @@ void ComparePage::compare() {
           std::make_shared<const Comparison>(compareDumps(again, job.part(share, 1)));
       deliver([=, this] { show(comparison, fixed); });
     }
+    deliver([this] { keepSections(); });
   });
 }
 
@@ -70,7 +70,9 @@ void ComparePage::show(Shared comparison, Shared fixed) {
     return comparisonSection(*own, after.get(), job);
   }};
   view_->setComparison(comparison_, fixed_);
-  findings_->setFindings(findingsOf(*comparison_, fixed_.get()));
+  const std::vector<Finding> findings = findingsOf(*comparison_, fixed_.get());
+  answer(findings.front().heading + ": " + findings.front().text);
+  findings_->setFindings(findings);
   choose(comparison_->mostRelevantTensor());
 }
 
@@ -78,6 +80,7 @@ void ComparePage::clear(const std::string& placeholder) {
   detailLane_.cancel();
   comparison_ = fixed_ = nullptr;
   sections_.clear();
+  answer("");
   view_->setComparison(nullptr, nullptr, placeholder);
   findings_->setFindings({});
 }

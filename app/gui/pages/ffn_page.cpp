@@ -13,9 +13,13 @@
 namespace taper {
 
 FfnPage::FfnPage(Session& session) : Page(session), panel_(new FfnPanel), view_(new FfnView) {
-  layout_ = {"FFN", "Time a fused FFN", panel_, view_, session.recipePanel, true};
-  commands_ = {{PageCommand::Group::Views, "&FFN", {"Ctrl+3"}},
-               {PageCommand::Group::Work, "&Run the FFN", {"Ctrl+R"}, true, [this] { run(); }}};
+  layout_ = {"FFN",
+             "How fast is a fused feed-forward block in this format, beside FP32 and BF16?",
+             panel_,
+             view_,
+             session.recipePanel,
+             true};
+  commands_ = {{PageCommand::Group::Work, "&Run the FFN", {"Ctrl+R"}, true, [this] { run(); }}};
   connectDeck(view_->deck());
   connect(panel_, &FfnPanel::runRequested, this, &FfnPage::run);
   connect(panel_, &FfnPanel::cancelRequested, this, &FfnPage::cancel);
@@ -40,6 +44,15 @@ FfnPage::FfnPage(Session& session) : Page(session), panel_(new FfnPanel), view_(
   });
   connect(&jobs_, &JobTracker::changed, this, &FfnPage::showActivity);
   connect(&jobs_, &JobTracker::failed, this, &FfnPage::failed);
+}
+
+void FfnPage::shown() {
+  session().exploreModel();
+  // The recipe panel needs tensors to show its settings on.
+  if (!explorer().document().workspace && !files().isBusy()) {
+    files().open({{kSamplePath}}, FileActions::Asker::Window);
+  }
+  offerBlocks();
 }
 
 // The panel is filled only while it is shown, since that would slow the opening of a large dataset.
@@ -79,12 +92,14 @@ void FfnPage::run() {
       deliver([this, wanted, document, sweep = std::make_shared<const FfnSweep>(soFar)] {
         shown_ = wanted;
         sections_ = {[=](const Job&) { return ffnSection(document, wanted.request, *sweep); }};
+        answer(ffnHeadline(*sweep));
         view_->setSweep(sweep);
         panel_->setSweep(sweep.get());
         showWhetherOutdated();
       });
     };
     sweepFfn(wanted.workspace->dataset(), wanted.request, *device, show, job);
+    deliver([this] { keepSections(); });
   });
 }
 
@@ -96,7 +111,7 @@ void FfnPage::showActivity() {
   panel_->setRunning(isBusy());
   session().devices->setEnabled(!isBusy());
   if (isBusy()) {
-    emit session().coresWanted();
+    emit session().coresWanted(this);
   }
   if (!shown_) {
     view_->setSweep(nullptr, isBusy() ? "Measuring this machine and packing the weights…" : "");

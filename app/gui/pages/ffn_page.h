@@ -16,7 +16,7 @@ class FfnPage : public Page {
 public:
   explicit FfnPage(Session& session);
 
-  void shown() override { offerBlocks(); }
+  void shown() override;
   /// Stops the sweep, and keeps the measurements that have finished.
   void cancel() override;
 

@@ -12,12 +12,13 @@ namespace taper {
 MemoryPage::MemoryPage(Session& session)
     : Page(session),
       panel_(new MemoryPanel),
-      recipes_(new RecipeSetPanel("Plan", {"fp32", "bf16", "hif8"}, memoryRecipeFields())),
+      recipes_(new RecipeSetPanel(session.shelf, "Plan", {"fp32", "bf16", "hif8"},
+                                  memoryRecipeFields())),
       view_(new MemoryView) {
-  layout_ = {"Memory", "Plan memory", panel_, view_, recipes_};
-  commands_ = {{PageCommand::Group::Views, "&Memory", {"Ctrl+5"}}};
+  layout_ = {"Memory", "How much memory does training take?", panel_, view_, recipes_};
+  layout_.isLive = true;
   connectDeck(view_->deck());
-  connectRecipes(*recipes_, "memory");
+  connectRecipes(*recipes_);
   connect(panel_, &MemoryPanel::edited, this, &MemoryPage::refresh);
   connect(panel_, &MemoryPanel::warning, this, &Activity::failed);
   connect(recipes_, &RecipeSetPanel::tickedChanged, this, &MemoryPage::refresh);
@@ -43,6 +44,7 @@ void MemoryPage::refresh() {
   jobs_.start([this, request](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, request, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
       sections_ = {[=](const Job&) { return memorySection(request, *plan); }};
+      answer(memoryHeadline(*plan));
       view_->setPlan(plan);
       panel_->setNotes(plan->notes);
     });
@@ -52,6 +54,7 @@ void MemoryPage::refresh() {
 // The old plan is cleared, because numbers for other settings would mislead.
 void MemoryPage::showRefusal(const QString& message) {
   sections_.clear();
+  answer("");
   view_->setPlan(nullptr, "Nothing to show; the reason is on the left.");
   panel_->setNotes({message.toStdString()});
 }

@@ -1,356 +1,345 @@
 #include "app/gui/pages/model_page.h"
 
-#include "datasets/io/atomic_file.h"
+#include <QPushButton>
+#include <QStackedWidget>
+#include <ranges>
+
+#include "app/gui/jobs/freed_in_background.h"
 #include "engine/evaluation/evaluation.h"
 #include "engine/evaluation/result_tables.h"
 #include "engine/evaluation/results_json.h"
-#include "engine/evaluation/sensitivity.h"
-#include "engine/export/export.h"
-#include "engine/recipe/recipe_choices.h"
-#include "engine/training/example_model.h"
-#include "engine/tuning/layer_table.h"
-#include "engine/tuning/tuning.h"
-#include "kernels/base/input_error.h"
-#include "kernels/base/stopwatch.h"
-#include "widgets/model/export_dialog.h"
-#include "widgets/model/model_panel.h"
-#include "widgets/model/model_view.h"
-#include "widgets/recipe/recipe_set_panel.h"
+#include "engine/present/text.h"
+#include "engine/tuning/layer_staircase.h"
+#include "engine/tuning/map_section.h"
+#include "widgets/model/map_view.h"
+#include "widgets/model/model_choices.h"
 #include "widgets/style/qt_text.h"
+#include "widgets/welcome/welcome_view.h"
 
 namespace taper {
 namespace {
 
-/// Passes results on at most every 300 ms, because drawing them takes a core from the model.
-OnResults throttled(const OnResults& onResults) {
-  return [onResults, sinceShown = Stopwatch()](const ModelResults& results) mutable {
-    if (sinceShown.milliseconds() > 300) {
-      onResults(results);
-      sinceShown = {};
-    }
-  };
+/// These settings do not change a map.
+ModelSetup asMapped(ModelSetup setup) {
+  setup.settings.windows = 0;
+  setup.settings.bits = 0;
+  setup.settings.measuresLayers = false;
+  return setup;
+}
+
+/// A file of weights, a dump, and a model that Taper cannot run are better opened as tensors.
+bool isForTheMap(const Path& path) {
+  constexpr std::array kOfTensors{".safetensors", ".pt",   ".pth",  ".bin",   ".ckpt",    ".h5",
+                                  ".hdf5",        ".gguf", ".onnx", ".keras", ".pdparams"};
+  return std::ranges::count(kOfTensors, suffixOf(path)) == 0 &&
+         (!namesModel(path) || isRunnableAt(path));
 }
 
 }  // namespace
 
 ModelPage::ModelPage(Session& session)
-    : Page(session),
-      panel_(new ModelPanel),
-      recipes_(new RecipeSetPanel("Quality", {"hif8", "fp8", "mxfp8", "int8"},
-                                  inferenceRecipeFields(), RecipeUse::Inference)),
-      view_(new ModelView) {
-  layout_ = {"Model", "Evaluate a model", panel_, view_, recipes_};
-  commands_ = {{PageCommand::Group::Views, "M&odel", {"Ctrl+6"}}};
-  connectDeck(view_->deck());
-  connectRecipes(*recipes_, "model");
-  connect(panel_, &ModelPanel::exampleRequested, this, &ModelPage::tryExample);
-  connect(panel_, &ModelPanel::evaluateRequested, this, &ModelPage::evaluate);
-  connect(panel_, &ModelPanel::rankRequested, this, &ModelPage::rank);
-  connect(panel_, &ModelPanel::tuneRequested, this, &ModelPage::tune);
-  connect(panel_, &ModelPanel::cancelRequested, this, &ModelPage::cancel);
-  connect(panel_, &ModelPanel::warning, this, &Activity::failed);
-  connect(panel_, &ModelPanel::edited, this, &ModelPage::showWhetherOutdated);
-  connect(panel_, &ModelPanel::layerChosen, this, &ModelPage::explore);
-  connect(view_, &ModelView::layerChosen, this, &ModelPage::explore);
-  connect(panel_, &ModelPanel::fineTuneRequested, this, [this] {
-    if (const std::optional<ModelSetup> setup = chosenSetup()) {
-      emit this->session().fineTuningWanted(*setup);
+    : ModelJobPage(session),
+      stack_(new QStackedWidget),
+      choices_(new ModelChoices),
+      view_(new MapView(choices_)),
+      recipes_(session.modelRecipes) {
+  stack_->addWidget(makeWelcome());
+  stack_->addWidget(view_);
+  layout_ = {"Model", "Which format should your model move to, and where does it hurt?", nullptr,
+             stack_, recipes_};
+  commands_ = {{PageCommand::Group::Work, "Measure the mi&xture", {"Ctrl+M"}, false, [this] {
+                  whenMapped([this] { measure(); });
+                }}};
+
+  // Both wait a moment, for the choices to come to rest.
+  refreshTimer_.setInterval(50);
+  staircaseTimer_.setInterval(250);
+  refreshTimer_.setSingleShot(true);
+  staircaseTimer_.setSingleShot(true);
+  connect(&refreshTimer_, &QTimer::timeout, this, &ModelPage::refresh);
+  connect(&staircaseTimer_, &QTimer::timeout, this, &ModelPage::showStaircase);
+  connectChoices();
+
+  connect(view_, &MapView::changed, this, [this] {
+    answer(view_->headline());
+    staircaseTimer_.start();
+  });
+  connect(view_, &MapView::stepsRequested, this, [this] {
+    MapSource source = wantedSource();
+    source.depth = MapDepth::Steps;
+    if (source.setup.data.empty() && source.setup.settings.calibration.empty()) {
+      emit failed("Steps are fitted on your own data. Drop a text on this page first.");
+    } else {
+      startMapping(source);
     }
   });
-  connect(panel_, &ModelPanel::saveRecipeRequested, this, [this] {
-    const Recipe recipe = recipes_->selectedRecipe();
-    files().saveRecipeAs(recipe, [=, this] { recipes_->markSaved(recipe); });
-  });
-  connect(panel_, &ModelPanel::saveTableRequested, this, [this] {
-    save({"Save the layers of", "Tables (*.csv)", "layers"},
-         [](LoadedModel& model, const Recipe& recipe, const Path& path, const Job& job) {
-           writeWholeFile(path, layerTableCsv(model, recipe, job));
-           return model.notes();
-         });
-  });
-  connect(panel_, &ModelPanel::exportRequested, this, &ModelPage::askToExport);
-  connect(&files(), &FileActions::opened, this, [this] {
-    if (const auto folder = modelFolderAt(explorer().document().sources.paths.front())) {
-      panel_->setModel(*folder);
+  connect(view_, &MapView::measureRequested, this, [this] { whenMapped([this] { measure(); }); });
+  connect(view_, &MapView::modelExportRequested, this,
+          [this] { whenMapped([this] { exportMixture(); }); });
+  connect(view_, &MapView::reportRequested, &session, &Session::reportWanted);
+  connect(view_, &MapView::chartExportRequested, &session.exports,
+          &ExportActions::exportReadyChart);
+
+  connect(&jobs_, &JobTracker::finished, this, &ModelPage::onJobEnded, Qt::QueuedConnection);
+  connect(&jobs_, &JobTracker::failed, this, [this] {
+    afterMapping_ = nullptr;
+    if (!shown_) {
+      view_->clear("There is no map; the reason is below. The Tensors page may still open it.");
     }
   });
-  files().addOpener([this](const Path& path) { return openEvaluation(path); });
-  connect(&jobs_, &JobTracker::failed, this, &ModelPage::failed);
-  connect(&jobs_, &JobTracker::changed, this, [this] {
-    if (!isBusy() && tuned_) {
-      recipes_->add(*std::exchange(tuned_, std::nullopt), false);
+  connect(&staircaseJobs_, &JobTracker::failed, this,
+          [this](const QString& cause) { view_->setStaircase({.message = cause.toStdString()}); });
+  connect(this, &Activity::activityChanged, this, [this] {
+    view_->setStepsOffered(shown_ &&
+                           (!jobs_.isBusy() || (mapping_ && mapping_->depth < MapDepth::Steps)));
+  });
+  // A map that nobody looks at gives way to another page's work.
+  connect(&session, &Session::coresWanted, this, [this](const QObject* by) {
+    if (by != this && mapping_ && mapping_->depth < MapDepth::Steps && !afterMapping_ &&
+        !isCurrent()) {
+      cancel();
     }
-    panel_->setRunning(isBusy());
-    setActivity(activity_);
   });
 }
 
-bool ModelPage::confirmClose() {
-  return !isBusy() || !isWriting_ || files().confirmDroppingWrite();
+QWidget* ModelPage::makeWelcome() {
+  std::vector<WelcomeView::Button> others{{"Open tensors…", [this] { files().openFiles(); }}};
+  if (const Path last = FileActions::lastStudy(); !last.empty()) {
+    others.push_back({"Reopen the last study", [this, last] { files().open({{last}}); }});
+  }
+  return new WelcomeView(
+      "<h2>Drop a model here</h2><p>A Hugging Face folder opens on a map of where each format "
+      "hurts "
+      "it.<br>Drop a text with it, or the images or series that it is meant for.</p>",
+      {{{"Open a model…", [this] { choices_->askForModel(); }},
+        {"Try a tiny model", [this] { tryExample([] {}); }}},
+       others});
+}
+
+void ModelPage::connectChoices() {
+  const auto refreshSoon = [this] { refreshTimer_.start(); };
+  connect(&session(), &Session::modelChanged, this, refreshSoon);
+  connect(recipes_, &RecipeSetPanel::tickedChanged, this, refreshSoon);
+  connect(recipes_, &RecipeSetPanel::selectionChanged, this, refreshSoon);
+
+  const auto change = [this](const std::function<void(ModelSetup&)>& edit) {
+    ModelSetup setup = session().model();
+    edit(setup);
+    session().setModel(setup);
+  };
+  connect(choices_, &ModelChoices::modelChosen, this, [this](const Path& folder) {
+    if (namesModel(folder)) {
+      session().takeModelPaths({folder});
+    } else {
+      emit failed(qtText(folder) + " has no config.json, so it is no model's folder.");
+    }
+  });
+  connect(choices_, &ModelChoices::dataChosen, this,
+          [=](const Path& path) { change([&](ModelSetup& own) { own.data = path; }); });
+  connect(choices_, &ModelChoices::targetChosen, this, [=](const std::string& target) {
+    change([&](ModelSetup& own) { own.settings.target = target; });
+  });
+  files().addOpener(
+      [this](const Path& path) { return isCurrent() && namesModel(path) && takeDropped({path}); });
+}
+
+bool ModelPage::isBusy() const {
+  return jobs_.isBusy() || mapping_ || staircaseJobs_.isBusy() || refreshTimer_.isActive() ||
+         staircaseTimer_.isActive();
+}
+
+void ModelPage::cancel() {
+  mapping_.reset();
+  afterMapping_ = nullptr;
+  jobs_.cancel();
+  if (!shown_) {
+    view_->clear("Stopped. Choose the model or a recipe to go on.");
+  }
 }
 
 bool ModelPage::takeDropped(const std::vector<Path>& paths) {
-  for (const Path& path : paths) {
-    if (!openEvaluation(path)) {
-      namesModel(path) ? panel_->setModel(path) : panel_->setData(path);
-    }
-  }
-  return true;
-}
-
-bool ModelPage::openEvaluation(const Path& path) {
-  if (!isEvaluationFile(path)) {
+  const bool hasModel = !session().model().model.empty() || std::ranges::any_of(paths, namesModel);
+  if (!hasModel || !std::ranges::all_of(paths, isForTheMap) || isEvaluationFile(paths.front())) {
     return false;
   }
-  emit raiseRequested();
-  if (isBusy()) {
-    emit failed("Saved results can be opened once this run ends or is cancelled.");
-    return true;
-  }
-  emit failed("");
-  isWriting_ = false;
-  activity_ = "Reading the results";
-  jobs_.start([this, path](const Job& /*job*/, const auto& deliver) {
-    deliver([this, path, results = std::make_shared<const ModelResults>(loadEvaluation(path))] {
-      shown_.reset();
-      show({{path}}, results);
-    });
-  });
+  session().takeModelPaths(paths);
+  refreshTimer_.start();
   return true;
 }
 
-bool ModelPage::showsSavedResults() const {
-  return shown_ && isEvaluationFile(shown_->model);
+ModelPage::MapSource ModelPage::wantedSource() const {
+  MapSource source{session().model(), recipes_->tickedRecipes()};
+  std::erase(source.recipes, recipes_->selectedRecipe());
+  source.recipes.insert(source.recipes.begin(), recipes_->selectedRecipe());
+  std::erase_if(source.recipes,
+                [](const Recipe& own) { return own.all.formatOrDefault().bits >= 16; });
+  return source;
+}
+
+void ModelPage::refresh() {
+  MapSource wanted = wantedSource();
+  choices_->setSetup(wanted.setup);
+  stack_->setCurrentIndex(wanted.setup.model.empty() ? 0 : 1);
+  // A measurement or an export is not cut short. The map follows when it ends.
+  if (!isCurrent() || wanted.setup.model.empty() || (jobs_.isBusy() && !mapping_)) {
+    return;
+  }
+  const auto has = [&wanted](const std::optional<MapSource>& source, const Recipe& recipe) {
+    return source && asMapped(source->setup) == asMapped(wanted.setup) &&
+           std::ranges::count(source->recipes, recipe) > 0;
+  };
+  const bool hasSelected = !wanted.recipes.empty() && has(shown_, wanted.recipes.front());
+  if (!shown_ || asMapped(shown_->setup) != asMapped(wanted.setup)) {
+    shown_.reset();
+    staircaseJobs_.cancel();
+    staircaseOf_.clear();
+    view_->clear("Scoring the layers…");
+    answer("");
+  }
+  if (hasSelected) {
+    view_->setFamily(wanted.recipes.front().name);
+  }
+
+  // Steps take minutes, so a map with them stays for as long as it has the selected recipe.
+  const auto suffices = [&](const std::optional<MapSource>& source) {
+    const std::size_t needed = source && source->depth == MapDepth::Steps ? 1 : SIZE_MAX;
+    return !wanted.recipes.empty() &&
+           std::ranges::all_of(
+               wanted.recipes | std::views::take(std::min(needed, wanted.recipes.size())),
+               [&](const Recipe& recipe) { return has(source, recipe); });
+  };
+  if (suffices(mapping_) || (suffices(shown_) && shown_->depth > MapDepth::Glance && !mapping_)) {
+    return;
+  }
+  wanted.depth = hasSelected ? MapDepth::Formats : MapDepth::Glance;
+  startMapping(wanted);
+}
+
+void ModelPage::startMapping(const MapSource& source) {
+  mapping_ = source;
+  const auto work = [=, this](LoadedModel& model, const Job& job,
+                              const JobTracker::Deliver& deliver) {
+    const auto show = [&](MapSource own, const Job& part) {
+      const auto map = freedInBackground(
+          std::make_shared<const HarmMap>(mapHarm(model, own.recipes, own.depth, part)));
+      own.recipes.resize(own.depth == MapDepth::Glance ? 1 : own.recipes.size());
+      deliver([=, this, fitted = model.sharedWeights()] { showMap(own, map, fitted); });
+    };
+    const double start = source.depth == MapDepth::Glance ? 0.15 : 0;
+    if (source.depth == MapDepth::Glance) {
+      show(source, job.part(0, start));
+    }
+    show({source.setup, source.recipes, std::max(source.depth, MapDepth::Formats)},
+         job.part(start, 1));
+  };
+  start({source.setup},
+        source.depth == MapDepth::Steps ? "Fitting and scoring steps" : "Scoring the layers", work);
+}
+
+void ModelPage::showMap(const MapSource& source, const std::shared_ptr<const HarmMap>& map,
+                        const std::shared_ptr<FittedWeights>& fitted) {
+  shown_ = source;
+  fitted_ = fitted;
+  recipes_->setSites(map->about().sites);
+  view_->setMap(map, recipes_->selectedRecipe().name);
+  if (source.depth == MapDepth::Glance) {
+    setActivity("Scoring the other formats");
+  }
+}
+
+void ModelPage::onJobEnded() {
+  if (jobs_.isBusy()) {
+    return;
+  }
+  // A map that has failed would only fail again.
+  const bool wasMapping = std::exchange(mapping_, std::nullopt).has_value();
+  if (const std::function<void()> next = std::exchange(afterMapping_, nullptr); next && shown_) {
+    next();
+  } else if (!wasMapping) {
+    refreshTimer_.start();
+  }
+}
+
+void ModelPage::whenMapped(const std::function<void()>& action) {
+  if (mapping_) {
+    afterMapping_ = action;
+    emit done("That starts once the layers are scored.");
+  } else if (jobs_.isBusy()) {
+    emit failed("Wait for the present work to end, or cancel it.");
+  } else if (shown_) {
+    action();
+  } else {
+    emit failed("There is no mixture yet. Drop a model on this page.");
+  }
+}
+
+void ModelPage::measure() {
+  std::vector<std::string> rivals;
+  std::ranges::transform(recipes_->tickedRecipes(), std::back_inserter(rivals), &Recipe::name);
+  const ModelSetup setup = session().model();
+  const auto work = [=, this, map = view_->map(), mixture = view_->mixture()](
+                        LoadedModel& model, const Job& job, const JobTracker::Deliver& deliver) {
+    ModelRun run{setup, map->recipesToMeasure(mixture, rivals)};
+    run.chosen = run.recipes.front().name;
+    ModelResults measured = evaluate(model, run.recipes, {}, job);
+    measured.sensitivity = sensitivityOf(map->scores(), mixture);
+    for (const std::string& note : map->about().notes) {
+      addOnce(measured.notes, note);
+    }
+    deliver([=, this, results = std::make_shared<const ModelResults>(std::move(measured))] {
+      session().runs.add([=](const Job&) { return modelSection(run, *results); });
+      session().shelf.add(run.recipes.front());
+      emit session().modelMeasured(setup, results);
+      view_->addMeasurement(mixture, *results);
+    });
+  };
+  start({setup, LoadedModel::Purpose::Running, fitted_}, "Measuring", work);
+}
+
+void ModelPage::exportMixture() {
+  askToExport({.setup = session().model(), .fitted = fitted_},
+              [map = view_->map(), mixture = view_->mixture()] {
+                return recipeScoreOf(map->scores(), mixture).recipe;
+              });
+}
+
+void ModelPage::showStaircase() {
+  const std::shared_ptr<const HarmMap> map = view_->map();
+  if (!map || !shown_) {
+    return;
+  }
+  const std::size_t cell = view_->selectedCell();
+  const std::size_t candidate = map->candidateAt(cell, view_->mixture());
+  const std::size_t layer = map->worstLayerAt(cell, view_->mixture());
+  const LayerHarm& harm = map->scores().candidates[candidate].layers[layer];
+  const SiteId& site = map->scores().sites[layer][harm.input > harm.weights ? 1 : 0];
+  const std::string wanted = site.name + " " + map->scores().candidates[candidate].recipe.name;
+  if (std::exchange(staircaseOf_, wanted) == wanted) {
+    return;
+  }
+  view_->setStaircase({.message = "Recording the layer…"});
+  staircaseJobs_.start([=, this, setup = shown_->setup, device = &explorer().device()](
+                           const Job& job, const JobTracker::Deliver& deliver) {
+    LoadedModel model(setup, *device, job, LoadedModel::Purpose::OnePass);
+    const Recipe& recipe = map->scores().candidates[candidate].recipe;
+    deliver([this, chart = layerStaircase(model, site.layer, site.role, recipe, job)] {
+      view_->setStaircase(chart);
+    });
+  });
 }
 
 std::vector<SectionMaker> ModelPage::sections() const {
-  std::vector both{scoresSection_, layersSection_};
-  std::erase(both, nullptr);
-  return both;
+  if (!shown_) {
+    return {};
+  }
+  return {[setup = shown_->setup, map = view_->map(), request = view_->request(),
+           measured = view_->measured()](const Job&) {
+    return mapSection(setup, *map, request, measured);
+  }};
 }
 
-std::optional<ModelSetup> ModelPage::chosenSetup() {
-  try {
-    return panel_->setup();
-  } catch (const InputError& error) {
-    emit failed(qtText(error.what()));
-    return std::nullopt;
-  }
-}
-
-void ModelPage::setActivity(const QString& activity) {
-  activity_ = activity;
-  if (isBusy()) {
-    emit session().coresWanted();
-  }
-  view_->setPlaceholder(isBusy() ? activity.toStdString() + "…" : "");
-  emit activityChanged();
-}
-
-// Earlier results stay until there are new ones, so that a refused job loses nothing.
-void ModelPage::start(const ModelSetup& setup, const QString& activity, const Work& work,
-                      LoadedModel::Purpose purpose) {
-  emit failed("");
-  isWriting_ = false;
-  activity_ = "Loading the model";
-  jobs_.start(
-      [=, this, device = &explorer().device()](const Job& job, const JobTracker::Deliver& deliver) {
-        LoadedModel model(setup, *device, job.quiet(), purpose);
-        deliver([=, this] { setActivity(activity); });
-        work(model, job, deliver);
-      });
-}
-
-OnResults ModelPage::showing(const ModelRun& run, const JobTracker::Deliver& deliver) {
-  return [=, this](const ModelResults& results) {
-    deliver(
-        [=, this, shared = std::make_shared<const ModelResults>(results)] { show(run, shared); });
-  };
-}
-
-void ModelPage::show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results) {
-  if (!shown_ || !shown_->predictsAs(run.setup)) {
-    scoresSection_ = layersSection_ = nullptr;
-    scoresHaveLayers_ = false;
-    view_->setScores(nullptr);
-    view_->setLayers(nullptr);
-    rankedUnder_.reset();
-    panel_->setLayers(results->sites);
-    recipes_->setSites(results->sites);
-  }
-  shown_ = run.setup;
-  const SectionMaker section = [=](const Job&) { return modelSection(run, *results); };
-  if (!results->scores.empty()) {
-    view_->setScores(results);
-    layersSection_ = scoresHaveLayers_ ? scoresSection_ : layersSection_;
-    scoresSection_ = section;
-    scoresHaveLayers_ = false;
-  }
-  if (results->sensitivity) {
-    view_->setLayers(results);
-    rankedUnder_ = results->sensitivity->tried;
-    scoresHaveLayers_ = !results->scores.empty();
-    layersSection_ = scoresHaveLayers_ || results->sensitivity->layers.empty() ? nullptr : section;
-  }
-  if (results->tuning) {
-    tuned_ = results->scores.at(results->tuning->score).recipe;
-  }
-  panel_->setNotes(resultsNotes(*results));
-  showWhetherOutdated();
-}
-
-void ModelPage::showWhetherOutdated() {
-  try {
-    view_->setOutdated(shown_ && !showsSavedResults() && !shown_->predictsAs(panel_->setup()));
-  } catch (const InputError&) {
-    view_->setOutdated(true);
-  }
-}
-
-void ModelPage::tryExample() {
-  emit failed("");
-  isWriting_ = false;
-  activity_ = "Training a small model";
-  jobs_.start([this, folder = files().temporaryFolder()](const Job& job, const auto& deliver) {
-    deliver([this, setup = writeExampleModel(folder, job)] {
-      panel_->setModel(setup.model);
-      panel_->setData(setup.data);
-      evaluate();
-    });
-  });
-}
-
-void ModelPage::evaluate() {
-  if (const std::optional<ModelSetup> setup = chosenSetup();
-      setup && !openEvaluation(setup->model)) {
-    start(*setup, "Evaluating",
-          [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
-                                                         const auto& deliver) {
-            const OnResults soFar = showing({*setup, recipes, false, false}, deliver);
-            showing({*setup, recipes},
-                    deliver)(taper::evaluate(model, recipes, throttled(soFar), job));
-          });
-  }
-}
-
-void ModelPage::rank() {
-  const Recipe recipe = recipes_->selectedRecipe();
-  if (isFp32(recipe)) {
-    emit failed("Select a recipe other than FP32 on the right, whose layers are to be ranked.");
-  } else if (const std::optional<ModelSetup> setup = chosenSetup()) {
-    start(*setup, qtText("Ranking the layers of " + recipe.name),
-          [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
-            const OnResults soFar = showing({*setup, {recipe}, false, false}, deliver);
-            showing({*setup, {recipe}}, deliver)(rankLayers(model, recipe, throttled(soFar), job));
-          });
-  }
-}
-
-void ModelPage::tune() {
-  if (const std::optional<ModelSetup> setup = chosenSetup()) {
-    start(*setup, "Tuning",
-          [=, this, recipes = recipes_->tickedRecipes()](LoadedModel& model, const Job& job,
-                                                         const auto& deliver) {
-            const auto onStep = [&](const std::string& step) {
-              deliver([this, step] { setActivity(qtText("Tuning " + step)); });
-            };
-            const OnResults soFar = showing({*setup, recipes, true, false}, deliver);
-            showing({*setup, recipes, true},
-                    deliver)(taper::tune(model, recipes, onStep, soFar, job));
-          });
-  }
-}
-
-void ModelPage::askToExport() {
-  const std::optional<ModelSetup> setup = chosenSetup();
-  if (!setup) {
-    return;
-  }
-  const auto write = [this](const ExportTarget& target) {
-    save({"Name a folder for the model in", {}, "quantized", OutputKind::QuantizedModel},
-         [&target](LoadedModel& model, const Recipe& recipe, const Path& folder, const Job& job) {
-           return exportModel(model, recipe, target, folder, job).notes;
-         });
-  };
-  const auto check = [=, this, recipe = recipes_->selectedRecipe()](
-                         LoadedModel& model, const Job& /*job*/, const auto& deliver) {
-    std::vector<ExportDialog::Target> targets;
-    for (const ExportTarget* target : exportTargets()) {
-      const std::string cause = whyNotExportable(model, recipe, *target);
-      targets.push_back(
-          {target->name, cause.empty() ? target->runtimes : cause + ".", cause.empty()});
-    }
-    deliver([=, this, summary = exportSummary(model, recipe)] {
-      auto* dialog = new ExportDialog(recipe.name, summary, targets, setup->settings.target, view_);
-      connect(dialog, &QDialog::accepted, this,
-              [=] { write(exportTargetNamed(dialog->target())); });
-      dialog->open();
-    });
-  };
-  start(*setup, "Checking the targets", check, LoadedModel::Purpose::Writing);
-}
-
-void ModelPage::explore(const std::string& layer) {
-  if (isBusy()) {
-    emit done("A layer can be opened once this run ends or is cancelled.");
-    return;
-  }
-  if (showsSavedResults()) {
-    emit done("These results come from a file, which has no tensors to open.");
-    return;
-  }
-  start(*shown_, qtText("Recording " + layer),
-        [=, this, folder = files().temporaryFolder(),
-         ranked = rankedUnder_.value_or(recipes_->selectedRecipe())](
-            LoadedModel& model, const Job& job, const auto& deliver) {
-          const ModelData& data = model.data();
-          const Sample sample = data.excerptOf(data.windowsOf(ModelData::Part::All),
-                                               model.settings().sensitivityTokens);
-          Dataset recording = recordLayers(model, sample, {patternFor(layer)}, job);
-          recording.title = layer + " of " + model.model().title;
-          recording.title += stepsText(ranked.stepsFor(layer + ".weight"), ", ");
-          const Recipe recipe = prepareForRecipe(recording, model, layer, ranked);
-          const std::vector<Outliers> found = outliersIn(recording, job);
-          if (found.empty()) {
-            throw InputError("No token of the sample reaches " + layer +
-                             "; more sensitivity tokens may.");
-          }
-          const Outliers& outliers = found.front();
-          deliver([=, this, path = saveTemporary(recording, folder)] {
-            emit session().recordingOpening(outliers.tensor, recipe);
-            files().openTemporary(path);
-            emit done(qtText(outliersText(outliers)));
-          });
-        });
-}
-
-void ModelPage::save(FileActions::SaveQuestion question, const Write& write) {
-  const Recipe recipe = recipes_->selectedRecipe();
-  const std::optional<ModelSetup> setup = chosenSetup();
-  if (!setup) {
-    return;
-  }
-  question.title += " " + qtText(recipe.name);
-  files().askWhereToSave(question, [=, this](const NewFile& file) {
-    start(
-        *setup, "Writing " + qtText(file.path.filename()),
-        [=, this](LoadedModel& model, const Job& job, const auto& deliver) {
-          deliver([=, this, notes = write(model, recipe, file.path, job)] {
-            panel_->setNotes(notes);
-            emit done("Saved " + qtText(file.path));
-          });
-        },
-        LoadedModel::Purpose::Writing);
-    isWriting_ = true;
-  });
-}
-
-std::vector<Path> ModelPage::inputs() const {
-  std::vector<Path> paths = panel_->paths();
-  if (shown_) {
-    paths.insert(paths.end(), {shown_->model, shown_->data});
-  }
-  return paths;
+void ModelPage::exportChart() {
+  view_->exportCurrentChart();
 }
 
 }  // namespace taper

@@ -1,72 +1,68 @@
 #pragma once
 
-#include "app/gui/pages/page.h"
-#include "engine/evaluation/result_tables.h"
+#include <QTimer>
+
+#include "app/gui/pages/model_job_page.h"
+#include "engine/tuning/harm_map.h"
+
+class QStackedWidget;
 
 namespace taper {
 
-class ModelView;
-class ModelPanel;
+class MapView;
+class ModelChoices;
 
-/// Runs the panel's model in the background, and shows results as they come in. Each job loads the
-/// model again, so that it takes no memory between jobs and reflects any change to its files.
-class ModelPage : public Page {
+/// Keeps a map of the session's model up to date while it is shown: first a glance at the selected
+/// recipe, and then all that are ticked. It measures and exports what the user mixes there.
+class ModelPage : public ModelJobPage {
 public:
   explicit ModelPage(Session& session);
 
-  /// Stops the job, and keeps the results that have arrived.
-  void cancel() override { jobs_.cancel(); }
-
-  bool isBusy() const override { return jobs_.isBusy(); }
-  QString activity() const override { return isBusy() ? activity_ : QString(); }
-  double progress() const override { return jobs_.progress(); }
-  bool confirmClose() override;
+  void shown() override { refreshTimer_.start(); }
+  void cancel() override;
+  bool isBusy() const override;
   bool takeDropped(const std::vector<Path>& paths) override;
-  std::vector<Path> inputs() const override;
   std::vector<SectionMaker> sections() const override;
+  void exportChart() override;
 
 private:
-  using Work = std::function<void(LoadedModel&, const Job&, const JobTracker::Deliver&)>;
-  /// Writes a file or a folder, and returns notes for the user.
-  using Write =
-      std::function<std::vector<std::string>(LoadedModel&, const Recipe&, const Path&, const Job&)>;
+  /// What a map is made from.
+  struct MapSource {
+    ModelSetup setup;
+    std::vector<Recipe> recipes;  ///< The selected one first.
+    MapDepth depth = MapDepth::Glance;
+  };
 
-  /// Returns the panel's setup. If that is incomplete, it reports why and returns nothing.
-  std::optional<ModelSetup> chosenSetup();
-  void start(const ModelSetup& setup, const QString& activity, const Work& work,
-             LoadedModel::Purpose purpose = LoadedModel::Purpose::Running);
-  /// Returns a callback with which a job passes its results to `show` on the GUI thread.
-  OnResults showing(const ModelRun& run, const JobTracker::Deliver& deliver);
-  void show(const ModelRun& run, const std::shared_ptr<const ModelResults>& results);
-  void setActivity(const QString& activity);
-  void showWhetherOutdated();
+  QWidget* makeWelcome();
+  void connectChoices();
+  MapSource wantedSource() const;
 
-  /// Shows the results in a file, and returns whether it is one that has some.
-  bool openEvaluation(const Path& path);
-  bool showsSavedResults() const;
+  /// Starts on a new map, unless the one that is shown or being made will do.
+  void refresh();
+  void startMapping(const MapSource& source);
+  void showMap(const MapSource& source, const std::shared_ptr<const HarmMap>& map,
+               const std::shared_ptr<FittedWeights>& fitted);
+  void onJobEnded();
 
-  void tryExample();
-  void evaluate();
-  void rank();
-  void tune();
-  /// Works out what each target would run, and then asks for one.
-  void askToExport();
-  void explore(const std::string& layer);
-  /// Asks for a path, then runs `write` in a job with the model and the selected recipe.
-  void save(FileActions::SaveQuestion question, const Write& write);
+  /// Runs an action now, or once the rivals have been mapped. It is refused while other work runs.
+  void whenMapped(const std::function<void()>& action);
+  void measure();
+  void exportMixture();
+  void showStaircase();
 
-  ModelPanel* panel_;
+  QStackedWidget* stack_;
+  ModelChoices* choices_;
+  MapView* view_;
   RecipeSetPanel* recipes_;
-  ModelView* view_;
-  std::optional<ModelSetup> shown_;
-  SectionMaker scoresSection_;
-  SectionMaker layersSection_;  ///< Empty if `scoresSection_` already has the layers.
-  bool scoresHaveLayers_ = false;
-  std::optional<Recipe> tuned_;  ///< A tuned recipe, which joins the list when its job ends.
-  std::optional<Recipe> rankedUnder_;
-  bool isWriting_ = false;  ///< Whether the last job that started writes a file.
-  QString activity_;
-  JobTracker jobs_;
+
+  std::optional<MapSource> shown_;
+  std::optional<MapSource> mapping_;       ///< Set while a job makes a map.
+  std::shared_ptr<FittedWeights> fitted_;  ///< What GPTQ has made for the map's candidates.
+  std::function<void()> afterMapping_;
+  std::string staircaseOf_;  ///< Names what the staircase shows, or is about to.
+  QTimer refreshTimer_;
+  QTimer staircaseTimer_;
+  JobTracker staircaseJobs_;
 };
 
 }  // namespace taper

@@ -2,6 +2,7 @@
 
 #include "widgets/charts/chart_deck.h"
 #include "widgets/recipe/recipe_set_panel.h"
+#include "widgets/style/qt_text.h"
 
 namespace taper {
 
@@ -14,8 +15,7 @@ void Page::connectDeck(ChartDeck& deck) {
   connect(deck_, &ChartDeck::exportRequested, &session_->exports, &ExportActions::exportReadyChart);
 }
 
-void Page::connectRecipes(RecipeSetPanel& recipes, const std::string& draftKey) {
-  session_->drafts.keep(draftKey, recipes);
+void Page::connectRecipes(RecipeSetPanel& recipes) {
   connect(&recipes, &RecipeSetPanel::warning, this, &Page::failed);
   connect(&recipes, &RecipeSetPanel::explorerRecipeWanted, this,
           [this, &recipes] { recipes.add(explorer().study().recipe); });
@@ -23,8 +23,19 @@ void Page::connectRecipes(RecipeSetPanel& recipes, const std::string& draftKey) 
     Recipe recipe = recipes.selectedRecipe();
     // The name is left out, because a recipe that is loaded takes the name of its file.
     recipe.name.clear();
-    files().saveRecipeAs(recipe, [&recipes, recipe] { recipes.markSaved(recipe); });
+    files().saveRecipeAs(recipe);
   });
+}
+
+void Page::answer(const std::string& text) {
+  answer_ = qtText(text);
+  emit headlineChanged();
+}
+
+void Page::keepSections() {
+  for (const SectionMaker& make : std::exchange(sections_, {})) {
+    session_->runs.add(make);
+  }
 }
 
 }  // namespace taper

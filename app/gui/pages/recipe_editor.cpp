@@ -25,9 +25,8 @@ RecipeEditor::RecipeEditor(Explorer& explorer, StudyHistory& history, RecipePane
   connect(panel_, &RecipePanel::settingEdited, this, &RecipeEditor::editSetting);
   connect(panel_, &RecipePanel::rivalToggled, this, &RecipeEditor::toggleRival);
   connect(panel_, &RecipePanel::bestScaleRequested, this, &RecipeEditor::findBestScale);
-  connect(panel_, &RecipePanel::presetChosen, this, [this](const std::string& name) {
-    history_->change(studyWith(recipeNamed(name)), "preset");
-  });
+  connect(panel_, &RecipePanel::recipeChosen, this,
+          [this](const Recipe& recipe) { history_->change(studyWith(recipe), "recipe"); });
   connect(panel_, &RecipePanel::scopeCleared, this,
           [this] { history_->change(studyWith(cleared(recipe(), panel_->scope())), "reset"); });
   connect(panel_, &RecipePanel::roleChosen, this, [this](Role role) {

@@ -17,21 +17,22 @@ TensorsPage::TensorsPage(Session& session)
       editor_(session.explorer, session.history, *session.recipePanel,
               *view_->viewOf(ChartKind::Precision)) {
   layout_ = {.name = "Tensors",
+             .question = "Which tensors does a format hurt, and what scale suits them?",
              .controls = tree_,
              .results = view_,
              .side = session.recipePanel,
              .usesExplorer = true,
+             .isLive = true,
              .controlsScroll = false};
-  using enum PageCommand::Group;
+  using Group = PageCommand::Group;
   commands_ = {
-      {Edit, "&Filter tensors", QKeySequence::Find, true, [this] { tree_->focusFilter(); }},
-      {Views, "&Whole model", {"Ctrl+1"}, true, [this] { view_->showModel(); }},
-      {Views, "&Tensor", {"Ctrl+2"}, true, [this] { view_->showTensor(); }}};
+      {Group::Edit, "&Filter tensors", QKeySequence::Find, true, [this] { tree_->focusFilter(); }},
+      {Group::Views, "&Whole model", {"Alt+1"}, true, [this] { view_->showModel(); }},
+      {Group::Views, "&One tensor", {"Alt+2"}, true, [this] { view_->showTensor(); }}};
   connectExplorer();
   connect(&editor_, &RecipeEditor::warning, this, &Page::failed);
   connect(&explorer(), &Explorer::failed, this, &Page::failed);
   connect(&files(), &FileActions::opened, this, &TensorsPage::showOpened);
-  connect(&session, &Session::explorerWanted, this, &Page::raiseRequested);
   connect(&session, &Session::recordingOpening, this,
           [this](const std::string& tensor, const Recipe& recipe) {
             recordedInput_ = tensor;
@@ -60,6 +61,8 @@ void TensorsPage::connectExplorer() {
           [this] { tree_->setSelected(explorer().selected()); });
   connect(&explorer(), &Explorer::modelChanged, tree_, &TensorTree::setAnalysis);
   connect(&explorer(), &Explorer::modelChanged, view_, &TensorsView::setAnalysis);
+  connect(&explorer(), &Explorer::modelChanged, this,
+          [this](const auto& model) { answer(tensorsHeadline(*model)); });
   connect(&explorer(), &Explorer::detailChanged, view_, &TensorsView::setDetail);
   connect(&explorer(), &Explorer::heatMapChanged, view_->heatMap(), &HeatMapPanel::setHeatMap);
 }
@@ -69,8 +72,10 @@ void TensorsPage::showOpened() {
     view_->showModel();
   }
   const Workspace& workspace = *explorer().document().workspace;
+  if (std::exchange(shownSources_, explorer().document().sources) != shownSources_) {
+    view_->chooseFirstChart(workspace.dataset());
+  }
   if (const auto input = workspace.find(std::exchange(recordedInput_, {}))) {
-    emit raiseRequested();
     session().history.change(
         {withoutUnusedOverrides(recordedUnder_, workspace.dataset()), explorer().study().rivals},
         "the layer's recipe");
@@ -89,7 +94,7 @@ void TensorsPage::exportChartOf(ChartKind kind) {
     emit failed("There is no chart to export yet. Select a tensor.");
     return;
   }
-  ChartRequest request{kind, {}, detail != nullptr ? detail->tensor : 0};
+  ChartRequest request{kind, {}, detail != nullptr ? detail->tensor : 0, view_->mapFigure()};
   if (kind >= ChartKind::ValueMap) {
     request.slice = view_->heatMap()->slice();
   }

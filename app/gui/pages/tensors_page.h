@@ -14,6 +14,8 @@ class TensorsPage : public Page {
 public:
   explicit TensorsPage(Session& session);
 
+  void shown() override { session().exploreModel(); }
+
   bool isBusy() const override { return explorer().isBusy(); }
   std::vector<Path> inputs() const override;
   std::vector<SectionMaker> sections() const override;
@@ -27,6 +29,7 @@ private:
   TensorTree* tree_;
   TensorsView* view_;
   RecipeEditor editor_;
+  Sources shownSources_;
   std::string recordedInput_;  ///< The tensor to select once its recording is open.
   Recipe recordedUnder_;       ///< The recipe to show it under.
 };

@@ -26,20 +26,20 @@ constexpr std::size_t kNoEnd = std::numeric_limits<std::size_t>::max();
 TrainPage::TrainPage(Session& session)
     : Page(session),
       panel_(new TrainPanel),
-      recipes_(new RecipeSetPanel("Run", {"fp32", "bf16", "hif8", "fp8"}, recipeFormFields())),
+      recipes_(new RecipeSetPanel(session.shelf, "Run", {"fp32", "bf16", "hif8", "fp8"},
+                                  recipeFormFields())),
       view_(new TrainView) {
   layout_ = {.name = "Train",
-             .welcomeLabel = "Train in 8 bits",
+             .question = "Does training in 8 bits reach the loss of FP32?",
              .controls = panel_,
              .results = view_,
              .side = recipes_,
              .isLongRunning = true};
-  commands_ = {{PageCommand::Group::Views, "Tr&ain", {"Ctrl+4"}},
-               {PageCommand::Group::Work, "&Start or pause training", {"Ctrl+T"}, false, [this] {
+  commands_ = {{PageCommand::Group::Work, "&Start or pause training", {"Ctrl+T"}, false, [this] {
                   startOrPause();
                 }}};
   connectDeck(view_->deck());
-  connectRecipes(*recipes_, "train");
+  connectRecipes(*recipes_);
   connect(&session, &Session::coresWanted, this, &TrainPage::pause);
   connect(&session, &Session::fineTuningWanted, this, [this](const ModelSetup& setup) {
     panel_->setFineTuning(setup);
@@ -104,12 +104,18 @@ bool TrainPage::takeDropped(const std::vector<Path>& paths) {
 }
 
 std::vector<SectionMaker> TrainPage::sections() const {
-  if (!record_ || record_->step() == 0) {
+  if (!record_ || record_->step() == 0 || isKept_) {
     return {};
   }
   return {[request = started_, record = record_](const Job&) {
     return trainingSection(request, *record);
   }};
+}
+
+void TrainPage::keepRun() {
+  sections_ = sections();
+  keepSections();
+  isKept_ = true;
 }
 
 void TrainPage::startOrPause() {
@@ -169,9 +175,12 @@ void TrainPage::prepare(const std::function<std::unique_ptr<Training>(Device&, c
 
 void TrainPage::adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
                       const std::shared_ptr<const TrainingRecord>& record, bool runs) {
+  keepRun();
+  isKept_ = false;
   shared_ = shared;
   started_ = request;
   record_ = record;
+  answer("");
   view_->setRecord(record);
   panel_->setNotes(trainingNotes(*record));
   std::vector<Recipe> running = request.recipes;
@@ -273,6 +282,7 @@ void TrainPage::work(Shared& shared, const Job& job, const JobTracker::Deliver& 
   const auto show = [&] {
     deliver([this, record = std::make_shared<const TrainingRecord>(training.record())] {
       record_ = record;
+      answer(trainingHeadline(*record));
       view_->setRecord(record);
       panel_->setNotes(trainingNotes(*record));
       emit activityChanged();
@@ -304,7 +314,7 @@ void TrainPage::onJobFinished() {
     }
     return;
   }
-  if (record_->isOver()) {
+  if (record_->isOver() || phase_ == Phase::Over) {
     setPhase(Phase::Over);
   } else if (phase_ == Phase::Running && record_->step() >= shared_->until) {
     pause();
@@ -320,6 +330,10 @@ void TrainPage::setPhase(Phase phase) {
   if (phase == Phase::None || phase == Phase::Over) {
     recipes_->setRunning({});
   }
+  // After Stop, the last step's record may still be on its way.
+  if (phase == Phase::Over && !isBusy()) {
+    keepRun();
+  }
   panel_->setPhase(phase);
   emit activityChanged();
 }
@@ -329,10 +343,7 @@ void TrainPage::explore() {
   send([this, recipe = dumpedRecipe(), folder = files().temporaryFolder()](
            Training& training, const JobTracker::Deliver& deliver) {
     deliver([this, path = saveTemporary(training.dump(recipe * training.request().seeds.size()),
-                                        folder)] {
-      files().openTemporary(path);
-      emit session().explorerWanted();
-    });
+                                        folder)] { files().openTemporary(path); });
   });
 }
 

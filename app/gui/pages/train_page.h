@@ -39,6 +39,8 @@ private:
   };
 
   /// Starts a training, or pauses or resumes the one that is under way.
+  /// Adds the training to the study, unless it is there or has taken no step.
+  void keepRun();
   void startOrPause();
   void pause();
   void start();
@@ -78,6 +80,7 @@ private:
   std::shared_ptr<Shared> shared_;
   TrainRequest started_;
   std::shared_ptr<const TrainingRecord> record_;
+  bool isKept_ = false;
   JobTracker jobs_;
 };
 

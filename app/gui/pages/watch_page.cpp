@@ -13,17 +13,18 @@ namespace taper {
 WatchPage::WatchPage(Session& session)
     : Page(session),
       panel_(new WatchPanel),
-      recipes_(new RecipeSetPanel("Watch", {"hif8", "hif8-delayed", "fp8"}, tensorRecipeFields())),
+      recipes_(new RecipeSetPanel(session.shelf, "Watch", {"hif8", "hif8-delayed", "fp8"},
+                                  tensorRecipeFields())),
       view_(new WatchView) {
   layout_ = {.name = "Watch",
-             .welcomeLabel = "Watch a job",
+             .question = "How do a running job's tensors change from step to step?",
              .controls = panel_,
              .results = view_,
              .side = recipes_,
-             .isLongRunning = true};
-  commands_ = {{PageCommand::Group::Views, "Watc&h", {"Ctrl+8"}}};
+             .isLongRunning = true,
+             .isLive = true};
   connectDeck(view_->deck());
-  connectRecipes(*recipes_, "watch");
+  connectRecipes(*recipes_);
   connect(panel_, &WatchPanel::folderChanged, this, &WatchPage::changeFolder);
   connect(panel_, &WatchPanel::exampleRequested, this, &WatchPage::tryExample);
   connect(&exampleLane_, &JobTracker::failed, this, &Activity::failed);
@@ -34,7 +35,6 @@ WatchPage::WatchPage(Session& session)
   connect(view_, &WatchView::exploreRequested, this, [this] {
     if (!stepFiles_.empty()) {
       files().open({stepFiles_});
-      emit this->session().explorerWanted();
     }
   });
   connect(&jobs_, &JobTracker::changed, this, &Activity::activityChanged);
@@ -81,6 +81,7 @@ void WatchPage::tryExample() {
 void WatchPage::showNothing(const std::string& reason) {
   stepFiles_.clear();
   sections_.clear();
+  answer("");
   view_->setTimeline(nullptr, reason);
 }
 
@@ -142,6 +143,7 @@ void WatchPage::work(FolderWatch& watch, const Choices& choices, const Job& job,
     stepFiles_ = files;
     sections_ = {
         [=](const Job&) { return timelineSection(choices.folder, choices.recipes, *timeline); }};
+    answer(timelineHeadline(*timeline));
     view_->setTimeline(timeline);
     if (!timeline->failures.empty()) {
       emit failed(qtText(timeline->failures.front()));

@@ -7,7 +7,6 @@
 #include <QUuid>
 
 #include "kernels/base/input_error.h"
-#include "widgets/recipe/recipe_set_panel.h"
 #include "widgets/style/qt_text.h"
 
 namespace taper {
@@ -33,10 +32,12 @@ QMessageBox::ButtonRole askToRestore(QWidget& window, const Draft& draft) {
 
 }  // namespace
 
-DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions& files)
+DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions& files,
+                         RecipeShelf& shelf)
     : explorer_(&explorer),
       history_(&history),
       files_(&files),
+      shelf_(&shelf),
       path_(draftFolder().filePath(QUuid::createUuid().toString(QUuid::Id128) + ".json")),
       lock_(path_ + ".lock") {
   draftFolder().mkpath(".");
@@ -52,6 +53,12 @@ DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions&
     }
     writeSoon();
   });
+  // Opening a study replaces the shelf, so a draft's recipes are put there after that.
+  connect(files_, &FileActions::studyOpened, this, [this] {
+    for (const Recipe& recipe : std::exchange(restoredShelf_, {})) {
+      shelf_->add(recipe);
+    }
+  });
   connect(&*jobs_, &JobTracker::failed, this, [this](const QString& message) {
     emit failed("Unsaved changes would not outlast a crash. " + message);
   });
@@ -60,12 +67,6 @@ DraftKeeper::DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions&
 DraftKeeper::~DraftKeeper() {
   jobs_.reset();
   QFile::remove(path_);
-}
-
-void DraftKeeper::keep(const std::string& page, RecipeSetPanel& panel) {
-  panels_[page] = &panel;
-  connect(&panel, &RecipeSetPanel::tickedChanged, this, &DraftKeeper::writeSoon);
-  connect(&panel, &RecipeSetPanel::saved, this, &DraftKeeper::writeSoon);
 }
 
 void DraftKeeper::writeSoon() {
@@ -83,32 +84,20 @@ Draft DraftKeeper::current() const {
     draft.sources = document.studyPath.empty() ? document.sources : Sources{{document.studyPath}};
     draft.study = document.study;
   }
-  for (const auto& [page, panel] : panels_) {
-    if (std::vector<Recipe> own = panel->unsavedRecipes(); !own.empty()) {
-      draft.recipesByPage[page] = std::move(own);
-    }
-  }
   return draft;
 }
 
 void DraftKeeper::write() {
   jobs_->start([path = path_, draft = current()](const Job&, const auto&) {
-    draft.isEmpty() ? void(QFile::remove(path)) : saveDraft(draft, pathOf(path));
+    draft.study ? saveDraft(draft, pathOf(path)) : void(QFile::remove(path));
   });
 }
 
 bool DraftKeeper::confirmClose(QWidget& window) const {
-  QStringList pages;
-  if (waiting_) {
-    pages << "Tensors";
-  }
-  for (const auto& [page, recipes] : current().recipesByPage) {
-    pages << qtText(page).left(1).toUpper() + qtText(page).mid(1);
-  }
-  return pages.isEmpty() ||
+  return !waiting_ ||
          QMessageBox::question(
              &window, "Taper",
-             "There are unsaved recipes on: " + pages.join(", ") + ". Quit without them?",
+             "A restored recipe has no tensors yet, and is not saved. Quit without it?",
              QMessageBox::Yes | QMessageBox::No, QMessageBox::No) == QMessageBox::Yes;
 }
 
@@ -137,11 +126,10 @@ bool DraftKeeper::offerRecovery(QWidget& window, const Sources& wanted) {
 }
 
 void DraftKeeper::restore(const Draft& draft, const Sources& wanted) {
-  for (const auto& [page, recipes] : draft.recipesByPage) {
-    for (const Recipe& recipe : panels_.contains(page) ? recipes : std::vector<Recipe>()) {
-      panels_.at(page)->add(recipe);
-    }
+  for (const Recipe& recipe : draft.shelf) {
+    shelf_->add(recipe);
   }
+  restoredShelf_ = draft.shelf;
   waiting_ = draft.study ? std::optional(draft) : std::nullopt;
   const Sources& sources = draft.sources.paths.empty() ? wanted : draft.sources;
   files_->open(sources.paths.empty() ? Sources{{kSamplePath}} : sources);

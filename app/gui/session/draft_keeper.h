@@ -8,23 +8,19 @@
 
 namespace taper {
 
-class RecipeSetPanel;
-
-/// Keeps a draft of a window's unsaved changes on disk while the window is open, so that they
+/// Keeps a draft of unsaved changes to the explorer's recipe on disk, so that they
 /// outlast a crash. A draft whose lock file has no living owner is from a window that crashed.
 class DraftKeeper : public QObject {
   Q_OBJECT
 
 public:
-  DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions& files);
+  DraftKeeper(Explorer& explorer, StudyHistory& history, FileActions& files, RecipeShelf& shelf);
   ~DraftKeeper() override;
 
-  /// Adds a page's recipes to the draft, under that page's name.
-  void keep(const std::string& page, RecipeSetPanel& panel);
   /// Offers to restore the newest draft of a crashed window, and returns true if the user accepts.
   /// A draft that names no sources of its own opens the `wanted` ones.
   bool offerRecovery(QWidget& window, const Sources& wanted);
-  /// Returns whether the window may close. Asks first about unsaved work outside the open study.
+  /// Returns whether the window may close. Asks first about a draft that is still to be applied.
   bool confirmClose(QWidget& window) const;
 
 signals:
@@ -39,9 +35,10 @@ private:
   Explorer* explorer_;
   StudyHistory* history_;
   FileActions* files_;
-  std::map<std::string, RecipeSetPanel*> panels_;
+  RecipeShelf* shelf_;
   /// A recovered study, which waits here until there are tensors to apply it to.
   std::optional<Draft> waiting_;
+  std::vector<Recipe> restoredShelf_;
   QString path_;
   QLockFile lock_;
   QTimer timer_;

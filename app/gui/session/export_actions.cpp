@@ -1,5 +1,6 @@
 #include "app/gui/session/export_actions.h"
 
+#include "engine/study/study_report.h"
 #include "kernels/base/input_error.h"
 #include "widgets/charts/chart_export.h"
 #include "widgets/report/report_export.h"
@@ -32,7 +33,7 @@ void ExportActions::exportChart(const std::string& title, const QString& name,
 }
 
 void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
-  if (makers.empty()) {
+  if (makers.empty() && runs_->log()->runs.empty()) {
     emit files_->failed("There are no results to report yet.");
     return;
   }
@@ -42,30 +43,32 @@ void ExportActions::exportReport(const std::vector<SectionMaker>& makers) {
 
 void ExportActions::writeReport(const std::vector<SectionMaker>& makers, const NewFile& file) {
   const Path path = file.path;
-  files_->startWriting(path, [=, this](const Job& job, const JobTracker::Deliver& deliver) {
-    reportFileType(path);
-    std::vector<ReportSection> sections;
-    QString omission;
-    for (const SectionMaker& make : makers) {
-      try {
-        sections.push_back(make(job));
-      } catch (const InputError& error) {
-        // The first section is from the page that the user asked about, so it cannot be left out.
-        if (sections.empty()) {
-          throw;
+  files_->startWriting(
+      path, [=, this, shared = runs_->log()](const Job& job, const JobTracker::Deliver& deliver) {
+        reportFileType(path);
+        RunLog log = *shared;
+        log.checkSources(job);
+        std::vector<ReportSection> sections;
+        QString omission;
+        for (const SectionMaker& make : makers) {
+          try {
+            sections.push_back(make(job));
+          } catch (const InputError& error) {
+            if (sections.empty() && log.runs.empty()) {
+              throw;
+            }
+            omission = "A page is left out of the report. " + qtText(error.what());
+          }
         }
-        omission = "A page is left out of the report. " + qtText(error.what());
-      }
-    }
-    taper::exportReport(reportOf(std::move(sections)), path,
-                        std::bind_front(JobTracker::deliverAndWait, job, deliver));
-    deliver([=, this] {
-      emit files_->done("Exported " + qtText(path));
-      if (!omission.isEmpty()) {
-        emit files_->failed(omission);
-      }
-    });
-  });
+        taper::exportReport(studyReport(log, std::move(sections), ""), path,
+                            std::bind_front(JobTracker::deliverAndWait, job, deliver));
+        deliver([=, this] {
+          emit files_->done("Exported " + qtText(path));
+          if (!omission.isEmpty()) {
+            emit files_->failed(omission);
+          }
+        });
+      });
 }
 
 void ExportActions::exportTensors() {

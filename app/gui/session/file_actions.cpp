@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "app/gui/jobs/freed_in_background.h"
+#include "datasets/readers/readers.h"
 #include "engine/output/dump_folder.h"
 #include "engine/recipe/recipe_edit.h"
 #include "engine/recipe/recipe_file.h"
@@ -58,8 +59,15 @@ Path saveTemporary(const Dataset& dataset, const Path& folder) {
   return path;
 }
 
-FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history)
-    : window_(&window), explorer_(&explorer), history_(&history) {
+FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history,
+                         RunKeeper& runs)
+    : window_(&window), explorer_(&explorer), history_(&history), runs_(&runs) {
+  connect(runs_, &RunKeeper::pathChanged, this, [this] {
+    if (!runs_->path().empty()) {
+      rememberPath(runs_->path());
+      setPreference("study", qtPath(runs_->path()));
+    }
+  });
   for (const JobTracker* jobs : {&openJobs_, &writeJobs_}) {
     connect(jobs, &JobTracker::changed, this, &FileActions::activityChanged);
     connect(jobs, &JobTracker::failed, this, &FileActions::failed);
@@ -86,8 +94,22 @@ QStringList FileActions::recentPaths() {
   return preference(kRecentKey).toStringList();
 }
 
+Path FileActions::lastStudy() {
+  const QString path = preference("study").toString();
+  return QFileInfo::exists(path) ? pathOf(path) : Path();
+}
+
 FileActions::Prepared FileActions::prepare(const Sources& sources, const Job& job) const {
-  Prepared prepared{openDocument(sources, job, openSampleOrDataset)};
+  Prepared prepared;
+  if (sources.paths.size() == 1 && studyVersionOf(sources.paths.front())) {
+    RunLog log = StudyFile(sources.paths.front()).log();
+    log.checkSources(job);
+    prepared.log = std::make_shared<const RunLog>(std::move(log));
+    if (!StudyFile(sources.paths.front()).hasTensors()) {
+      return prepared;
+    }
+  }
+  prepared.document = openDocument(sources, job, openSampleOrDataset);
   std::shared_ptr<Workspace>& workspace = prepared.document.workspace;
   // Sorting the names now spares the tree from doing it on the GUI thread.
   workspace->byName();
@@ -98,30 +120,47 @@ FileActions::Prepared FileActions::prepare(const Sources& sources, const Job& jo
   return prepared;
 }
 
-void FileActions::open(const Sources& sources) {
+void FileActions::open(const Sources& sources, Asker asker) {
   const auto takes = [&sources](const auto& opener) { return opener(sources.paths.front()); };
-  if (sources.paths.size() == 1 && std::ranges::any_of(openers_, takes)) {
+  if (asker == Asker::User && sources.paths.size() == 1 && sources.reading == ReadOptions() &&
+      std::ranges::any_of(openers_, takes)) {
     rememberPath(sources.paths.front());
     return;
   }
   attempted_ = sources;
-  openJobs_.start([this, sources](const Job& job, const JobTracker::Deliver& deliver) {
-    deliver([this, sources, prepared = prepare(sources, job)] {
-      const auto show = [=, this] {
-        if (sources.paths.size() == 1 && !isBuiltIn(sources.paths.front()) &&
-            sources.paths.front() != temporaryFile_ && !sources.reading.raw) {
-          rememberPath(sources.paths.front());
-        }
-        adopt(prepared, false);
-      };
+  openJobs_.start([=, this](const Job& job, const JobTracker::Deliver& deliver) {
+    deliver([=, this, prepared = prepare(sources, job)] {
+      const auto show = [=, this] { openPrepared(sources, prepared, asker); };
       // Plain tensors open under the recipe in use, which loses nothing.
-      const bool noStudy =
-          prepared.document.studyPath.empty() && explorer_->document().studyPath.empty();
-      if (noStudy || mayLeave(show)) {
+      const bool keepsRecipe =
+          !prepared.document.workspace ||
+          (prepared.document.studyPath.empty() && explorer_->document().studyPath.empty());
+      if ((!prepared.log || mayLeaveRuns()) && (keepsRecipe || mayLeave(show))) {
         show();
       }
     });
   });
+}
+
+void FileActions::openPrepared(const Sources& sources, const Prepared& prepared, Asker asker) {
+  const Path& first = sources.paths.front();
+  if (sources.paths.size() == 1 && !isBuiltIn(first) && first != temporaryFile_ &&
+      !sources.reading.raw) {
+    rememberPath(first);
+  }
+  if (prepared.log) {
+    explorer_->setStudyPath({});
+    runs_->open(first, prepared.log);
+  }
+  if (prepared.document.workspace) {
+    adopt(prepared, false);
+  }
+  if (prepared.document.workspace && asker == Asker::User) {
+    emit openedByUser();
+  }
+  if (prepared.log) {
+    emit studyOpened();
+  }
 }
 
 void FileActions::openTemporary(const Path& path) {
@@ -238,7 +277,7 @@ void FileActions::checkThenSave(const NewFile& file, OutputKind kind, const OnCh
                                 bool isChosen) {
   OutputGuard guard{inputsOfWindow_()};
   if (kind != OutputKind::Study) {
-    guard.inputs.push_back(explorer_->document().studyPath);
+    guard.inputs.push_back(runs_->path());
   }
   afterSaving_ = nullptr;
   // A new file is checked at once. One that exists has to be read, which can take long.
@@ -268,9 +307,18 @@ void FileActions::startWriting(const Path& path, JobTracker::Work work) {
   writeJobs_.start(std::move(work));
 }
 
+void FileActions::startNewStudy() {
+  if (mayLeaveRuns()) {
+    explorer_->setStudyPath({});
+    runs_->open({}, std::make_shared<const RunLog>());
+  }
+}
+
+// Tensors that did not come with the study would replace its own, so they need a file chosen.
 void FileActions::saveStudy() {
-  const Path& path = explorer_->document().studyPath;
-  if (path.empty() || writeJobs_.isBusy()) {
+  const Path& path =
+      explorer_->document().workspace ? explorer_->document().studyPath : runs_->path();
+  if (path.empty() || !runs_->isNamed() || writeJobs_.isBusy()) {
     saveStudyAs();
     return;
   }
@@ -284,20 +332,20 @@ void FileActions::saveStudyAs() {
 }
 
 void FileActions::writeStudy(const Path& path) {
-  startWriting(path,
-               [=, this, document = explorer_->document()](const Job& job, const auto& deliver) {
-                 taper::saveStudy(document, path, job);
-                 deliver([=, this] {
-                   if (explorer_->document().sources == document.sources) {
-                     explorer_->setStudyPath(path);
-                   }
-                   if (explorer_->study() == document.study) {
-                     history_->setClean();
-                   }
-                   rememberPath(path);
-                   emit done("Saved " + qtText(path));
-                 });
-               });
+  startWriting(path, [=, this, document = explorer_->document()](const Job& job,
+                                                                 const auto& deliver) {
+    if (document.workspace) {
+      taper::saveStudy(document, path, job);
+    }
+    deliver([=, this] {
+      explorer_->setStudyPath(
+          document.workspace && explorer_->document().sources == document.sources ? path : Path());
+      if (explorer_->study() == document.study) {
+        history_->setClean();
+      }
+      runs_->saveAs(path);
+    });
+  });
 }
 
 bool FileActions::mayLeave(std::function<void()> afterSaving) {
@@ -314,6 +362,13 @@ bool FileActions::mayLeave(std::function<void()> afterSaving) {
   return answer == QMessageBox::Discard;
 }
 
+bool FileActions::mayLeaveRuns() const {
+  return !runs_->isBehind() ||
+         QMessageBox::question(
+             window_, "Taper", "Some runs or recipes could not be saved. Go on without them?",
+             QMessageBox::Yes | QMessageBox::No, QMessageBox::No) == QMessageBox::Yes;
+}
+
 bool FileActions::confirmDroppingWrite() const {
   return QMessageBox::question(window_, "Taper",
                                "A file is still being written. Quit without it?") ==
@@ -321,7 +376,8 @@ bool FileActions::confirmDroppingWrite() const {
 }
 
 bool FileActions::confirmClose() {
-  return (!writeJobs_.isBusy() || confirmDroppingWrite()) && mayLeave([this] { window_->close(); });
+  return (!writeJobs_.isBusy() || confirmDroppingWrite()) && mayLeaveRuns() &&
+         mayLeave([this] { window_->close(); });
 }
 
 void FileActions::loadRecipe() {
@@ -337,17 +393,14 @@ void FileActions::loadRecipe() {
 }
 
 void FileActions::saveRecipe() {
-  saveRecipeAs(explorer_->study().recipe, [] {});
+  saveRecipeAs(explorer_->study().recipe);
 }
 
-void FileActions::saveRecipeAs(const Recipe& recipe, const std::function<void()>& onSaved) {
+void FileActions::saveRecipeAs(const Recipe& recipe) {
   const auto save = [=, this](const NewFile& file) {
     startWriting(file.path, [=, this](const Job&, const auto& deliver) {
       taper::saveRecipe(recipe, file.path);
-      deliver([=, this] {
-        onSaved();
-        emit done("Saved " + qtText(file.path));
-      });
+      deliver([=, this] { emit done("Saved " + qtText(file.path)); });
     });
   };
   askWhereToSave({"Save the recipe", kRecipeFilter, "recipe", OutputKind::Recipe}, save);

@@ -4,6 +4,7 @@
 #include <QTimer>
 
 #include "app/gui/jobs/activity.h"
+#include "app/gui/session/run_keeper.h"
 #include "app/gui/session/study_history.h"
 #include "datasets/io/temporary_folder.h"
 #include "engine/output/output_guard.h"
@@ -20,10 +21,13 @@ class FileActions : public Activity {
   Q_OBJECT
 
 public:
-  FileActions(QWidget& window, Explorer& explorer, StudyHistory& history);
+  FileActions(QWidget& window, Explorer& explorer, StudyHistory& history, RunKeeper& runs);
+
+  /// What the user asks for is brought forward. What the window opens for itself is not.
+  enum class Asker : std::uint8_t { User, Window };
 
   /// Opens files in the background. Tensors keep the recipe in use, and a study brings its own.
-  void open(const Sources& sources);
+  void open(const Sources& sources, Asker asker = Asker::User);
   /// Opens a file that is deleted when the window closes, and keeps it out of the recent files.
   void openTemporary(const Path& path);
   /// Returns the window's folder for temporary files, or an empty path if none can be made.
@@ -41,11 +45,12 @@ public:
   using Preparation = std::function<std::function<void()>(const Dataset&)>;
   void addPreparation(Preparation preparation) { preparations_.push_back(std::move(preparation)); }
 
+  void startNewStudy();
   void saveStudy();
   void saveStudyAs();
   void loadRecipe();
   void saveRecipe();
-  void saveRecipeAs(const Recipe& recipe, const std::function<void()>& onSaved);
+  void saveRecipeAs(const Recipe& recipe);
 
   /// Describes a save dialog. The first three members are passed on to `askForNewFile`.
   struct SaveQuestion {
@@ -75,23 +80,34 @@ public:
 
   static QStringList recentPaths();
 
+  /// Returns the study that was last in use, or nothing if that is gone.
+  static Path lastStudy();
+
   /// Lets a page take a kind of file that has no tensors. `opener` returns whether it took the
   /// file.
   void addOpener(std::function<bool(const Path&)> opener) { openers_.push_back(std::move(opener)); }
 
 signals:
+  /// The explorer has new tensors, or has read its files again.
   void opened();
+  void openedByUser();
+  /// A study's runs have been opened. This follows the two signals above, if it has tensors.
+  void studyOpened();
 
 private:
   struct Prepared {
     Document document;
     std::vector<std::function<void()>> onAdopted;
+    std::shared_ptr<const RunLog> log;  ///< Set for a study, whose document may have no tensors.
   };
 
   Prepared prepare(const Sources& sources, const Job& job) const;
   /// Returns true if there are no unsaved changes, or the user discards them. If the user saves
   /// them, it returns false, and `afterSaving` runs once they are saved.
   bool mayLeave(std::function<void()> afterSaving);
+  /// Returns true if no run would be lost, or if the user agrees to lose them.
+  bool mayLeaveRuns() const;
+  void openPrepared(const Sources& sources, const Prepared& prepared, Asker asker);
   void adopt(const Prepared& prepared, bool reloading);
   void watchSources();
 
@@ -102,6 +118,7 @@ private:
   QWidget* window_;
   Explorer* explorer_;
   StudyHistory* history_;
+  RunKeeper* runs_;
   std::vector<Preparation> preparations_;
   std::vector<std::function<bool(const Path&)>> openers_;
   Sources attempted_;

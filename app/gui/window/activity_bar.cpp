@@ -4,6 +4,7 @@
 #include <QLabel>
 #include <QProgressBar>
 #include <QPushButton>
+#include <cmath>
 
 #include "app/gui/jobs/activity.h"
 #include "app/gui/session/device_selector.h"
@@ -48,6 +49,21 @@ Activity* ActivityBar::shownActivity() const {
   return found != activities_.end() ? *found : nullptr;
 }
 
+QString ActivityBar::timeLeft(double share) {
+  // Other work shows by a share that falls or is unknown.
+  if (std::exchange(last_, share) > share || first_ < 0) {
+    first_ = share;
+    sinceFirst_.start();
+  }
+  const double seconds = static_cast<double>(sinceFirst_.elapsed()) / 1000;
+  if (share - first_ < 0.02 || seconds < 2 || share >= 1) {
+    return {};
+  }
+  const double left = seconds * (1 - share) / (share - first_);
+  return left > 90 ? QString(", about %1 min left").arg(std::round(left / 60))
+                   : QString(", about %1 s left").arg(5 * std::ceil(left / 5));
+}
+
 void ActivityBar::refresh() {
   const Activity* shown = shownActivity();
   const double share = shown != nullptr ? shown->progress() : explorer_->progress();
@@ -63,7 +79,7 @@ void ActivityBar::refresh() {
   } else if (devices_->isBusy()) {
     text = "Checking the GPU";
   }
-  label_->setText(text);
+  label_->setText(text + timeLeft(working ? share : -1));
   progress_->setVisible(working);
   // Setting a value would repaint the window at once, in the middle of whatever started the job.
   progress_->setUpdatesEnabled(false);

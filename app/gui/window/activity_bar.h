@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QElapsedTimer>
 #include <QWidget>
 #include <vector>
 
@@ -24,6 +25,8 @@ public:
 private:
   /// Returns the first activity that has something to show, or null if there is none.
   Activity* shownActivity() const;
+  /// Returns ", about 2 min left" once the work has shown its pace, and otherwise nothing.
+  QString timeLeft(double share);
   void refresh();
   void stopOrResume();
 
@@ -33,6 +36,10 @@ private:
   QLabel* label_;
   QProgressBar* progress_;
   QPushButton* stop_;
+  // When the present work first reported its progress, and what that was then and is now.
+  QElapsedTimer sinceFirst_;
+  double first_ = -1;
+  double last_ = -1;
 };
 
 }  // namespace taper

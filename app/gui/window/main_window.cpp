@@ -12,10 +12,13 @@
 #include <QVBoxLayout>
 
 #include "app/gui/window/activity_bar.h"
+#include "app/gui/window/navigation.h"
 #include "widgets/controls/banner.h"
+#include "widgets/controls/headline.h"
+#include "widgets/controls/small_widgets.h"
+#include "widgets/style/metrics.h"
 #include "widgets/style/preferences.h"
 #include "widgets/style/qt_text.h"
-#include "widgets/style/style.h"
 #include "widgets/welcome/welcome_view.h"
 
 namespace taper {
@@ -29,6 +32,14 @@ std::vector<Path> localPaths(const QMimeData& data) {
     }
   }
   return paths;
+}
+
+QStringList namesOfPages(const Pages& pages) {
+  QStringList names;
+  for (const auto& page : pages) {
+    names << page->layout().name;
+  }
+  return names;
 }
 
 QWidget* scrolling(QWidget* panel) {
@@ -45,9 +56,14 @@ MainWindow::MainWindow(const std::string& device)
     : banner_(new Banner),
       stack_(new QStackedWidget),
       splitter_(new QSplitter),
-      tabs_(new QTabWidget),
+      controls_(new QStackedWidget),
+      results_(new QStackedWidget),
+      sides_(new QStackedWidget),
+      headline_(new Headline("Headline", headlineFont())),
+      keep_(pushButton("Keep as a run", "Add these results to the study (Ctrl+K)")),
       session_(*this),
-      pages_(makePages(session_)) {
+      pages_(makePages(session_)),
+      navigation_(new Navigation(namesOfPages(pages_))) {
   setAcceptDrops(true);
   buildLayout();
   buildStatusBar();
@@ -63,13 +79,26 @@ MainWindow::MainWindow(const std::string& device)
   for (const auto& page : pages_) {
     connectActivity(*page);
     connect(page.get(), &Page::raiseRequested, this, [this, &page] { showPage(*page); });
+    connect(page.get(), &Page::headlineChanged, this,
+            [this] { headline_->setText(currentPage().headline()); });
   }
+  connect(&session_, &Session::reportWanted, this,
+          [this] { session_.exports.exportReport(reportSections()); });
+  connect(&flipper_, &BaselineFlipper::remark, this,
+          [this](const QString& message) { statusBar()->showMessage(message, 5000); });
+  connect(&session_.runs, &RunKeeper::pathChanged, this, &MainWindow::showTitle);
+  connect(&session_.files, &FileActions::openedByUser, this, [this] {
+    const auto usesExplorer = [](const auto& page) { return page->layout().usesExplorer; };
+    if (!currentPage().layout().usesExplorer) {
+      showPage(**std::ranges::find_if(pages_, usesExplorer));
+    }
+  });
   connect(session_.devices, &QComboBox::activated, banner_, &QWidget::hide);
   connect(session_.devices, &DeviceSelector::warning, banner_, &Banner::setMessage);
   connect(&session_.drafts, &DraftKeeper::failed, banner_, &Banner::setMessage);
   connect(&session_.files, &FileActions::opened, this, &MainWindow::showOpened);
   connect(&session_.history, &QUndoStack::cleanChanged, this, &MainWindow::showTitle);
-  showTitle();
+  showCurrentPage();
   session_.devices->start(device);
 
   for (QWidget* child : splitter_->findChildren<QWidget*>()) {
@@ -84,7 +113,7 @@ MainWindow::MainWindow(const std::string& device)
     setWindowState(Qt::WindowMaximized);
   }
   restoreGeometry(preference("geometry").toByteArray());
-  splitter_->restoreState(preference("splitter").toByteArray());
+  splitter_->restoreState(preference("columns").toByteArray());
 }
 
 // The history emits signals while it is destroyed, and by then the pages are gone.
@@ -103,56 +132,59 @@ bool MainWindow::isBusy() const {
          std::ranges::any_of(pages_, &Page::isBusy);
 }
 
-QWidget* MainWindow::makeWelcome() {
-  std::vector<WelcomeView::Button> pageButtons;
-  for (const auto& page : pages_) {
-    if (const QString& label = page->layout().welcomeLabel; !label.isEmpty()) {
-      pageButtons.push_back({label, [this, &page] { showPage(*page); }});
-    }
-  }
-  const std::vector<WelcomeView::Button> openers{
-      {"Open files…", [this] { session_.files.openFiles(); }},
-      {"Open a folder…", [this] { session_.files.openFolder(); }},
-      {"Try the sample", [this] { open({.paths = {kSamplePath}}); }}};
-  return new WelcomeView({openers, pageButtons});
+QWidget* MainWindow::makeTensorsWelcome() {
+  return new WelcomeView(
+      "<h2>Drop tensors here</h2><p>A checkpoint or a dump: safetensors, PyTorch, NumPy, HDF5, "
+      "GGUF, "
+      "CSV, or a folder of them.</p>",
+      {{{"Open files…", [this] { session_.files.openFiles(); }},
+        {"Open a folder…", [this] { session_.files.openFolder(); }},
+        {"Try the sample", [this] { open({.paths = {kSamplePath}}); }}}});
+}
+
+QWidget* MainWindow::makeResultsColumn(QWidget* results) {
+  connect(keep_, &QPushButton::clicked, this, &MainWindow::keepCurrentPage);
+  QWidget* heading = row({headline_, keep_});
+  heading->layout()->setContentsMargins(0, kTight, kSpace, 0);
+  return column({heading, results});
 }
 
 void MainWindow::buildLayout() {
-  auto* results = new QStackedWidget;
-  auto* sides = new QStackedWidget;
-  std::map<QWidget*, int> sideIndices;
-  tabs_->setObjectName("Pages");
-  tabs_->setDocumentMode(true);
-  tabs_->tabBar()->setProperty(kCompactProperty, true);
   for (const auto& page : pages_) {
     const PageLayout& layout = page->layout();
-    tabs_->addTab(layout.controlsScroll ? scrolling(layout.controls) : layout.controls,
-                  layout.name);
-    results->addWidget(layout.results);
-    if (!sideIndices.contains(layout.side)) {
-      sideIndices[layout.side] = sides->addWidget(scrolling(layout.side));
+    results_->addWidget(layout.results);
+    if (layout.controls != nullptr) {
+      frames_[layout.controls] =
+          layout.controlsScroll ? scrolling(layout.controls) : layout.controls;
+      controls_->addWidget(frames_[layout.controls]);
+    }
+    if (!frames_.contains(layout.side)) {
+      frames_[layout.side] = scrolling(layout.side);
+      sides_->addWidget(frames_[layout.side]);
     }
   }
-  connect(tabs_, &QTabWidget::currentChanged, this, [=, this](int index) {
-    results->setCurrentIndex(index);
-    sides->setCurrentIndex(sideIndices.at(currentPage().layout().side));
-    currentPage().shown();
-    showTitle();
-  });
+  navigation_->setCurrentRow(0);
+  connect(navigation_, &QListWidget::currentRowChanged, this, &MainWindow::showCurrentPage);
 
-  splitter_->addWidget(tabs_);
-  splitter_->addWidget(results);
-  splitter_->addWidget(sides);
+  splitter_->addWidget(controls_);
+  splitter_->addWidget(makeResultsColumn(results_));
+  splitter_->addWidget(sides_);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({365, 735, 280});
-  stack_->addWidget(makeWelcome());
+  splitter_->setSizes({300, 720, 260});
   stack_->addWidget(splitter_);
+  stack_->addWidget(makeTensorsWelcome());
 
+  auto* divider = new QFrame;
+  divider->setFrameStyle(QFrame::VLine | QFrame::Sunken);
+  auto* body = new QHBoxLayout;
+  body->addWidget(navigation_);
+  body->addWidget(divider);
+  body->addWidget(stack_, 1);
   setCentralWidget(new QWidget);
   auto* layout = new QVBoxLayout(centralWidget());
   layout->setContentsMargins({});
   layout->setSpacing(0);
-  layout->addWidget(stack_, 1);
+  layout->addLayout(body, 1);
   layout->addWidget(banner_);
 }
 
@@ -173,14 +205,15 @@ void MainWindow::buildStatusBar() {
 MenuTargets MainWindow::menuTargets() {
   MenuTargets targets{.session = &session_,
                       .exportChart = [this] { currentPage().exportChart(); },
-                      .exportReport = [this] { session_.exports.exportReport(reportSections()); }};
+                      .keepRun = [this] { keepCurrentPage(); }};
   for (const auto& page : pages_) {
+    const QKeySequence keys(QString("Ctrl+%1").arg(&page - pages_.data() + 1));
+    targets.commands.push_back({PageCommand::Group::Pages, page->layout().name, keys, false,
+                                [this, &page] { showPage(*page); }});
     for (const PageCommand& command : page->commands()) {
       targets.commands.emplace_back(command).run = [this, &page, run = command.run] {
         showPage(*page);
-        if (run) {
-          run();
-        }
+        run();
       };
     }
   }
@@ -196,7 +229,7 @@ void MainWindow::connectActivity(const Activity& activity) {
 }
 
 Page& MainWindow::currentPage() const {
-  return *pages_.at(tabs_->currentIndex());
+  return *pages_.at(std::max(navigation_->currentRow(), 0));
 }
 
 // The current page's sections come first.
@@ -208,6 +241,17 @@ std::vector<SectionMaker> MainWindow::reportSections() const {
     }
   }
   return sections;
+}
+
+void MainWindow::keepCurrentPage() {
+  const std::vector<SectionMaker> sections = currentPage().sections();
+  const bool keeps = currentPage().layout().isLive && !sections.empty();
+  if (keeps) {
+    session_.runs.add(sections.front());
+  }
+  statusBar()->showMessage(keeps ? "These results go to the Runs page."
+                                 : "This page has no results that the study lacks.",
+                           5000);
 }
 
 void MainWindow::showOpened() {
@@ -224,32 +268,38 @@ void MainWindow::showOpened() {
   if (!message.empty() || banner_->message() != session_.devices->lastNotice()) {
     banner_->setMessage(qtText(message));
   }
-  if (stack_->currentWidget() != splitter_) {
-    stack_->setCurrentWidget(splitter_);
-    tabs_->currentWidget()->setFocus();
+  stack_->setCurrentWidget(splitter_);
+  showTitle();
+}
+
+void MainWindow::showCurrentPage() {
+  const PageLayout& layout = currentPage().layout();
+  controls_->setVisible(layout.controls != nullptr);
+  if (layout.controls != nullptr) {
+    controls_->setCurrentWidget(frames_.at(layout.controls));
   }
+  results_->setCurrentWidget(layout.results);
+  sides_->setCurrentWidget(frames_.at(layout.side));
+  headline_->setText(currentPage().headline());
+  keep_->setVisible(layout.isLive);
+  stack_->setCurrentIndex(layout.usesExplorer && !session_.explorer.document().workspace ? 1 : 0);
+  currentPage().shown();
   showTitle();
 }
 
 void MainWindow::showPage(const Page& page) {
   const auto found = std::ranges::find(pages_, &page, &std::unique_ptr<Page>::get);
-  tabs_->setCurrentIndex(static_cast<int>(found - pages_.begin()));
-  // The recipe panel needs tensors to show its settings on.
-  if (!session_.explorer.document().workspace && session_.files.activity().isEmpty()) {
-    open({.paths = {kSamplePath}});
-  }
+  navigation_->setCurrentRow(static_cast<int>(found - pages_.begin()));
 }
 
 void MainWindow::showTitle() {
   const Document& document = session_.explorer.document();
-  QString title = "Taper";
-  if (const PageLayout& page = currentPage().layout(); !page.usesExplorer) {
-    title.prepend(page.name + " – ");
-  } else if (document.workspace) {
-    title.prepend(qtText(document.workspace->dataset().title) + " – ");
-  }
-  if (!document.studyPath.empty()) {
-    title.prepend(qtText(document.studyPath.filename()) +
+  const PageLayout& page = currentPage().layout();
+  const bool namesTensors = page.usesExplorer && document.workspace;
+  QString title =
+      (namesTensors ? qtText(document.workspace->dataset().title) : page.name) + " – Taper";
+  if (session_.runs.isNamed()) {
+    title.prepend(qtText(session_.runs.path().filename()) +
                   (session_.history.isClean() ? " – " : "* – "));
   }
   setWindowTitle(title);
@@ -267,7 +317,7 @@ bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
     return false;
   }
   return key->modifiers().testFlag(Qt::ControlModifier) &&
-         QList<int>{Qt::Key_Z, Qt::Key_Y, Qt::Key_E, Qt::Key_D}.contains(key->key());
+         QList<int>{Qt::Key_Z, Qt::Key_Y, Qt::Key_E, Qt::Key_D, Qt::Key_K}.contains(key->key());
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
@@ -279,7 +329,7 @@ void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
 void MainWindow::dropEvent(QDropEvent* event) {
   event->acceptProposedAction();
   const std::vector<Path> paths = localPaths(*event->mimeData());
-  if (!currentPage().takeDropped(paths)) {
+  if (suffixOf(paths.front()) == ".taper" || !currentPage().takeDropped(paths)) {
     open({paths});
   }
 }
@@ -288,7 +338,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
   event->setAccepted(std::ranges::all_of(pages_, &Page::confirmClose) &&
                      session_.drafts.confirmClose(*this) && session_.files.confirmClose());
   setPreference("geometry", saveGeometry());
-  setPreference("splitter", splitter_->saveState());
+  setPreference("columns", splitter_->saveState());
 }
 
 }  // namespace taper

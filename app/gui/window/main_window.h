@@ -3,11 +3,14 @@
 #include <QMainWindow>
 
 #include "app/gui/pages/page.h"
+#include "app/gui/window/baseline_flipper.h"
 #include "app/gui/window/menus.h"
 
+class QLabel;
+class QListWidget;
+class QPushButton;
 class QSplitter;
 class QStackedWidget;
-class QTabWidget;
 
 namespace taper {
 
@@ -41,23 +44,33 @@ protected:
   void closeEvent(QCloseEvent* event) override;
 
 private:
-  QWidget* makeWelcome();
+  QWidget* makeTensorsWelcome();
+  QWidget* makeResultsColumn(QWidget* results);
   void buildLayout();
   void buildStatusBar();
   MenuTargets menuTargets();
   void connectActivity(const Activity& activity);
   Page& currentPage() const;
   std::vector<SectionMaker> reportSections() const;
+  void keepCurrentPage();
   void showOpened();
+  void showCurrentPage();
   void showPage(const Page& page);
   void showTitle();
 
   Banner* banner_;
   QStackedWidget* stack_;
   QSplitter* splitter_;
-  QTabWidget* tabs_;
+  QStackedWidget* controls_;
+  QStackedWidget* results_;
+  QStackedWidget* sides_;
+  std::map<const QWidget*, QWidget*> frames_;  ///< What holds each page's controls and side.
+  QLabel* headline_;
+  QPushButton* keep_;
   Session session_;
   Pages pages_;
+  QListWidget* navigation_;
+  BaselineFlipper flipper_{*this, session_.runs};
 };
 
 }  // namespace taper

@@ -99,14 +99,16 @@ void addFileMenu(QMainWindow& window, const MenuTargets& targets) {
   addStoredAction(menu, files);
   needsTensors(add("Reloa&d", {"F5"}, &FileActions::reload), targets);
   menu.addSeparator();
-  needsTensors(add("&Save study", QKeySequence::Save, &FileActions::saveStudy), targets);
-  needsTensors(add("Save study &as…", {"Ctrl+Shift+S"}, &FileActions::saveStudyAs), targets);
+  add("&New study", QKeySequence::New, &FileActions::startNewStudy);
+  add("&Save study", QKeySequence::Save, &FileActions::saveStudy);
+  add("Save study &as…", {"Ctrl+Shift+S"}, &FileActions::saveStudyAs);
+  add("&Keep as a run", {"Ctrl+K"}, targets.keepRun);
   needsTensors(add("&Load recipe…", {}, &FileActions::loadRecipe), targets);
   needsTensors(add("Save re&cipe…", {}, &FileActions::saveRecipe), targets);
   menu.addSeparator();
-  needsTensors(add("&Export chart…", {"Ctrl+E"}, targets.exportChart), targets);
+  add("&Export chart…", {"Ctrl+E"}, targets.exportChart);
   addChartSizeMenu(menu);
-  needsTensors(add("Export re&port…", {"Ctrl+P"}, targets.exportReport), targets);
+  menu.addAction("Export re&port…", {"Ctrl+P"}, targets.session, &Session::reportWanted);
   needsTensors(add("Export quantized &tensors…", {},
                    [exports = &targets.session->exports] { exports->exportTensors(); }),
                targets);
@@ -127,6 +129,8 @@ void addEditMenu(QMainWindow& window, const MenuTargets& targets) {
 
 void addViewMenu(QMainWindow& window, const MenuTargets& targets) {
   QMenu& menu = *window.menuBar()->addMenu("&View");
+  addCommands(menu, targets, PageCommand::Group::Pages);
+  menu.addSeparator();
   addCommands(menu, targets, PageCommand::Group::Views);
   addCommands(menu, targets, PageCommand::Group::Work);
   menu.addSeparator();
@@ -162,6 +166,8 @@ void showShortcuts(QMainWindow& window) {
       add(action->shortcut().toString(QKeySequence::NativeText), action->text());
     }
   }
+  add("Hold B", "Show the baseline's charts, at the same zoom");
+  add("Arrows, Space", "Move over the model's map, and paint");
   add("↑ ↓", "Step through the tensors");
   add("Drag, ← →", "Move the histogram, and so the scale; with Shift, keys move an octave");
   add("Wheel, + −", "Zoom a chart");

@@ -11,7 +11,7 @@ struct MenuTargets {
   Session* session;
   std::vector<PageCommand> commands;  ///< The menu entries of all the pages.
   std::function<void()> exportChart;
-  std::function<void()> exportReport;
+  std::function<void()> keepRun;
 };
 
 /// Builds the window's menus, and applies the colour scheme that was chosen last time.

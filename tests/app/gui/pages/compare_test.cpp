@@ -13,7 +13,7 @@ using testing::HasSubstr;
 class CompareWindow : public WindowTest {
 protected:
   CompareWindow() {
-    click("Compare two runs");
+    goTo("Compare");
     settle();
   }
 
@@ -68,8 +68,6 @@ protected:
     const Path path = folder / fmt::format("run/step-{}.safetensors", step);
     writeFile(path, {floatTensor("x", {2}, {1, static_cast<float>(step)})});
   }
-
-  std::string label(const QString& name) const { return find<QLabel>(name)->text().toStdString(); }
 
   bool comesToShow(const std::string& text) {
     const bool shown = QTest::qWaitFor(

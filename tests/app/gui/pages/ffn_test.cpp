@@ -14,7 +14,7 @@ protected:
                       floatTensor("h.0.fc2.weight", {200, 300}, spiky),
                       floatTensor("h.0.input", {300, 200}, normalValues(60'000, 1, 3))});
     openModel();
-    press(Qt::Key_3, Qt::ControlModifier);
+    press(Qt::Key_6, Qt::ControlModifier);
   }
 
   void setTokens(const QString& text) const {

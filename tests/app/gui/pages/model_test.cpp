@@ -1,190 +1,186 @@
-#include <QLineEdit>
-#include <QListWidget>
 #include <QPushButton>
-#include <QTabWidget>
-#include <QTextEdit>
+#include <QSlider>
 
-#include <nlohmann/json.hpp>
+#include <gmock/gmock.h>
 
-#include "datasets/io/json_file.h"
 #include "engine/evaluation/evaluation.h"
-#include "engine/recipe/recipe_choices.h"
-#include "engine/recipe/recipe_file.h"
-#include "kernels/cpu/cpu_device.h"
+#include "engine/recipe/presets.h"
 #include "tests/support/window_test.h"
-#include "widgets/model/damage_view.h"
+#include "widgets/charts/chart_view.h"
 
 namespace taper {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
-const Path kTinyModels = Path(TAPER_FIXTURES) / "models";
+/// Counts the presses of the mouse, and the keys that are typed outside file dialogs.
+class InputCounter : public QObject {
+public:
+  InputCounter() { qApp->installEventFilter(this); }
+
+  int clicks = 0;
+  int keys = 0;
+
+protected:
+  bool eventFilter(QObject* /*watched*/, QEvent* event) override {
+    const bool isInDialog =
+        qobject_cast<QFileDialog*>(QApplication::activeModalWidget()) != nullptr;
+    clicks += event->type() == QEvent::MouseButtonPress && event->spontaneous() ? 1 : 0;
+    keys += event->type() == QEvent::KeyPress && !isInDialog ? 1 : 0;
+    return false;
+  }
+};
 
 class ModelWindow : public WindowTest {
 protected:
-  ModelWindow() {
-    click("Evaluate a model");
-    settle();
-    drop(kTinyModels / "gpt2");
-    drop(kTinyModels / "ids.npy");
-  }
-
-  void run(const QString& button) {
-    click(button);
+  void dropModel() {
+    drop(tiny / "gpt2");
+    drop(tiny / "ids.npy");
     settle();
   }
 
-  std::string label(const QString& name) const { return find<QLabel>(name)->text().toStdString(); }
+  void clickCell(double layer, double row) const {
+    auto* view = find<ChartView>("Harm map");
+    QTest::mouseClick(view, Qt::LeftButton, {}, view->positionOf(layer, row));
+  }
+
+  CellGrid cells() const { return *find<ChartView>("Harm map")->chart().cells; }
+  Point mixturePoint() const {
+    const Chart chart = find<ChartView>("Frontier")->chart();
+    return std::ranges::find(chart.series, "Now", &Series::name)->points.at(0);
+  }
+
+  const Path tiny = Path(TAPER_FIXTURES) / "models";
 };
 
-TEST_F(ModelWindow, EvaluatingShowsTransformersPerplexityAndAPointForEachRecipe) {
-  type("Model Context", "12");
-  type("Model Windows", "1000");
-  run("Evaluate");
-  const nlohmann::json expected = readJsonFile(kTinyModels / "expected.json");
-  EXPECT_NEAR(std::stod(cell("Quality figures", "fp32", "Perplexity")), expected["gpt2"]["12"],
-              0.01);
-  EXPECT_EQ(cell("Quality figures", "mxfp8", "Bits"), "8.42");
-  EXPECT_EQ(find<ChartView>("Divergence against size")->chart().series.size(), 4);
-  type("Model Context", "8");
-  EXPECT_THAT(label("Quality caption"), HasSubstr("For earlier choices"));
-}
-
-TEST_F(ModelWindow, AClickOnALayerOpensItsInputUnderTheRecipeThatRankedIt) {
-  auto* recipes = find<QListWidget>("Quality recipes");
-  recipes->setCurrentItem(recipes->findItems("int8", Qt::MatchExactly).at(0));
-  run("Rank layers");
-  recipes->setCurrentItem(recipes->findItems("hif8", Qt::MatchExactly).at(0));
-  auto* view = find<ChartView>("Every layer");
-  const Point point = view->chart().series.at(1).points.at(2);
-  QTest::mouseClick(view, Qt::LeftButton, {}, view->positionOf(point.x, point.y));
-  settle();
-  EXPECT_EQ(find<QTabWidget>("Pages")->currentIndex(), 0);
-  EXPECT_EQ(window.explorer().document().workspace->size(), 4);
-  EXPECT_THAT(find<ChartView>("Heat map")->chart().subtitle,
-              HasSubstr("transformer.h.0.mlp.c_fc.input"));
-  const Tensor& input =
-      (*window.explorer().document().workspace)[*window.explorer().selected()].tensor();
-  EXPECT_EQ(window.explorer().study().recipe.quantizationFor(input).format->name, "int8");
-}
-
-TEST_F(ModelWindow, TheExplorerRanksAModelsOperandsAndTheRestOnRequest) {
-  find<QTabWidget>("Pages")->setCurrentIndex(0);
-  drop(kTinyModels / "gpt2");
-  settle();
-  const auto ranked = [this] {
-    return find<ChartView>("Every tensor")->chart().series.at(0).points.size();
+TEST_F(ModelWindow, AFolderBecomesACheckpointAndAReportInTwelveClicks) {
+  const InputCounter input;
+  int dialogs = 0;
+  const auto pick = [&](const Path& path) {
+    willPick(path);
+    ++dialogs;
   };
-  find<QTabWidget>("Model charts")->setCurrentWidget(find<ChartView>("Every tensor"));
+  pick(tiny / "gpt2");
+  click("Open a model…");
+  drop(tiny / "ids.npy");
   settle();
-  EXPECT_EQ(ranked(), 8);
-  run("All tensors");
-  EXPECT_GT(ranked(), 8);
-}
-
-TEST_F(ModelWindow, TheTunedRecipeIsSelectedAndSaved) {
-  type("Model Budget (%)", "50");
-  run("Tune");
-  const QString name = find<QListWidget>("Quality recipes")->currentItem()->text();
-  EXPECT_THAT(label("Verdict"), HasSubstr("within 50% and a KL of 0.5 is " + name.toStdString()));
-  willPick(folder / "tuned.json");
-  trigger("The recipe…");
+  clickCell(1, 2);
+  auto* slider = find<QSlider>("Bits");
+  QTest::mouseClick(slider, Qt::LeftButton, {},
+                    slider->rect().center() + QPoint(slider->width() / 3, 0));
+  click("Measure");
   settle();
-  willPick(folder / "small");
-  run("Export…");
-  find<QComboBox>("Export target")->setCurrentIndex(0);
-  EXPECT_THAT(label("Export verdict"), HasSubstr("compressed-tensors cannot run"));
-  EXPECT_FALSE(find<QPushButton>("Choose a folder…")->isEnabled());
-  find<QComboBox>("Export target")->setCurrentText("taper");
-  run("Choose a folder…");
-  EXPECT_EQ(loadRecipe(folder / "tuned.json").name, name.toStdString());
-  EXPECT_EQ(openPretrained(folder / "small", {}, {}).recipe->overrides,
-            loadRecipe(folder / "tuned.json").overrides);
+  click("Export mixture");
+  settle();
+  pick(folder / "small");
+  click("Choose a folder…");
+  settle();
+  pick(folder / "decision");
+  click("Report…");
+  settle();
+
+  // Each dialog takes a click to confirm, and the drop takes one.
+  EXPECT_GE(input.clicks, 7);
+  EXPECT_LE(input.clicks + dialogs + 1, 12);
+  EXPECT_EQ(input.keys, 0);
+  EXPECT_EQ(message(), "");
+  const std::string report = contentOf(folder / "decision.html");
+  EXPECT_THAT(report, AllOf(HasSubstr("Recommendation"), HasSubstr("taper export")));
+
+  // The checkpoint has the KL that was measured.
+  LoadedModel saved(
+      {folder / "small", tiny / "ids.npy", {.windows = 16, .reference = tiny / "gpt2"}},
+      cpuDevice(), {});
+  const double divergence = evaluate(saved, {}, {}, {}).scores.back().quality.divergence;
+  EXPECT_THAT(label("Mixture"), HasSubstr(fmt::format("· KL {:.3g}", divergence)));
 }
 
-TEST_F(ModelWindow, TunedResultsFitALaptopsScreen) {
-  type("Model Bits", "12");
-  run("Tune");
-  EXPECT_LE(window.minimumSizeHint().height(), 720);
+TEST_F(ModelWindow, TheMapsCellsAddUpToTheHeadline) {
+  dropModel();
+  const CellGrid grid = cells();
+  EXPECT_EQ(grid.width, 2);
+  EXPECT_EQ(grid.names.at(2 * grid.width + 1), "transformer.h.1.mlp.c_fc");
+  const double sum = std::reduce(grid.values.begin(), grid.values.end(), 0.0);
+  EXPECT_NEAR(mixturePoint().y, sum, 0.1 * sum);
+  EXPECT_THAT(label("Headline"), HasSubstr(fmt::format("KL of ≈{:.3g}", mixturePoint().y)));
 }
 
-TEST_F(ModelWindow, ARefusedOrCancelledRunKeepsTheResults) {
-  run("Evaluate");
-  const std::string before = cell("Quality figures", "hif8", "KL");
-  click("Tune");
-  run("Cancel model");
-  drop(kTinyModels / "waves.csv");
-  run("Evaluate");
-  EXPECT_THAT(message(), HasSubstr("tokenizer.json"));
-  EXPECT_EQ(cell("Quality figures", "hif8", "KL"), before);
-
-  drop(kTinyModels / "mixer");
-  run("Evaluate");
-  EXPECT_EQ(find<ChartView>("Forecast")->chart().title, "Forecast of slow");
-}
-
-TEST_F(ModelWindow, EachTokenIsTintedByItsDivergenceAndNamesBothChoices) {
-  run("Evaluate");
-  choose("Damage recipe", "fp8");
-  EXPECT_THAT(label("Damage summary"), HasSubstr("Under fp8"));
-  QTextCursor cursor(find<QTextEdit>("Scored text")->document());
-  std::set<QRgb> tints;
-  while (cursor.movePosition(QTextCursor::NextCharacter)) {
-    EXPECT_THAT(cursor.charFormat().toolTip().toStdString(),
-                AllOf(HasSubstr("FP32 chose"), HasSubstr("fp8 chose")));
-    tints.insert(cursor.charFormat().background().color().rgb());
+TEST_F(ModelWindow, MoreBitsNeverPredictMoreHarm) {
+  dropModel();
+  auto* slider = find<QSlider>("Bits");
+  double before = kInfinity;
+  for (int step = slider->minimum() + 1; step <= slider->maximum(); step += 100) {
+    slider->setValue(step);
+    EXPECT_LE(mixturePoint().x, step / 100.0);
+    EXPECT_LE(mixturePoint().y, 1.001 * before);
+    before = mixturePoint().y;
   }
-  EXPECT_GT(tints.size(), 2);
 }
 
-TEST_F(ModelWindow, AClassifiersChangedAnswersAreListedWithTheirImages) {
-  const Path families = Path(TAPER_FIXTURES) / "families";
-  LoadedModel vit({families / "vit", families / "images.npz"}, cpuDevice(), {});
-  const ModelResults results =
-      evaluate(vit, {recipeWithChoices("int8,scale=1000,mode=pure")}, {}, {});
-  DamageView view;
-  view.show();
-  view.setResults(std::make_shared<const ModelResults>(results));
-  const auto* list = view.findChild<QListWidget*>("Changed answers");
-  ASSERT_GT(list->count(), 0);
-  EXPECT_EQ(list->count(), std::lround(6 * (1 - results.scores[1].quality.agreement)));
-  EXPECT_FALSE(list->item(0)->icon().isNull());
-}
-
-TEST_F(ModelWindow, SavedResultsOpenFromAnyPage) {
-  find<QTabWidget>("Pages")->setCurrentIndex(0);
-  drop(Path(TAPER_FIXTURES) / "v1" / "evaluation.json");
+TEST_F(ModelWindow, AClickExplainsALayerAndACureDoesWhatItSays) {
+  dropModel();
+  clickCell(1, 2);
   settle();
-  EXPECT_TRUE(find<QLabel>("Quality caption")->isVisible());
-  EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
-  EXPECT_EQ(find<ChartView>("Every layer")->chart().series.at(1).points.size(), 9);
+  EXPECT_THAT(label("Layer diagnosis"), HasSubstr("transformer.h.1.mlp.c_fc causes"));
+  const Chart staircase = find<ChartView>("Layer staircase")->chart();
+  EXPECT_THAT(staircase.subtitle, HasSubstr("transformer.h.1.mlp.c_fc"));
+  EXPECT_EQ(staircase.series.at(1).name, "Best scale");
+
+  const double before = mixturePoint().y;
+  const double gain = std::stod(cell("Cures", "hif8 in BF16", "Gain").substr(std::strlen("≈")));
+  auto* cures = find<QAbstractItemView>("Cures");
+  cures->setCurrentIndex(cures->model()->index(0, 0));
+  QTest::keyClick(cures, Qt::Key_Return);
+  EXPECT_NEAR(100 * (1 - mixturePoint().y / before), gain, 0.01);
 }
 
-TEST_F(ModelWindow, SavedResultsInTheModelsFieldOpenToo) {
-  find<QLineEdit>("Model folder")->setText(qtPath(Path(TAPER_FIXTURES) / "v1" / "evaluation.json"));
-  run("Evaluate");
-  EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
-}
+TEST_F(ModelWindow, TheKeysPaintAndMeasuringTakesTheEstimatesMarkAway) {
+  dropModel();
+  const Point before = mixturePoint();
+  find<QComboBox>("Brush")->setCurrentText("hif8 in BF16");
+  clickCell(0, 0);
+  QTest::keyClick(find<ChartView>("Harm map"), Qt::Key_Right);
+  QTest::keyClick(find<ChartView>("Harm map"), Qt::Key_Space);
+  EXPECT_EQ(find<ChartView>("Harm map")->chart().series.at(0).points.size(), 2);
+  EXPECT_GT(mixturePoint().x, before.x);
+  EXPECT_THAT(label("Mixture"), HasSubstr("≈"));
 
-TEST_F(ModelWindow, AClassifierIsNotOfferedForFineTuning) {
-  drop(Path(TAPER_FIXTURES) / "families" / "vit");
-  EXPECT_FALSE(find<QPushButton>("Fine-tune")->isEnabled());
-  drop(kTinyModels / "gpt2");
-  EXPECT_TRUE(find<QPushButton>("Fine-tune")->isEnabled());
-}
-
-TEST_F(ModelWindow, FineTuningCarriesOnOnTheTrainPage) {
-  click("Fine-tune");
-  type("Train Context", "12");
-  type("Train LoRA rank", "2");
-  run("Train");
-  EXPECT_THAT(label("Train caption"),
-              AllOf(HasSubstr("Step 100 of 100"), HasSubstr("gpt2 with LoRA")));
-  willPick(folder / "tuned");
-  trigger("Save the fine-tuned model…");
+  press(Qt::Key_M, Qt::ControlModifier);
   settle();
-  EXPECT_EQ(openPretrained(folder / "tuned", {}, {}).family, "GPT-2");
+  EXPECT_THAT(label("Mixture"), Not(HasSubstr("≈")));
+  EXPECT_EQ(find<QListWidget>("Run recipes")->findItems("hif8 mixed", Qt::MatchStartsWith).size(),
+            1);
+  click("Reset mixture");
+  EXPECT_EQ(mixturePoint().y, before.y);
+}
+
+TEST_F(ModelWindow, StepsJoinTheCuresAndCanBeMeasured) {
+  goTo("Evaluate");
+  type("Model Context", "8");
+  goTo("Model");
+  tickOnly("Quality recipes", {"hif8"});
+  dropModel();
+  click("Try steps");
+  settle();
+  find<QComboBox>("Brush")->setCurrentText("hif8 gptq");
+  clickCell(0, 0);
+  click("Measure");
+  settle();
+  EXPECT_EQ(message(), "");
+  goTo("Evaluate");
+  EXPECT_THAT(label("Model notes"), HasSubstr("measured on the second"));
+}
+
+TEST_F(ModelWindow, AModelThatCannotRunStillOpensAsTensors) {
+  writeWholeFile(folder / "config.json", R"({"model_type": "unheard-of"})");
+  drop(folder / "");
+  settle();
+  EXPECT_EQ(page(), "Tensors");
+  EXPECT_TRUE(treeRow("spiky").isValid());
+  goTo("Model");
+  settle();
+  EXPECT_THAT(message(), HasSubstr("unheard-of"));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ TEST_F(WindowTest, AnOriginalAgainstItsQuantizedFormOpensOnWhatEachLayerLost) {
   std::vector<float> values = floatsOf(openDataset({{kAwq}}, {}).tensors.at(0), {});
   std::ranges::for_each(values, [](float& value) { value *= 1.01F; });
   writeFile(model, {floatTensor("fc.weight", {32, 96}, values)});
-  click("Compare two runs");
+  goTo("Compare");
   settle();
   drop(model);
   drop(kAwq);

@@ -11,6 +11,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST_F(WindowTest, TheSampleOpensFromTheFirstPageAndIsLabelledSynthetic) {
+  goTo("Tensors");
   click("Try the sample");
   settle();
   EXPECT_THAT(find<ChartView>("Worst tensors")->chart().subtitle,

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 class TrainWindow : public WindowTest {
 protected:
   TrainWindow() {
-    click("Train in 8 bits");
+    goTo("Train");
     settle();
     for (const auto& [field, text] : {std::pair("Train Layers", "1"),
                                       {"Train Width", "32"},
@@ -31,8 +31,6 @@ protected:
     click(find<QAbstractButton>("Pause")->isEnabled() ? "Pause" : "Train");
     settle();
   }
-
-  std::string label(const QString& name) const { return find<QLabel>(name)->text().toStdString(); }
 
   Chart shown(const QString& name) const { return find<ChartView>(name)->chart(); }
 
@@ -145,7 +143,7 @@ TEST_F(TrainWindow, RefusedDataLeavesTheLastResultsAndClosingInMidRunIsSafe) {
 }
 
 TEST_F(WindowTest, TheMemoryPageFollowsItsChoices) {
-  click("Plan memory");
+  goTo("Memory");
   settle();
   EXPECT_EQ(cell("Memory figures", "hif8", "Fits"), "yes");
   type("Memory ZeRO stage", "0");

@@ -20,7 +20,7 @@ protected:
   }
 
   void runBlock(const QString& shape) {
-    press(Qt::Key_3, Qt::ControlModifier);
+    press(Qt::Key_6, Qt::ControlModifier);
     choose("Block", "Another");
     find<QLineEdit>("Shape")->selectAll();
     QTest::keyClicks(find<QLineEdit>("Shape"), shape);

@@ -65,7 +65,7 @@ TEST_F(WindowTest, AStudyComesBackInAnotherWindow) {
   WindowDriver other;
   other.drop(folder / "mine.taper");
   other.settle();
-  other.press(Qt::Key_2, Qt::ControlModifier);
+  other.press(Qt::Key_2, Qt::AltModifier);
   EXPECT_EQ(other.cell("Tensor figures", "HiF8", "SQNR (dB)"), sqnr(spiky, "hif8", 100.0F / 8));
 }
 

@@ -29,7 +29,7 @@ void willClick(const QString& text) {
 }
 
 std::string reportOfTheComparingExample(WindowDriver& driver, const Path& stem) {
-  driver.press(Qt::Key_7, Qt::ControlModifier);
+  driver.goTo("Compare");
   driver.click("Try an example");
   driver.settle();
   driver.willPick(stem);
@@ -43,7 +43,8 @@ TEST_F(WindowTest, OneActionReportsEveryPageThatHasResults) {
   const std::string html = reportOfTheComparingExample(*this, folder / "findings");
   EXPECT_THAT(html, HasSubstr("Cause: gelu"));
   EXPECT_THAT(html, HasSubstr("is spiky (" + sqnr(spiky, "hif8", 15.0F / 8) + " dB"));
-  EXPECT_LT(html.find("<h2>Where two runs part"), html.find("<h2>The tensors of"));
+  EXPECT_THAT(html, HasSubstr("<h2>Run 1: Where two runs part"));
+  EXPECT_THAT(html, HasSubstr("<h2>The tensors of"));
   EXPECT_THAT(html, HasSubstr("&lt;b&gt;odd&lt;/b&gt;"));
   EXPECT_THAT(html, testing::Not(HasSubstr("<h2>Training")));
 }
@@ -62,9 +63,6 @@ TEST_F(WindowTest, TheChosenSizeIsThatOfExportsAndCopies) {
 
 TEST_F(WindowTest, UnsavedRecipesOutlastACrash) {
   openModel();
-  press(Qt::Key_6, Qt::ControlModifier);
-  type("Quality Format", "e3m4");
-  press(Qt::Key_1, Qt::ControlModifier);
   type("Target", "100");
   const auto draft = [] { return draftsOfWindows().entryInfoList().value(0).filePath(); };
   ASSERT_TRUE(QTest::qWaitFor(
@@ -79,22 +77,7 @@ TEST_F(WindowTest, UnsavedRecipesOutlastACrash) {
   other.select("spiky");
   other.settle();
   EXPECT_EQ(other.cell("Tensor figures", "HiF8", "SQNR (dB)"), sqnr(spiky, "hif8", 100.0F / 8));
-  EXPECT_EQ(other.find<QListWidget>("Quality recipes")->findItems("e3m4", Qt::MatchContains).size(),
-            1);
   EXPECT_FALSE(other.window.offerRecovery());
-}
-
-TEST_F(WindowTest, ClosingAsksAboutAPagesRecipeUntilItIsSaved) {
-  openModel();
-  press(Qt::Key_6, Qt::ControlModifier);
-  type("Quality Format", "e3m4");
-  willClick("No");
-  EXPECT_FALSE(window.close());
-  willPick(folder / "recipe");
-  click("Quality Save…");
-  settle();
-  EXPECT_THAT(contentOf(folder / "recipe.json"), HasSubstr("e3m4"));
-  EXPECT_TRUE(window.close());
 }
 
 TEST_F(WindowTest, AFilterThatMatchesNothingDoesNotStopAnotherPagesReport) {
@@ -123,9 +106,19 @@ TEST(Drafts, AreGoneWithTheirWindowOrOnceDiscarded) {
   EXPECT_TRUE(draftsOfWindows().entryList().isEmpty());
 }
 
+TEST(Drafts, PutAReleasedPagesRecipesOnTheShelf) {
+  draftsOfWindows().mkpath(".");
+  QFile::copy(TAPER_FIXTURES "/v4/draft-pages.json", draftsOfWindows().filePath("crashed.json"));
+  WindowDriver driver;
+  willClick("Restore");
+  ASSERT_TRUE(driver.window.offerRecovery());
+  driver.settle();
+  EXPECT_EQ(StudyFile(FileActions::lastStudy()).log().shelf.at(0).all.format->name, "e3m4");
+}
+
 TEST_F(WindowTest, TheModelAndWatchPagesHaveExamplesThatRun) {
   openModel();
-  press(Qt::Key_6, Qt::ControlModifier);
+  goTo("Evaluate");
   click("Example model");
   settle();
   // Guessing among the 13 characters would give 13.

@@ -1,0 +1,276 @@
+#include "engine/study/recommendation.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "engine/present/cells.h"
+
+namespace taper {
+namespace {
+
+/// Recipes whose sizes differ by no more than this many bits, as by their scales, are of one size.
+constexpr double kSameSize = 0.125;
+
+/// A difference of fewer standard errors may be chance.
+constexpr double kLeastErrors = 2;
+
+/// An entrant, with the run that measured it.
+struct Placing {
+  const Entrant* entrant = nullptr;
+  const StudyRun* run = nullptr;
+
+  const Entrant* operator->() const { return entrant; }
+  const Contest& contest() const { return *run->section.contest; }
+};
+
+using Placings = std::vector<Placing>;
+
+/// Returns the entrants of all runs on the subject that was measured last, the latest first.
+Placings entriesOfLatestSubject(const RunLog& log) {
+  Placings entries;
+  for (const StudyRun& run : std::views::reverse(log.runs)) {
+    if (const std::optional<Contest>& contest = run.section.contest) {
+      for (const Entrant& entrant : contest->entrants) {
+        entries.push_back({&entrant, &run});
+      }
+    }
+  }
+  const auto measured = std::ranges::find_if(
+      entries, [](const Placing& entry) { return !entry.contest().basis.empty(); });
+  const std::string subject = measured != entries.end() ? measured->contest().subject : "";
+  std::erase_if(entries, [&](const Placing& own) { return own.contest().subject != subject; });
+  return entries;
+}
+
+/// Returns the entry that passes `test` with the least `key`; of equals, the latest.
+std::optional<Placing> leastEntry(Placings entries, const auto& test, const auto& key) {
+  std::erase_if(entries, std::not_fn(test));
+  return entries.empty() ? std::nullopt : std::optional(std::ranges::min(entries, {}, key));
+}
+
+std::optional<Placing> latestEntry(const Placings& entries, const auto& test) {
+  return leastEntry(entries, test, [](const Placing&) { return 0; });
+}
+
+double entryDivergence(const Placing& entry) {
+  return std::isnan(entry->divergence) ? kInfinity : entry->divergence;
+}
+
+/// Returns by how many standard errors `other` diverges more than `own`, or NaN if there are none.
+/// The two errors are taken as independent, which overstates them on the same windows.
+double errorsApart(const Entrant& own, const Entrant& other) {
+  return (other.divergence - own.divergence) /
+         std::hypot(own.divergenceError, other.divergenceError);
+}
+
+bool isRecommendable(const Placing& entry) {
+  return !entry->command.empty() && entry->bits < 16 && std::isfinite(entry->divergence);
+}
+
+/// Picks the closest recipe of the size that was chosen, or else of the size that the budget needs.
+std::optional<Placing> winnerAmong(const Placings& field, const std::optional<Placing>& chosen) {
+  const auto bitsOf = [](const Placing& entry) { return entry->bits; };
+  const auto passes = [](const Placing& own) {
+    return isRecommendable(own) && own->isWithinBudget;
+  };
+  const std::optional<Placing> measure = chosen ? chosen : leastEntry(field, passes, bitsOf);
+  const auto fits = [&measure](const Placing& own) {
+    return isRecommendable(own) && (!measure || own->bits <= (*measure)->bits + kSameSize);
+  };
+  const std::optional<Placing> closest = leastEntry(field, fits, entryDivergence);
+  const bool isLevel = closest && chosen && fits(*chosen) &&
+                       errorsApart(*closest->entrant, *chosen->entrant) < kLeastErrors;
+  return isLevel ? chosen : closest;
+}
+
+/// A rival of about the winner's size counts first, and otherwise the nearest in size.
+std::optional<Placing> rivalAmong(const Placings& field, const Placing& winner) {
+  return leastEntry(
+      field, [&](const Placing& own) { return own->format != winner->format && own->bits < 16; },
+      [&](const Placing& own) {
+        return std::pair(std::max(own->bits - winner->bits - 0.5, 0.0), entryDivergence(own));
+      });
+}
+
+Entrant baselineAmong(const Placings& field, const RunLog& log, const Placing& winner) {
+  const StudyRun* pinned = log.baselineRun();
+  const std::optional<Placing> found = latestEntry(field, [&](const Placing& own) {
+    return own.run == pinned && own->name != winner->name &&
+           own->name == pinned->section.outcomes.rows[log.baseline->row].cells.front().text;
+  });
+  return found ? *found->entrant : winner.contest().original;
+}
+
+std::string shareChangeText(double share, const char* less, const char* more) {
+  const double percent = 100 * std::fabs(share);
+  return fmt::format("{:.{}f}% {}", percent, percent < 10 ? 1 : 0, share < 0 ? less : more);
+}
+
+std::string againstText(const Entrant& own, const Entrant& other, const Contest& contest) {
+  const double size = own.bytes / other.bytes - 1;
+  std::string text = std::fabs(size) < 5e-4 ? "it is as large"
+                                            : "it is " + shareChangeText(size, "smaller", "larger");
+  text += fmt::format(" ({} against {})", bytesCell(own.bytes).text, bytesCell(other.bytes).text);
+  if (other.divergence > 0 && std::isfinite(other.divergence)) {
+    text += fmt::format(", and its {} is {} ({:.3g} against {:.3g})", contest.divergenceName,
+                        shareChangeText(own.divergence / other.divergence - 1, "lower", "higher"),
+                        own.divergence, other.divergence);
+  } else if (std::isfinite(own.cost - other.cost)) {
+    text += fmt::format(", and its {} is {:.2f}% {}", contest.costName, 100 * std::fabs(own.cost),
+                        own.cost < 0 ? "lower" : "higher");
+    text += std::isfinite(own.costError) ? fmt::format(" (± {:.2f})", 100 * own.costError) : "";
+  }
+  return text + ".";
+}
+
+std::string certaintyText(const Recommendation& own, const Contest& contest) {
+  const std::string text = "It was measured on " + contest.sample + ". ";
+  if (!own.rival) {
+    return text + "No other narrow format was measured there, so one of them may do better.";
+  }
+  const double errors = errorsApart(own.entrant, *own.rival);
+  if (!std::isfinite(errors)) {
+    return text + "There is no standard error by which to judge the gap to the rival.";
+  }
+  return text + fmt::format("The gap to the rival is {:.1f} standard errors, {}.",
+                            std::fabs(errors),
+                            std::fabs(errors) < kLeastErrors
+                                ? "so the two are level as far as this data can tell"
+                                : "which is more than chance on this data");
+}
+
+Table standingsTable(const Recommendation& own, const Contest& contest) {
+  Table table{{{"", "", false},
+               {"Recipe", "", false},
+               {"Bits", "Per weight of the linear layers, with scales"},
+               {"Size"},
+               {contest.divergenceName, "From FP32's outputs, with one standard error"},
+               {"Change", "Of the " + contest.costName + ", with one standard error"}}};
+  const auto withError = [](const std::string& text, double value, double error) {
+    return figureCell(value, text + (error > 0 ? fmt::format(" ± {:.2g}", error) : ""));
+  };
+  const auto add = [&](const char* part, const Entrant& entrant) {
+    table.rows.push_back({{{part},
+                           {entrant.name},
+                           figureCell(entrant.bits, fmt::format("{:.2f}", entrant.bits)),
+                           bytesCell(entrant.bytes),
+                           withError(fmt::format("{:.3g}", entrant.divergence), entrant.divergence,
+                                     entrant.divergenceError),
+                           withError(fmt::format("{:+.2f}%", 100 * entrant.cost), entrant.cost,
+                                     100 * entrant.costError)},
+                          entrant.format});
+  };
+  add("Recommended", own.entrant);
+  if (own.rival) {
+    add("Best rival", *own.rival);
+  }
+  add("Baseline", own.baseline);
+  return table;
+}
+
+std::vector<std::string> recommendationFindings(const Recommendation& own, const Contest& contest) {
+  const Entrant& best = own.entrant;
+  std::vector<std::string> findings{
+      fmt::format("Use {} for {}: it has a {} of {:.3g} at {:.2f} bits per weight.", best.name,
+                  contest.subject, contest.divergenceName, best.divergence, best.bits),
+      fmt::format("Against the baseline, {}, {}", own.baseline.name,
+                  againstText(best, own.baseline, contest))};
+  if (own.rival) {
+    findings.push_back(fmt::format("Against the best rival, {}, {}", own.rival->name,
+                                   againstText(best, *own.rival, contest)));
+  }
+  findings.push_back(certaintyText(own, contest));
+  if (own.rival && best.hasSteps && !own.rival->hasSteps) {
+    findings.emplace_back("The rival had no steps, such as GPTQ, which might help it as much.");
+  }
+  if (!best.isWithinBudget) {
+    findings.push_back(
+        fmt::format("It costs more than the budget of {:.3g}%; 'taper tune' finds "
+                    "the smallest recipe that does not.",
+                    100 * contest.budget));
+  }
+  findings.insert(findings.end(), contest.caveats.begin(), contest.caveats.end());
+  return findings;
+}
+
+Json entrantJson(const Entrant& entrant) {
+  return {{"recipe", entrant.name},
+          {"bits_per_weight", entrant.bits},
+          {"bytes", static_cast<std::uint64_t>(std::clamp(entrant.bytes, 0.0, 0x1p63))},
+          {"divergence", entrant.divergence},
+          {"divergence_error", entrant.divergenceError},
+          {"cost", entrant.cost}};
+}
+
+}  // namespace
+
+std::optional<Recommendation> recommend(const RunLog& log) {
+  const Placings all = entriesOfLatestSubject(log);
+  const auto wasMeasured = [](const Placing& own) { return !own.contest().basis.empty(); };
+  const auto measuredAs = [&](const Placing& other) {
+    return latestEntry(
+        all, [&](const Placing& own) { return wasMeasured(own) && own->name == other->name; });
+  };
+  const std::optional<Placing> choice =
+      latestEntry(all, [&](const Placing& own) { return own->isChosen && measuredAs(own); });
+  const std::optional<Placing> chosen = choice ? measuredAs(*choice) : std::nullopt;
+  const std::optional<Placing> anchor = chosen ? chosen : latestEntry(all, wasMeasured);
+
+  Placings field = all;
+  std::erase_if(field, [&](const Placing& own) {
+    return !anchor || own.contest().basis != anchor->contest().basis;
+  });
+  const std::optional<Placing> winner = winnerAmong(field, chosen);
+  if (!winner) {
+    return std::nullopt;
+  }
+
+  Recommendation own;
+  own.entrant = *winner->entrant;
+  own.baseline = baselineAmong(field, log, *winner);
+  if (const std::optional<Placing> rival = rivalAmong(field, *winner)) {
+    own.rival = *rival->entrant;
+  }
+  // The latest run of this recipe may be its export, which knows the target.
+  const Placing last =
+      *latestEntry(all, [&](const Placing& any) { return any->name == own.entrant.name; });
+  own.command = own.entrant.command + " --for " + last->target + " -o quantized";
+  for (const ShownRecipe& recipe : winner->run->section.recipes) {
+    own.recipe = recipe.title == own.entrant.name ? recipe : own.recipe;
+  }
+
+  const Contest& contest = winner->contest();
+  ReportSection& section = own.section;
+  section.title = "Recommendation";
+  section.findings = recommendationFindings(own, contest);
+  if (chosen && (*chosen)->name != own.entrant.name) {
+    section.findings.push_back(
+        fmt::format("It stays closer to FP32 than {}, which was chosen.", (*chosen)->name));
+  }
+  if (winner->run->freshness == Freshness::Stale) {
+    section.findings.emplace_back("The model or its data has changed since, so measure again.");
+  }
+  section.notes = {
+      chosen ? "It is the closest to FP32 of the recipes that are no larger than the one chosen."
+             : "It is the smallest recipe within the budget or, if none is, the closest to FP32.",
+      "Only recipes of one model on the same windows are compared."};
+  section.addTable("In figures", standingsTable(own, contest));
+  section.command = own.command;
+  section.recipes = {own.recipe};
+  return own;
+}
+
+Json toJson(const Recommendation& recommendation) {
+  Json json = entrantJson(recommendation.entrant);
+  json["baseline"] = entrantJson(recommendation.baseline);
+  json["rival"] = recommendation.rival ? entrantJson(*recommendation.rival) : Json();
+  json["findings"] = recommendation.section.findings;
+  json["command"] = recommendation.command;
+  return json;
+}
+
+}  // namespace taper

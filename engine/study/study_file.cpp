@@ -1,0 +1,143 @@
+#include "engine/study/study_file.h"
+
+#include "datasets/io/file_lock.h"
+#include "datasets/io/fingerprint.h"
+#include "datasets/readers/readers.h"
+#include "engine/study/run_json.h"
+
+namespace taper {
+namespace {
+
+/// Version 1 always has tensors, and has no log.
+constexpr int kStudyVersion = 2;
+
+constexpr const char* kDescription = "study";
+constexpr const char* kSketches = "sketches";
+constexpr const char* kLog = "log";
+constexpr const char* kLogChecksum = "log_checksum";
+
+std::string sketchName(std::size_t tensor) {
+  return std::string(kSketches) + "/" + std::to_string(tensor);
+}
+
+std::string logChecksumOf(std::string_view text) {
+  Fingerprint fingerprint;
+  fingerprint.add(text);
+  return std::to_string(fingerprint.value);
+}
+
+template <class Row>
+void writeRows(const Hdf5File& file, const std::string& name, hid_t type, std::span<Row> rows) {
+  const Hdf5Id dataset =
+      file.createDataset(name, type, {rows.size(), sizeof(Row) / H5Tget_size(type)});
+  if (!rows.empty()) {
+    file.check(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  }
+}
+
+template <class Row>
+std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t type,
+                          const Path& path) {
+  const Hdf5Id dataset = file.own(H5Dopen2(file.id(), name.c_str(), H5P_DEFAULT));
+  const Shape shape = file.shapeOf(dataset);
+  if (shape.size() != 2 || shape[1] != sizeof(Row) / H5Tget_size(type) ||
+      shape[0] > File::open(path).stamp().size / sizeof(Row)) {
+    refuse(path, "is a damaged study: '" + name + "' has the wrong shape");
+  }
+  std::vector<Row> rows(shape[0]);
+  if (!rows.empty()) {
+    file.check(H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  }
+  return rows;
+}
+
+int checkedStudyVersion(const Path& path) {
+  File::open(path);
+  const std::optional<std::string> version = studyVersionOf(path);
+  if (!version) {
+    refuse(path, "is not a study");
+  }
+  if (version != "1" && version != std::to_string(kStudyVersion)) {
+    refuse(path, "is a study from a later version of Taper; upgrade to read it");
+  }
+  return std::stoi(*version);
+}
+
+}  // namespace
+
+StudyFile::StudyFile(const Path& path)
+    : path_(path), version_(checkedStudyVersion(path)), file_(path) {}
+
+bool StudyFile::hasTensors() const {
+  return version_ == 1 || file_.check(H5Lexists(file_.id(), kDescription, H5P_DEFAULT)) > 0;
+}
+
+std::string StudyFile::description() const {
+  if (!hasTensors()) {
+    refuse(path_, "is a study with runs but no tensors; 'taper report' and the window open it");
+  }
+  const auto text = readRows<char>(file_, kDescription, H5T_NATIVE_UINT8, path_);
+  return {text.begin(), text.end()};
+}
+
+std::vector<BinRow> StudyFile::sketch(std::size_t tensor) const {
+  return readRows<BinRow>(file_, sketchName(tensor), H5T_NATIVE_UINT64, path_);
+}
+
+RunLog StudyFile::log() const {
+  if (version_ == 1) {
+    return {};
+  }
+  const auto bytes = readRows<char>(file_, kLog, H5T_NATIVE_UINT8, path_);
+  const std::string_view text(bytes.data(), bytes.size());
+  if (file_.textAttribute(file_.id(), kLogChecksum) != logChecksumOf(text)) {
+    refuse(path_, "is a damaged study: its runs do not match their checksum");
+  }
+  return runLogFromJson(text, path_);
+}
+
+void StudyFile::copyTensorsTo(const Hdf5File& other) const {
+  for (const char* name : {kDescription, kSketches}) {
+    if (file_.check(H5Lexists(file_.id(), name, H5P_DEFAULT)) > 0) {
+      other.check(H5Ocopy(file_.id(), name, other.id(), name, H5P_DEFAULT, H5P_DEFAULT));
+    }
+  }
+}
+
+void writeDescription(const Hdf5File& file, std::string_view json) {
+  writeRows(file, kDescription, H5T_NATIVE_UINT8, std::span(json));
+}
+
+void writeSketch(const Hdf5File& file, std::size_t tensor, std::span<const BinRow> rows) {
+  writeRows(file, sketchName(tensor), H5T_NATIVE_UINT64, rows);
+}
+
+RunLog updateStudy(const Path& path, const LogChange& change, const Job& job,
+                   const std::function<void(const Hdf5File&)>& writeTensors) {
+  const FileLock lock(path, job);
+  std::optional<StudyFile> earlier;
+  if (studyVersionOf(path)) {
+    earlier.emplace(path);
+  }
+  RunLog log = earlier ? earlier->log() : RunLog();
+  if (change) {
+    change(log);
+  }
+  const std::string text = runLogToJson(log, path);
+
+  AtomicFile output(path);
+  Hdf5File file(output);
+  file.setTextAttribute(file.id(), kStudyAttribute, std::to_string(kStudyVersion));
+  file.setTextAttribute(file.id(), kLogChecksum, logChecksumOf(text));
+  writeRows(file, kLog, H5T_NATIVE_UINT8, std::span(text));
+  if (writeTensors) {
+    writeTensors(file);
+  } else if (earlier) {
+    earlier->copyTensorsTo(file);
+  }
+  file.close();
+  output.commit();
+  return log;
+}
+
+}  // namespace taper
