@@ -5,6 +5,7 @@
 #include "app/cli/terminal.h"
 #include "engine/present/text.h"
 #include "engine/quantize/cast.h"
+#include "engine/study/cast_section.h"
 
 namespace taper {
 namespace {
@@ -60,51 +61,21 @@ void runCast(const Options& options, const CommandContext& context) {
   CastResult result = castTensors(*document.workspace, request, context.job);
   printSkipped(result.skipped);
 
-  Json tensors = Json::array();
-  Table table{{{"Tensor", "", false},
-               {"SQNR (dB)"},
-               {"Underflow"},
-               {"Overflow"},
-               {"NaN/Inf"},
-               {"Size"},
-               {"Stored as", "", false}}};
-  for (const CastTensor& tensor : result.tensors) {
-    warnOfLostSpecials(tensor);
-    const ErrorSums& errors = tensor.errors;
-    const std::optional<Quantization>& how = tensor.quantization;
-    tensors.push_back({{"name", tensor.name},
-                       {"format", how ? Json(how->format->name) : Json()},
-                       {"kind", kindName(tensor.kind)},
-                       {"sqnr_db", errors.sqnrDb()},
-                       {"underflow", errors.underflow},
-                       {"overflow", errors.overflow},
-                       {"nonfinite", errors.nonfinite},
-                       {"bytes", tensor.bytes}});
-    table.rows.push_back({{{tensor.name},
-                           {how ? sqnrText(errors) : "lossless"},
-                           {shareText(errors.underflow, errors.count)},
-                           {shareText(errors.overflow, errors.count)},
-                           {countText(errors.nonfinite)},
-                           {bytesText(tensor.bytes)},
-                           {how ? how->description() : kindName(tensor.kind) + ", unchanged"}}});
-  }
-
+  std::ranges::for_each(result.tensors, warnOfLostSpecials);
   const bool hasDropped = !result.skipped.empty() || lacksSelected(dataset, options.tensorPatterns);
+  result.skipped.insert(result.skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
   if (options.json) {
-    result.skipped.insert(result.skipped.begin(), dataset.skipped.begin(), dataset.skipped.end());
-    printJson({{"output", options.castTo},
-               {"bytes", result.fileBytes},
-               {"device", result.device},
-               {"tensors", tensors},
-               {"skipped", skippedJson(result.skipped)}});
+    printJson(toJson(result, request.output));
   } else {
-    printTable(table);
+    printTable(castTable(result));
     printLine();
-    printLine(fmt::format("Wrote {} to {} ({}), with {} rounded on {}",
-                          countText(tensors.size(), "tensor"), options.castTo,
-                          bytesText(result.fileBytes), countText(result.roundedCount()),
-                          result.device));
+    printLine(castSummary(result, request.output));
   }
+  saveResults(
+      [&](const Job&) {
+        return castSection(document.sources, request, options.tensorPatterns, result);
+      },
+      options, context);
   warnOfOtherLoaders(result, request);
   const auto isSpared = [](const CastTensor& own) { return !isUsuallyQuantized(own.kind); };
   if (result.roundedCount() == 0 && !options.allTensors &&

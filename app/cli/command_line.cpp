@@ -112,6 +112,7 @@ void addCast(CLI::App& app, Options& options) {
       ->allow_extra_args(false);
   command.add_flag("--values", options.asValues, "Write the rounded values as float32, not codes");
   addAllTensors(command, options, "Round");
+  addSaveStudy(command, options);
   addSelection(command, options);
   addQuantization(command, options);
   addDevice(command, options);

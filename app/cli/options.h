@@ -10,6 +10,7 @@
 #include "engine/present/chart_size.h"
 #include "engine/present/report.h"
 #include "engine/study/study.h"
+#include "engine/study/study_run.h"
 #include "engine/tools/benchmark.h"
 
 namespace taper {
@@ -19,6 +20,7 @@ struct CommandContext {
   Job job;
   std::function<void(const Chart&, const Path&, const ChartSize&)> writeChart;
   std::function<void(const Report&, const Path&)> writeReport;
+  FileTime started = FileTime::clock::now();
 };
 
 /// The flags of `taper train` that are not settings.

@@ -103,7 +103,8 @@ void runReport(const Options& options, const CommandContext& context) {
       }
     }
     if (log.runs.empty()) {
-      log.runs.push_back(runOf(live.front(), context.job));  // The analysis is the only run.
+      log.runs.push_back(
+          runOf(live.front(), context.started, context.job));  // The analysis is the only run.
     }
     const ReportSection& first = recommendation ? recommendation->section : report.sections.front();
     printJson({{"source", source},

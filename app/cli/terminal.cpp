@@ -143,7 +143,7 @@ void saveResults(const SectionMaker& make, const Options& options, const Command
   if (options.report.empty() && options.saveStudy.empty()) {
     return;
   }
-  const StudyRun run = runOf(make(context.job), context.job);
+  const StudyRun run = runOf(make(context.job), context.started, context.job);
   if (!options.saveStudy.empty()) {
     updateStudy(options.saveStudy, [&run](RunLog& log) { log.runs.push_back(run); }, context.job);
     printWritten("the run", options.saveStudy, options);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/recipe/recipe_file.h"
 #include "engine/study/command_text.h"
 
 namespace taper {
@@ -53,6 +54,7 @@ Contest modelContest(const ModelRun& run, const ModelResults& results,
     const auto own = std::ranges::find(kept, score.recipe.name, &ShownRecipe::title);
     contest.entrants.push_back(
         {.name = score.recipe.name,
+         .fingerprint = recipeFingerprint(score.recipe),
          .format = score.format,
          .bits = score.size.bitsPerWeight,
          .bytes = static_cast<double>(score.size.bytes),

@@ -142,6 +142,12 @@ ReportSection modelSection(const ModelRun& run, const ModelResults& results) {
   }
   command.addTo(section);
 
+  if (results.storedSize.bytes > 0) {
+    section.request = fieldTextsOf(run.setup);
+    section.inputs.insert(section.inputs.end(),
+                          {run.setup.settings.reference, run.setup.settings.calibration});
+    std::erase(section.inputs, Path());
+  }
   section.setResult(toJson(results, {}));
   if (hasScores) {
     section.outcomes = scoresTable(results).narrowedTo({"KL", "Deviation", "Bits", "Size"});

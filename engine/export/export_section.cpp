@@ -5,6 +5,7 @@
 
 #include "datasets/io/short_paths.h"
 #include "engine/present/cells.h"
+#include "engine/recipe/recipe_file.h"
 #include "engine/study/command_text.h"
 
 namespace taper {
@@ -32,15 +33,19 @@ ReportSection exportSection(const ExportRun& run, const ExportResult& result) {
                          bytesCell(result.bytes)},
                         &result.recipe.all.formatOrDefault()}}};
   section.contest = {.subject = result.model,
-                     .entrants = {{.name = name, .isChosen = true, .target = target}}};
-  section.setResult(toJson(run, result));
+                     .entrants = {{.name = name,
+                                   .fingerprint = recipeFingerprint(result.recipe),
+                                   .isChosen = true,
+                                   .target = target}}};
+  const Path folder = shownPaths({run.folder}).front();
+  section.setResult(toJson({run.setup, run.recipe, folder}, result));
 
   CommandText command("export");
   command.addPaths({run.setup.model});
   command.addPathOption("data", run.setup.data);
   command.addFields(exportFields(), run.setup.settings, {.target = ""});
   command.addRecipe(run.recipe);
-  command.addOption("output", shownPaths({run.folder}).front());
+  command.addOption("output", folder);
   command.addTo(section);
   return section;
 }

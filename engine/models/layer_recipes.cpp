@@ -1,20 +1,68 @@
 #include "engine/models/layer_recipes.h"
 
+#include <algorithm>
+#include <map>
+
+#include <fmt/ranges.h>
+
 #include "engine/recipe/presets.h"
 
 namespace taper {
 namespace {
 
 std::string patternOf(const std::string& layer, Role role) {
-  return patternFor(SiteId::of(layer, role).name);
+  return SiteId::of(layer, role).name;
 }
 
 /// The pattern also matches the layer's bias and gradients, to which steps do not apply.
 std::string patternOfLayer(const std::string& layer) {
-  return patternFor(layer) + ".*";
+  return layer + ".*";
+}
+
+std::string foldedName(const std::string& layer, Folding folding) {
+  std::vector<std::string> parts = splitList(layer, ".");
+  for (std::size_t index = 1; index < parts.size(); ++index) {
+    if (parseNumber<std::size_t>(parts[index]) &&
+        (folding == Folding::ExpertsAndLayers || parts[index - 1] == "experts")) {
+      parts[index] = "*";
+    }
+  }
+  return fmt::to_string(fmt::join(parts, "."));
+}
+
+bool treatsAlike(const Recipe& recipe, const std::string& layer, const std::string& other) {
+  return std::ranges::all_of(std::array{Role::Weight, Role::Activation}, [&](Role role) {
+    const Tensor own{.name = patternOf(layer, role), .role = role};
+    const Tensor theirs{.name = patternOf(other, role), .role = role};
+    return recipe.settingsFor(own) == recipe.settingsFor(theirs) &&
+           recipe.stepsFor(own.name) == recipe.stepsFor(theirs.name);
+  });
 }
 
 }  // namespace
+
+std::vector<std::string> foldedLayers(std::span<const std::string> layers, Folding folding,
+                                      std::initializer_list<const Recipe*> recipes,
+                                      std::span<const std::string> others) {
+  std::map<std::string, std::vector<std::string>> sets;
+  for (const std::string& layer : layers) {
+    sets[foldedName(layer, folding)].push_back(layer);
+  }
+  std::vector<std::string> names;
+  for (const auto& entry : sets) {
+    const auto isAlike = [&](const std::string& layer) {
+      return std::ranges::all_of(
+          recipes, [&](const Recipe* own) { return treatsAlike(*own, layer, entry.first); });
+    };
+    if (std::ranges::all_of(entry.second, isAlike) &&
+        std::ranges::none_of(others, std::bind_front(matchesPattern, entry.first))) {
+      names.push_back(entry.first);
+    } else {
+      names.insert(names.end(), entry.second.begin(), entry.second.end());
+    }
+  }
+  return names;
+}
 
 void setForTensor(Recipe& recipe, const std::string& layer, Role role, const Settings& settings) {
   recipe.setOverride(patternOf(layer, role), settings);
@@ -50,12 +98,12 @@ void setSteps(Recipe& recipe, const std::string& layer, RecipeSteps steps) {
   }
 }
 
-void copyLayer(Recipe& recipe, const Recipe& other, const std::string& layer, const SiteId& weights,
-               const SiteId& input) {
-  setSteps(recipe, layer, other.stepsFor(weights.name));
-  for (const SiteId& site : {weights, input}) {
+void copyLayer(Recipe& recipe, const Recipe& other, const std::string& layer) {
+  setSteps(recipe, layer, other.stepsFor(patternOf(layer, Role::Weight)));
+  for (const SiteId& site :
+       {SiteId::of(layer, Role::Weight), SiteId::of(layer, Role::Activation)}) {
     std::erase_if(recipe.overrides, [&](const Override& entry) {
-      return entry.pattern == patternFor(site.name) && entry.steps.empty();
+      return entry.pattern == site.name && entry.steps.empty();
     });
     const Settings wanted = settingsOf(quantizationAt(other, site));
     for (const Field<Settings>& field : settingFields().all) {

@@ -41,6 +41,19 @@ bool ModelSetup::predictsAs(const ModelSetup& other) const {
   return essentials(*this) == essentials(other);
 }
 
+FieldTexts fieldTextsOf(const ModelSetup& setup) {
+  FieldTexts texts = tuningFields().textsOf(setup.settings);
+  texts.insert({{"model", setup.model}, {"data", setup.data}});
+  return texts;
+}
+
+ModelSetup modelSetupFrom(FieldTexts texts) {
+  ModelSetup setup{texts["model"], texts["data"]};
+  std::erase_if(texts, [](const auto& field) { return !tuningFields().has(field.first); });
+  setup.settings = tuningFields().with({}, texts);
+  return setup;
+}
+
 LoadedModel::LoadedModel(const Path& folder, const ModelSettings& settings, Device& device,
                          const Job& job, std::shared_ptr<FittedWeights> fitted)
     : settings_(settings),

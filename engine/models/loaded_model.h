@@ -18,6 +18,11 @@ struct ModelSetup {
   bool operator==(const ModelSetup&) const = default;
 };
 
+/// These two write and read a setup as its settings' fields, with "model" and "data". Reading
+/// throws InputError.
+FieldTexts fieldTextsOf(const ModelSetup& setup);
+ModelSetup modelSetupFrom(FieldTexts texts);
+
 /// A pretrained model on a device, with its data. If they fit the memory limit, it holds the
 /// weights in FP32, and also under the recipe in use. Otherwise it streams them, a stage at a time,
 /// to the same results. Only one thread may use it at a time.

@@ -67,7 +67,8 @@ std::string cellsCsv(const Chart& chart, const CellGrid& grid) {
 
 int recipeShade(std::string_view name) {
   constexpr std::uint64_t kShades = 4;
-  if (name.find_first_of(" ,-./_") == std::string_view::npos) {
+  name = name.find(',') == std::string_view::npos ? name.substr(0, name.find(' ')) : name;
+  if (name.find_first_of(",-./_") == std::string_view::npos) {
     return 0;
   }
   Fingerprint hash;

@@ -125,7 +125,8 @@ struct Chart {
 };
 
 /// Returns the shade of its format's colour that a recipe has in every chart and table. It is 0 for
-/// a plain name such as "hif8", and otherwise follows from the name alone.
+/// a plain name such as "hif8", and otherwise follows from the name alone. Words after a space do
+/// not count, so "hif8 mixed" looks like what it was made from.
 int recipeShade(std::string_view name);
 
 enum class ChartFileType : std::uint8_t { Png, Svg, Pdf, Csv };

@@ -10,6 +10,7 @@ namespace taper {
 /// A recipe with what it was measured to cost. A recommendation is chosen among these.
 struct Entrant {
   std::string name;
+  std::uint64_t fingerprint = 0;  ///< Equal for equal recipes, whatever their names.
   const Format* format = nullptr;
   double bits = 0;
   double bytes = 0;

@@ -39,7 +39,7 @@ void addTextsOf(Table& table, std::vector<std::string*>& texts) {
 }
 
 std::vector<std::string*> textsIn(ReportSection& section) {
-  std::vector<std::string*> texts{&section.title, &section.scope};
+  std::vector<std::string*> texts{&section.title, &section.scope, &section.result};
   for (std::vector<std::string>* lines : {&section.findings, &section.notes}) {
     for (std::string& line : *lines) {
       texts.push_back(&line);

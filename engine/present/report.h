@@ -6,6 +6,7 @@
 
 #include "engine/present/chart.h"
 #include "engine/present/contest.h"
+#include "engine/present/fields.h"
 #include "engine/present/json.h"
 #include "engine/present/table.h"
 #include "kernels/base/job.h"
@@ -40,9 +41,10 @@ struct ReportSection {
   std::string command;       ///< The shell command that prints the tables again.
   std::vector<Path> inputs;  ///< The paths as they were given. The report shows no absolute path.
 
-  // A study also keeps the three members below, which the section itself does not print.
+  // A study also keeps the members below, which the section itself does not print.
   Table outcomes;  ///< A named row for each recipe, with the few figures by which runs compare.
   std::optional<Contest> contest;
+  FieldTexts request;  ///< The fields from which a page can take the run up again, if one can.
   std::string result;  ///< The JSON that the command prints.
 
   /// Sets `result`. A list of more than 10,000 entries is left out.

@@ -129,6 +129,14 @@ std::string lookupKey(std::string_view name) {
   return key;
 }
 
+std::string measuredText(double value, double error) {
+  if (!std::isnormal(error) || !std::isfinite(value)) {
+    return fmt::format("{:.3g}", value);
+  }
+  const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(error))));
+  return fmt::format("{:.3g} ± {:.{}f}", value, error, decimals);
+}
+
 std::string localTimeText(const char* layout) {
   const std::time_t now = std::time(nullptr);
   std::tm local{};

@@ -19,6 +19,9 @@ struct Tensor;
 std::string numberText(double value);
 /// Keeps three significant digits, trailing zeros included, and all digits before the point.
 std::string significantText(double value);
+/// Formats a measurement as "0.00644 ± 0.00008", or without an error, as "0.00644".
+std::string measuredText(double value, double error);
+
 /// Formats an SQNR as "31.52", or if it is not finite, as "lossless", "Inf error" or "no signal".
 std::string sqnrText(const ErrorSums& errors);
 /// Works like `sqnrText`, but puts "dB" after a number.

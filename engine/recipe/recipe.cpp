@@ -71,6 +71,10 @@ bool Override::appliesTo(const std::string& name) const {
     if (isLiteral || own.empty()) {
       return own == other;
     }
+    // Most patterns fail on what precedes their first wildcard.
+    if (!other.starts_with(own.substr(0, own.find_first_of("*?[\\")))) {
+      return false;
+    }
     // Without its prefix, a pattern must not start with a wildcard: "model.*" is not for "lm_head".
     const bool isBare =
         own.size() < pattern.size() && own.front() != '\\' && isSpecial(own.front());

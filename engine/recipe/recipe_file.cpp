@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "datasets/io/atomic_file.h"
+#include "datasets/io/fingerprint.h"
 #include "datasets/io/json_file.h"
 #include "kernels/base/input_error.h"
 
@@ -225,6 +226,16 @@ Recipe recipeFromJson(const nlohmann::json& json, const Path& path) {
 
 std::string recipeFileText(const Recipe& recipe) {
   return jsonText(recipeToJson(recipe), 2) + "\n";
+}
+
+std::uint64_t recipeFingerprint(Recipe recipe) {
+  recipe.name.clear();
+  if (recipe.calibration) {
+    recipe.calibration->data.clear();
+  }
+  Fingerprint hash;
+  hash.add(jsonText(recipeToJson(recipe)));
+  return hash.value;
 }
 
 void saveRecipe(const Recipe& recipe, const Path& path) {

@@ -16,6 +16,10 @@ Json recipeToJson(const Recipe& recipe);
 Recipe recipeFromJson(const nlohmann::json& json, const Path& path);
 
 std::string recipeFileText(const Recipe& recipe);
+
+/// Returns a hash of what a recipe does, without its name and the place of its calibration data.
+std::uint64_t recipeFingerprint(Recipe recipe);
+
 void saveRecipe(const Recipe& recipe, const Path& path);
 /// Returns whether a file is just as `saveRecipe` writes it, and so was not written by hand. Throws
 /// InputError if it is not a recipe.

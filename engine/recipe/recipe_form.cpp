@@ -169,6 +169,17 @@ Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::strin
   return result;
 }
 
+std::vector<SiteId> listedSites(std::span<const SiteId> sites) {
+  constexpr std::size_t kMostListed = 2000;
+  std::vector<SiteId> listed;
+  std::ranges::copy_if(sites, std::back_inserter(listed), [&sites](const SiteId& site) {
+    const std::size_t expert = site.layer.find(".experts.");
+    return sites.size() <= kMostListed || expert == std::string::npos ||
+           site.layer.find(".experts.0.") == expert;
+  });
+  return listed;
+}
+
 std::vector<std::string> layerPatterns(std::span<const SiteId> sites) {
   std::vector<std::string> patterns;
   for (const SiteId& site : sites) {

@@ -30,6 +30,10 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
 Recipe withFormChoice(const Recipe& recipe, const Scope& scope, const std::string& name,
                       const std::string& text, std::span<const SiteId> sites);
 
+/// Returns the sites that a list should offer. Of a model with thousands, the first expert of each
+/// layer stands for the rest.
+std::vector<SiteId> listedSites(std::span<const SiteId> sites);
+
 /// Returns a pattern for each layer and group of layers, in order: "blocks.0.*", "blocks.0.ffn.*".
 std::vector<std::string> layerPatterns(std::span<const SiteId> sites);
 

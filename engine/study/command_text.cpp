@@ -62,8 +62,12 @@ ShownRecipe shownRecipe(const Recipe& recipe, const std::string& file) {
 void CommandText::addPaths(const std::vector<Path>& paths) {
   inputs_.insert(inputs_.end(), paths.begin(), paths.end());
   for (const Path& path : shownPaths(paths)) {
-    arguments_ += " " + shellWord((path.string().starts_with('-') ? "." / path : path).string());
+    addArgument(path);
   }
+}
+
+void CommandText::addArgument(const Path& path) {
+  arguments_ += " " + shellWord((path.string().starts_with('-') ? "." / path : path).string());
 }
 
 void CommandText::addPathOption(const std::string& name, const Path& path) {

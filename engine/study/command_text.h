@@ -12,6 +12,8 @@ public:
 
   /// Adds paths as arguments, in the form that `shownPaths` gives them.
   void addPaths(const std::vector<Path>& paths);
+  /// Adds a path as it is, without counting it among the inputs.
+  void addArgument(const Path& path);
   void addPathOption(const std::string& name, const Path& path);
   void addFlag(const std::string& name);
   /// Adds `--name value`, or nothing if the value is empty.

@@ -30,6 +30,7 @@ struct Placing {
 using Placings = std::vector<Placing>;
 
 /// Returns the entrants of all runs on the subject that was measured last, the latest first.
+/// Stale runs count only if there are no others.
 Placings entriesOfLatestSubject(const RunLog& log) {
   Placings entries;
   for (const StudyRun& run : std::views::reverse(log.runs)) {
@@ -43,6 +44,13 @@ Placings entriesOfLatestSubject(const RunLog& log) {
       entries, [](const Placing& entry) { return !entry.contest().basis.empty(); });
   const std::string subject = measured != entries.end() ? measured->contest().subject : "";
   std::erase_if(entries, [&](const Placing& own) { return own.contest().subject != subject; });
+  const auto isStale = [](const Placing& own) { return own.run->freshness == Freshness::Stale; };
+  const auto isFresh = [&](const Placing& own) {
+    return !isStale(own) && !own.contest().basis.empty();
+  };
+  if (std::ranges::any_of(entries, isFresh)) {
+    std::erase_if(entries, isStale);
+  }
   return entries;
 }
 
@@ -96,13 +104,38 @@ std::optional<Placing> rivalAmong(const Placings& field, const Placing& winner) 
       });
 }
 
-Entrant baselineAmong(const Placings& field, const RunLog& log, const Placing& winner) {
-  const StudyRun* pinned = log.baselineRun();
-  const std::optional<Placing> found = latestEntry(field, [&](const Placing& own) {
-    return own.run == pinned && own->name != winner->name &&
-           own->name == pinned->section.outcomes.rows[log.baseline->row].cells.front().text;
-  });
-  return found ? *found->entrant : winner.contest().original;
+/// Returns the entrants that were measured on the latest windows. A recipe that was measured there
+/// twice counts once, with the latest figures that come with a command.
+Placings latestFieldAmong(const Placings& all) {
+  const std::optional<Placing> anchor =
+      latestEntry(all, [](const Placing& own) { return !own.contest().basis.empty(); });
+  Placings field;
+  for (const Placing& entry : all) {
+    const auto repeats = [&entry](const Placing& later) {
+      return later->fingerprint == entry->fingerprint &&
+             (!later->command.empty() || entry->command.empty());
+    };
+    if (anchor && entry.contest().basis == anchor->contest().basis &&
+        std::ranges::none_of(field, repeats)) {
+      field.push_back(entry);
+    }
+  }
+  return field;
+}
+
+/// Returns the pinned row, if it was measured on the winner's windows and is another recipe.
+std::optional<Entrant> pinnedAgainst(const RunLog& log, const Placing& winner) {
+  const StudyRun* run = log.baselineRun();
+  if (run == nullptr || !run->section.contest ||
+      run->section.contest->basis != winner.contest().basis) {
+    return std::nullopt;
+  }
+  const std::vector<Entrant>& entrants = run->section.contest->entrants;
+  const auto found = std::ranges::find(
+      entrants, run->section.outcomes.rows[log.baseline->row].cells.front().text, &Entrant::name);
+  return found != entrants.end() && found->fingerprint != winner->fingerprint
+             ? std::optional(*found)
+             : std::nullopt;
 }
 
 std::string shareChangeText(double share, const char* less, const char* more) {
@@ -150,19 +183,18 @@ Table standingsTable(const Recommendation& own, const Contest& contest) {
                {"Size"},
                {contest.divergenceName, "From FP32's outputs, with one standard error"},
                {"Change", "Of the " + contest.costName + ", with one standard error"}}};
-  const auto withError = [](const std::string& text, double value, double error) {
-    return figureCell(value, text + (error > 0 ? fmt::format(" ± {:.2g}", error) : ""));
-  };
   const auto add = [&](const char* part, const Entrant& entrant) {
-    table.rows.push_back({{{part},
-                           {entrant.name},
-                           figureCell(entrant.bits, fmt::format("{:.2f}", entrant.bits)),
-                           bytesCell(entrant.bytes),
-                           withError(fmt::format("{:.3g}", entrant.divergence), entrant.divergence,
-                                     entrant.divergenceError),
-                           withError(fmt::format("{:+.2f}%", 100 * entrant.cost), entrant.cost,
-                                     100 * entrant.costError)},
-                          entrant.format});
+    table.rows.push_back(
+        {{{part},
+          {entrant.name},
+          figureCell(entrant.bits, fmt::format("{:.2f}", entrant.bits)),
+          bytesCell(entrant.bytes),
+          figureCell(entrant.divergence, measuredText(entrant.divergence, entrant.divergenceError)),
+          figureCell(entrant.cost,
+                     fmt::format("{:+.2f}%", 100 * entrant.cost) +
+                         (entrant.costError > 0 ? fmt::format(" ± {:.2f}", 100 * entrant.costError)
+                                                : ""))},
+         entrant.format});
   };
   add("Recommended", own.entrant);
   if (own.rival) {
@@ -210,20 +242,14 @@ Json entrantJson(const Entrant& entrant) {
 
 std::optional<Recommendation> recommend(const RunLog& log) {
   const Placings all = entriesOfLatestSubject(log);
-  const auto wasMeasured = [](const Placing& own) { return !own.contest().basis.empty(); };
-  const auto measuredAs = [&](const Placing& other) {
-    return latestEntry(
-        all, [&](const Placing& own) { return wasMeasured(own) && own->name == other->name; });
+  const Placings field = latestFieldAmong(all);
+  const auto isSameAs = [](const Placing& one) {
+    return [one](const Placing& other) { return other->fingerprint == one->fingerprint; };
   };
   const std::optional<Placing> choice =
-      latestEntry(all, [&](const Placing& own) { return own->isChosen && measuredAs(own); });
-  const std::optional<Placing> chosen = choice ? measuredAs(*choice) : std::nullopt;
-  const std::optional<Placing> anchor = chosen ? chosen : latestEntry(all, wasMeasured);
-
-  Placings field = all;
-  std::erase_if(field, [&](const Placing& own) {
-    return !anchor || own.contest().basis != anchor->contest().basis;
-  });
+      latestEntry(all, [](const Placing& own) { return own->isChosen; });
+  const std::optional<Placing> chosen =
+      choice ? latestEntry(field, isSameAs(*choice)) : std::nullopt;
   const std::optional<Placing> winner = winnerAmong(field, chosen);
   if (!winner) {
     return std::nullopt;
@@ -231,13 +257,13 @@ std::optional<Recommendation> recommend(const RunLog& log) {
 
   Recommendation own;
   own.entrant = *winner->entrant;
-  own.baseline = baselineAmong(field, log, *winner);
+  const std::optional<Entrant> pinned = pinnedAgainst(log, *winner);
+  own.baseline = pinned.value_or(winner->contest().original);
   if (const std::optional<Placing> rival = rivalAmong(field, *winner)) {
     own.rival = *rival->entrant;
   }
   // The latest run of this recipe may be its export, which knows the target.
-  const Placing last =
-      *latestEntry(all, [&](const Placing& any) { return any->name == own.entrant.name; });
+  const Placing last = *latestEntry(all, isSameAs(*winner));
   own.command = own.entrant.command + " --for " + last->target + " -o quantized";
   for (const ShownRecipe& recipe : winner->run->section.recipes) {
     own.recipe = recipe.title == own.entrant.name ? recipe : own.recipe;
@@ -247,9 +273,15 @@ std::optional<Recommendation> recommend(const RunLog& log) {
   ReportSection& section = own.section;
   section.title = "Recommendation";
   section.findings = recommendationFindings(own, contest);
-  if (chosen && (*chosen)->name != own.entrant.name) {
+  if (chosen && (*chosen)->fingerprint != own.entrant.fingerprint) {
     section.findings.push_back(
         fmt::format("It stays closer to FP32 than {}, which was chosen.", (*chosen)->name));
+  }
+  if (choice && !chosen) {
+    section.findings.push_back(
+        fmt::format("The last recipe that was chosen, {}, was not measured on these windows, so it "
+                    "is not compared.",
+                    (*choice)->name));
   }
   if (winner->run->freshness == Freshness::Stale) {
     section.findings.emplace_back("The model or its data has changed since, so measure again.");
@@ -258,6 +290,10 @@ std::optional<Recommendation> recommend(const RunLog& log) {
       chosen ? "It is the closest to FP32 of the recipes that are no larger than the one chosen."
              : "It is the smallest recipe within the budget or, if none is, the closest to FP32.",
       "Only recipes of one model on the same windows are compared."};
+  if (log.baselineRun() != nullptr && !pinned) {
+    section.notes.emplace_back(
+        "The pinned row is no other recipe on these windows, so the model itself is the baseline.");
+  }
   section.addTable("In figures", standingsTable(own, contest));
   section.command = own.command;
   section.recipes = {own.recipe};

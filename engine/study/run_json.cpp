@@ -16,11 +16,13 @@ Json runToJson(const StudyRun& run, const Path& study) {
   for (const RunSource& source : run.sources) {
     sources.push_back(sourceToJson(source.path, study));
     sources.back()["stamp"] = source.stamp;
+    sources.back()["field"] = source.field;
   }
   return {{"id", run.id},
           {"time", run.time},
           {"origin", run.origin},
           {"sources", sources},
+          {"request", run.section.request},
           {"result", run.section.result},
           {"section", sectionToJson(run.section)}};
 }
@@ -31,9 +33,11 @@ StudyRun runFromJson(const nlohmann::json& json, const Path& study) {
   json.at("time").get_to(run.time);
   json.at("origin").get_to(run.origin);
   for (const nlohmann::json& source : json.at("sources")) {
-    run.sources.push_back({sourceFromJson(source, study), wholeNumber(source.at("stamp"))});
+    run.sources.push_back(
+        {sourceFromJson(source, study), wholeNumber(source.at("stamp")), source.at("field")});
   }
   run.section = sectionFromJson(json.at("section"));
+  json.at("request").get_to(run.section.request);
   json.at("result").get_to(run.section.result);
   if (!nlohmann::json::accept(run.section.result)) {
     throw InputError("a run's result is not JSON");

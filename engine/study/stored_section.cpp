@@ -129,6 +129,7 @@ void storedMembers(ShownRecipe& own, const auto& visit) {
 void storedMembers(Entrant& own, const auto& visit) {
   visit("name", own.name);
   visit("format", own.format);
+  visit("fingerprint", own.fingerprint);
   visit("bits", own.bits);
   visit("bytes", own.bytes);
   visit("divergence", own.divergence);

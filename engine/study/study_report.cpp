@@ -15,8 +15,8 @@ Report studyReport(const RunLog& log, std::vector<ReportSection> live, const std
   std::ranges::for_each(live, hideLocalFolders);
   std::erase_if(live, [&log](const ReportSection& section) {
     return std::ranges::any_of(log.runs, [&section](const StudyRun& run) {
-      return run.freshness != Freshness::Stale && run.section.command == section.command &&
-             run.section.findings == section.findings;
+      return run.freshness != Freshness::Stale && run.section.title == section.title &&
+             run.section.scope == section.scope && run.section.findings == section.findings;
     });
   });
   const bool hasSeveral = live.size() + log.runs.size() > 1;

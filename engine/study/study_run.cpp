@@ -6,6 +6,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "datasets/io/fingerprint.h"
 #include "datasets/io/folder.h"
@@ -14,6 +15,7 @@
 #include "engine/present/fields.h"
 #include "engine/present/local_paths.h"
 #include "engine/present/text.h"
+#include "engine/study/stored_section.h"
 #include "kernels/base/input_error.h"
 
 namespace taper {
@@ -41,8 +43,10 @@ std::vector<Path> filesOfSource(const Path& source, const Job& job) {
   return files;
 }
 
-/// Returns nothing for a source that is not there, or cannot be listed.
-std::optional<std::uint64_t> sourceStampOf(const Path& source, const Job& job) {
+/// Returns nothing for a source that is not there, or cannot be listed. If a file was written after
+/// `since`, the stamp is one that no later look at the source gives.
+std::optional<std::uint64_t> sourceStampOf(const Path& source, const Job& job,
+                                           FileTime since = FileTime::max()) {
   std::error_code unreadable;
   if (!std::filesystem::exists(source, unreadable)) {
     return std::nullopt;
@@ -50,8 +54,11 @@ std::optional<std::uint64_t> sourceStampOf(const Path& source, const Job& job) {
   try {
     Fingerprint stamp;
     for (const Path& file : filesOfSource(source, job)) {
-      const auto time = std::filesystem::last_write_time(file, unreadable).time_since_epoch();
-      stamp.add(fmt::format("{} {};", std::filesystem::file_size(file, unreadable), time.count()));
+      const FileTime time = std::filesystem::last_write_time(file, unreadable);
+      stamp.add(fmt::format("{} {};", std::filesystem::file_size(file, unreadable),
+                            time.time_since_epoch().count()));
+      // A time in the future is from another machine's clock.
+      stamp.add(time > since && time <= FileTime::clock::now() ? "changed" : "");
     }
     return stamp.value;
   } catch (const InputError&) {
@@ -68,16 +75,35 @@ std::string StudyRun::command() const {
   return words.size() > 1 ? words[1] : "";
 }
 
-StudyRun runOf(ReportSection section, const Job& job) {
+FieldTexts StudyRun::request() const {
+  FieldTexts texts = section.request;
+  for (const RunSource& source : sources) {
+    if (!source.field.empty()) {
+      texts[source.field] = source.path;
+    }
+  }
+  return texts;
+}
+
+StudyRun runOf(ReportSection section, FileTime started, const Job& job) {
+  sectionFromJson(sectionToJson(section));
   std::random_device random;
   StudyRun run{fmt::format("{:08x}{:08x}", random(), random()), localTimeText("%FT%T%z"),
                reportOrigin()};
   for (const Path& input : section.inputs) {
     const Path path = fullPath(input);
     if (!input.empty() && std::ranges::count(run.sources, path, &RunSource::path) == 0) {
-      if (const std::optional<std::uint64_t> stamp = sourceStampOf(path, job)) {
+      if (const std::optional<std::uint64_t> stamp = sourceStampOf(path, job, started)) {
         run.sources.push_back({path, *stamp});
       }
+    }
+  }
+  for (RunSource& source : run.sources) {
+    const auto named = std::ranges::find_if(section.request, [&source](const auto& field) {
+      return !field.second.empty() && fullPath(field.second) == source.path;
+    });
+    if (named != section.request.end()) {
+      source.field = section.request.extract(named).key();
     }
   }
   hideLocalFolders(section);

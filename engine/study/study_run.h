@@ -11,6 +11,7 @@ namespace taper {
 struct RunSource {
   Path path;
   std::uint64_t stamp = 0;  ///< A fingerprint of its files' sizes and times.
+  std::string field;        ///< The field of the request that named it, if any.
 };
 
 /// Says whether a run's sources are as it found them. Later values take precedence.
@@ -28,9 +29,16 @@ struct StudyRun {
 
   /// Returns the name of its command, such as "eval".
   std::string command() const;
+
+  /// Returns the section's request, with its sources where they are now.
+  FieldTexts request() const;
 };
 
-StudyRun runOf(ReportSection section, const Job& job);
+using FileTime = std::filesystem::file_time_type;
+
+/// A source that has changed since the work `started` makes the run stale from the outset. Throws
+/// InputError for a section that could not be read back.
+StudyRun runOf(ReportSection section, FileTime started, const Job& job);
 
 /// Names one row of a run's outcomes.
 struct RunRow {

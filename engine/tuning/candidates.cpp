@@ -104,8 +104,8 @@ public:
     }
     addNarrower(best.value_or(candidates_.back()));
     Recipe wide = candidates_.front().recipe;
-    for (const LayerEntry& layer : innerLayers()) {
-      widen(wide, layer.name, formatNamed("bf16"));
+    for (const std::string& layer : innerLayersOf(wide)) {
+      widen(wide, layer, formatNamed("bf16"));
     }
     wide.name = base_.name + " in BF16";
     candidates_.push_back({wide, false, false, "in BF16"});
@@ -113,11 +113,14 @@ public:
   }
 
 private:
-  std::vector<LayerEntry> innerLayers() const {
-    std::vector<LayerEntry> layers = model_->layers();
-    std::erase_if(layers,
-                  [](const LayerEntry& own) { return own.kind == SiteKind::HighPrecision; });
-    return layers;
+  /// Returns names that stand for all layers but those that stay wide anyway.
+  std::vector<std::string> innerLayersOf(const Recipe& recipe) const {
+    std::vector<std::string> inner;
+    std::vector<std::string> wide;
+    for (const LayerEntry& layer : model_->layers()) {
+      (layer.kind == SiteKind::HighPrecision ? wide : inner).push_back(layer.name);
+    }
+    return foldedLayers(inner, Folding::ExpertsAndLayers, {&recipe}, wide);
   }
 
   /// Returns whether the target runs the candidate, which is then added.
@@ -214,15 +217,15 @@ private:
     if (!narrower->isBlockFormat()) {
       narrowed.scaling = Scaling{Scaling::Kind::Channel};
     }
-    for (const LayerEntry& layer : innerLayers()) {
-      setForTensor(candidate.recipe, layer.name, Role::Weight, narrowed);
+    for (const std::string& layer : innerLayersOf(candidate.recipe)) {
+      setForTensor(candidate.recipe, layer, Role::Weight, narrowed);
     }
     const std::string name = "with " + narrower->label + " weights";
     candidate.isReported = false;
     if (!add(candidate, name)) {
       // Other runtimes take such weights only with wide inputs.
-      for (const LayerEntry& layer : innerLayers()) {
-        setForTensor(candidate.recipe, layer.name, Role::Activation,
+      for (const std::string& layer : innerLayersOf(candidate.recipe)) {
+        setForTensor(candidate.recipe, layer, Role::Activation,
                      {.format = &formatNamed("bf16"), .scaling = Scaling{Scaling::Kind::None}});
       }
       add(candidate, name);

@@ -170,14 +170,15 @@ bool HarmMap::isOffered(std::size_t candidate, std::size_t family) const {
 }
 
 Mixtures HarmMap::mixturesFor(const MixRequest& request) const {
+  const std::size_t family = familyNamed(request.family).value_or(0);
   FixedChoices fixed;
   for (const auto& [group, name] : request.painted) {
     if (const std::optional<std::size_t> candidate = candidateNamed(name);
-        candidate && group < scores_.groups.size()) {
+        candidate && isOffered(*candidate, family) && group < scores_.groups.size()) {
       fixed[group] = *candidate;
     }
   }
-  return {scores_, familyNamed(request.family).value_or(0), fixed};
+  return {scores_, family, fixed};
 }
 
 Mixture HarmMap::mixtureFor(const MixRequest& request) const {

@@ -51,7 +51,7 @@ public:
   /// Returns the frontier of a family as it is without paint.
   const PredictedFrontier& frontierOf(std::size_t family) const { return frontiers_[family]; }
 
-  /// These two fall back on the first family, and ignore paint that the map does not have.
+  /// These two fall back on the first family, and ignore paint that the map does not offer.
   Mixtures mixturesFor(const MixRequest& request) const;
   Mixture mixtureFor(const MixRequest& request) const;
 

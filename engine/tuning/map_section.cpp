@@ -14,7 +14,7 @@ ReportSection mapSection(const ModelSetup& setup, const HarmMap& map, const MixR
                         resultsTitle(map.about(), map.scores().sample)};
   const Mixture mixture = map.mixtureFor(request);
   const std::size_t worst = map.worstCell(mixture);
-  section.findings = {mapHeadline(map, mixture, nullptr), cellDiagnosis(map, mixture, worst)};
+  section.findings = {mapHeadline(map, mixture, {}), cellDiagnosis(map, mixture, worst)};
   section.notes = map.about().notes;
   section.notes.emplace_back(
       "Figures with ≈ are predicted from gradients. The commands measure the same recipe, and "

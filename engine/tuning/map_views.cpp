@@ -129,10 +129,11 @@ std::string concentrationText(const HarmMap& map, const Mixture& mixture) {
   if (!std::isfinite(share) || share > 1.001) {
     return ".";
   }
-  const std::string place = count == 1
-                                ? map.grid().nameOf(cells.front().second)
-                                : fmt::format("{} of {} matrices{}", count, countText(cells.size()),
-                                              kinds.size() == 1 ? ", all " + *kinds.begin() : "");
+  const std::string place =
+      count == 1 ? map.grid().nameOf(cells.front().second)
+                 : fmt::format("{} of {} {}{}", count, countText(cells.size()),
+                               cells.size() < map.scores().names.size() ? "cells" : "matrices",
+                               kinds.size() == 1 ? ", all " + *kinds.begin() : "");
   return fmt::format("; {:.0f}% of that is in {}.", 100 * share, place);
 }
 
@@ -217,24 +218,30 @@ Chart mapFrontierChart(const HarmMap& map, const MixRequest& request,
   return chart;
 }
 
-std::string mapHeadline(const HarmMap& map, const Mixture& mixture, const RecipeScore* measured) {
-  return fmt::format("On {}, {} costs a {} of {}{:.3g} at {:.2f} bits", map.about().model,
-                     mixtureNameOf(map, mixture), divergenceNameOf(map),
-                     measured != nullptr ? "" : "≈",
-                     measured != nullptr ? measured->quality.divergence : mixture.divergence,
-                     map.bitsOf(mixture)) +
-         concentrationText(map, mixture);
+std::string mapHeadline(const HarmMap& map, const Mixture& mixture,
+                        std::span<const RecipeScore> measured) {
+  const std::string cost =
+      fmt::format("On {}, {} costs a {} of {}{:.3g} at {:.2f} bits", map.about().model,
+                  mixtureNameOf(map, mixture), divergenceNameOf(map), measured.empty() ? "≈" : "",
+                  measured.empty() ? mixture.divergence : measured.front().quality.divergence,
+                  map.bitsOf(mixture));
+  const auto closest = std::ranges::min_element(
+      measured, {}, [](const RecipeScore& own) { return own.quality.rankedDivergence(); });
+  return closest == measured.begin()
+             ? cost + concentrationText(map, mixture)
+             : fmt::format("{}; {} costs {:.3g}.", cost, closest->recipe.name,
+                           closest->quality.divergence);
 }
 
-std::string mixtureText(const HarmMap& map, const Mixture& mixture, const RecipeScore* measured) {
-  std::string figure = fmt::format("≈ {} {:.3g}", divergenceNameOf(map), mixture.divergence);
-  if (measured != nullptr) {
-    const Quality& quality = measured->quality;
-    figure = fmt::format("{} {:.3g}", divergenceNameOf(map), quality.divergence);
-    figure += quality.divergenceError > 0 ? fmt::format(" ± {:.1g}", quality.divergenceError) : "";
-  }
-  return fmt::format("{:.2f} bits · {} · {}", map.bitsOf(mixture),
-                     bytesText(map.checkpointBytesOf(mixture)), figure);
+std::string mixtureText(const HarmMap& map, const Mixture& mixture,
+                        std::span<const RecipeScore> measured) {
+  const std::string figure = measured.empty()
+                                 ? measuredText(mixture.divergence, kNan)
+                                 : measuredText(measured.front().quality.divergence,
+                                                measured.front().quality.divergenceError);
+  return fmt::format("{:.2f} bits · {} · {}{} {}", map.bitsOf(mixture),
+                     bytesText(map.checkpointBytesOf(mixture)), measured.empty() ? "≈ " : "",
+                     divergenceNameOf(map), figure);
 }
 
 std::string cellDiagnosis(const HarmMap& map, const Mixture& mixture, std::size_t cell) {
@@ -259,6 +266,7 @@ Table curesTable(const HarmMap& map, const Mixture& mixture, std::size_t cell) {
                {"Gain", fmt::format("How much of the whole model's {} it should save",
                                     divergenceNameOf(map))},
                {"Size", "What it adds to the checkpoint"}}};
+  constexpr double kLeastGain = 5e-5;
   const LayerScores& scores = map.scores();
   std::vector<std::pair<double, TableRow>> cures;
   for (std::size_t index = 0; index < scores.candidates.size(); ++index) {
@@ -272,7 +280,7 @@ Table curesTable(const HarmMap& map, const Mixture& mixture, std::size_t cell) {
         bytes += static_cast<double>(then.bytes) - static_cast<double>(now.bytes);
       }
     }
-    if (gain > 0 && map.isOffered(index, mixture.family)) {
+    if (gain >= kLeastGain && map.isOffered(index, mixture.family)) {
       const Cell size{(bytes < 0 ? "−" : "+") + bytesCell(std::fabs(bytes)).text, bytes};
       cures.emplace_back(gain, TableRow{{{scores.candidates[index].recipe.name},
                                          {fmt::format("≈{:.2f}%", 100 * gain), gain},

@@ -22,11 +22,14 @@ Chart harmMapChart(const HarmMap& map, const Mixture& mixture, MapFigure figure,
 Chart mapFrontierChart(const HarmMap& map, const MixRequest& request,
                        std::span<const RecipeScore> measured);
 
-/// Says in a sentence what the mixture costs, and where. `measured` may be null.
-std::string mapHeadline(const HarmMap& map, const Mixture& mixture, const RecipeScore* measured);
+/// Says in a sentence what the mixture costs, and where, or which rival has beaten it. `measured`
+/// is empty, or has the mixture's score and then its rivals'.
+std::string mapHeadline(const HarmMap& map, const Mixture& mixture,
+                        std::span<const RecipeScore> measured);
 
 /// Returns "≈ KL 0.0072 · 8.40 bits · 168 MB". A measured figure has its error in place of the ≈.
-std::string mixtureText(const HarmMap& map, const Mixture& mixture, const RecipeScore* measured);
+std::string mixtureText(const HarmMap& map, const Mixture& mixture,
+                        std::span<const RecipeScore> measured);
 
 /// Says in two sentences how much a cell suffers, and why.
 std::string cellDiagnosis(const HarmMap& map, const Mixture& mixture, std::size_t cell);

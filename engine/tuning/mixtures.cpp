@@ -124,15 +124,21 @@ RecipeScore recipeScoreOf(const LayerScores& scores, const Mixture& mixture) {
   const Recipe& recipe = scores.candidates[base].recipe;
   RecipeScore score{recipe, &recipe.all.formatOrDefault(), scores.families[mixture.family].name};
   score.predicted = mixture.divergence;
-  const std::vector<std::size_t> layers = candidatesOfLayers(scores, mixture);
-  for (std::size_t index = 0; index < layers.size(); ++index) {
-    if (const Recipe& other = scores.candidates[layers[index]].recipe; layers[index] != base) {
-      const auto& [weights, input] = scores.sites[index];
-      copyLayer(score.recipe, other, scores.names[index], weights, input);
-      score.recipe.calibration = other.calibration ? other.calibration : score.recipe.calibration;
-      score.recipe.name =
-          fmt::format("{} mixed to {:.3f} bits", score.family, scores.bitsOf(mixture.bytes));
+  for (std::size_t group = 0; group < scores.groups.size(); ++group) {
+    if (mixture.choices[group] == base) {
+      continue;
     }
+    const Recipe& other = scores.candidates[mixture.choices[group]].recipe;
+    std::vector<std::string> layers;
+    for (const std::size_t layer : scores.groups[group]) {
+      layers.push_back(scores.names[layer]);
+    }
+    for (const std::string& layer : foldedLayers(layers, Folding::Experts, {&recipe, &other})) {
+      copyLayer(score.recipe, other, layer);
+    }
+    score.recipe.calibration = other.calibration ? other.calibration : score.recipe.calibration;
+    score.recipe.name =
+        fmt::format("{} mixed to {:.3f} bits", score.family, scores.bitsOf(mixture.bytes));
   }
   return score;
 }

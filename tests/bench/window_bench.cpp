@@ -10,6 +10,8 @@
 #include <QThread>
 #include <QTreeView>
 
+#include <qcustomplot.h>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -54,24 +56,36 @@ void measureMap(const Path& model, const Path& data) {
   driver.drop(model);
   driver.drop(data);
   const auto waitFor = [&](const auto& isDone) {
-    if (!QTest::qWaitFor([&] { return isDone() || !driver.message().empty(); }, 3'600'000) ||
-        !driver.message().empty()) {
+    while (!isDone() && driver.message().empty()) {
+      QTest::qWait(50);
+    }
+    if (!driver.message().empty()) {
       throw std::runtime_error(driver.message());
     }
     QApplication::sendPostedEvents();
     return timer.elapsed();
   };
-  const qint64 first = waitFor([&] { return !driver.label("Mixture").empty(); });
+  const qint64 first =
+      waitFor([label = driver.find<QLabel>("Mixture")] { return !label->text().isEmpty(); });
   const qint64 all = waitFor([&] { return !driver.window.isBusy(); });
 
   auto* slider = driver.find<QSlider>("Bits");
+  int drawings = 0;
+  for (const char* name : {"Harm map", "Frontier"}) {
+    QObject::connect(driver.find<ChartView>(name)->findChild<QCustomPlot*>(),
+                     &QCustomPlot::afterReplot, slider, [&drawings] { ++drawings; });
+  }
   std::vector<double> moves;
   for (int move = 1; move <= 5 * kRepeats; ++move) {
+    drawings = 0;
     timer.start();
     slider->setValue(slider->minimum() +
                      (slider->maximum() - slider->minimum()) * move / (5 * kRepeats));
     QApplication::sendPostedEvents();
     moves.push_back(static_cast<double>(timer.nsecsElapsed()) / 1e6);
+    if (drawings < 2) {
+      throw std::runtime_error("the slider's move was not drawn");
+    }
     QTest::qWait(20);
   }
   fmt::print("{{\"first\": {}, \"all\": {}, {}}}\n", first, all, summary("slider", moves));

@@ -30,6 +30,7 @@ def test_every_command_adds_a_run_that_is_reported_without_its_sources(taper, so
         ["export", "gpt2", "--for", "taper", "-o", "out"],
         ["train", "--steps", "2", "--width", "16", "--layers", "1"],
         ["ffn", "--shape", "64x128", "--tokens", "1"],
+        ["cast", "steps/step1.npz", "codes.npz"],
         ["memory", "llama-7b"],
         ["compare", "steps/step1.npz", "steps/step1.npz"],
         ["timeline", "steps"],

@@ -5,6 +5,7 @@
 #include <QHeaderView>
 #include <QKeyEvent>
 #include <QScrollBar>
+#include <QStyledItemDelegate>
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -20,6 +21,20 @@ namespace {
 bool hasSwatch(const TableRow& row) {
   return (!row.tensor || row.shade) && row.format != nullptr;
 }
+
+/// Sets text apart from a number in the column before it, which ends at that column's right edge.
+class SpacingDelegate : public QStyledItemDelegate {
+public:
+  using QStyledItemDelegate::QStyledItemDelegate;
+
+protected:
+  void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
+    QStyledItemDelegate::initStyleOption(option, index);
+    if (index.column() > 0 && option->displayAlignment.testFlag(Qt::AlignLeft)) {
+      option->text.prepend(QChar(0x2002));
+    }
+  }
+};
 
 }  // namespace
 
@@ -122,6 +137,7 @@ TableView::TableView(const QString& name, Kind kind, QWidget* parent)
   setObjectName(name);
   setAccessibleName(name);
   setModel(table_);
+  setItemDelegate(new SpacingDelegate(this));
   setShowGrid(false);
   setWordWrap(false);
   setFrameShape(QFrame::NoFrame);
@@ -192,7 +208,7 @@ void TableView::refresh() {
 }
 
 std::vector<int> TableView::widthsFor(const std::string& leastFigure) const {
-  constexpr int kPadding = 12;
+  constexpr int kPadding = 14;
   const Table& table = table_->table();
   std::vector<int> widths;
   for (std::size_t column = 0; column < table.columns.size(); ++column) {

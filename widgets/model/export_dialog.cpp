@@ -16,7 +16,7 @@ ExportDialog::ExportDialog(const std::string& recipe, const Table& summary,
   setWindowTitle("Export " + qtText(recipe));
   setAttribute(Qt::WA_DeleteOnClose);
   QLabel* text = wrappedLabel("Export verdict");
-  text->setMinimumHeight(2 * fontMetrics().lineSpacing());
+  text->setFixedHeight(3 * fontMetrics().lineSpacing());
   auto* table = new TableView("Export summary", TableView::Kind::List);
   table->setTable([summary] { return summary; });
   auto* buttons = new QDialogButtonBox(QDialogButtonBox::Cancel);
@@ -30,7 +30,7 @@ ExportDialog::ExportDialog(const std::string& recipe, const Table& summary,
   layout->addRow("", text);
   layout->addRow(table);
   layout->addRow(buttons);
-  resize(980, 320);
+  resize(980, 360);
 
   connect(targets_, &QComboBox::currentIndexChanged, this, [=](int index) {
     text->setText(qtText(targets.at(index).text));

@@ -102,7 +102,7 @@ QWidget* MapView::makeFooter() {
   makeBold(readout_);
   readout_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
   readout_->setFixedWidth(
-      readout_->fontMetrics().horizontalAdvance("16.00 bits · 000.0 MB · KL 0.000000 ± 0.0000"));
+      readout_->fontMetrics().horizontalAdvance("16.00 bits · 000.0 MB · KL 0.000000 ± 0.00000"));
 
   QPushButton* measure =
       pushButton("Measure", "Run this mixture, beside each ticked recipe at the same size");
@@ -149,11 +149,12 @@ void MapView::setFamily(const std::string& name) {
 }
 
 void MapView::addMeasurement(const Mixture& mixture, const ModelResults& results) {
+  const std::size_t first = measured_.size();
   for (const RecipeScore& score : std::span(results.scores).subspan(1)) {
     measured_.push_back(
         {.recipe = {.name = score.recipe.name}, .quality = score.quality, .size = score.size});
   }
-  measuredMixtures_.emplace_back(mixture, *(measured_.end() - std::ssize(results.scores) + 1));
+  measuredMixtures_.emplace_back(mixture, IndexRange{first, measured_.size()});
   showMixture();
 }
 
@@ -165,11 +166,13 @@ void MapView::setStepsOffered(bool offered) {
   steps_->setEnabled(offered);
 }
 
-const RecipeScore* MapView::measurement() const {
+std::span<const RecipeScore> MapView::measurement() const {
   const auto found =
       std::ranges::find_if(measuredMixtures_.rbegin(), measuredMixtures_.rend(),
                            [this](const auto& own) { return own.first == mixture_; });
-  return found != measuredMixtures_.rend() ? &found->second : nullptr;
+  return found != measuredMixtures_.rend()
+             ? std::span(measured_).subspan(found->second.begin, found->second.size())
+             : std::span<const RecipeScore>();
 }
 
 std::string MapView::headline() const {

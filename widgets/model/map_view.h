@@ -65,7 +65,7 @@ private:
   QWidget* makeTools(QWidget* choices);
   QWidget* makeFooter();
 
-  const RecipeScore* measurement() const;
+  std::span<const RecipeScore> measurement() const;
   void offerBrushes();
   void clickCell(std::size_t cell);
   void paint(std::size_t cell, const std::string& candidate);
@@ -90,7 +90,8 @@ private:
   Mixture mixture_;
   std::optional<std::size_t> cell_;
   std::vector<RecipeScore> measured_;
-  std::vector<std::pair<Mixture, RecipeScore>> measuredMixtures_;  ///< Those of the present map.
+  /// The present map's mixtures that were measured, with the places of their scores and rivals'.
+  std::vector<std::pair<Mixture, IndexRange>> measuredMixtures_;
 };
 
 }  // namespace taper

@@ -4,6 +4,7 @@
 #include <QFormLayout>
 #include <QMenu>
 
+#include "engine/recipe/recipe_form.h"
 #include "kernels/base/input_error.h"
 #include "widgets/controls/field_form.h"
 #include "widgets/controls/path_row.h"
@@ -149,7 +150,7 @@ void ModelPanel::setUsualContext(std::size_t context) {
 
 void ModelPanel::setLayers(const std::vector<SiteId>& sites) {
   layers_->clear();
-  for (const SiteId& site : sites) {
+  for (const SiteId& site : listedSites(sites)) {
     if (site.role == Role::Weight) {
       layers_->addItem(qtText(site.layer));
     }

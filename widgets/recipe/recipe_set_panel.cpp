@@ -162,8 +162,8 @@ void RecipeSetPanel::add(const Recipe& recipe, bool ticked) {
   showList();
 }
 
-void RecipeSetPanel::setSites(std::vector<SiteId> sites) {
-  sites_ = std::move(sites);
+void RecipeSetPanel::setSites(std::span<const SiteId> sites) {
+  sites_ = listedSites(sites);
   const QString before = scope_->currentText();
   while (scope_->count() > fixedScopes()) {
     scope_->removeItem(fixedScopes());

@@ -30,7 +30,7 @@ public:
   void add(const Recipe& recipe, bool ticked = true);
 
   /// Lists the layers that can be given settings of their own.
-  void setSites(std::vector<SiteId> sites);
+  void setSites(std::span<const SiteId> sites);
   /// Shows a training's recipes, named as in its charts. With none, the panel shows its own again.
   void setRunning(std::vector<Recipe> recipes);
   const Recipe& selectedRecipe() const { return shownEntry().recipe; }

@@ -77,7 +77,7 @@ void RunsView::showSelected() {
     }
     texts = {section.title + ": " + section.scope, freshnessText(*run)};
     texts.insert(texts.end(), section.findings.begin(), section.findings.end());
-    texts.insert(texts.end(), {section.command, run->time + " · " + run->origin});
+    texts.insert(texts.end(), {section.command, "It ended at " + run->time + "."});
     std::erase(texts, "");
   }
   figures_->setCurrentIndex(before < figures_->count() ? std::max(before, 0) : 0);

@@ -78,7 +78,7 @@ QColor Theme::colorOf(const Format* format, int shade) const {
   }
   // Odd shades move toward the text's colour and even ones toward the background's. Each shifts the
   // hue its own way.
-  constexpr std::array kHueShifts{0.13F, 0.94F, 0.92F, 0.08F};
+  constexpr std::array kHueShifts{0.07F, 0.95F, 0.94F, 0.04F};
   const bool strong = shade % 2 == 1;
   const float lightness =
       own.lightnessF() + (strong == dark ? 0.2F : -0.16F) * (strong || dark ? 1 : 1.4F);

@@ -46,6 +46,7 @@ void ComparePage::compare() {
     return;
   }
   clear("Comparing…");
+  noteStart();
   jobs_.start([=, this, fixedPath = panel_->fixedPath()](const Job& job,
                                                          const JobTracker::Deliver& deliver) {
     const double share = fixedPath.empty() ? 1 : 0.5;

@@ -81,6 +81,7 @@ void FfnPage::run() {
     return;
   }
   emit failed("");
+  noteStart();
   if (!explorer().isPaused()) {
     pausedExplorer_ = true;
     explorer().setPaused(true);

@@ -31,6 +31,7 @@ void ModelJobPage::setActivity(const QString& activity) {
 
 void ModelJobPage::start(const QString& activity, JobTracker::Work work) {
   emit failed("");
+  noteStart();
   isWriting_ = false;
   activity_ = activity;
   jobs_.start(std::move(work));
@@ -92,8 +93,7 @@ void ModelJobPage::writeModel(Load load, const Recipe& recipe, const std::string
       const ExportResult result =
           exportModel(model, recipe, exportTargetNamed(target), folder, job);
       deliver([=, this] {
-        session().runs.add(
-            [=](const Job&) { return exportSection({load.setup, recipe, folder}, result); });
+        keep([=](const Job&) { return exportSection({load.setup, recipe, folder}, result); });
         emit done(qtText("Saved " + folder.string() + ". " + result.notes.back()));
       });
     };

@@ -188,7 +188,8 @@ void ModelPage::refresh() {
     return source && asMapped(source->setup) == asMapped(wanted.setup) &&
            std::ranges::count(source->recipes, recipe) > 0;
   };
-  const bool hasSelected = !wanted.recipes.empty() && has(shown_, wanted.recipes.front());
+  const bool hasSelected = !wanted.recipes.empty() && has(shown_, wanted.recipes.front()) &&
+                           view_->map()->familyNamed(wanted.recipes.front().name);
   if (!shown_ || asMapped(shown_->setup) != asMapped(wanted.setup)) {
     shown_.reset();
     staircaseJobs_.cancel();
@@ -208,7 +209,8 @@ void ModelPage::refresh() {
                wanted.recipes | std::views::take(std::min(needed, wanted.recipes.size())),
                [&](const Recipe& recipe) { return has(source, recipe); });
   };
-  if (suffices(mapping_) || (suffices(shown_) && shown_->depth > MapDepth::Glance && !mapping_)) {
+  if (suffices(mapping_) ||
+      (hasSelected && suffices(shown_) && shown_->depth > MapDepth::Glance && !mapping_)) {
     return;
   }
   wanted.depth = hasSelected ? MapDepth::Formats : MapDepth::Glance;
@@ -242,6 +244,11 @@ void ModelPage::showMap(const MapSource& source, const std::shared_ptr<const Har
   fitted_ = fitted;
   recipes_->setSites(map->about().sites);
   view_->setMap(map, recipes_->selectedRecipe().name);
+  for (const Recipe& recipe : source.recipes) {
+    if (!map->familyNamed(recipe.name)) {
+      emit done(qtText("The map leaves out " + recipe.name + "; select it to see why."));
+    }
+  }
   if (source.depth == MapDepth::Glance) {
     setActivity("Scoring the other formats");
   }
@@ -253,8 +260,8 @@ void ModelPage::onJobEnded() {
   }
   // A map that has failed would only fail again.
   const bool wasMapping = std::exchange(mapping_, std::nullopt).has_value();
-  if (const std::function<void()> next = std::exchange(afterMapping_, nullptr); next && shown_) {
-    next();
+  if (const std::function<void()> next = std::exchange(afterMapping_, nullptr); next) {
+    whenMapped(next);
   } else if (!wasMapping) {
     refreshTimer_.start();
   }
@@ -266,10 +273,10 @@ void ModelPage::whenMapped(const std::function<void()>& action) {
     emit done("That starts once the layers are scored.");
   } else if (jobs_.isBusy()) {
     emit failed("Wait for the present work to end, or cancel it.");
-  } else if (shown_) {
+  } else if (shown_ && asMapped(shown_->setup) == asMapped(session().model())) {
     action();
   } else {
-    emit failed("There is no mixture yet. Drop a model on this page.");
+    emit failed("There is no map of this model and data yet.");
   }
 }
 
@@ -287,7 +294,7 @@ void ModelPage::measure() {
       addOnce(measured.notes, note);
     }
     deliver([=, this, results = std::make_shared<const ModelResults>(std::move(measured))] {
-      session().runs.add([=](const Job&) { return modelSection(run, *results); });
+      keep([=](const Job&) { return modelSection(run, *results); });
       session().shelf.add(run.recipes.front());
       emit session().modelMeasured(setup, results);
       view_->addMeasurement(mixture, *results);

@@ -34,7 +34,7 @@ void Page::answer(const std::string& text) {
 
 void Page::keepSections() {
   for (const SectionMaker& make : std::exchange(sections_, {})) {
-    session_->runs.add(make);
+    keep(make);
   }
 }
 

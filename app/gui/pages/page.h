@@ -83,6 +83,12 @@ protected:
   /// Sets the headline. Empty text brings the question back.
   void answer(const std::string& text);
 
+  /// Notes that the work of the next run starts to read its sources now.
+  void noteStart() { started_ = FileTime::clock::now(); }
+
+  /// Adds a finished run to the study.
+  void keep(const SectionMaker& make) { session_->runs.add(make, started_); }
+
   /// Moves `sections_` into the study, as finished runs.
   void keepSections();
 
@@ -95,6 +101,7 @@ protected:
 private:
   Session* session_;
   QString answer_;
+  FileTime started_;
   ChartDeck* deck_ = nullptr;
 };
 

@@ -176,6 +176,7 @@ void TrainPage::prepare(const std::function<std::unique_ptr<Training>(Device&, c
 void TrainPage::adopt(const std::shared_ptr<Shared>& shared, const TrainRequest& request,
                       const std::shared_ptr<const TrainingRecord>& record, bool runs) {
   keepRun();
+  noteStart();
   isKept_ = false;
   shared_ = shared;
   started_ = request;

@@ -129,9 +129,11 @@ void DraftKeeper::restore(const Draft& draft, const Sources& wanted) {
   for (const Recipe& recipe : draft.shelf) {
     shelf_->add(recipe);
   }
-  restoredShelf_ = draft.shelf;
   waiting_ = draft.study ? std::optional(draft) : std::nullopt;
   const Sources& sources = draft.sources.paths.empty() ? wanted : draft.sources;
+  if (!sources.paths.empty() && suffixOf(sources.paths.front()) == ".taper") {
+    restoredShelf_ = draft.shelf;
+  }
   files_->open(sources.paths.empty() ? Sources{{kSamplePath}} : sources);
 }
 

@@ -62,12 +62,14 @@ Path saveTemporary(const Dataset& dataset, const Path& folder) {
 FileActions::FileActions(QWidget& window, Explorer& explorer, StudyHistory& history,
                          RunKeeper& runs)
     : window_(&window), explorer_(&explorer), history_(&history), runs_(&runs) {
-  connect(runs_, &RunKeeper::pathChanged, this, [this] {
-    if (!runs_->path().empty()) {
-      rememberPath(runs_->path());
-      setPreference("study", qtPath(runs_->path()));
-    }
-  });
+  for (const auto signal : {&RunKeeper::pathChanged, &RunKeeper::logChanged}) {
+    connect(runs_, signal, this, [this] {
+      if (!runs_->log()->runs.empty() || runs_->isNamed() ||
+          (lastStudy().empty() && !runs_->path().empty())) {
+        setPreference("study", qtPath(runs_->path()));
+      }
+    });
+  }
   for (const JobTracker* jobs : {&openJobs_, &writeJobs_}) {
     connect(jobs, &JobTracker::changed, this, &FileActions::activityChanged);
     connect(jobs, &JobTracker::failed, this, &FileActions::failed);
@@ -144,8 +146,8 @@ void FileActions::open(const Sources& sources, Asker asker) {
 
 void FileActions::openPrepared(const Sources& sources, const Prepared& prepared, Asker asker) {
   const Path& first = sources.paths.front();
-  if (sources.paths.size() == 1 && !isBuiltIn(first) && first != temporaryFile_ &&
-      !sources.reading.raw) {
+  if (sources.paths.size() == 1 && !RunKeeper::isAutomatic(first) && !isBuiltIn(first) &&
+      first != temporaryFile_ && !sources.reading.raw) {
     rememberPath(first);
   }
   if (prepared.log) {
@@ -343,6 +345,7 @@ void FileActions::writeStudy(const Path& path) {
       if (explorer_->study() == document.study) {
         history_->setClean();
       }
+      rememberPath(path);
       runs_->saveAs(path);
     });
   });

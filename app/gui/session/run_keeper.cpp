@@ -101,9 +101,9 @@ void RunKeeper::change(const std::function<LogChange()>& prepare) {
   });
 }
 
-void RunKeeper::add(SectionMaker make) {
-  change([make = std::move(make)] {
-    return [run = runOf(make({}), {})](RunLog& log) { log.runs.push_back(run); };
+void RunKeeper::add(SectionMaker make, FileTime started) {
+  change([make = std::move(make), started] {
+    return [run = runOf(make({}), started, {})](RunLog& log) { log.runs.push_back(run); };
   });
 }
 

@@ -17,6 +17,9 @@ class RunKeeper : public Activity {
 public:
   explicit RunKeeper(RecipeShelf& shelf);
 
+  /// Whether a study is one that a window has made for itself.
+  static bool isAutomatic(const Path& path);
+
   const std::shared_ptr<const RunLog>& log() const { return log_; }
 
   /// Returns the study's file, which is empty until there is something to keep.
@@ -26,7 +29,7 @@ public:
   /// Whether the file lacks some changes, because it could not be written.
   bool isBehind() const { return isBehind_; }
 
-  void add(SectionMaker make);
+  void add(SectionMaker make, FileTime started = FileTime::clock::now());
   void pin(const std::optional<RunRow>& row);
   void remove(const std::string& run);
 
@@ -52,8 +55,6 @@ private:
     RunLog log;
     std::vector<LogChange> unwritten;
   };
-
-  static bool isAutomatic(const Path& path);
 
   void setPath(const Path& path);
   void enqueue(std::function<void(Held&)> task);

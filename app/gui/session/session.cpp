@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "engine/recipe/recipe_form.h"
+#include "widgets/controls/field_form.h"
 
 namespace taper {
 
@@ -19,17 +20,19 @@ Session::Session(QWidget& window)
       explored_ = model_.model;
     }
   });
-  // A study's last run on a model names the model first, and then its data.
-  connect(&files, &FileActions::studyOpened, this, [this] {
-    for (const StudyRun& run : std::views::reverse(runs.log()->runs)) {
-      if (run.section.contest && run.freshness != Freshness::Gone && !run.sources.empty()) {
-        const bool hasData = run.section.command.find(" --data ") != std::string::npos;
-        setModel({run.sources[0].path, hasData && run.sources.size() > 1 ? run.sources[1].path : "",
-                  model_.settings});
-        return;
+  connect(&files, &FileActions::studyOpened, this, &Session::takeUpLastModel);
+}
+
+void Session::takeUpLastModel() {
+  for (const StudyRun& run : std::views::reverse(runs.log()->runs)) {
+    if (run.freshness != Freshness::Gone && run.request().contains("model")) {
+      if (const QString error = errorOf([&] { setModel(modelSetupFrom(run.request())); });
+          !error.isEmpty()) {
+        emit files.failed(error);
       }
+      return;
     }
-  });
+  }
 }
 
 void Session::setModel(const ModelSetup& setup) {

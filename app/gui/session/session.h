@@ -54,6 +54,9 @@ signals:
   void reportWanted();
 
 private:
+  /// Takes the model, the data and the settings of the study's last run on a model.
+  void takeUpLastModel();
+
   ModelSetup model_;
   Path explored_;  ///< The model whose tensors the explorer last had.
 };

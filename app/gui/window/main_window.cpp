@@ -6,6 +6,7 @@
 #include <QMimeData>
 #include <QScreen>
 #include <QScrollArea>
+#include <QScrollBar>
 #include <QSplitter>
 #include <QStackedWidget>
 #include <QStatusBar>
@@ -42,12 +43,29 @@ QStringList namesOfPages(const Pages& pages) {
   return names;
 }
 
+/// Puts a panel in a frame that scrolls up and down, and is always wide enough for it.
 QWidget* scrolling(QWidget* panel) {
-  auto* area = new QScrollArea;
+  class Frame : public QScrollArea {
+  public:
+    QSize minimumSizeHint() const override {
+      return {widget()->minimumSizeHint().width() + verticalScrollBar()->sizeHint().width(), 0};
+    }
+  };
+  auto* area = new Frame;
   area->setWidget(panel);
   area->setWidgetResizable(true);
   area->setFrameShape(QFrame::NoFrame);
   return area;
+}
+
+/// A stack is as large as its largest widget needs, unless the hidden ones ask for nothing.
+void showAlone(QStackedWidget& stack, QWidget* shown) {
+  for (int index = 0; index < stack.count(); ++index) {
+    const auto policy =
+        stack.widget(index) == shown ? QSizePolicy::Preferred : QSizePolicy::Ignored;
+    stack.widget(index)->setSizePolicy(policy, policy);
+  }
+  stack.setCurrentWidget(shown);
 }
 
 }  // namespace
@@ -170,7 +188,7 @@ void MainWindow::buildLayout() {
   splitter_->addWidget(makeResultsColumn(results_));
   splitter_->addWidget(sides_);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({300, 720, 260});
+  splitter_->setSizes({340, 690, 250});
   stack_->addWidget(splitter_);
   stack_->addWidget(makeTensorsWelcome());
 
@@ -276,10 +294,10 @@ void MainWindow::showCurrentPage() {
   const PageLayout& layout = currentPage().layout();
   controls_->setVisible(layout.controls != nullptr);
   if (layout.controls != nullptr) {
-    controls_->setCurrentWidget(frames_.at(layout.controls));
+    showAlone(*controls_, frames_.at(layout.controls));
   }
-  results_->setCurrentWidget(layout.results);
-  sides_->setCurrentWidget(frames_.at(layout.side));
+  showAlone(*results_, layout.results);
+  showAlone(*sides_, frames_.at(layout.side));
   headline_->setText(currentPage().headline());
   keep_->setVisible(layout.isLive);
   stack_->setCurrentIndex(layout.usesExplorer && !session_.explorer.document().workspace ? 1 : 0);

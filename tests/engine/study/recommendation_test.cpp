@@ -12,6 +12,7 @@ using testing::HasSubstr;
 
 Entrant entrantOf(const std::string& name, const char* format, double bits, double divergence) {
   return {.name = name,
+          .fingerprint = std::hash<std::string>()(name),
           .format = &formatNamed(format),
           .bits = bits,
           .bytes = 1e6 * bits,
@@ -67,14 +68,35 @@ TEST(Recommendation, NeverComparesFiguresFromOtherWindows) {
   RunLog log;
   addContest(log, "a", {chosen(entrantOf("mine", "hif8", 8, 0.01))});
   addContest(log, "b", {entrantOf("elsewhere", "e4m3", 8, 0.001)});
-  EXPECT_EQ(recommend(log)->entrant.name, "mine");
+  EXPECT_EQ(recommend(log)->entrant.name, "elsewhere");
   EXPECT_FALSE(recommend(log)->rival);
+  EXPECT_THAT(recommend(log)->section.findings, Contains(HasSubstr("mine, was not measured")));
+}
+
+TEST(Recommendation, TakesAStaleRunOnlyIfThereIsNoOther) {
+  RunLog log;
+  addContest(log, "a", {entrantOf("old", "hif8", 8, 0.001)});
+  log.runs.back().freshness = Freshness::Stale;
+  EXPECT_THAT(recommend(log)->section.findings, Contains(HasSubstr("has changed since")));
+  addContest(log, "a", {entrantOf("new", "e4m3", 8, 0.01)});
+  EXPECT_EQ(recommend(log)->entrant.name, "new");
+}
+
+TEST(Recommendation, TellsRecipesOfOneNameApart) {
+  RunLog log;
+  addContest(log, "a", {entrantOf("hif8", "hif8", 8, 0.01)});
+  addContest(log, "", {{.name = "hif8", .fingerprint = 1, .isChosen = true, .target = "ascend"}});
+  EXPECT_THAT(recommend(log)->command, HasSubstr("--for taper"));
 }
 
 TEST(Recommendation, StandsAgainstThePinnedRowAndNamesTheExportsTarget) {
   RunLog log;
   addContest(log, "a", {entrantOf("old", "e4m3", 8, 0.04), entrantOf("new", "hif8", 8, 0.01)});
-  addContest(log, "", {{.name = "new", .isChosen = true, .target = "ascend"}});
+  addContest(log, "",
+             {{.name = "new",
+               .fingerprint = std::hash<std::string>()("new"),
+               .isChosen = true,
+               .target = "ascend"}});
   log.baseline = {"1", 0};
   EXPECT_EQ(recommend(log)->baseline.name, "old");
   EXPECT_THAT(recommend(log)->section.findings.at(1), HasSubstr("75% lower"));

@@ -172,6 +172,14 @@ TEST_F(ModelWindow, StepsJoinTheCuresAndCanBeMeasured) {
   EXPECT_THAT(label("Model notes"), HasSubstr("measured on the second"));
 }
 
+TEST_F(ModelWindow, AnotherModelIsNeverMeasuredWithTheMapsWeights) {
+  dropModel();
+  goTo("Evaluate");
+  drop(tiny / "llama");
+  trigger("Measure the mixture");
+  EXPECT_THAT(message(), HasSubstr("no map of this model"));
+}
+
 TEST_F(ModelWindow, AModelThatCannotRunStillOpensAsTensors) {
   writeWholeFile(folder / "config.json", R"({"model_type": "unheard-of"})");
   drop(folder / "");

@@ -57,6 +57,7 @@ TEST_F(RunsWindow, HoldingBShowsTheBaselineAtTheSameZoom) {
 }
 
 TEST_F(RunsWindow, RunsAndRecipesAreOnDiskWithoutSaving) {
+  type("Model Context", "8");
   evaluateOnly("fp8");
   goTo("Memory");
   type("Plan Format", "e3m4");
@@ -70,6 +71,8 @@ TEST_F(RunsWindow, RunsAndRecipesAreOnDiskWithoutSaving) {
   other.click("Reopen the last study");
   other.settle();
   EXPECT_EQ(other.page(), "Runs");
+  EXPECT_EQ(other.find<QComboBox>("Model Context")->currentText(), "8");
+  EXPECT_EQ(pathOf(other.find<QLineEdit>("Model data")->text()), folder / "ids.npy");
   EXPECT_THAT(other.cell("Runs", "fp8", "What ran"), HasSubstr("(stale) eval"));
   EXPECT_THAT(other.cell("Runs", "bf16", "What ran"), HasSubstr("memory"));
   EXPECT_EQ(other.find<QListWidget>("Watch recipes")->findItems("e3m4", Qt::MatchContains).size(),

@@ -113,7 +113,8 @@ TEST(Drafts, PutAReleasedPagesRecipesOnTheShelf) {
   willClick("Restore");
   ASSERT_TRUE(driver.window.offerRecovery());
   driver.settle();
-  EXPECT_EQ(StudyFile(FileActions::lastStudy()).log().shelf.at(0).all.format->name, "e3m4");
+  EXPECT_EQ(driver.find<QListWidget>("Run recipes")->findItems("e3m4", Qt::MatchContains).size(),
+            1);
 }
 
 TEST_F(WindowTest, TheModelAndWatchPagesHaveExamplesThatRun) {
