@@ -198,6 +198,11 @@ ModelResults emptyResults(LoadedModel& model) {
         parameter.name.find(".running_") == std::string::npos ? parameter.extents.count() : 0;
   }
   results.storedSize = storedSize(model, model.plansOf(recipeNamed("fp32")));
+  // Tensors that the model does not use, such as masks, are left out, as they are of any recipe.
+  results.storedSize.bytes = 0;
+  for (const Parameter& parameter : model.net().parameters()) {
+    results.storedSize.bytes += own.weights->find(parameter.name)->storedBytes();
+  }
   results.data = model.data().title;
   results.device = model.device();
   results.task = own.task();

@@ -8,15 +8,15 @@
 
 namespace taper {
 
-std::string memoryHeadline(const MemoryPlan& plan) {
+std::string memoryHeadline(const MemoryPlan& plan, std::size_t batch) {
   std::vector<std::string> totals;
   totals.reserve(plan.recipes.size());
   for (const RecipeFootprints& recipe : plan.recipes) {
-    totals.push_back(bytesCell(recipe.atBatches.back().footprint.total()).text + " under " +
+    totals.push_back(bytesCell(recipe.atBatches.at(batch).footprint.total()).text + " under " +
                      recipe.name);
   }
   return fmt::format("By calculation, each device needs {}, at a batch of {}.", listText(totals),
-                     countText(plan.batches.back()));
+                     countText(plan.batches.at(batch)));
 }
 
 ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan) {
@@ -27,7 +27,7 @@ ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan
     largest.push_back((recipe.largestBatch > 0 ? countText(recipe.largestBatch) : "none") +
                       " under " + recipe.name);
   }
-  section.findings = {memoryHeadline(plan),
+  section.findings = {memoryHeadline(plan, plan.batches.size() - 1),
                       fmt::format("The largest batch that fits in {} is {}.",
                                   bytesCell(plan.capacityBytes).text, listText(largest))};
   if (std::ranges::max(plan.recipes, {}, &RecipeFootprints::largestBatch).largestBatch == 0) {

@@ -27,8 +27,8 @@ std::string memoryTitle(const MemoryPlan& plan);
 
 Json toJson(const MemoryPlan& plan);
 
-/// Returns the section's main finding.
-std::string memoryHeadline(const MemoryPlan& plan);
+/// Says what each recipe takes at the plan's batch size of this index.
+std::string memoryHeadline(const MemoryPlan& plan, std::size_t batch);
 
 ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan);
 

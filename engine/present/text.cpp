@@ -133,6 +133,9 @@ std::string measuredText(double value, double error) {
   if (!std::isnormal(error) || !std::isfinite(value)) {
     return fmt::format("{:.3g}", value);
   }
+  if (std::fabs(value) < 1e-4) {
+    return fmt::format("{:.3g} ± {:.1g}", value, error);
+  }
   const int decimals = std::max(0, -static_cast<int>(std::floor(std::log10(error))));
   return fmt::format("{:.3g} ± {:.{}f}", value, error, decimals);
 }

@@ -211,7 +211,9 @@ std::vector<std::string> recommendationFindings(const Recommendation& own, const
                   contest.subject, contest.divergenceName, best.divergence, best.bits),
       fmt::format("Against the baseline, {}, {}", own.baseline.name,
                   againstText(best, own.baseline, contest))};
-  if (own.rival) {
+  if (own.rival && own.rival->fingerprint == own.baseline.fingerprint) {
+    findings.back() += " That is also the best rival.";
+  } else if (own.rival) {
     findings.push_back(fmt::format("Against the best rival, {}, {}", own.rival->name,
                                    againstText(best, *own.rival, contest)));
   }
@@ -220,10 +222,10 @@ std::vector<std::string> recommendationFindings(const Recommendation& own, const
     findings.emplace_back("The rival had no steps, such as GPTQ, which might help it as much.");
   }
   if (!best.isWithinBudget) {
-    findings.push_back(
-        fmt::format("It costs more than the budget of {:.3g}%; 'taper tune' finds "
-                    "the smallest recipe that does not.",
-                    100 * contest.budget));
+    findings.push_back(fmt::format(
+        "Its {} is above what a budget of {:.3g}% in {} allows; 'taper tune' finds the smallest "
+        "recipe within that.",
+        contest.divergenceName, 100 * contest.budget, contest.costName));
   }
   findings.insert(findings.end(), contest.caveats.begin(), contest.caveats.end());
   return findings;
@@ -283,12 +285,24 @@ std::optional<Recommendation> recommend(const RunLog& log) {
                     "is not compared.",
                     (*choice)->name));
   }
+  const auto mayWin = [&](const Placing& other) {
+    return !other.contest().basis.empty() && other.contest().basis != contest.basis &&
+           other->format != own.entrant.format && other->bits <= own.entrant.bits + kSameSize &&
+           other->divergence < own.entrant.divergence && !latestEntry(field, isSameAs(other));
+  };
+  if (const std::optional<Placing> other = leastEntry(all, mayWin, entryDivergence)) {
+    section.findings.front() += fmt::format(
+        " But {} had {:.3g} at {:.2f} bits on other windows, so measure the two side by side.",
+        (*other)->name, (*other)->divergence, (*other)->bits);
+  }
   if (winner->run->freshness == Freshness::Stale) {
     section.findings.emplace_back("The model or its data has changed since, so measure again.");
   }
   section.notes = {
       chosen ? "It is the closest to FP32 of the recipes that are no larger than the one chosen."
-             : "It is the smallest recipe within the budget or, if none is, the closest to FP32.",
+      : own.entrant.isWithinBudget
+          ? "It is the smallest recipe within the budget."
+          : "No narrow recipe is within the budget, and this one is the closest to FP32.",
       "Only recipes of one model on the same windows are compared."};
   if (log.baselineRun() != nullptr && !pinned) {
     section.notes.emplace_back(

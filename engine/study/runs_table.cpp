@@ -30,7 +30,7 @@ std::string baselineDifference(const Column& column, double own, double baseline
     return "";
   }
   return ratio >= 10 ? fmt::format(" (×{:.0f})", ratio)
-                     : fmt::format(" ({:+.1f}%)", 100 * (ratio - 1));
+                     : fmt::format(" ({:+.1f}%)", std::round(1000 * (ratio - 1)) / 10 + 0.0);
 }
 
 std::vector<Column> outcomeColumns(const RunLog& log) {

@@ -15,24 +15,25 @@
 namespace taper {
 namespace {
 
-/// A recipe's own scaling comes first, so that a family starts with the recipe as it is.
+/// A family starts with the recipe as it is or, if the target cannot run that, with the nearest.
 CandidateFamily mapFamilyOf(LoadedModel& model, const Recipe& recipe, MapDepth depth) {
   ModelSettings settings = model.settings();
-  ModelSettings plain = settings;
-  plain.methods = "scaled";
-  plain.narrower = "none";
-  CandidateFamily family = familyOf(model, recipe, plain);
+  settings.methods = "scaled,channel";
+  CandidateFamily family = familyOf(model, recipe, settings);
   Candidate own = family.candidates.front();
-  if (depth != MapDepth::Glance) {
-    settings.methods = depth == MapDepth::Steps ? settings.methods : "scaled,channel";
-    family = familyOf(model, recipe, settings);
+  if (depth == MapDepth::Glance) {
+    family.candidates.erase(family.candidates.begin(), family.candidates.end() - 1);
+  } else if (depth == MapDepth::Steps) {
+    family = familyOf(model, recipe, model.settings());
   }
-  std::erase_if(family.candidates, [&own](Candidate other) {
-    other.recipe.name = own.recipe.name;
-    return other.recipe == own.recipe;
-  });
-  own.recipe.name = recipe.name;
-  own.method = "as it is";
+  const auto isSame = [&own](Recipe other) {
+    other.name = own.recipe.name;
+    return other == own.recipe;
+  };
+  std::erase_if(family.candidates, [&](const Candidate& other) { return isSame(other.recipe); });
+  if (isSame(recipe)) {
+    own.recipe.name = own.method = recipe.name;
+  }
   family.candidates.insert(family.candidates.begin(), own);
   return family;
 }
@@ -73,7 +74,10 @@ Sample fitFamilies(LoadedModel& model, std::vector<CandidateFamily>& families, M
       candidate.recipe = *next++;
     }
   }
-  return model.data().excerptOf(heldOutWindows(model, recipes), model.settings().sensitivityTokens);
+  // A mixture is chosen among the scores, so on few tokens it would fit their noise.
+  const std::size_t tokens =
+      model.settings().sensitivityTokens * (depth == MapDepth::Glance ? 1 : 4);
+  return model.data().excerptOf(heldOutWindows(model, recipes), tokens);
 }
 
 /// No mixture changes the last layer, so where it would use up the budget in BF16, as GPT-2's does,
@@ -218,19 +222,19 @@ std::size_t HarmMap::worstLayerAt(std::size_t cell, const Mixture& mixture) cons
                           [&harms](std::size_t layer) { return harms[layer].total(); });
 }
 
-std::vector<Recipe> HarmMap::recipesToMeasure(const Mixture& mixture,
-                                              const std::vector<std::string>& rivals) const {
-  const std::size_t first = scores_.families[mixture.family].candidates.begin;
-  const bool isPlain = std::ranges::all_of(mixture.choices, [=](auto own) { return own == first; });
-  std::vector recipes{recipeScoreOf(scores_, mixture).recipe};
+std::vector<Mixture> HarmMap::withRivals(const MixRequest& request,
+                                         const std::vector<std::string>& rivals) const {
+  const Mixture own = mixtureFor(request);
+  // Paint may have made the mixture larger than was asked for.
+  const std::optional<double> bits =
+      request.painted.empty() ? request.bits : std::max(request.bits.value_or(0), bitsOf(own));
+  std::vector mixtures{own};
   for (const std::string& name : rivals) {
-    if (familyNamed(name).value_or(mixture.family) != mixture.family) {
-      const Mixture rival =
-          mixtureFor({name, isPlain ? std::nullopt : std::optional(bitsOf(mixture))});
-      recipes.push_back(recipeScoreOf(scores_, rival).recipe);
+    if (familyNamed(name).value_or(own.family) != own.family) {
+      mixtures.push_back(mixtureFor({name, bits}));
     }
   }
-  return recipes;
+  return mixtures;
 }
 
 HarmMap mapHarm(LoadedModel& model, std::vector<Recipe> recipes, MapDepth depth, const Job& job) {

@@ -70,10 +70,10 @@ public:
   std::size_t worstCell(const Mixture& mixture) const;
   std::size_t worstLayerAt(std::size_t cell, const Mixture& mixture) const;
 
-  /// Returns the mixture's recipe, then a rival from each of these families: its best mixture of
-  /// that size, or beside a recipe as it is, that family's as it is.
-  std::vector<Recipe> recipesToMeasure(const Mixture& mixture,
-                                       const std::vector<std::string>& rivals) const;
+  /// Returns the request's mixture, then a rival from each of the other families that are named:
+  /// its best mixture of that size, or beside a recipe as it is, that family's as it is.
+  std::vector<Mixture> withRivals(const MixRequest& request,
+                                  const std::vector<std::string>& rivals) const;
 
 private:
   LayerScores scores_;

@@ -19,7 +19,8 @@ Chart layerStaircase(LoadedModel& model, const std::string& layer, Role role, co
     return {.message = "No input of the sample reaches this layer."};
   }
   std::vector recipes{prepareForRecipe(recording, model, layer, recipe)};
-  const bool canMove = recipes.front().quantizationFor(recording.tensors.front()).hasMovableScale();
+  const Quantization how = recipes.front().quantizationFor(recording.tensors.front());
+  const bool canMove = how.hasMovableScale() && how.format->bits < 16;
   Workspace workspace(std::move(recording));
   if (canMove) {
     recipes.push_back(withBestScales(recipes.front(), workspace, {0}, job));

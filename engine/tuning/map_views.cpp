@@ -106,7 +106,7 @@ void markDepartures(Chart& chart, const HarmMap& map, const Mixture& mixture) {
     chart.series.push_back(std::move(series));
   }
   if (!byCandidate.empty()) {
-    chart.title += "; unmarked: " + scores.candidates[commonest].method;
+    chart.title += "; unmarked is " + scores.candidates[commonest].method;
   }
 }
 
@@ -146,17 +146,20 @@ std::string causeOfHarm(const HarmMap& map, const Mixture& mixture, std::size_t 
     return energy.input == 0 ? "No input of the sample reaches it." : "It loses nothing.";
   }
   const std::string whose = map.grid().membersOf(cell).size() > 1 ? "the worst one's" : "its";
+  const auto percentOf = [](double share) {
+    return share > 0.99 ? "over 99%" : percentCell(share).text;
+  };
   const double ofChannels = energy.ofChannels / energy.input;
   const double ofRow = energy.ofRow / energy.input;
   if (ofChannels > kConcentrated && energy.inputs > 4 * energy.channels.size()) {
     return fmt::format(
-        "Three of {} {} input channels ({}) hold {:.0f}% of the energy{}.", whose,
-        countText(energy.inputs), fmt::join(energy.channels, ", "), 100 * ofChannels,
+        "Three of {} {} input channels ({}) hold {} of the energy{}.", whose,
+        countText(energy.inputs), fmt::join(energy.channels, ", "), percentOf(ofChannels),
         ofRow > kConcentrated ? ", mostly in one " + std::string(map.about().rowNoun()) : "");
   }
   if (ofRow > kConcentrated) {
-    return fmt::format("A single {} holds {:.0f}% of the energy of {} input.",
-                       map.about().rowNoun(), 100 * ofRow, whose);
+    return fmt::format("A single {} holds {} of the energy of {} input.", map.about().rowNoun(),
+                       percentOf(ofRow), whose);
   }
   const auto sqnr = [](double signal, double noise) {
     return noise > 0 ? fmt::format("{:.1f} dB", 10 * std::log10(signal / noise)) : "no loss";
@@ -205,7 +208,7 @@ Chart mapFrontierChart(const HarmMap& map, const MixRequest& request,
       line.add(bits, divergence);
     }
   }
-  chart.series.push_back({.name = "Now", .style = Series::Style::Mark});
+  chart.series.push_back({.name = "≈ Now", .style = Series::Style::Mark});
   chart.series.back().points = {
       {map.bitsOf(mixture), mixture.divergence, mixtureNameOf(map, mixture)}};
   if (!measured.empty()) {
@@ -268,6 +271,11 @@ Table curesTable(const HarmMap& map, const Mixture& mixture, std::size_t cell) {
                {"Size", "What it adds to the checkpoint"}}};
   constexpr double kLeastGain = 5e-5;
   const LayerScores& scores = map.scores();
+  if (const std::optional<std::size_t> group = map.partsOf(cell).front().group;
+      group && scores.groups[*group].size() > map.grid().membersOf(cell).size()) {
+    table.columns.front().title =
+        "Cure, for all " + countText(scores.groups[*group].size()) + " fused matrices";
+  }
   std::vector<std::pair<double, TableRow>> cures;
   for (std::size_t index = 0; index < scores.candidates.size(); ++index) {
     double gain = 0;

@@ -152,12 +152,16 @@ def test_the_command_under_a_figure_draws_it_again(taper, weights, models, comma
     Path("mixed.json").unlink()
     for name, content in page.files.items():
         Path(name).write_bytes(content)
+    export = page.commands.pop(0) if command.startswith(("eval", "tune")) else None
     assert len(page.commands) == len(page.charts) + 1 > 2
     shell(taper, f"{page.commands[-1]} --report again.html")
     assert Page("again.html").charts == page.charts
     for own in page.commands[:-1]:
         shell(taper, own)
         assert Path(own.split()[-1]).read_bytes().startswith(b"%PDF")
+    if export:
+        shell(taper, export)
+        assert Path("quantized/model.safetensors").exists()
 
 
 def test_a_timing_is_reported_with_a_command_for_the_same_block(taper, rng):

@@ -62,6 +62,18 @@ QString fittedText(const QString& text, const QFontMetrics& metrics, int width, 
   return metrics.elidedText(text, Qt::ElideMiddle, width);
 }
 
+QString wrappedText(const QString& text, const QFontMetrics& metrics, int width) {
+  QStringList lines;
+  for (const QString& word : text.split(' ')) {
+    if (lines.isEmpty() || metrics.horizontalAdvance(lines.back() + ' ' + word) > width) {
+      lines << word;
+    } else {
+      lines.back() += ' ' + word;
+    }
+  }
+  return lines.join('\n');
+}
+
 void setRange(QCPAxis& axis, const Interval& range) {
   axis.setRange(range.from, range.to);
 }
@@ -145,7 +157,9 @@ void ChartPlot::compose(const Chart& chart, const Theme& theme, QSize size) {
   }
   fillLegend(graphs, theme, size.width());
   if (!chart.message.empty()) {
-    addMessage(qtText(chart.message), theme);
+    addMessage(wrappedText(qtText(chart.message), QFontMetrics(chartFont(13)),
+                           size.width() - 6 * kSideMargin),
+               theme);
   }
 }
 
@@ -171,6 +185,10 @@ void ChartPlot::composeAxes(const Chart& chart, const Theme& theme, QSize size) 
     xAxis->ticker()->setTickCount(std::clamp((size.width() - kAxesWidth) / 36, 4, 14));
   }
   styleAxis(*yAxis, chart.y, theme, size.width() * 2 / 5);
+  if (chart.y.scale != Axis::Scale::Categories) {
+    yAxis->ticker()->setTickCount(
+        std::clamp((size.height() - kOtherHeight) / 36, 3, yAxis->ticker()->tickCount()));
+  }
   // The y axis's title shrinks so that it does not run into the legend of a short chart.
   const int length = QFontMetrics(chartFont(12)).horizontalAdvance(yAxis->label());
   yAxis->setLabelFont(

@@ -42,7 +42,7 @@ ChartView::ChartView(const QString& name, QWidget* parent)
     : QWidget(parent), plot_(new ChartPlot(this)) {
   setObjectName(name);
   setAccessibleName(name);
-  setMinimumSize(320, 190);
+  setMinimumSize(320, 165);
   setMouseTracking(true);
   setFocusPolicy(Qt::StrongFocus);
   setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
@@ -221,8 +221,13 @@ void ChartView::mouseMoveEvent(QMouseEvent* event) {
     emit scaleDragged(plot().xAxis->pixelToCoord(event->pos().x()) /
                       plot().xAxis->pixelToCoord(drag.start.x()));
   } else if (paintable_ && !event->modifiers().testFlag(Qt::ShiftModifier)) {
-    for (const QPoint point : {std::exchange(drag.last, event->pos()), event->pos()}) {
-      if (const std::optional<std::size_t> cell = readoutAt(chart_, plot(), point).tensor) {
+    const QLineF stroke(std::exchange(drag.last, event->pos()), event->pos());
+    std::optional<std::size_t> last;
+    for (int pixel = 0; pixel <= stroke.length(); pixel += 2) {
+      const QPointF point = stroke.pointAt(pixel / std::max(stroke.length(), 1.0));
+      // The plot is not rebuilt between the cells of one stroke.
+      if (const auto cell = readoutAt(chart_, *plot_, point).tensor;
+          cell && std::exchange(last, cell) != cell) {
         emit tensorClicked(*cell);
       }
     }

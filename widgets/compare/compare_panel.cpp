@@ -26,7 +26,6 @@ ComparePanel::ComparePanel(QWidget* parent)
     connectPath(field, this, [this, field] { choosePath(*field); });
   }
   form_->showOnly({"atol", "rtol"});
-  form_->setPlaceholders({{"atol", "from the types"}, {"rtol", "from the types"}});
   connect(form_, &FieldForm::edited, this, &ComparePanel::edit);
 
   QPushButton* compare = pushButton("Compare", "Read the dumps again, and compare them");

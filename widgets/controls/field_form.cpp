@@ -81,11 +81,7 @@ void FieldForm::showOnly(std::set<std::string> names) {
                           [this](const auto& own) { return unfolded_.contains(own.first); })) {
     return;
   }
-  more_ = new QToolButton;
-  more_->setObjectName(prefix_ + " More");
-  more_->setCheckable(true);
-  more_->setAutoRaise(true);
-  more_->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  more_ = moreButton(prefix_ + " More");
   rows_->addRow(more_);
   connect(more_, &QToolButton::toggled, this, &FieldForm::showRows);
   showRows();
@@ -101,10 +97,6 @@ void FieldForm::showRows() {
   const bool isFolded = more_ != nullptr && !more_->isChecked();
   for (const auto& [name, combo] : editors_) {
     rows_->setRowVisible(combo, !hidden_.contains(name) && (!isFolded || unfolded_.contains(name)));
-  }
-  if (more_ != nullptr) {
-    more_->setText(isFolded ? "More settings" : "Fewer settings");
-    more_->setArrowType(isFolded ? Qt::RightArrow : Qt::UpArrow);
   }
 }
 

@@ -90,6 +90,22 @@ inline QComboBox* narrowCombo(const QString& name) {
   return combo;
 }
 
+/// Makes a button that unfolds the settings which few people change, while it is checked.
+inline QToolButton* moreButton(const QString& name) {
+  auto* button = new QToolButton;
+  button->setObjectName(name);
+  button->setCheckable(true);
+  button->setAutoRaise(true);
+  button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+  const auto show = [button](bool isOpen) {
+    button->setText(isOpen ? "Fewer settings" : "More settings");
+    button->setArrowType(isOpen ? Qt::UpArrow : Qt::RightArrow);
+  };
+  QObject::connect(button, &QToolButton::toggled, button, show);
+  show(false);
+  return button;
+}
+
 inline QToolButton* exportButton() {
   auto* button = new QToolButton;
   button->setText("Export chart…");

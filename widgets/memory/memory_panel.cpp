@@ -34,6 +34,7 @@ MemoryPanel::MemoryPanel(QWidget* parent)
   });
   connect(model_, &QComboBox::activated, this, &MemoryPanel::showSettings);
   form_->showOnly({"context", "batch", "capacity", "optimizer", "zero"});
+  form_->setPlaceholders({{"batch", "up to what fits"}});
   connect(form_, &FieldForm::edited, this, &MemoryPanel::edit);
 
   auto* layout = new QVBoxLayout(this);

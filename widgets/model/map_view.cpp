@@ -3,6 +3,7 @@
 #include <QAbstractItemView>
 #include <QSlider>
 #include <QSplitter>
+#include <ranges>
 
 #include "widgets/charts/chart_export.h"
 #include "widgets/charts/chart_view.h"
@@ -128,6 +129,7 @@ void MapView::setMap(std::shared_ptr<const HarmMap> map, const std::string& fami
 void MapView::clear(const std::string& reason) {
   map_ = nullptr;
   request_ = {request_.family};
+  otherPaint_.clear();
   cell_.reset();
   measured_.clear();
   offerBrushes();
@@ -141,20 +143,21 @@ void MapView::clear(const std::string& reason) {
 }
 
 void MapView::setFamily(const std::string& name) {
+  otherPaint_[request_.family] = request_.painted;
   request_.family = name;
+  request_.painted = otherPaint_[name];
   if (map_) {
     offerBrushes();
     remix();
   }
 }
 
-void MapView::addMeasurement(const Mixture& mixture, const ModelResults& results) {
-  const std::size_t first = measured_.size();
+void MapView::addMeasurement(const std::vector<Mixture>& mixtures, const ModelResults& results) {
+  measuredMixtures_.emplace_back(mixtures, measured_.size());
   for (const RecipeScore& score : std::span(results.scores).subspan(1)) {
     measured_.push_back(
         {.recipe = {.name = score.recipe.name}, .quality = score.quality, .size = score.size});
   }
-  measuredMixtures_.emplace_back(mixture, IndexRange{first, measured_.size()});
   showMixture();
 }
 
@@ -166,13 +169,16 @@ void MapView::setStepsOffered(bool offered) {
   steps_->setEnabled(offered);
 }
 
-std::span<const RecipeScore> MapView::measurement() const {
-  const auto found =
-      std::ranges::find_if(measuredMixtures_.rbegin(), measuredMixtures_.rend(),
-                           [this](const auto& own) { return own.first == mixture_; });
-  return found != measuredMixtures_.rend()
-             ? std::span(measured_).subspan(found->second.begin, found->second.size())
-             : std::span<const RecipeScore>();
+std::vector<RecipeScore> MapView::measurement() const {
+  for (const auto& [mixtures, first] : std::views::reverse(measuredMixtures_)) {
+    if (const auto own = std::ranges::find(mixtures, mixture_); own != mixtures.end()) {
+      const auto all = std::span(measured_).subspan(first, mixtures.size());
+      std::vector scores(all.begin(), all.end());
+      std::swap(scores.front(), scores[own - mixtures.begin()]);
+      return scores;
+    }
+  }
+  return {};
 }
 
 std::string MapView::headline() const {
@@ -186,9 +192,10 @@ void MapView::exportCurrentChart() {
 }
 
 void MapView::offerBrushes() {
-  const QVariant before = brush_->currentData();
+  const QString before = brush_->currentText();
   brush_->clear();
-  brush_->addItem("None: select");
+  brush_->addItem("None");
+  brush_->addItem("Eraser");
   for (QWidget* control : std::initializer_list<QWidget*>{figure_, brush_, footer_}) {
     control->setEnabled(map_ != nullptr);
   }
@@ -202,7 +209,7 @@ void MapView::offerBrushes() {
       brush_->addItem(qtText(name), QByteArray::fromStdString(name));
     }
   }
-  brush_->setCurrentIndex(std::max(0, brush_->findData(before)));
+  brush_->setCurrentIndex(std::max(0, brush_->findText(before)));
   brush_->view()->setMinimumWidth(brush_->view()->sizeHintForColumn(0) + 2 * kLoose);
 
   const auto& points = map_->frontierOf(family).points;
@@ -222,7 +229,9 @@ void MapView::clickCell(std::size_t cell) {
 
 void MapView::paint(std::size_t cell, const std::string& candidate) {
   for (const HarmMap::Part& part : map_->partsOf(cell)) {
-    if (part.group) {
+    if (part.group && candidate.empty()) {
+      request_.painted.erase(*part.group);
+    } else if (part.group) {
       request_.painted[*part.group] = candidate;
     }
   }

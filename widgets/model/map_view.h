@@ -32,8 +32,8 @@ public:
   /// Sets the recipe whose candidates the slider mixes.
   void setFamily(const std::string& name);
 
-  /// Adds scores of the present map, of which the one after FP32's is that of the mixture.
-  void addMeasurement(const Mixture& mixture, const ModelResults& results);
+  /// Adds the scores of these mixtures of the present map, which follow FP32's in the results.
+  void addMeasurement(const std::vector<Mixture>& mixtures, const ModelResults& results);
 
   void setStaircase(const Chart& chart);
   void setStepsOffered(bool offered);
@@ -65,7 +65,8 @@ private:
   QWidget* makeTools(QWidget* choices);
   QWidget* makeFooter();
 
-  std::span<const RecipeScore> measurement() const;
+  /// Returns the mixture's latest score, followed by those that were measured beside it.
+  std::vector<RecipeScore> measurement() const;
   void offerBrushes();
   void clickCell(std::size_t cell);
   void paint(std::size_t cell, const std::string& candidate);
@@ -90,8 +91,9 @@ private:
   Mixture mixture_;
   std::optional<std::size_t> cell_;
   std::vector<RecipeScore> measured_;
-  /// The present map's mixtures that were measured, with the places of their scores and rivals'.
-  std::vector<std::pair<Mixture, IndexRange>> measuredMixtures_;
+  /// The present map's measurements: their mixtures, and where their scores start.
+  std::vector<std::pair<std::vector<Mixture>, std::size_t>> measuredMixtures_;
+  std::map<std::string, decltype(MixRequest::painted)> otherPaint_;  ///< By family.
 };
 
 }  // namespace taper

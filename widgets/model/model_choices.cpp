@@ -15,6 +15,7 @@ ModelChoices::ModelChoices()
       target_(fieldEditor(tuningFields().infoOf("for"),
                           [this](const QString& name) { emit targetChosen(name.toStdString()); })) {
   target_->setObjectName("Map target");
+  target_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
   auto* menu = new QMenu(data_);
   const auto take = [this](const Path& path) {
     if (!path.empty()) {

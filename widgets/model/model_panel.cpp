@@ -136,9 +136,11 @@ ModelSetup ModelPanel::setup() const {
 void ModelPanel::setSetup(const ModelSetup& setup) {
   {
     const QSignalBlocker quiet(this);
+    const std::size_t windows = settings_.windows;
     model_->setText(qtPath(setup.model));
     data_->setText(qtPath(setup.data));
     reference_->setText(qtPath(setup.settings.reference));
+    hasOwnWindows_ |= setup.settings.windows > 0 && setup.settings.windows != windows;
     settings_ = setup.settings;
   }
   showSettings();

@@ -14,13 +14,14 @@
 #include "kernels/formats/catalog.h"
 #include "widgets/controls/field_form.h"
 #include "widgets/controls/small_widgets.h"
+#include "widgets/style/metrics.h"
 #include "widgets/style/qt_text.h"
 
 namespace taper {
 namespace {
 
 constexpr int kStepsPerOctave = 8;
-constexpr const char* kDefault = "default";
+constexpr const char* kUnset = "automatic";
 constexpr const char* kSelectedScope = "Selected tensor";
 
 }  // namespace
@@ -37,7 +38,7 @@ RecipePanel::RecipePanel(RecipeShelf& shelf)
       clear_(pushButton("Reset these settings", "Remove all that is set for these tensors")),
       rivals_(pushButton("Rivals", "The formats that are shown beside the recipe")),
       overrides_(new QLabel) {
-  form_->setVerticalSpacing(5);
+  form_->setVerticalSpacing(kTight);
   form_->setFieldGrowthPolicy(QFormLayout::AllNonFixedFieldsGrow);
   QPushButton* shelve = pushButton("Keep", "Put this recipe on the shelf, which all pages share");
   shelve->setMinimumWidth(40);
@@ -66,6 +67,16 @@ RecipePanel::RecipePanel(RecipeShelf& shelf)
   for (const Field<Settings>& field : settingFields().all) {
     addSettingRow(field);
   }
+  QToolButton* more = moreButton("Recipe More");
+  form_->addRow(more);
+  const auto unfold = [this](bool isOpen) {
+    for (const auto& [name, combo] : editors_) {
+      form_->setRowVisible(combo, isOpen || name == "format" || name == "scaling" ||
+                                      name == "target" || name == "scale" || name == "clip");
+    }
+  };
+  connect(more, &QToolButton::toggled, this, unfold);
+  unfold(false);
   form_->addRow(clear_);
   overrides_->setObjectName("Overrides");
   overrides_->setTextFormat(Qt::PlainText);
@@ -106,12 +117,13 @@ QWidget* RecipePanel::rivalsButton() {
 
 void RecipePanel::addSettingRow(const Field<Settings>& field) {
   const FieldInfo& info = field.info;
-  QComboBox* combo = editors_[field.info.name] =
-      fieldEditor(info, [this, &field](const QString& text) {
-        emit settingEdited(field.info.name, text.startsWith(kDefault) ? "" : text.toStdString());
-        showSettings();
-      });
-  combo->insertItem(0, kDefault);
+  QComboBox* combo = editors_[field.info.name] = fieldEditor(info, [this,
+                                                                    &field](const QString& text) {
+    emit settingEdited(field.info.name,
+                       text == editors_.at(field.info.name)->itemText(0) ? "" : text.toStdString());
+    showSettings();
+  });
+  combo->insertItem(0, kUnset);
   form_->addRow(qtText(info.label), combo);
   if (info.name == "target") {
     addTargetSlider();
@@ -163,7 +175,7 @@ void RecipePanel::setStudy(const Study& study, std::shared_ptr<const Workspace> 
 void RecipePanel::showShelf() {
   const std::vector<RecipeShelf::Entry>& entries = shelf_->entries();
   preset_->clear();
-  preset_->setPlaceholderText(study_.recipe.name.empty() ? "your own" : qtText(study_.recipe.name));
+  preset_->setPlaceholderText(study_.recipe.name.empty() ? "custom" : qtText(study_.recipe.name));
   for (const RecipeShelf::Entry& entry : entries) {
     preset_->addItem(qtText(entry.recipe.name));
     if (entry.isPreset) {
@@ -222,9 +234,8 @@ void RecipePanel::showSettings() {
     QComboBox* combo = editors_.at(field.info.name);
     const bool isChosen = field.isSet(view.chosen);
     const QString chosen = qtText(field.get(view.chosen));
-    const QString fallback =
-        !isChosen && field.isSet(view.inEffect) ? ": " + qtText(field.get(view.inEffect)) : "";
-    combo->setItemText(0, kDefault + fallback);
+    combo->setItemText(
+        0, !isChosen && field.isSet(view.inEffect) ? qtText(field.get(view.inEffect)) : kUnset);
     combo->setCurrentIndex(isChosen ? combo->findText(chosen) : 0);
     if (combo->isEditable()) {
       combo->setEditText(isChosen ? chosen : combo->itemText(0));

@@ -13,6 +13,12 @@ class WindowStyle : public QProxyStyle {
 public:
   WindowStyle() : QProxyStyle("Fusion") {}
 
+  // Narrow tabs let all of a page's charts be named on a laptop's screen.
+  int pixelMetric(PixelMetric metric, const QStyleOption* option,
+                  const QWidget* widget) const override {
+    return metric == PM_TabBarTabHSpace ? 12 : QProxyStyle::pixelMetric(metric, option, widget);
+  }
+
   void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
                      const QWidget* widget) const override {
     QProxyStyle::drawPrimitive(element, option, painter, widget);

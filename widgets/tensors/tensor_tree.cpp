@@ -53,7 +53,7 @@ private:
   const QStaticText& laidOut(const QString& text, int width,
                              const QStyleOptionViewItem& option) const {
     if (!texts_.contains({text, width})) {
-      auto* fitted = new QStaticText(option.fontMetrics.elidedText(text, Qt::ElideMiddle, width));
+      auto* fitted = new QStaticText(option.fontMetrics.elidedText(text, Qt::ElideRight, width));
       fitted->setTextFormat(Qt::PlainText);
       fitted->prepare({}, option.font);
       texts_.insert({text, width}, fitted);

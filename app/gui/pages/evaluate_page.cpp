@@ -72,7 +72,9 @@ EvaluatePage::EvaluatePage(Session& session)
       askToExport({*setup}, [recipe = recipes_->selectedRecipe()] { return recipe; });
     }
   });
-  files().addOpener([this](const Path& path) { return openEvaluation(path); });
+  files().addOpener([this](const std::vector<Path>& paths) {
+    return paths.size() == 1 && openEvaluation(paths.front());
+  });
 
   connect(this, &Activity::activityChanged, this, [this] {
     if (!isBusy() && tuned_) {

@@ -44,7 +44,7 @@ void MemoryPage::refresh() {
   jobs_.start([this, request](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, request, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
       sections_ = {[=](const Job&) { return memorySection(request, *plan); }};
-      answer(memoryHeadline(*plan));
+      answer(memoryHeadline(*plan, 0));
       view_->setPlan(plan);
       panel_->setNotes(plan->notes);
     });

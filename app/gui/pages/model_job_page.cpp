@@ -94,7 +94,7 @@ void ModelJobPage::writeModel(Load load, const Recipe& recipe, const std::string
           exportModel(model, recipe, exportTargetNamed(target), folder, job);
       deliver([=, this] {
         keep([=](const Job&) { return exportSection({load.setup, recipe, folder}, result); });
-        emit done(qtText("Saved " + folder.string() + ". " + result.notes.back()));
+        emit done("Saved " + qtText(folder));
       });
     };
   };

@@ -139,8 +139,9 @@ void ModelPage::connectChoices() {
   connect(choices_, &ModelChoices::targetChosen, this, [=](const std::string& target) {
     change([&](ModelSetup& own) { own.settings.target = target; });
   });
-  files().addOpener(
-      [this](const Path& path) { return isCurrent() && namesModel(path) && takeDropped({path}); });
+  files().addOpener([this](const std::vector<Path>& paths) {
+    return isCurrent() && std::ranges::any_of(paths, namesModel) && takeDropped(paths);
+  });
 }
 
 bool ModelPage::isBusy() const {
@@ -158,8 +159,10 @@ void ModelPage::cancel() {
 }
 
 bool ModelPage::takeDropped(const std::vector<Path>& paths) {
-  const bool hasModel = !session().model().model.empty() || std::ranges::any_of(paths, namesModel);
-  if (!hasModel || !std::ranges::all_of(paths, isForTheMap) || isEvaluationFile(paths.front())) {
+  const auto models = std::ranges::count_if(paths, namesModel);
+  const bool hasModel = models == 1 || (models == 0 && !session().model().model.empty());
+  if (!hasModel || std::ssize(paths) > models + 1 || !std::ranges::all_of(paths, isForTheMap) ||
+      isEvaluationFile(paths.front())) {
     return false;
   }
   session().takeModelPaths(paths);
@@ -227,7 +230,7 @@ void ModelPage::startMapping(const MapSource& source) {
       own.recipes.resize(own.depth == MapDepth::Glance ? 1 : own.recipes.size());
       deliver([=, this, fitted = model.sharedWeights()] { showMap(own, map, fitted); });
     };
-    const double start = source.depth == MapDepth::Glance ? 0.15 : 0;
+    const double start = source.depth == MapDepth::Glance ? 0.07 : 0;
     if (source.depth == MapDepth::Glance) {
       show(source, job.part(0, start));
     }
@@ -284,20 +287,28 @@ void ModelPage::measure() {
   std::vector<std::string> rivals;
   std::ranges::transform(recipes_->tickedRecipes(), std::back_inserter(rivals), &Recipe::name);
   const ModelSetup setup = session().model();
-  const auto work = [=, this, map = view_->map(), mixture = view_->mixture()](
+  const auto work = [=, this, map = view_->map(), request = view_->request()](
                         LoadedModel& model, const Job& job, const JobTracker::Deliver& deliver) {
-    ModelRun run{setup, map->recipesToMeasure(mixture, rivals)};
+    const std::vector<Mixture> mixtures = map->withRivals(request, rivals);
+    ModelRun run{setup};
+    for (const Mixture& mixture : mixtures) {
+      run.recipes.push_back(recipeScoreOf(map->scores(), mixture).recipe);
+    }
     run.chosen = run.recipes.front().name;
     ModelResults measured = evaluate(model, run.recipes, {}, job);
-    measured.sensitivity = sensitivityOf(map->scores(), mixture);
+    measured.sensitivity = sensitivityOf(map->scores(), mixtures.front());
     for (const std::string& note : map->about().notes) {
       addOnce(measured.notes, note);
     }
     deliver([=, this, results = std::make_shared<const ModelResults>(std::move(measured))] {
       keep([=](const Job&) { return modelSection(run, *results); });
+      const auto scores = std::span(results->scores).subspan(1, mixtures.size());
+      const auto closest = std::ranges::min_element(
+          scores, {}, [](const RecipeScore& own) { return own.quality.rankedDivergence(); });
       session().shelf.add(run.recipes.front());
+      session().shelf.add(run.recipes.at(closest - scores.begin()));
       emit session().modelMeasured(setup, results);
-      view_->addMeasurement(mixture, *results);
+      view_->addMeasurement(mixtures, *results);
     });
   };
   start({setup, LoadedModel::Purpose::Running, fitted_}, "Measuring", work);

@@ -123,8 +123,8 @@ FileActions::Prepared FileActions::prepare(const Sources& sources, const Job& jo
 }
 
 void FileActions::open(const Sources& sources, Asker asker) {
-  const auto takes = [&sources](const auto& opener) { return opener(sources.paths.front()); };
-  if (asker == Asker::User && sources.paths.size() == 1 && sources.reading == ReadOptions() &&
+  const auto takes = [&sources](const auto& opener) { return opener(sources.paths); };
+  if (asker == Asker::User && sources.reading == ReadOptions() &&
       std::ranges::any_of(openers_, takes)) {
     rememberPath(sources.paths.front());
     return;

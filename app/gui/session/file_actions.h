@@ -83,9 +83,9 @@ public:
   /// Returns the study that was last in use, or nothing if that is gone.
   static Path lastStudy();
 
-  /// Lets a page take a kind of file that has no tensors. `opener` returns whether it took the
-  /// file.
-  void addOpener(std::function<bool(const Path&)> opener) { openers_.push_back(std::move(opener)); }
+  /// Lets a page take files that are not for the explorer. An opener returns whether it took them.
+  using Opener = std::function<bool(const std::vector<Path>&)>;
+  void addOpener(Opener opener) { openers_.push_back(std::move(opener)); }
 
 signals:
   /// The explorer has new tensors, or has read its files again.
@@ -120,7 +120,7 @@ private:
   StudyHistory* history_;
   RunKeeper* runs_;
   std::vector<Preparation> preparations_;
-  std::vector<std::function<bool(const Path&)>> openers_;
+  std::vector<Opener> openers_;
   Sources attempted_;
   std::function<std::vector<Path>()> inputsOfWindow_;
   std::optional<TemporaryFolder> temporaryFolder_;

@@ -131,6 +131,7 @@ MainWindow::MainWindow(const std::string& device)
     setWindowState(Qt::WindowMaximized);
   }
   restoreGeometry(preference("geometry").toByteArray());
+  splitter_->setSizes({350, 600, 250});
   splitter_->restoreState(preference("columns").toByteArray());
 }
 
@@ -188,7 +189,6 @@ void MainWindow::buildLayout() {
   splitter_->addWidget(makeResultsColumn(results_));
   splitter_->addWidget(sides_);
   splitter_->setStretchFactor(1, 1);
-  splitter_->setSizes({340, 690, 250});
   stack_->addWidget(splitter_);
   stack_->addWidget(makeTensorsWelcome());
 

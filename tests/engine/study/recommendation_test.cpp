@@ -73,6 +73,13 @@ TEST(Recommendation, NeverComparesFiguresFromOtherWindows) {
   EXPECT_THAT(recommend(log)->section.findings, Contains(HasSubstr("mine, was not measured")));
 }
 
+TEST(Recommendation, NamesARecipeThatDidBetterOnOtherWindows) {
+  RunLog log;
+  addContest(log, "a", {entrantOf("earlier", "int8", 8, 0.001)});
+  addContest(log, "b", {chosen(entrantOf("mine", "hif8", 8.4, 0.01))});
+  EXPECT_THAT(recommend(log)->section.findings.front(), HasSubstr("But earlier had 0.001"));
+}
+
 TEST(Recommendation, TakesAStaleRunOnlyIfThereIsNoOther) {
   RunLog log;
   addContest(log, "a", {entrantOf("old", "hif8", 8, 0.001)});

@@ -48,7 +48,7 @@ protected:
   CellGrid cells() const { return *find<ChartView>("Harm map")->chart().cells; }
   Point mixturePoint() const {
     const Chart chart = find<ChartView>("Frontier")->chart();
-    return std::ranges::find(chart.series, "Now", &Series::name)->points.at(0);
+    return std::ranges::find(chart.series, "≈ Now", &Series::name)->points.at(0);
   }
 
   const Path tiny = Path(TAPER_FIXTURES) / "models";
@@ -170,6 +170,47 @@ TEST_F(ModelWindow, StepsJoinTheCuresAndCanBeMeasured) {
   EXPECT_EQ(message(), "");
   goTo("Evaluate");
   EXPECT_THAT(label("Model notes"), HasSubstr("measured on the second"));
+}
+
+TEST_F(ModelWindow, SelectingARivalShowsTheMixtureThatWasMeasured) {
+  window.open({{tiny / "llama", tiny / "ids.npy"}});
+  settle();
+  find<QSlider>("Bits")->setValue(860);
+  click("Measure");
+  settle();
+  auto* recipes = find<QListWidget>("Quality recipes");
+  recipes->setCurrentItem(recipes->findItems("int8", Qt::MatchExactly).at(0));
+  settle();
+  EXPECT_THAT(label("Headline"), AllOf(HasSubstr("llama, int8"), Not(HasSubstr("≈"))));
+}
+
+TEST_F(ModelWindow, AStrokePaintsEveryCellOnItsWayAndTheEraserTakesItOff) {
+  dropModel();
+  const double before = mixturePoint().x;
+  auto* view = find<ChartView>("Harm map");
+  const auto stroke = [&](const QString& brush) {
+    find<QComboBox>("Brush")->setCurrentText(brush);
+    const QPoint end = view->positionOf(0, 3.3);
+    QTest::mousePress(view, Qt::LeftButton, {}, view->positionOf(0, -0.3));
+    QMouseEvent move(QEvent::MouseMove, end, view->mapToGlobal(end), Qt::NoButton, Qt::LeftButton,
+                     {});
+    QApplication::sendEvent(view, &move);
+    QTest::mouseRelease(view, Qt::LeftButton, {}, end);
+  };
+  stroke("hif8 in BF16");
+  EXPECT_EQ(view->chart().series.at(0).points.size(), 4);
+  stroke("Eraser");
+  EXPECT_EQ(mixturePoint().x, before);
+}
+
+TEST_F(ModelWindow, ARecipeThatTheTargetCannotRunStartsFromItsNearest) {
+  drop(tiny / "llama");
+  drop(tiny / "ids.npy");
+  auto* recipes = find<QListWidget>("Quality recipes");
+  recipes->setCurrentItem(recipes->findItems("int8", Qt::MatchExactly).at(0));
+  choose("Map target", "compressed");
+  settle();
+  EXPECT_THAT(label("Headline"), HasSubstr("int8 channel costs"));
 }
 
 TEST_F(ModelWindow, AnotherModelIsNeverMeasuredWithTheMapsWeights) {
