@@ -70,6 +70,8 @@ LayerGrid::LayerGrid(std::span<const std::string> names) {
     const std::size_t column = place.layer.empty()
                                    ? width_ - 1
                                    : columns.try_emplace(place.layer, columns.size()).first->second;
+    isNumberedAsModel_ &=
+        place.layer.empty() || ("." + place.layer).ends_with(fmt::format(".{}", column));
     width_ = std::max(width_, column + 1);
     const std::size_t row = std::ranges::find(rows_, place.kind) - rows_.begin();
     if (row == rows_.size() && row < kMostGridRows) {
@@ -99,7 +101,9 @@ Chart LayerGrid::chartOf(std::string figure, std::vector<float> values) const {
   const auto edgesOf = [](std::size_t count) {
     return Interval{-0.5, static_cast<double>(std::max<std::size_t>(count, 1)) - 0.5};
   };
-  Chart chart{.x = {.title = "Layer", .scale = Axis::Scale::Whole, .range = edgesOf(width_)}};
+  Chart chart{.x = {.title = isNumberedAsModel_ ? "Layer" : "Layers, counted in their order",
+                    .scale = Axis::Scale::Whole,
+                    .range = edgesOf(width_)}};
   chart.y = {.title = "Matrix",
              .scale = Axis::Scale::Categories,
              .range = edgesOf(rows_.size()),

@@ -30,6 +30,7 @@ public:
 
 private:
   std::size_t width_ = 1;
+  bool isNumberedAsModel_ = true;  ///< Whether each column's index is its layer's own number.
   std::vector<std::string> rows_;
   std::vector<std::string> names_;
   std::vector<std::vector<std::size_t>> members_;

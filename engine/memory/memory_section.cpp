@@ -23,6 +23,7 @@ ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan
   ReportSection section{"The memory of training", memoryTitle(plan)};
   const std::size_t batch = plan.batches.back();
   std::vector<std::string> largest;
+  largest.reserve(plan.recipes.size());
   for (const RecipeFootprints& recipe : plan.recipes) {
     largest.push_back((recipe.largestBatch > 0 ? countText(recipe.largestBatch) : "none") +
                       " under " + recipe.name);

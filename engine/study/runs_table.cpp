@@ -59,17 +59,20 @@ std::vector<RunRow> outcomesIn(const RunLog& log) {
 
 Table runsTable(const RunLog& log) {
   const std::vector<Column> figures = outcomeColumns(log);
-  Table table{{{"Recipe", "", false}, {"Run", "In the order in which they ended"}}};
+  Table table{{{"Recipe", "", false}, {"Run", "In the order in which they ended", false}}};
   table.columns.insert(table.columns.end(), figures.begin(), figures.end());
-  table.columns.push_back({"What ran", "", false});
+  table.columns.push_back({"On", "", false});
 
   const StudyRun* pinned = log.baselineRun();
   for (const RunRow& outcome : outcomesIn(log)) {
     const StudyRun& run = *log.find(outcome.run);
     const TableRow& own = run.section.outcomes.rows[outcome.row];
     const bool isBaseline = outcome == log.baseline;
+    const auto number = &run - log.runs.data() + 1;
+    constexpr std::array kMarks{"", " (sources gone)", " (stale)"};
     TableRow row{{{own.cells.front().text + (isBaseline ? " (baseline)" : "")},
-                  countCell(&run - log.runs.data() + 1)},
+                  {fmt::format("{} {}{}", number, run.command(),
+                               kMarks.at(static_cast<std::size_t>(run.freshness)))}},
                  own.format,
                  table.rows.size(),
                  own.shade.value_or(0)};
@@ -84,9 +87,7 @@ Table runsTable(const RunLog& log) {
         row.cells.back().text += baselineDifference(column, cell->order, baseline->order);
       }
     }
-    constexpr std::array kMarks{"", "(sources gone) ", "(stale) "};
-    row.cells.push_back({kMarks.at(static_cast<std::size_t>(run.freshness)) + run.command() + ": " +
-                         run.section.scope});
+    row.cells.push_back({run.section.scope});
     table.rows.push_back(std::move(row));
   }
   return table;

@@ -184,7 +184,8 @@ nlohmann::json storedJsonOf(Value& value) {
   if constexpr (HasStoredMembers<Value>) {
     json = nlohmann::json::object();
     storedMembers(value, [&json](const char* key, auto& member) {
-      if (nlohmann::json own = storedJsonOf(member); !own.is_null() && own != "") {
+      nlohmann::json own = storedJsonOf(member);
+      if (own.is_string() ? !own.get_ref<const std::string&>().empty() : !own.is_null()) {
         json[key] = std::move(own);
       }
     });

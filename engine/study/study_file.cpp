@@ -1,5 +1,7 @@
 #include "engine/study/study_file.h"
 
+#include <mutex>
+
 #include "datasets/io/file_lock.h"
 #include "datasets/io/fingerprint.h"
 #include "datasets/readers/readers.h"
@@ -51,8 +53,36 @@ std::vector<Row> readRows(const Hdf5File& file, const std::string& name, hid_t t
   return rows;
 }
 
+/// The study that this process wrote last. `studyVersionOf` forks to try a file safely, which holds
+/// up a large process's other threads, and this one needs no trying.
+class LastWrittenStudy {
+public:
+  static LastWrittenStudy& instance() {
+    static LastWrittenStudy last;
+    return last;
+  }
+
+  void set(const Path& path, const FileStamp& stamp) {
+    const std::scoped_lock lock(mutex_);
+    file_ = {path, stamp};
+  }
+
+  bool is(const Path& path) {
+    const std::scoped_lock lock(mutex_);
+    return path == file_.first && std::filesystem::exists(path) &&
+           File::open(path).stamp() == file_.second;
+  }
+
+private:
+  std::mutex mutex_;
+  std::pair<Path, FileStamp> file_;
+};
+
 int checkedStudyVersion(const Path& path) {
   File::open(path);
+  if (LastWrittenStudy::instance().is(path)) {
+    return kStudyVersion;
+  }
   const std::optional<std::string> version = studyVersionOf(path);
   if (!version) {
     refuse(path, "is not a study");
@@ -64,6 +94,10 @@ int checkedStudyVersion(const Path& path) {
 }
 
 }  // namespace
+
+bool isStudyFile(const Path& path) {
+  return LastWrittenStudy::instance().is(path) || studyVersionOf(path);
+}
 
 StudyFile::StudyFile(const Path& path)
     : path_(path), version_(checkedStudyVersion(path)), file_(path) {}
@@ -116,7 +150,7 @@ RunLog updateStudy(const Path& path, const LogChange& change, const Job& job,
                    const std::function<void(const Hdf5File&)>& writeTensors) {
   const FileLock lock(path, job);
   std::optional<StudyFile> earlier;
-  if (studyVersionOf(path)) {
+  if (isStudyFile(path)) {
     earlier.emplace(path);
   }
   RunLog log = earlier ? earlier->log() : RunLog();
@@ -137,6 +171,7 @@ RunLog updateStudy(const Path& path, const LogChange& change, const Job& job,
   }
   file.close();
   output.commit();
+  LastWrittenStudy::instance().set(path, File::open(path).stamp());
   return log;
 }
 

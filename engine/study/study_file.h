@@ -11,6 +11,9 @@ namespace taper {
 // A study's file has two parts, each of which is replaced without touching the other: its tensors,
 // with their sketches, and its log of runs. docs/files.md has the format.
 
+/// Whether a file is a study of any version. Throws InputError for a damaged HDF5 file.
+bool isStudyFile(const Path& path);
+
 /// A study that is open for reading. All failures throw InputError.
 class StudyFile {
 public:

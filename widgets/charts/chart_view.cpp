@@ -42,7 +42,7 @@ ChartView::ChartView(const QString& name, QWidget* parent)
     : QWidget(parent), plot_(new ChartPlot(this)) {
   setObjectName(name);
   setAccessibleName(name);
-  setMinimumSize(320, 165);
+  setMinimumSize(320, 130);
   setMouseTracking(true);
   setFocusPolicy(Qt::StrongFocus);
   setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);

@@ -46,7 +46,6 @@ TensorsView::TensorsView(QWidget* parent)
       heatMap_(new HeatMapPanel),
       mapFigure_(narrowCombo("Tensor map figure")) {
   setDocumentMode(true);
-  modelCaption_->setWordWrap(true);
 
   addTab(modelTab(), "Whole model");
   addTab(tensorTab(), "Tensor");

@@ -13,7 +13,6 @@ namespace taper {
 
 WelcomeView::WelcomeView(const QString& html, const std::vector<std::vector<Button>>& rows) {
   auto* text = new QLabel(html);
-  text->setWordWrap(true);
   text->setAlignment(Qt::AlignCenter);
 
   auto* buttons = new QVBoxLayout;

@@ -5,7 +5,6 @@
 #include <QSettings>
 #include <QUuid>
 
-#include "datasets/readers/readers.h"
 #include "engine/present/text.h"
 #include "widgets/style/qt_text.h"
 
@@ -87,7 +86,7 @@ void RunKeeper::change(const std::function<LogChange()>& prepare) {
       std::filesystem::create_directories(path.parent_path());
     }
     const bool exists = std::filesystem::exists(path);
-    if (exists && !studyVersionOf(path)) {
+    if (exists && !isStudyFile(path)) {
       refuse(path, "is no longer a study");
     }
     const auto catchUp = [&](RunLog& log) {
@@ -134,7 +133,10 @@ void RunKeeper::keepShelf() {
 
 void RunKeeper::refresh() {
   enqueue([path = path_](Held& held) {
-    if (held.unwritten.empty() && studyVersionOf(path)) {
+    if (!held.unwritten.empty() || !std::filesystem::exists(path)) {
+      return;
+    }
+    if (const FileStamp now = File::open(path).stamp(); std::exchange(held.seen, now) != now) {
       held.log = StudyFile(path).log();
     }
   });

@@ -54,6 +54,7 @@ private:
   struct Held {
     RunLog log;
     std::vector<LogChange> unwritten;
+    FileStamp seen;  ///< Of the file when it was last read, so that it is not read for nothing.
   };
 
   void setPath(const Path& path);

@@ -25,6 +25,7 @@ TEST(LayerGrid, GivesEachBlockOfAStageItsOwnColumn) {
                                        "stages.1.layers.0.conv"};
   EXPECT_EQ(LayerGrid(names).width(), 3);
   EXPECT_EQ(LayerGrid(names).size(), 3);
+  EXPECT_EQ(LayerGrid(names).chartOf("", {1, 1, 1}).x.title, "Layers, counted in their order");
 }
 
 TEST(LayerGrid, LeavesOutNoNameHoweverManyKindsThereAre) {

@@ -73,8 +73,8 @@ TEST_F(RunsWindow, RunsAndRecipesAreOnDiskWithoutSaving) {
   EXPECT_EQ(other.page(), "Runs");
   EXPECT_EQ(other.find<QComboBox>("Model Context")->currentText(), "8");
   EXPECT_EQ(pathOf(other.find<QLineEdit>("Model data")->text()), folder / "ids.npy");
-  EXPECT_THAT(other.cell("Runs", "fp8", "What ran"), HasSubstr("(stale) eval"));
-  EXPECT_THAT(other.cell("Runs", "bf16", "What ran"), HasSubstr("memory"));
+  EXPECT_THAT(other.cell("Runs", "fp8", "Run"), HasSubstr("eval (stale)"));
+  EXPECT_THAT(other.cell("Runs", "bf16", "Run"), HasSubstr("memory"));
   EXPECT_EQ(other.find<QListWidget>("Watch recipes")->findItems("e3m4", Qt::MatchContains).size(),
             1);
 }

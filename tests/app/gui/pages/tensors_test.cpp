@@ -181,5 +181,12 @@ TEST_F(WindowTest, OddTensorsAreCountedAndEveryChartDraws) {
   EXPECT_EQ(cell("Tensor figures", "HiF8", "NaN/Inf"), "2");
 }
 
+TEST_F(WindowTest, ATensorsChartsFitALaptopsScreen) {
+  openModel();
+  select("spiky");
+  settle();
+  EXPECT_LE(window.minimumSizeHint().height(), 700);
+}
+
 }  // namespace
 }  // namespace taper
