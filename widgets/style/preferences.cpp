@@ -3,6 +3,7 @@
 #include <QCoreApplication>
 #include <QSettings>
 #include <QThreadPool>
+#include <utility>
 
 namespace taper {
 namespace {
@@ -42,7 +43,9 @@ QVariant preference(const QString& key, const QVariant& fallback) {
 
 void setPreference(const QString& key, const QVariant& value) {
   Preferences& preferences = Preferences::instance();
-  preferences.current().insert(key, value);
+  if (std::exchange(preferences.current()[key], value) == value) {
+    return;
+  }
   preferences.writer.start([key, value] { QSettings().setValue(key, value); });
 }
 

@@ -11,8 +11,10 @@
 namespace taper {
 namespace {
 
-Path automaticStudyFolder() {
-  return pathOf(QFileInfo(QSettings().fileName()).path()) / "studies";
+/// This asks only once, since making a QSettings waits for any write of the preferences.
+const Path& automaticStudyFolder() {
+  static const Path kFolder = pathOf(QFileInfo(QSettings().fileName()).path()) / "studies";
+  return kFolder;
 }
 
 /// Adds to `log` the runs and recipes of `other` that it lacks.
