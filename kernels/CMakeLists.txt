@@ -36,7 +36,7 @@ target_link_libraries(taper_kernels
 )
 target_compile_definitions(taper_kernels PRIVATE EIGEN_DONT_PARALLELIZE)
 target_compile_options(taper_kernels PRIVATE $<$<CONFIG:Release>:-O3>)
-# The first two set up an instruction set for all that follows them, and the others have oneDNN's names.
-set_source_files_properties(cpu/simd.cpp cpu/product/bf16.cpp cpu/network/float_product.cpp
-  cpu/matrix_view.cpp
+# These set up an instruction set for all that follows them, or have oneDNN's or Eigen's names.
+set_source_files_properties(cpu/simd.cpp cpu/product/highway.cpp cpu/product/bf16.cpp
+  cpu/product/vnni.cpp cpu/network/float_product.cpp cpu/matrix_view.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -11,13 +11,17 @@ taper_sources(sources datasets engine kernels)
 if(NOT TARGET taper_harness)
   list(FILTER sources EXCLUDE REGEX "^kernels/cuda/")
 endif()
-add_executable(taper_tests ${sources} support/bf16_twin.cpp)
+add_executable(taper_tests ${sources} support/product_twins.cpp)
 target_link_libraries(taper_tests PRIVATE taper_engine ${test_gpus} GTest::gmock GTest::gtest_main)
 target_precompile_headers(taper_tests PRIVATE <gmock/gmock.h> <filesystem> <random>)
 set(test_programs taper_tests)
-# g++ 12 finds an unset variable in its own AVX-512 header at this level.
-set_source_files_properties(support/bf16_twin.cpp PROPERTIES
-  COMPILE_OPTIONS "-O1;-Wno-uninitialized" SKIP_PRECOMPILE_HEADERS ON)
+# The twins pass vectors of 64 bytes among themselves, without the registers for them.
+set_source_files_properties(support/product_twins.cpp PROPERTIES
+  COMPILE_OPTIONS "-O1;-fno-inline;-Wno-psabi" SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+
+add_executable(taper_int8_bench bench/int8_bench.cpp)
+target_include_directories(taper_int8_bench SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+target_link_libraries(taper_int8_bench PRIVATE taper_kernels taper_no_gpus ${DNNL_LIBRARY})
 
 if(TAPER_GUI)
   # Optimized, since the linker gives the whole benchmark its copies of inline functions.

@@ -69,7 +69,7 @@ void addCpu(CLI::App& command, Options& options) {
       ->group("Device");
   command
       .add_option("--code-path", options.codePath,
-                  "Force the CPU's avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
+                  "Force the CPU's amx, avx512-bf16, avx512, avx2, sse4, neon or scalar (portable)")
       ->type_name("NAME")
       ->group("Device");
 }

@@ -46,12 +46,13 @@ void addRecipeNotes(const Recipe& recipe, std::span<const SiteId> sites,
                     std::vector<std::string>& notes) {
   for (const SiteId& site : sites) {
     const Settings settings = recipe.settingsFor({.name = site.name, .role = site.role});
-    if (const OperandPlan plan = planInference(recipe, site);
-        plan.simulated || !plan.steps.empty()) {
-      addOnce(
-          notes,
-          "Steps, scales in two levels and clipping are simulated: the CPU rounds those tensors, "
-          "and their products run in FP32, which is the speed that is shown.");
+    const OperandPlan plan = planInference(recipe, site);
+    const bool isRoundedAhead = site.role == Role::Weight && !plan.setsValuesAside();
+    if (!isRoundedAhead && (plan.simulated || !plan.steps.empty())) {
+      addOnce(notes,
+              "For activations, steps, clipping and scales in two levels take passes of their own "
+              "on the CPU, which the speed includes. Layers with outliers or centring multiply in "
+              "FP32.");
     }
     if (settings.timing.value_or(ScaleTiming()) != ScaleTiming()) {
       addOnce(notes, "Under " + recipe.name +

@@ -18,11 +18,10 @@ int variationAmong(const Chart& chart, const Format* format, Series::Style style
   }));
 }
 
-/// Draws a curve through a family's Pareto frontier in size and divergence, which is steadier than
-/// the loss. The family's other recipes become dots.
-void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
+/// Draws a curve through a family's Pareto frontier in divergence, which is steadier than the loss.
+/// The scores come with the cheapest first. The family's other recipes become dots.
+void addFamily(Chart& chart, std::span<const RecipeScore* const> scores,
                const std::function<Point(const RecipeScore&)>& pointOf) {
-  std::ranges::sort(scores, {}, &RecipeScore::sortKey);
   const std::string& name = scores.front()->family;
   const Format* format = scores.front()->format;
   const int variation = variationAmong(chart, format, Series::Style::Curve) +
@@ -48,6 +47,25 @@ void addFamily(Chart& chart, std::vector<const RecipeScore*> scores,
   chart.series.push_back(best);
   if (!beaten.points.empty()) {
     chart.series.push_back(beaten);
+  }
+}
+
+template <class Cost>
+void addFamilies(Chart& chart, std::span<const RecipeScore> scores, const Cost& costOf,
+                 const std::function<Point(const RecipeScore&)>& pointOf) {
+  for (const RecipeScore& first : scores) {
+    if (&*std::ranges::find(scores, first.family, &RecipeScore::family) != &first) {
+      continue;
+    }
+    std::vector<const RecipeScore*> family;
+    for (const RecipeScore& score : scores) {
+      if (score.family == first.family) {
+        family.push_back(&score);
+      }
+    }
+    std::ranges::sort(family, {},
+                      [&costOf](const RecipeScore* score) { return std::invoke(costOf, *score); });
+    addFamily(chart, family, pointOf);
   }
 }
 
@@ -84,6 +102,12 @@ Point sizePointOf(const RecipeScore& score, bool ofDivergence) {
   return point;
 }
 
+void addChosen(Chart& chart, Point point) {
+  point.band.reset();
+  chart.series.push_back({.name = "Chosen", .style = Series::Style::Events, .variation = 2});
+  chart.series.back().points.push_back(std::move(point));
+}
+
 /// Adds the predicted frontiers, the chosen recipe and the budget to a chart against size.
 void addTuning(Chart& chart, const ModelResults& results, bool ofDivergence) {
   const auto& tuning = *results.tuning;
@@ -98,9 +122,7 @@ void addTuning(Chart& chart, const ModelResults& results, bool ofDivergence) {
       }
     }
   }
-  chart.series.push_back({.name = "Chosen", .style = Series::Style::Events, .variation = 2});
-  chart.series.back().points.push_back(sizePointOf(results.scores.at(tuning.score), ofDivergence));
-  chart.series.back().points.back().band.reset();
+  addChosen(chart, sizePointOf(results.scores.at(tuning.score), ofDivergence));
   if (tuning.bits == 0) {
     const double unit = results.forecasts() ? results.scores[1].quality.referenceLoss : 1;
     const double limit = (ofDivergence ? unit : 100) * tuning.budget;
@@ -122,18 +144,7 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
     chart.subtitle += "; bars: ±1 standard error";
   }
   const auto scores = std::span(results.scores).subspan(1);
-  for (const RecipeScore& first : scores) {
-    if (&*std::ranges::find(scores, first.family, &RecipeScore::family) != &first) {
-      continue;
-    }
-    std::vector<const RecipeScore*> family;
-    for (const RecipeScore& score : scores) {
-      if (score.family == first.family) {
-        family.push_back(&score);
-      }
-    }
-    addFamily(chart, family, pointOf);
-  }
+  addFamilies(chart, scores, &RecipeScore::sortKey, pointOf);
   if (scores.empty()) {
     chart.message = "Choose a recipe other than FP32.";
     return chart;
@@ -146,6 +157,33 @@ Chart sizeChart(const ModelResults& results, bool ofDivergence) {
   chart.x.range = Interval{least.size.bitsPerWeight - 0.5, most.size.bitsPerWeight + 0.5};
   if (results.tuning) {
     addTuning(chart, results, ofDivergence);
+  }
+  return chart;
+}
+
+Chart tradeoffChart(const ModelResults& results) {
+  const auto scores = std::span(results.scores).subspan(1);
+  if (scores.empty()) {
+    return {.message = "Choose a recipe other than FP32."};
+  }
+  Chart chart{.title = "Divergence against measured speed on " + results.device,
+              .subtitle = resultsTitle(results, results.sample),
+              .x = {.title = "Speedup over FP32, through the model and its loss", .fromZero = true},
+              .y = divergenceAxis(results.forecasts())};
+  if (!results.forecasts()) {
+    chart.bandTitle = "error bar";
+    chart.subtitle += "; bars: ±1 standard error";
+  }
+  const auto pointOf = [&results](const RecipeScore& score) {
+    Point point = sizePointOf(score, true);
+    point.x = score.rowsPerSecond / results.scores.front().rowsPerSecond;
+    point.note = score.recipe.name + ", " + score.plan;
+    return point;
+  };
+  addFamilies(
+      chart, scores, [](const RecipeScore& score) { return -score.rowsPerSecond; }, pointOf);
+  if (results.tuning) {
+    addChosen(chart, pointOf(results.scores.at(results.tuning->score)));
   }
   return chart;
 }
@@ -311,8 +349,8 @@ Chart qualityChart(const ModelResults& results, QualityChartKind kind) {
   if (results.scores.empty()) {
     return {.message = "No recipe has been evaluated yet."};
   }
-  if (kind == Speed) {
-    return recipeSpeedChart(results);
+  if (kind == Speed || kind == Tradeoff) {
+    return kind == Speed ? recipeSpeedChart(results) : tradeoffChart(results);
   }
   if (kind == Frontier && !results.scores.front().quality.hasLabels()) {
     return {.message = "The data has no labels, so there is only the divergence to show."};

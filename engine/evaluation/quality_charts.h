@@ -11,6 +11,7 @@ enum class QualityChartKind : std::uint8_t {
   Frontier,
   Divergence,
   Speed,
+  Tradeoff,
   Forecast,
   Layers,
   Ranking,
@@ -18,8 +19,8 @@ enum class QualityChartKind : std::uint8_t {
 };
 
 /// The charts' names on the command line, indexed by QualityChartKind.
-inline constexpr std::array<std::string_view, 7> kQualityChartNames{
-    "frontier", "divergence", "speed", "forecast", "layers", "ranking", "map"};
+inline constexpr std::array<std::string_view, 8> kQualityChartNames{
+    "frontier", "divergence", "speed", "tradeoff", "forecast", "layers", "ranking", "map"};
 
 constexpr bool showsSensitivity(QualityChartKind kind) {
   return kind >= QualityChartKind::Layers;

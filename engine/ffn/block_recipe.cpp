@@ -13,7 +13,7 @@ std::string inputNameOf(const LayerSource& source) {
 }
 
 /// Returns the fast kernel's rule, or nothing if the scales need more than a token's running amax.
-std::optional<ActivationRule> ruleOf(const Quantization& quantization) {
+std::optional<ActivationRule> ruleOf(const Quantization& quantization, SiteKind kind) {
   using Scope = ActivationRule::Scope;
   const Format& format = *quantization.format;
   const Scaling& scaling = quantization.scaling;
@@ -26,10 +26,15 @@ std::optional<ActivationRule> ruleOf(const Quantization& quantization) {
   if (quantization.scale || scaling.kind == Scaling::Kind::None) {
     return rule;
   }
-  const bool plainScales =
-      format.scaleKind == ScaleKind::Float || format.scaleKind == ScaleKind::Mx;
-  if (!plainScales || quantization.clip.kind != Clip::Kind::Amax) {
+  if (quantization.clip.kind != Clip::Kind::Amax) {
     return std::nullopt;
+  }
+  if (format.scaleKind == ScaleKind::Nv) {
+    rule.fixedScale = quantization.globalScale.value_or(1);
+    rule.scope = quantization.globalScale
+                     ? Scope::Fixed
+                     : (kind == SiteKind::Hidden ? Scope::Block : Scope::Tensor);
+    return rule;
   }
   if (scaling.kind == Scaling::Kind::Tensor || scaling.kind == Scaling::Kind::Channel) {
     rule.scope = scaling.kind == Scaling::Kind::Tensor ? Scope::Tensor : Scope::Token;
@@ -70,9 +75,12 @@ std::string BlockRecipe::description() const {
   const std::string up = weightsOf(block_->up()).description();
   const std::string down = weightsOf(block_->down()).description();
   const std::string gate = block_->gate() ? weightsOf(*block_->gate()).description() : up;
+  const bool splitsGlobal =
+      hidden_.format->scaleKind == ScaleKind::Nv && !hidden_.globalScale && whyEmulated().empty();
   return "Weights: " + up + (gate == up ? "" : ". Gate weights: " + gate) +
          (down == up ? "" : ". Down weights: " + down) + ". Input: " + input_.description() +
-         ". Hidden values: " + hidden_.description();
+         ". Hidden values: " + hidden_.description() +
+         (splitsGlobal ? ", under a global scale for each 128" : "");
 }
 
 std::string BlockRecipe::whyEmulated() const {
@@ -82,8 +90,8 @@ std::string BlockRecipe::whyEmulated() const {
       return why;
     }
   }
-  if (!ruleOf(input_) || !ruleOf(hidden_)) {
-    return "the fast kernel scales activations by their amax, per tensor, per token, or per block "
+  if (!ruleOf(input_, SiteKind::Ordinary) || !ruleOf(hidden_, SiteKind::Hidden)) {
+    return "the fast kernels scale activations by their amax, per tensor, per token, or per block "
            "of 32, 64 or 128";
   }
   return {};
@@ -93,7 +101,8 @@ CodedBlock BlockRecipe::coded(const Job& job) const {
   const auto load = [&](const LayerSource& source) {
     return codedMatrix(source, weightsOf(source), job);
   };
-  CodedBlock block{.input = ruleOf(input_).value(), .hidden = ruleOf(hidden_).value()};
+  CodedBlock block{.input = ruleOf(input_, SiteKind::Ordinary).value(),
+                   .hidden = ruleOf(hidden_, SiteKind::Hidden).value()};
   block.layers = block_->layers<CodedMatrix>(load, job);
   return block;
 }

@@ -189,16 +189,23 @@ Chart rooflineChart(const FfnSweep& sweep) {
                  countText(point.tokens, "token")};
   });
   const Roofline& roofline = sweep.roofline;
-  for (const auto& [name, peak] :
-       {std::pair("FP32", roofline.fp32Flops), {"BF16", roofline.bf16Flops}}) {
-    if (peak == 0) {
+  constexpr std::array kNames{"FP32", "BF16", "INT8", "4-bit"};
+  const std::array peaks{roofline.fp32Flops, roofline.bf16Flops, roofline.int8Ops,
+                         roofline.int4Ops};
+  for (std::size_t index = 0; index < peaks.size(); ++index) {
+    const auto products = static_cast<Products>(index);
+    const char* name = kNames.at(index);
+    const double peak = peaks.at(index);
+    const bool isUsed =
+        std::ranges::count(sweep.measurements, products, &Measurement::products) > 0;
+    if (peak == 0 || (products > Products::Bf16 && !isUsed)) {
       continue;
     }
     Series roof{
         .name = fmt::format("{} roof", name),
         .remark = fmt::format(": {} GB/s, {:.0f} GFLOP/s",
                               significantText(roofline.readBytesPerSecond / kGiga), peak / kGiga),
-        .variation = peak == roofline.fp32Flops ? 2 : 1};
+        .variation = std::array{2, 1, 0, 3}.at(index)};
     const double ridge = std::clamp(peak / roofline.readBytesPerSecond, reach.from, reach.to);
     for (const double intensity : {reach.from, ridge, reach.to}) {
       roof.add(intensity, std::min(peak, intensity * roofline.readBytesPerSecond) / kGiga);

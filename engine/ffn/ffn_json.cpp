@@ -63,6 +63,8 @@ Json toJson(const FfnSweep& sweep) {
           {"read_gigabytes_per_s", roofline.readBytesPerSecond / 1e9},
           {"fp32_gigaflops", roofline.fp32Flops / 1e9},
           {"bf16_gigaflops", roofline.bf16Flops > 0 ? roofline.bf16Flops / 1e9 : kNan},
+          {"int8_gigaops", roofline.int8Ops > 0 ? roofline.int8Ops / 1e9 : kNan},
+          {"int4_gigaops", roofline.int4Ops > 0 ? roofline.int4Ops / 1e9 : kNan},
           {"results", results},
           {"gains", allGains},
           {"backward", backward},

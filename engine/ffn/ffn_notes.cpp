@@ -82,8 +82,9 @@ std::vector<std::string> notesOn(const FfnSweep& sweep, const FfnRequest& reques
   }
   if (std::ranges::count(sweep.measurements, Products::Amx, &Measurement::products) > 0) {
     notes.emplace_back(
-        "oneDNN runs BF16 on this processor's AMX tiles, which Taper's 8-bit kernels do not use. "
-        "Their peak is not measured, so BF16 has no limit and is not on the roofline.");
+        "The peak of this processor's AMX tiles is not measured, so the variants that use them "
+        "have "
+        "no limit and are not on the roofline.");
   }
   if (std::ranges::any_of(sweep.measurements, looksDisturbed)) {
     notes.emplace_back(

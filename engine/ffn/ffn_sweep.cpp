@@ -137,12 +137,11 @@ private:
         .bytesMoved = static_cast<double>(variant.weightBytes + input_.size_bytes() +
                                           output_.size() * sizeof(float))};
     // Skipping does less than the block's work and emulation other work, so they get no floor.
-    if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated &&
-        run.products != Products::Amx) {
-      const bool bf16 = run.products == Products::Bf16 && roofline.bf16Flops > 0;
+    const double peak = roofline.peakOf(run.products);
+    if (variant.kind != Kind::Skipping && variant.kind != Kind::Emulated && peak > 0) {
       const bool cached = roofline.fitsInCache(variant.weightBytes);
       measurement.floorMs =
-          1000 * std::max(measurement.flops / (bf16 ? roofline.bf16Flops : roofline.fp32Flops),
+          1000 * std::max(measurement.flops / peak,
                           cached ? 0 : measurement.bytesMoved / roofline.readBytesPerSecond);
     }
     return measurement;

@@ -16,11 +16,19 @@ namespace {
 
 using Kind = FfnVariant::Kind;
 
-std::string rooflineText(const Roofline& roofline) {
+std::string rooflineText(const FfnSweep& sweep) {
+  const Roofline& roofline = sweep.roofline;
   const auto peak = [](double flops) { return countText(std::llround(flops / 1e9)); };
+  std::string others = roofline.bf16Flops > 0 ? ", BF16 at " + peak(roofline.bf16Flops) : "";
+  for (const auto& [products, name] :
+       {std::pair(Products::Int8, "INT8"), {Products::Int4, "4 bits"}}) {
+    if (std::ranges::count(sweep.measurements, products, &Measurement::products) > 0) {
+      others += fmt::format(", {} at {}", name, peak(roofline.peakOf(products)));
+    }
+  }
   return fmt::format("Memory reads at {} GB/s; FP32 peaks at {} GFLOP/s{}.",
                      significantText(roofline.readBytesPerSecond / 1e9), peak(roofline.fp32Flops),
-                     roofline.bf16Flops > 0 ? ", BF16 at " + peak(roofline.bf16Flops) : "");
+                     others);
 }
 
 Column variantColumn() {
@@ -75,7 +83,7 @@ Table variantsTable(const FfnSweep& sweep, std::optional<std::size_t> tokens) {
 
 Table gainsTable(const FfnSweep& sweep) {
   Table table{{{"Tokens", "Rows of the input"},
-               {"From precision", "FP32's time over the unfused 8-bit block's"},
+               {"From precision", "FP32's time over the unfused quantized block's"},
                {"From fusion", "The unfused block's time over the fused one's"},
                {"Together", "FP32's time over the fused block's"}}};
   if (sweep.skipUpTo) {
@@ -160,8 +168,8 @@ std::string sweepTitle(const FfnSweep& sweep) {
 
 std::vector<std::string> sweepNotes(const FfnSweep& sweep) {
   const FfnVariant& leading = sweep.variants[sweep.leadingVariant()];
-  std::vector<std::string> notes{
-      "Measured on " + sweep.device + ". " + rooflineText(sweep.roofline), leading.recipe + "."};
+  std::vector<std::string> notes{"Measured on " + sweep.device + ". " + rooflineText(sweep),
+                                 leading.recipe + "."};
   notes.insert(notes.end(), sweep.notes.begin(), sweep.notes.end());
   return notes;
 }

@@ -4,7 +4,6 @@
 
 #include "engine/quantize/quantize_pass.h"
 #include "kernels/base/transpose.h"
-#include "kernels/product/byte_code.h"
 
 namespace taper {
 namespace {
@@ -70,12 +69,17 @@ FloatMatrix roundedMatrix(const LayerSource& source, const Quantization& quantiz
 
 std::string whyNotCoded(const LayerSource& source, const Quantization& quantization) {
   const Format& format = *quantization.format;
-  if (format.bits != 8 || byteCodeOf(format) == nullptr) {
-    return "the fast kernel decodes weights in HiF8, E4M3 and E5M2, but not in " + format.label;
+  if (!hasFastWeights(format)) {
+    return "the fast kernels decode weights of 8 bits or fewer, such as HiF8, E4M3, INT8 and "
+           "NVFP4, "
+           "but not " +
+           format.label;
   }
-  if (!isProductBlock(sharedInputs(source, quantization))) {
-    return "the fast kernel takes weights whose scale changes every 32, 64 or n·128 inputs, or "
-           "never along them";
+  const bool isAcross = format.isBlockFormat() && quantization.axes != source.matrix.tensor().axes;
+  if (isAcross ||
+      (!format.isBlockFormat() && !isProductBlock(sharedInputs(source, quantization)))) {
+    return "the fast kernels take weights whose scale changes every 32, 64 or n·128 inputs, or "
+           "never along them, and block formats whose blocks run along the inputs";
   }
   return {};
 }
@@ -84,26 +88,16 @@ CodedMatrix codedMatrix(const LayerSource& source, const Quantization& quantizat
                         const Job& job) {
   const Tensor& tensor = source.matrix.tensor();
   std::vector<std::uint8_t> codes(tensor.count());
-  std::vector<float> scales;
-  TileGrid grid;
-  const auto keepScales = [&](const ScaleTable& table) {
-    grid = table.grid;
-    for (std::size_t tile = 0; tile < table.words.size(); ++tile) {
-      scales.push_back(table.scaleOf(table.firstTile + tile));
-    }
-  };
+  ScaleTable scales;
+  const auto keepScales = [&scales](const ScaleTable& band) { scales.append(band); };
   quantizePass(source.matrix, quantization, copying(PassOutput::Codes, std::span(codes)),
                keepScales, job.quiet());
 
   CodedMatrix matrix{quantization.format, source.outputs.size(), source.inputs(),
                      rowsOf(source, std::move(codes)), sharedInputs(source, quantization)};
-  for (std::size_t input = 0; input < matrix.inputs; input += matrix.blockLength) {
-    for (std::size_t output = source.outputs.begin; output < source.outputs.end; ++output) {
-      const std::size_t index = source.transposed() ? input * source.allOutputs() + output
-                                                    : output * matrix.inputs + input;
-      matrix.factors.push_back(1 / scales[grid.tileAt(index)]);
-    }
-  }
+  const std::size_t outputStride = source.transposed() ? 1 : matrix.inputs;
+  matrix.takeScales(scales, source.outputs.begin * outputStride, outputStride,
+                    source.transposed() ? source.allOutputs() : 1);
   return matrix;
 }
 

@@ -42,4 +42,11 @@ std::vector<float> FittedWeights::loadPrepared(const std::string& name, const Ex
   return matrix ? matrix->values() : file_->loadPrepared(name, extents, plan);
 }
 
+std::optional<RoundedMatrix> FittedWeights::loadRounded(const std::string& name,
+                                                        const Extents& extents,
+                                                        const OperandPlan& plan) const {
+  return storedFor(name, plan) != nullptr ? find(name, plan)
+                                          : file_->loadRounded(name, extents, plan);
+}
+
 }  // namespace taper

@@ -27,6 +27,8 @@ public:
   }
   std::vector<float> loadPrepared(const std::string& name, const Extents& extents,
                                   const OperandPlan& plan) const override;
+  std::optional<RoundedMatrix> loadRounded(const std::string& name, const Extents& extents,
+                                           const OperandPlan& plan) const override;
 
 private:
   struct Stored {

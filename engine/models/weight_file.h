@@ -36,6 +36,11 @@ public:
                               std::span<const IndexRange> rows, const Job& job) const override;
   std::vector<float> loadPrepared(const std::string& name, const Extents& extents,
                                   const OperandPlan& plan) const override;
+  std::optional<RoundedMatrix> loadRounded(const std::string& name, const Extents& extents,
+                                           const OperandPlan& plan) const override {
+    return isStoredAs(name, extents, plan) ? std::optional(storedMatrix(name, extents))
+                                           : std::nullopt;
+  }
   /// Whether the stored weights have already had the plan's steps, and any simulated rounding.
   bool isStoredAs(const std::string& name, const Extents& extents, const OperandPlan& plan) const;
   /// Returns the codes and scales of weights that Taper saved in a format of at most 8 bits.

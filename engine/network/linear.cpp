@@ -51,7 +51,7 @@ Array Linear::apply(const Operand& input, const Destination& destination) {
   Compute& compute = net_->compute();
   const bool adapted = entry_.loraA != nullptr;
   // The adapter's product is added to the result, and only FP32 can be added to.
-  const Array out = multiply(compute, input, net_->operandsOf(entry_).byColumns,
+  const Array out = multiply(compute, input, net_->weightsFor(entry_, input),
                              adapted ? Destination{destination.total} : destination);
   if (adapted) {
     const Array lowRank = multiply(compute, input, {entry_.loraA->values});

@@ -134,6 +134,15 @@ Array NetworkContext::rowsOf(const Parameter& parameter, const Array& indices) c
 
 SiteInput NetworkContext::siteInputOf(Parameter& weight, const OperandPlan& plan) {
   if (pretraining_) {
+    std::optional<RoundedMatrix> rounded =
+        sites_.keepsCodes(plan)
+            ? pretraining_->source->loadRounded(weight.name, weight.extents, plan)
+            : std::nullopt;
+    if (rounded) {
+      return {.values = {.extents = weight.extents},
+              .isPrepared = true,
+              .rounded = std::make_shared<RoundedMatrix>(*std::move(rounded))};
+    }
     const std::vector<float> stored =
         pretraining_->source->loadPrepared(weight.name, weight.extents, plan);
     if (!stored.empty()) {
@@ -161,6 +170,26 @@ Operands NetworkContext::operandsOf(const LayerEntry& layer) {
   compute_->wait();
   weightMilliseconds_ += stopwatch.milliseconds();
   return operands;
+}
+
+Operand NetworkContext::weightsFor(const LayerEntry& layer, const Operand& input) {
+  Parameter& weight = *layer.weight;
+  // Weights under an adapter have no values from which their codes could be made again.
+  if (sites_.pass().kind != Pass::Kind::Inference || layer.loraA != nullptr) {
+    return operandsOf(layer).byColumns;
+  }
+  Operand& kept = weight.operands.byColumns;
+  if (kept.packed && weight.plan == sites_.planOf(layer.weightSite) && kept.packed->suits(input)) {
+    return kept;
+  }
+  const Operand codes = operandsOf(layer).byColumns;
+  const Stopwatch stopwatch;
+  Operand packed = compute_->pack(codes, input);
+  weightMilliseconds_ += stopwatch.milliseconds();
+  if (packed.packed && kept.elements) {
+    weight.operands = {packed};
+  }
+  return packed;
 }
 
 Operands NetworkContext::quantizedWeights(const LayerEntry& layer) {

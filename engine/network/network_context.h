@@ -48,6 +48,10 @@ public:
   virtual std::vector<float> loadPrepared(const std::string& name, const Extents& extents,
                                           const OperandPlan& plan) const = 0;
 
+  /// Returns the same weights as codes, for a plan that is simulated.
+  virtual std::optional<RoundedMatrix> loadRounded(const std::string& name, const Extents& extents,
+                                                   const OperandPlan& plan) const = 0;
+
   std::vector<float> load(const std::string& name, const Extents& extents, const Job& job) const {
     const IndexRange all{0, extents.rows};
     return loadRows(name, extents, {&all, 1}, job);
@@ -126,13 +130,15 @@ public:
   Array rowsOf(const Parameter& parameter, const Array& indices) const;
   /// Returns a layer's weights, quantized as the current pass needs them.
   Operands operandsOf(const LayerEntry& layer);
+  /// Returns them for the forward product with `input`. In inference, the device packs them.
+  Operand weightsFor(const LayerEntry& layer, const Operand& input);
   /// Loads all the streamed weights, and holds them from now on.
   void holdAll(const Job& job);
   /// Undoes `holdAll`.
   void streamAll();
   /// Frees the streamed weights that are held.
   void releaseWeights();
-  /// Returns the time that `operandsOf` has taken so far to load and quantize weights for
+  /// Returns the time that it has taken so far to load, quantize and pack weights for
   /// inference.
   double weightMilliseconds() const { return weightMilliseconds_; }
 

@@ -5,6 +5,7 @@
 
 #include "engine/quantize/rounded_matrix.h"
 #include "engine/recipe/steps/step_kinds.h"
+#include "kernels/product/operands.h"
 
 namespace taper {
 
@@ -68,9 +69,20 @@ OperandPlan Sites::planOf(std::size_t site) const {
 std::string Sites::productPlan(std::size_t first, std::size_t second) const {
   const auto operandAt = [this](std::size_t site) {
     const OperandPlan plan = planOf(site);
-    return Operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
+    return keepsCodes(plan)
+               ? Operand{.elements = {.elementSize = 1}, .format = plan.simulated->format}
+               : Operand{.elements = {.elementSize = plan.elementSize}, .format = plan.format};
   };
-  return compute_->planFor(operandAt(first), operandAt(second));
+  return compute_->planFor(operandAt(first), operandAt(second),
+                           pass_.kind == Pass::Kind::Inference);
+}
+
+// Those who watch a pass get the rounded values.
+bool Sites::keepsCodes(const OperandPlan& plan) const {
+  return plan.simulated && hasFastWeights(*plan.simulated->format) &&
+         *plan.simulated == alongRows(*plan.simulated) && !plan.setsValuesAside() &&
+         pass_.kind == Pass::Kind::Inference && !pass_.onTensor && !pass_.onErrors &&
+         !pass_.onInput && !pass_.readsAll;
 }
 
 std::size_t Sites::savedSize() const {
@@ -86,6 +98,11 @@ SiteInput Sites::prepared(std::size_t site, const SiteInput& input) {
   const Extents& extents = input.values.extents;
   SteppedValues stepped = afterSteps(plan.steps, ids_[site].name, ids_[site].role,
                                      input.read(*compute_), extents.columns);
+  if (keepsCodes(plan) && extents.matrices == 1 && ids_[site].forward == Summed::Columns) {
+    return {.values = {.extents = extents},
+            .rounded = std::make_shared<RoundedMatrix>(
+                roundedMatrix(std::move(stepped), extents, plan.steps, *plan.simulated))};
+  }
   return {compute_->arrayOf(plan.simulated
                                 ? simulatedValues(std::move(stepped), extents, *plan.simulated)
                                 : std::move(stepped.values),
@@ -99,6 +116,9 @@ Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpone
   const SiteInput input = prepared(site, given);
   if (!std::exchange(states_[site].isInOrder, true)) {
     order_.push_back(site);
+  }
+  if (input.rounded) {
+    return {operandOf(*input.rounded)};
   }
   Operands result;
   if (const OperandPlan plan = planOf(site); plan.format == nullptr) {
@@ -123,6 +143,21 @@ Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpone
   }
   report(site, input, result.byColumns);
   return result;
+}
+
+Operand Sites::operandOf(RoundedMatrix& matrix) {
+  const ScaleTable& table = matrix.scales;
+  if (table.kind == ScaleKind::Hif4) {
+    addDoublings({reinterpret_cast<std::uint8_t*>(matrix.codes.data()), matrix.codes.size()},
+                 matrix.extents.columns, table.words);
+  }
+  std::vector<float> scales(table.words.size());
+  for (std::size_t tile = 0; tile < scales.size(); ++tile) {
+    scales[tile] = table.kind == ScaleKind::Hif4 ? 1 / table.factorOf(tile) : table.scaleOf(tile);
+  }
+  return {compute_->arrayOf(matrix.codes, matrix.extents), matrix.format,
+          compute_->tableOf(*matrix.format), compute_->arrayOf(scales, {1, scales.size()}),
+          table.grid};
 }
 
 Operand Sites::complete(std::size_t site, const SiteInput& input, Operand postponed) {

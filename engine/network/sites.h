@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/quantize/rounded_matrix.h"
 #include "engine/recipe/operand_plan.h"
 #include "kernels/network/compute.h"
 
@@ -15,6 +16,8 @@ struct SiteInput {
   std::optional<Activation> activation;
   Array gate;
   bool isPrepared = false;  ///< Whether its site's steps and simulation are done already.
+  /// If this is set, a simulation has left these codes, and `values` has only their extents.
+  std::shared_ptr<RoundedMatrix> rounded;
 
   Source source() const {
     return {values.values(), activation.has_value(), activation.value_or(Activation::Relu),
@@ -110,6 +113,9 @@ public:
   std::string productPlan(std::size_t first, std::size_t second) const;
   /// Returns whether the recipe quantizes the site, even while protection keeps it in BF16.
   bool isQuantized(std::size_t site) const { return states_[site].plan.format != nullptr; }
+  /// Whether a plan's simulated tensors may reach their products as codes in the current pass.
+  bool keepsCodes(const OperandPlan& plan) const;
+
   std::size_t savedSize() const;
 
   /// Quantizes a site's tensor. With `postpones`, `byRows` gets only its scales, and `complete`
@@ -134,6 +140,7 @@ private:
 
   /// Returns the input after the plan's steps and its simulated quantization.
   SiteInput prepared(std::size_t site, const SiteInput& input);
+  Operand operandOf(RoundedMatrix& matrix);
   Array allocateFor(std::size_t site, const Extents& extents, std::size_t elementSize);
   Array plainValues(std::size_t site, const SiteInput& input);
   std::vector<Operand> scaledTargets(std::size_t site, const SiteInput& input);

@@ -85,13 +85,7 @@ RoundedMatrix roundedMatrix(SteppedValues weights, const Extents& extents, const
   const auto keepCodes = [&matrix](IndexRange /*slab*/, Bytes codes) {
     matrix.codes.insert(matrix.codes.end(), codes.begin(), codes.end());
   };
-  const auto keepScales = [&all = matrix.scales](const ScaleTable& band) {
-    if (all.words.empty()) {
-      all = band;
-    } else {
-      all.words.insert(all.words.end(), band.words.begin(), band.words.end());
-    }
-  };
+  const auto keepScales = [&matrix](const ScaleTable& band) { matrix.scales.append(band); };
   quantizePass(workspace[0], alongRows(quantization),
                {Measure::Nothing, PassOutput::Codes, keepCodes}, keepScales, {});
   return matrix;

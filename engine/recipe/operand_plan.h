@@ -15,8 +15,9 @@ struct OperandPlan {
   ScalePolicy policy;
   // Only inference uses `steps` and `simulated`.
   RecipeSteps steps;
-  /// Set if no product can apply the scales or the steps. The CPU then rounds the values, which
-  /// stay in FP32. Its axes are those of a stack of matrices.
+  /// Set if no device can choose the scales or apply the steps. The CPU then rounds the values,
+  /// which reach their product as codes where they can, and else in FP32. Its axes are those of a
+  /// stack of matrices.
   std::optional<Quantization> simulated;
   std::string
       calibration;  ///< Under GPTQ, the checksum of the data that the weights are fitted to.
@@ -25,6 +26,11 @@ struct OperandPlan {
 
   bool isPlain(std::size_t size) const { return format == nullptr && elementSize == size; }
   bool isScaled() const { return scaling.kind != Scaling::Kind::None; }
+  /// Whether a step keeps some values out of the rounding, so that codes cannot hold the tensor.
+  bool setsValuesAside() const {
+    return std::ranges::any_of(
+        steps, [](const RecipeStep& step) { return !step.kind().simulated.empty(); });
+  }
   bool hasOneScale() const {
     return !blocksForward && (!isScaled() || scaling.kind == Scaling::Kind::Tensor);
   }

@@ -1,5 +1,7 @@
 #include "kernels/check/ffn_cases.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/formats/catalog.h"
@@ -10,13 +12,13 @@ namespace {
 
 Layer<FloatMatrix> decodedLayer(const Layer<CodedMatrix>& layer) {
   const CodedMatrix& matrix = layer.weights;
-  const std::span<const float> table = decodeTable(*matrix.format);
+  const std::span<const float> table = elementTable(*matrix.format);
   std::vector<float> values;
   values.reserve(matrix.codes.size());
   for (std::size_t output = 0; output < matrix.outputs; ++output) {
     for (std::size_t input = 0; input < matrix.inputs; ++input) {
-      values.push_back(table[matrix.codes[values.size()]] *
-                       matrix.factors[input / matrix.blockLength * matrix.outputs + output]);
+      values.push_back(
+          static_cast<float>(table[matrix.codes[values.size()]] * matrix.factorAt(output, input)));
     }
   }
   return {{matrix.outputs, matrix.inputs, std::move(values)}, layer.bias};
@@ -36,11 +38,25 @@ Layer<CodedMatrix> FfnCases::layer(const char* format, std::size_t outputs, std:
                                    std::size_t blockLength, bool biased) {
   CodedMatrix matrix{&formatNamed(format), outputs, inputs, {}, blockLength};
   const std::span<const std::uint8_t> codes = encodeTable(Codec(*matrix.format, {}));
-  for (const float value : normal(outputs * inputs, 3)) {
+  // INT8's weights are spread to reach both ends of its range.
+  const float sigma = matrix.format->integer ? matrix.format->target / 2.5F : 3;
+  for (const float value : normal(outputs * inputs, sigma)) {
     matrix.codes.push_back(codes[encodeIndex(bitsOf(value))]);
   }
+  const ScaleKind kind = matrix.format->scaleKind;
+  const float size =
+      1 / sigma / std::sqrt(static_cast<float>(inputs)) / (kind == ScaleKind::Hif4 ? 2 : 1);
+  matrix.globalFactor = kind == ScaleKind::Nv ? size : 1;
+  // Block formats' factors have the mantissa bits of E8M0, E4M3 and E6M2.
+  const int bits = std::array{kFloatMantissaBits, 0, 3, 2}.at(static_cast<std::size_t>(kind));
   for (const float octaves : normal(matrix.blockCount() * outputs, 0.5F)) {
-    matrix.factors.push_back(std::exp2(octaves) / 3 / std::sqrt(static_cast<float>(inputs)));
+    const float factor = std::exp2(octaves) * size / matrix.globalFactor;
+    matrix.factors.push_back(floatFromBits(bitsOf(factor) & ~(kFloatMantissaMask >> bits)));
+  }
+  if (kind == ScaleKind::Hif4) {
+    std::vector<std::uint32_t> words(matrix.factors.size());
+    std::ranges::generate(words, std::ref(random_));
+    addDoublings(matrix.codes, inputs, words);
   }
   return {matrix, normal(biased ? outputs : 0)};
 }
@@ -55,6 +71,21 @@ CodedBlock FfnCases::block(std::size_t width, std::size_t hidden, Activation act
   if (gated) {
     result.layers.gate = layer("hif8", hidden, width, kWhole, activation != Activation::Silu);
   }
+  return result;
+}
+
+CodedBlock FfnCases::blockIn(const char* format, std::size_t width, std::size_t hidden) {
+  using enum ActivationRule::Scope;
+  const Format& own = formatNamed(format);
+  const std::size_t length = own.isBlockFormat() ? own.blockSize : kWhole;
+  const bool hasGlobalScale = !own.isBlockFormat() || own.scaleKind == ScaleKind::Nv;
+  CodedBlock result;
+  result.hidden = rule(format, Block, hasGlobalScale ? kTokenBlock : length);
+  result.input = hasGlobalScale ? rule(format, Tensor) : result.hidden;
+  result.layers.activation = Activation::Silu;
+  result.layers.gate = layer(format, hidden, width, length, false);
+  result.layers.up = layer(format, hidden, width, length, false);
+  result.layers.down = layer(format, width, hidden, length, true);
   return result;
 }
 

@@ -19,6 +19,9 @@ public:
   Layer<CodedMatrix> layer(const char* format, std::size_t outputs, std::size_t inputs,
                            std::size_t blockLength, bool biased);
 
+  /// Makes a block whose operands are all in `format`, under the scaling that it has by default.
+  CodedBlock blockIn(const char* format, std::size_t width, std::size_t hidden);
+
   /// Makes a HiF8 block, with one scale for the input and one for each 128 hidden values.
   CodedBlock block(std::size_t width, std::size_t hidden, Activation activation, bool gated);
 

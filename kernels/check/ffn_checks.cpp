@@ -24,8 +24,18 @@ std::vector<CodedBlock> blocksFor(Depth depth, FfnCases& cases) {
   for (float& factor : scaled.layers.up.weights.factors) {
     factor = powerOfTwoBelow(factor);
   }
+  // These weights have 4 bits, under every kind of scale.
+  CodedBlock& narrow = blocks.emplace_back(cases.blockIn("mxfp4", kWidth, kWidth));
+  narrow.layers.gate = cases.layer("nvfp4", kWidth, kWidth, kShortestBlock, false);
+  narrow.layers.up = cases.layer("hif4", kWidth, kWidth, 64, true);
+  // These activations have scales in two levels.
+  CodedBlock& twoLevels = blocks.emplace_back(cases.blockIn("nvfp4", kWidth, 37));
+  twoLevels.input = FfnCases::rule("hif4", Scope::Block, 64);
   if (depth == Depth::Short) {
     return blocks;
+  }
+  for (const char* format : {"int8", "int4", "nvfp4", "hif4"}) {
+    blocks.push_back(cases.blockIn(format, 70, kWidth));
   }
 
   // This block is wide enough for a thread block to reuse its shared memory stages several times.

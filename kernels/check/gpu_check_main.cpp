@@ -1,4 +1,5 @@
-// Checks every CUDA kernel on every GPU, and times them beside a device copy and cuBLAS.
+// Checks every CUDA kernel on every GPU, and times them beside a device copy and cuBLAS. It
+// prints Markdown, to paste into a report.
 //
 //   taper_gpu_check [WIDTH HIDDEN TOKENS...]
 //
@@ -43,10 +44,10 @@ Sizes sizesOf(std::span<char*> arguments) {
 void timePasses(Device& device, std::size_t count) {
   const std::vector<float> values = FfnCases().normal(count, 0.02F);
   const std::vector<Timing> timings = timeInTurn(device.trials(values), kRounds, {});
-  std::printf("\n%zu values. The target for encoding is 80%% of the copy.\n", count);
-  std::printf("%-38s %10s %10s %8s %8s\n", "", "median us", "p90 us", "GB/s", "of copy");
+  std::printf("\n%zu values. The target for encoding is 80%% of the copy.\n\n", count);
+  std::printf("| Pass | Median us | p90 us | GB/s | Of the copy |\n|---|--:|--:|--:|--:|\n");
   for (const Timing& timing : timings) {
-    std::printf("%-38s %10.1f %10.1f %8.0f %7.0f%%\n", timing.description.c_str(),
+    std::printf("| %-38s | %9.1f | %9.1f | %5.0f | %3.0f%% |\n", timing.description.c_str(),
                 1000 * timing.medianMs, 1000 * timing.p90Ms, timing.gigabytesMovedPerSecond(),
                 100 * timing.gigabytesMovedPerSecond() / timings.front().gigabytesMovedPerSecond());
   }
@@ -80,8 +81,8 @@ void timeContenders(const std::vector<RunnableVariant>& runnables, std::span<con
   const std::vector<Timing> timings = timeInTurn(trials, kRounds, {});
   for (std::size_t index = 0; index < timings.size(); ++index) {
     const Timing& timing = timings[index];
-    std::printf("%6zu %-22s %10.1f %10.1f %7.2fx %8zu  %s\n", last + 1, timing.name.c_str(),
-                1000 * timing.medianMs, 1000 * timing.p90Ms,
+    std::printf("| %4zu | %-22s | %9.1f | %9.1f | %5.2fx | %2zu | %s |\n", last + 1,
+                timing.name.c_str(), 1000 * timing.medianMs, 1000 * timing.p90Ms,
                 timings.front().medianMs / timing.medianMs, runs[index].launches,
                 runs[index].plan.c_str());
   }
@@ -93,6 +94,12 @@ void timeBlocks(const GpuInfo& gpu, const Sizes& sizes) {
   CodedBlock byPowers = block;
   byPowers.hidden.pow2 = true;
 
+  const CodedBlock int8 = cases.blockIn("int8", sizes.width, sizes.hidden);
+  const CodedBlock nvfp4 = cases.blockIn("nvfp4", sizes.width, sizes.hidden);
+  CodedBlock nvfp4Weights = nvfp4;
+  nvfp4Weights.input = nvfp4Weights.hidden = FfnCases::rule("bf16", ActivationRule::Scope::Fixed);
+  const CodedBlock mxfp4 = cases.blockIn("mxfp4", sizes.width, sizes.hidden);
+  const CodedBlock hif4 = cases.blockIn("hif4", sizes.width, sizes.hidden);
   const GpuPaths best = GpuPaths::bestFor(gpu);
   std::vector<RunnableVariant> runnables;
   {
@@ -107,16 +114,22 @@ void timeBlocks(const GpuInfo& gpu, const Sizes& sizes) {
     runnables.emplace_back(name, makeGpuDevice(gpu, paths)->codedFfn(coded, {}, {}), &coded);
   };
   add("HiF8 fused", block, best);
+  add("INT8 fused", int8, best);
+  add("NVFP4 fused", nvfp4, best);
+  add("NVFP4, weights only", nvfp4Weights, best);
+  add("MXFP4 fused", mxfp4, best);
+  add("HiF4 fused", hif4, best);
   // Timing each route alone shows at how many tokens the choice between them should switch.
   add("HiF8, tiles alone", block, {best.tensorCores, false});
   add("HiF8 2^n, cuBLAS alone", byPowers, {best.tensorCores, false, 1});
 
   std::printf(
-      "\nGated %zu x %zu. The targets for the fused block are 1.7x BF16 up to 16 tokens, "
+      "\nGated %zu x %zu. The targets for fused HiF8 are 1.7x BF16 up to 16 tokens, "
       "and 0.9x at 2048.\n",
       sizes.width, sizes.hidden);
-  std::printf("%6s %-22s %10s %10s %8s %8s\n", "tokens", "", "median us", "p90 us", "speedup",
-              "launches");
+  std::printf(
+      "\n| Tokens | Variant | Median us | p90 us | Speedup | Launches | Ran as "
+      "|\n|--:|---|--:|--:|--:|--:|---|\n");
   for (const std::size_t tokens : sizes.tokens) {
     timeContenders(runnables, cases.normal(tokens * sizes.width), sizes.width);
   }
@@ -125,7 +138,7 @@ void timeBlocks(const GpuInfo& gpu, const Sizes& sizes) {
 bool passesChecks(const GpuInfo& gpu) {
   bool passed = true;
   for (const auto& [kernel, failure] : checkGpu(gpu, {})) {
-    std::printf("%-24s %s\n", kernel.c_str(), failure.empty() ? "passed" : failure.c_str());
+    std::printf("- %s: %s\n", kernel.c_str(), failure.empty() ? "passed" : failure.c_str());
     passed = passed && failure.empty();
   }
   return passed;
@@ -135,7 +148,7 @@ int run(const Sizes& sizes) {
   const GpuSurvey survey = surveyGpus();
   bool passed = true;
   for (const GpuInfo& gpu : survey.usable()) {
-    std::printf("%s: %s, %u multiprocessors; CUDA %s, driver %s\n", gpu.id().c_str(),
+    std::printf("%s: %s, %u multiprocessors; CUDA %s, driver %s\n\n", gpu.id().c_str(),
                 gpu.name.c_str(), gpu.multiprocessors, survey.runtime.c_str(),
                 survey.driver.c_str());
     if (passesChecks(gpu)) {

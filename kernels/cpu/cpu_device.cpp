@@ -24,6 +24,14 @@ public:
            (threadCount() == 1 ? " thread" : " threads");
   }
 
+  std::vector<std::string> warnings() const override {
+    if (!amxFailedItsCheck()) {
+      return {};
+    }
+    return {
+        "This processor's AMX tiles gave a wrong product in Taper's check, so they are not used."};
+  }
+
   ValueRange range(const ValueSource& source, const Job& job) override {
     const auto widen = [&](ValueReader& reader, IndexRange chunk, ValueRange& part) {
       part.include(source.isWide() ? finiteRange(viewAs<double>(reader.bytes(chunk)))

@@ -56,8 +56,9 @@ std::vector<std::string> processorFeatures() {
   const std::string all =
       " " + fieldOf("/proc/cpuinfo", "flags") + fieldOf("/proc/cpuinfo", "Features") + " ";
   std::vector<std::string> features;
-  for (const std::string name : {"sse4_2", "avx2", "fma", "avx512f", "avx512bw", "avx512vbmi",
-                                 "avx512_bf16", "amx_bf16", "asimd", "bf16"}) {
+  for (const std::string name :
+       {"sse4_2", "avx2", "fma", "avx512f", "avx512bw", "avx512vbmi", "avx512_vnni", "avx512_bf16",
+        "amx_bf16", "amx_int8", "asimd", "bf16"}) {
     if (all.find(" " + name + " ") != std::string::npos) {
       features.push_back(name);
     }

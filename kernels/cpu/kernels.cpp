@@ -1,28 +1,75 @@
 #include "kernels/cpu/kernels.h"
 
 #include <atomic>
+#include <deque>
 #include <string>
 #include <vector>
 
 #include "kernels/base/input_error.h"
 #include "kernels/cpu/host.h"
-#include "kernels/cpu/product/product_kernels.h"
+#include "kernels/cpu/product/amx_check.h"
+#include "kernels/cpu/product/instruction_sets.h"
 #include "kernels/cpu/simd.h"
 
 namespace taper {
 namespace {
 
-void addBf16Set(std::vector<Kernels>& sets) {
-  if (bf16Product() == nullptr || sets.empty()) {
-    return;
+/// The sets that this processor can run, and the lists of products that they point to.
+class CodePaths {
+public:
+  CodePaths() {
+    for (const Kernels& set : simdKernels()) {
+      const ProductSet own = simdProducts(set.name);
+      if (set.name == "avx512") {
+        addAvx512(set, own);
+      } else {
+        add(set, set.name, {own.nibbles, own.integers, own.floats});
+      }
+    }
+    add(referenceKernels(), referenceKernels().name, {&portableProduct()});
   }
-  Kernels set = sets.front();
-  set.name = "avx512-bf16";
-  set.bf16Product = bf16Product();
-  // The dot products are twice as fast as FP32 on Zen 4 and 5, and reportedly half as fast on
-  // Xeons.
-  const bool faster = processorName().find("AMD") != std::string::npos;
-  sets.insert(sets.begin() + (faster ? 0 : 1), set);
+
+  std::span<const Kernels> sets() const { return sets_; }
+  bool amxFailed() const { return amxFailed_; }
+
+private:
+  void add(Kernels set, std::string_view name, std::vector<const ProductKernels*> products) {
+    std::erase(products, nullptr);
+    set.name = name;
+    set.products = products_.emplace_back(std::move(products));
+    sets_.push_back(set);
+  }
+
+  void addAvx512(const Kernels& set, const ProductSet& own) {
+    const ProductKernels* integers = vnniProduct();
+    if (const ProductSet amx = amxProducts(); amx.floats != nullptr) {
+      amxFailed_ = !multipliesExactly(*amx.floats) || !multipliesExactly(*amx.integers);
+      if (!amxFailed_) {
+        add(set, "amx", {amx.integers, integers, amx.floats, own.floats});
+      }
+    }
+    if (integers == nullptr) {
+      add(set, set.name, {own.nibbles, own.integers, own.floats});
+      return;
+    }
+    add(set, set.name, {integers, own.floats});
+    if (bf16Product() != nullptr) {
+      add(set, "avx512-bf16", {integers, bf16Product(), own.floats});
+      // The dot products are twice as fast as FP32 on Zen 4 and 5, and half as fast on Xeons.
+      if (processorName().find("AMD") != std::string::npos) {
+        std::swap(sets_.back(), sets_[sets_.size() - 2]);
+      }
+    }
+  }
+
+  std::vector<Kernels> sets_;
+  std::deque<std::vector<const ProductKernels*>> products_;
+  bool amxFailed_ = false;
+};
+
+const CodePaths& codePaths() {
+  static const CodePaths kPaths;
+  return kPaths;
 }
 
 std::atomic<const Kernels*>& selected() {
@@ -33,13 +80,11 @@ std::atomic<const Kernels*>& selected() {
 }  // namespace
 
 std::span<const Kernels> availableKernels() {
-  static const std::vector<Kernels> kSets = [] {
-    std::vector<Kernels> sets = simdKernels();
-    addBf16Set(sets);
-    sets.push_back(referenceKernels());
-    return sets;
-  }();
-  return kSets;
+  return codePaths().sets();
+}
+
+bool amxFailedItsCheck() {
+  return codePaths().amxFailed();
 }
 
 const Kernels& kernels() {

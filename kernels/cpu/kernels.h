@@ -102,9 +102,8 @@ struct Kernels {
   /// Runs the rows `indices` of a network operation.
   void (*runRows)(const Operation& operation, const Rows& rows, IndexRange indices);
 
-  const ProductKernels* product = nullptr;
-  /// This replaces `product` where the activations fit BF16. It is null in most sets.
-  const ProductKernels* bf16Product = nullptr;
+  /// The loops of matrix products, with the fastest first. The last ones take any operands.
+  std::span<const ProductKernels* const> products;
 };
 
 /// Returns the set of plain scalar loops over the reference functions.
@@ -112,6 +111,9 @@ const Kernels& referenceKernels();
 
 /// Returns every set that this processor can run, with the fastest first and the reference last.
 std::span<const Kernels> availableKernels();
+
+/// Whether this processor has AMX tiles that gave a wrong product, and so are not used.
+bool amxFailedItsCheck();
 
 /// Returns the set in use, which is the fastest unless `selectKernels` chose another.
 const Kernels& kernels();

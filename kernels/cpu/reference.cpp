@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/product/product_kernels.h"
 
 namespace taper {
 namespace {
@@ -158,8 +157,7 @@ const Kernels& referenceKernels() {
                             .touch = touch,
                             .narrow = narrow,
                             .activate = activateEach,
-                            .runRows = runRowsPlainly,
-                            .product = &portableProduct()};
+                            .runRows = runRowsPlainly};
   return kSet;
 }
 

@@ -9,8 +9,6 @@
 #include <numbers>
 #include <utility>
 
-#include "kernels/cpu/product/float_decoder.h"
-#include "kernels/cpu/product/product_kernels.h"
 #include "kernels/network/operations.h"
 
 #define TAPER_ROWWISE HWY_INLINE
@@ -45,12 +43,6 @@ namespace rowwise {
 #include "kernels/network/run_rows-inl.h"
 }  // namespace rowwise
 
-namespace product {
-#include "kernels/cpu/product/highway-inl.h"
-// This include must follow the one above.
-#include "kernels/cpu/product/panel-inl.h"
-}  // namespace product
-
 constexpr Kernels kKernels{.range = range,
                            .raiseMaxima = raiseMaxima,
                            .amaxAndZeros = amaxAndZeros,
@@ -72,8 +64,7 @@ constexpr Kernels kKernels{.range = range,
                            .touch = touch,
                            .narrow = narrow,
                            .activate = activate,
-                           .runRows = rowwise::runRows,
-                           .product = &product::kProduct};
+                           .runRows = rowwise::runRows};
 
 }  // namespace taper::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -116,13 +116,15 @@ inline void encode(const Codec& codec, std::span<const float> values, float scal
 template <class Code>
 void decode(const float* table, std::span<const Code> codes, float* out) {
   const hn::Rebind<Code, decltype(kI32)> narrow;
-  const std::size_t end = whole(codes.size());
+  // A gather of eight lanes or fewer is slower than plain loads.
+  const std::size_t end = kWidth > 8 ? whole(codes.size()) : 0;
   for (std::size_t i = 0; i < end; i += kWidth) {
     const auto indices = hn::PromoteTo(kI32, hn::LoadU(narrow, &codes[i]));
     hn::StoreU(hn::GatherIndex(kF32, table, indices), kF32, out + i);
   }
+#pragma GCC unroll 8
   for (std::size_t i = end; i < codes.size(); ++i) {
-    out[i] = table[codes[i]];
+    std::memcpy(out + i, table + codes[i], sizeof(float));
   }
 }
 

@@ -68,7 +68,7 @@ public:
   virtual void decode(const ValueSource& codes, IndexRange values, const ScaleTable& scales,
                       std::span<float> outputs, const Job& job) = 0;
 
-  /// Builds a feed-forward block of 8-bit weights. Every matrix's format must have a `ByteCode`.
+  /// Builds a feed-forward block of coded weights, whose formats must pass `hasFastWeights`.
   virtual std::unique_ptr<Ffn> codedFfn(const CodedBlock& block, const FfnMethod& method,
                                         const Job& job) = 0;
   /// Builds the baseline block on the vendor's library. Returns null for BF16 if that lacks it.
@@ -77,7 +77,7 @@ public:
   /// Returns the memory and operations for one network. The result may outlive the device.
   virtual std::unique_ptr<Compute> compute() = 0;
 
-  /// Measures the device's peak rates as the best of several tries, in up to half a second.
+  /// Measures the device's peak rates as the best of several tries, in under a second.
   virtual Roofline measureRoofline(const Job& job) = 0;
 
   /// Returns benchmarks of the bare kernels on `values`, which must outlive them. Their results are

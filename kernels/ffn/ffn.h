@@ -2,6 +2,7 @@
 
 // A feed-forward block on any device: down(act(up(x))), or gated, down(act(gate(x)) · up(x)).
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -28,7 +29,7 @@ struct FfnLayers {
   Activation activation = Activation::Relu;
 };
 
-/// A block whose weights are 8-bit codes.
+/// A block whose weights are codes of 8 bits or fewer.
 struct CodedBlock {
   FfnLayers<CodedMatrix> layers;
   ActivationRule input;
@@ -54,7 +55,7 @@ struct DenseMethod {
 };
 
 /// Says which multiply-adds bound a run's speed. The peak rate of Intel's AMX is not measured.
-enum class Products : std::uint8_t { Fp32, Bf16, Amx };
+enum class Products : std::uint8_t { Fp32, Bf16, Int8, Int4, Amx };
 
 /// What one run did.
 struct FfnRun {
@@ -86,6 +87,16 @@ struct Roofline {
   double fp32Flops = 0;
   double bf16Flops = 0;  ///< This is 0 if the device has no BF16 arithmetic.
   std::size_t cacheBytes = 0;
+  /// The rates of exact integer products. Each is 0 if the device has no kernels of its own for it.
+  double int8Ops = 0;
+  double int4Ops = 0;
+
+  /// Returns the peak rate of these products in operations per second, or 0 if it is unknown.
+  double peakOf(Products products) const {
+    // Without BF16 arithmetic, oneDNN emulates it in FP32.
+    const std::array peaks{fp32Flops, bf16Flops > 0 ? bf16Flops : fp32Flops, int8Ops, int4Ops, 0.0};
+    return peaks.at(static_cast<std::size_t>(products));
+  }
 
   /// Data that fits in the cache can be read faster than `readBytesPerSecond`.
   bool fitsInCache(std::size_t bytes) const { return bytes <= cacheBytes; }

@@ -7,6 +7,7 @@
 
 #include "kernels/base/float_bits.h"
 #include "kernels/formats/codec.h"
+#include "kernels/scaling/element_scale.h"
 #include "kernels/statistics/value_range.h"
 
 namespace taper {
@@ -25,10 +26,6 @@ constexpr double kTiniest = std::numeric_limits<float>::min();
 
 using ExpectedRow = std::vector<Expected>;
 
-Expected within(const ValueRange& range) {
-  return {(range.min + range.max) / 2, (range.max - range.min) / 2};
-}
-
 /// Returns the greatest finite magnitude, after adding `side` times its tolerance to each.
 float amaxOf(std::span<const Expected> values, double side) {
   double amax = 0;
@@ -40,49 +37,81 @@ float amaxOf(std::span<const Expected> values, double side) {
   return narrowToFloat(amax);
 }
 
-/// Bounds the dequantized values that `entry` may give, at any scale between the two given.
-Expected roundedAt(const ActivationRule& rule, const Expected& entry, std::size_t index,
-                   float leastScale, float greatestScale) {
-  const auto rounded = [&](double input, float scale) {
-    const float unscaled = narrowToFloat(input);
-    return roundValue(*rule.format, rule.rounding, applyScale(unscaled, scale), {unscaled, index})
-        .value;
+/// Returns the scales that the value at `index` of a row may get, when the amax of each group that
+/// it belongs to may lie anywhere within its tolerance. `amax` is used only if the scope is wider
+/// than a block.
+std::vector<ElementScale> possibleScales(const ActivationRule& rule, std::span<const Expected> row,
+                                         std::size_t index, float amax) {
+  const auto amaxAround = [row](std::size_t member, std::size_t length, double side) {
+    const std::size_t begin = std::min(member - member % length, row.size());
+    return amaxOf(row.subspan(begin, std::min(length, row.size() - begin)), side);
   };
-  if (!std::isfinite(entry.value)) {
-    return {rounded(entry.value, 1) / leastScale};
+  const ScaleKind kind = rule.format->scaleKind;
+  const bool own = rule.scope == ActivationRule::Scope::Block;
+  std::vector<ElementScale> scales;
+  for (const double side : {-1, 1}) {
+    const float scale = rule.scaleOf(own ? amaxAround(index, rule.blockLength, side) : amax);
+    if (kind == ScaleKind::Nv) {
+      for (const double innerSide : {-1, 1}) {
+        const float inner = amaxAround(index, rule.factorLength(), innerSide);
+        scales.push_back(ElementScale::of(kind, nvWord(inner, scale), scale, index));
+      }
+    } else if (kind == ScaleKind::Hif4) {
+      std::array<float, kHif4Groups> maxima{};
+      const std::size_t first = index - index % rule.blockLength;
+      for (std::size_t group = 0; group < maxima.size(); ++group) {
+        maxima[group] = amaxAround(first + group * kHif4Group, kHif4Group, side);
+      }
+      scales.push_back(ElementScale::of(kind, hif4Word(maxima), 1, index));
+    } else {
+      scales.push_back({.factor = scale});
+    }
   }
+  return scales;
+}
+
+/// Bounds the dequantized values that `entry` may give under any of `scales`.
+Expected roundedAt(const ActivationRule& rule, const Expected& entry, std::size_t index,
+                   std::span<const ElementScale> scales) {
+  const Rounding mode = rule.rounding.mode;
+  // Hybrid rounding depends on the lowest bits, which accumulation error makes unpredictable.
+  const bool isErratic =
+      entry.tolerance > 0 && (mode == Rounding::Hybrid || mode == Rounding::HybridAmct);
   ValueRange range;
-  for (const float scale : {leastScale, greatestScale}) {
+  double step = 0;
+  for (const ElementScale& scale : scales) {
+    const double factor = scale.second / (scale.kind == ScaleKind::Hif4 ? 1.0 : scale.factor);
     for (const double side : {-1, 1}) {
-      const double result = rounded(entry.value + side * entry.tolerance, scale) / scale;
+      const double leeway = std::isfinite(entry.value) ? side * entry.tolerance : 0;
+      const float unscaled = narrowToFloat(entry.value + leeway);
+      const float scaled = keepFinite(unscaled, scale.scale(unscaled));
+      const double result =
+          roundValue(*rule.format, rule.rounding, scaled, {unscaled, index}).value * factor;
       if (!std::isfinite(result)) {
         return {result};
       }
       range.include(result);
+      if (isErratic && std::isnormal(scaled)) {
+        step = std::max(step, rule.format->stepAt(std::ilogb(scaled)) * factor);
+      }
     }
   }
-  Expected result = within(range);
-  const Rounding mode = rule.rounding.mode;
-  if (entry.tolerance > 0 && (mode == Rounding::Hybrid || mode == Rounding::HybridAmct)) {
-    // Hybrid rounding depends on the lowest bits, which accumulation error makes unpredictable.
-    const double top = (std::fabs(entry.value) + entry.tolerance) * greatestScale;
-    result.tolerance += rule.format->stepAt(std::ilogb(top)) / leastScale;
-  }
-  return result;
+  return {(range.min + range.max) / 2, (range.max - range.min) / 2 + step};
 }
 
 /// Quantizes one token's row. `amax` is used only if the scope is wider than a block.
-ExpectedRow quantized(const ActivationRule& rule, ExpectedRow row, std::size_t token, float amax) {
-  IndexRange{0, row.size()}.forEachPiece(rule.blockLength, [&](IndexRange block) {
-    const std::span<const Expected> values(&row[block.begin], block.size());
-    const bool own = rule.scope == ActivationRule::Scope::Block;
-    const float least = rule.scaleOf(own ? amaxOf(values, 1) : amax);
-    const float greatest = rule.scaleOf(own ? amaxOf(values, -1) : amax);
-    for (std::size_t i = block.begin; i < block.end; ++i) {
-      row[i] = roundedAt(rule, row[i], token * row.size() + i, least, greatest);
-    }
-  });
-  return row;
+ExpectedRow quantized(const ActivationRule& rule, const ExpectedRow& row, std::size_t token,
+                      float amax) {
+  const bool isHif4 = rule.format->scaleKind == ScaleKind::Hif4;
+  ExpectedRow rounded(row.size());
+  IndexRange{0, row.size()}.forEachPiece(
+      isHif4 ? kHif4Group : rule.factorLength(), [&](IndexRange run) {
+        const std::vector<ElementScale> scales = possibleScales(rule, row, run.begin, amax);
+        for (std::size_t i = run.begin; i < run.end; ++i) {
+          rounded[i] = roundedAt(rule, row[i], token * row.size() + i, scales);
+        }
+      });
+  return rounded;
 }
 
 ExpectedRow quantizedInput(const ActivationRule& rule, std::span<const float> input,
@@ -94,7 +123,7 @@ ExpectedRow quantizedInput(const ActivationRule& rule, std::span<const float> in
   }
   ExpectedRow row(width);
   std::ranges::transform(own, row.begin(), [](float value) { return Expected{value}; });
-  return quantized(rule, std::move(row), token, amax);
+  return quantized(rule, row, token, amax);
 }
 
 ExpectedRow product(const Layer<CodedMatrix>& layer, const ExpectedRow& inputs,
@@ -103,9 +132,12 @@ ExpectedRow product(const Layer<CodedMatrix>& layer, const ExpectedRow& inputs,
   const double sumError =
       kSumError + kTruncationError * static_cast<double>(std::min(truncatedTerms, matrix.inputs));
   std::vector<double> table;
-  for (const float value : decodeTable(*matrix.format)) {
+  for (const float value : elementTable(*matrix.format)) {
     table.push_back(std::isfinite(value) ? value : kNan);
   }
+  // Sums are taken before the weights' factor, so they may overflow where the result would not. A
+  // kernel may sum levels, in place of elements.
+  const double growth = hasLevels(*matrix.format) ? 1 / matrix.format->smallest() : 1;
   ExpectedRow operands = inputs;
   for (Expected& operand : operands) {
     operand.tolerance += sumError * std::fabs(operand.value) + kTiniest;
@@ -123,11 +155,10 @@ ExpectedRow product(const Layer<CodedMatrix>& layer, const ExpectedRow& inputs,
         sum.value += table[codes[i]] * operands[i].value;
         sum.tolerance += std::fabs(table[codes[i]]) * operands[i].tolerance;
       }
-      const double factor = matrix.factors[block * matrix.outputs + output];
+      const double factor = matrix.factorAt(output, range.begin);
       total.value += sum.value * factor;
       total.tolerance += sum.tolerance * factor;
-      // Sums are taken before the weights' factor, so they may overflow where the result would not.
-      total.mayOverflow |= std::max(1.0, factor) * sum.tolerance > sumError * kFloatMax;
+      total.mayOverflow |= std::max(growth, factor) * sum.tolerance > sumError * kFloatMax;
     }
   }
   return outputs;
@@ -196,7 +227,7 @@ std::vector<Expected> expectedFfn(const CodedBlock& block, const FfnMethod& meth
     ExpectedRow outputs(layers.down.weights.outputs, {0, kInfinity, true});
     return outputs;
   }
-  return product(layers.down, quantized(block.hidden, std::move(hidden), token, 0), truncatedTerms);
+  return product(layers.down, quantized(block.hidden, hidden, token, 0), truncatedTerms);
 }
 
 std::string firstMismatch(std::span<const Expected> expected, std::span<const float> found) {

@@ -57,6 +57,17 @@ enum class Summed : std::uint8_t { Columns, Rows };
 /// Returns a grid whose tiles span `lanes` lanes and `terms` terms of a matrix; see `Operand`.
 TileGrid gridOf(const Extents& extents, Summed summed, std::size_t lanes, std::size_t terms);
 
+struct Operand;
+
+/// Weights in a device's own layout: see `Compute::pack`.
+class PackedOperand {
+public:
+  virtual ~PackedOperand() = default;
+
+  /// Whether the layout is still the one that `pack` would choose for this input.
+  virtual bool suits(const Operand& input) const = 0;
+};
+
 /// One side of a product. *Terms* index the axis that is summed, and *lanes* index the other one.
 struct Operand {
   Array elements;
@@ -66,6 +77,8 @@ struct Operand {
   Array scales;                  ///< One float32 per tile; none if unscaled.
   TileGrid grid;
   Summed summed = Summed::Columns;
+  /// If this is set, it replaces the elements and scales, and only `Compute::multiply` can read it.
+  std::shared_ptr<const PackedOperand> packed;
 
   std::size_t lanes() const {
     return summed == Summed::Columns ? elements.extents.rows : elements.extents.columns;

@@ -1,5 +1,7 @@
 #include "kernels/network/compute.h"
 
+#include "kernels/product/operands.h"
+
 namespace taper {
 
 std::span<const float> Compute::tableOf(const Format& format) {
@@ -8,7 +10,7 @@ std::span<const float> Compute::tableOf(const Format& format) {
   }
   Array& table = tables_[&format];
   if (!table) {
-    const std::span<const float> values = decodeTable(format);
+    const std::span<const float> values = elementTable(format);
     table = arrayOf(std::vector(values.begin(), values.end()), {1, values.size()}, Use::Scaling);
   }
   return table.floats();

@@ -45,7 +45,7 @@ public:
     return elements;
   }
 
-  /// Returns the device's copy of the format's `decodeTable`. It is empty for more than 16 bits.
+  /// Returns the device's copy of the format's `elementTable`. It is empty for more than 16 bits.
   std::span<const float> tableOf(const Format& format);
 
   /// These three wait for all earlier work.
@@ -69,8 +69,13 @@ public:
   /// and lane j of `second`. `out` is BF16 or float32, and `adds` needs float32.
   virtual void multiply(const Operand& first, const Operand& second, const Array& out,
                         bool adds) = 0;
+  /// Returns weights in the form in which `multiply` takes them fastest as its second operand,
+  /// after inputs like this one. That pays only if they stay the same for many tokens.
+  virtual Operand pack(const Operand& weights, const Operand& /*input*/) { return weights; }
+
   /// Tells the user how `multiply` would run on these operands, for example "BF16 dot products".
-  virtual std::string planFor(const Operand& first, const Operand& second) = 0;
+  /// `packs` says whether the second one would go through `pack` first.
+  virtual std::string planFor(const Operand& first, const Operand& second, bool packs) = 0;
 
   /// Returns how many values should pass between operations at once where work can be split: as
   /// many as stay in the CPU's cache, or enough to fill a GPU.

@@ -99,7 +99,8 @@ public:
     }
   }
 
-  std::string planFor(const Operand& /*first*/, const Operand& /*second*/) override {
+  std::string planFor(const Operand& /*first*/, const Operand& /*second*/,
+                      bool /*packs*/) override {
     return "float64";
   }
 

@@ -61,9 +61,18 @@ constexpr float mxScale(std::uint32_t word) {
   return floatFromBits((kLast - word) << kFloatMantissaBits);
 }
 
-/// These two return NVFP4's scale for the whole tensor, and the E4M3 code of a block's scale.
+/// Returns NVFP4's scale for the whole tensor.
 float nvGlobalScale(float tensorAmax);
-std::uint32_t nvWord(float blockAmax, float globalScale);
+
+/// Returns the E4M3 code of an NVFP4 block's scale, rounded to nearest with ties to even.
+constexpr std::uint32_t nvWord(float blockAmax, float globalScale) {
+  const float wanted = std::min(blockAmax == 0 ? 1.0F : blockAmax * globalScale / 6.0F, 448.0F);
+  if (wanted < 0x1p-6F) {
+    // E4M3's subnormals are as far apart as the float32 values from 2^14 on.
+    return bitsOf(wanted + 0x1p14F) - bitsOf(0x1p14F);
+  }
+  return (bitsOf(keepMantissaBits(wanted, 3)) - bitsOf(0x1p-7F)) >> 20;
+}
 
 /// Returns the value of an NVFP4 block's E4M3 code. Code 0 gives 1, since a block whose scale
 /// underflowed holds values so small that they round to zero undivided.
@@ -77,21 +86,45 @@ constexpr float nvDivisor(std::uint32_t word) {
   return (word & 0x80) != 0 ? -magnitude : magnitude;
 }
 
-/// `hif4Word` packs a block's scales, given the maxima of its 16 groups of 4. Bits 0-7 hold the
-/// E6M2 code, bits 8-15 a doubling bit for each 8 values, and bits 16-31 one for each 4.
 constexpr std::size_t kHif4Group = 4;
 constexpr std::size_t kHif4Groups = 16;
-std::uint32_t hif4Word(std::span<const float, kHif4Groups> maxima);
 
 constexpr int kE6m2Shift = kFloatMantissaBits - 2;
 constexpr std::uint32_t kE6m2Smallest = bitsOf(0x1p-48F);
+constexpr std::uint32_t kE6m2Largest = bitsOf(0x1.8p15F);
+
+/// Packs a HiF4 block's scales, given the maxima of its 16 groups of 4. Bits 0-7 hold the
+/// E6M2 code, bits 8-15 a doubling bit for each 8 values, and bits 16-31 one for each 4.
+constexpr std::uint32_t hif4Word(std::span<const float, kHif4Groups> maxima) {
+  float amax = 0;
+  for (const float maximum : maxima) {
+    amax = std::max(amax, maximum);
+  }
+  const float wanted = amax == 0 ? 1.0F : roundToBf16(amax * roundToBf16(1.0F / 7.0F));
+  const float base = keepMantissaBits(
+      std::clamp(wanted, floatFromBits(kE6m2Smallest), floatFromBits(kE6m2Largest)), 2);
+  const float reciprocal = roundToBf16(1.0F / base);
+
+  std::uint32_t word = (bitsOf(base) - kE6m2Smallest) >> kE6m2Shift;
+  for (std::size_t group = 0; group < kHif4Groups; ++group) {
+    const bool ofEight = std::max(maxima[group], maxima[group ^ 1]) * reciprocal >= 4;
+    const bool ofFour = maxima[group] * reciprocal >= (ofEight ? 4.0F : 2.0F);
+    word |= (ofEight ? 1U : 0U) << (8 + group / 2) | (ofFour ? 1U : 0U) << (16 + group);
+  }
+  return word;
+}
 
 constexpr float hif4Base(std::uint32_t word) {
   return floatFromBits(kE6m2Smallest + ((word & 0xFF) << kE6m2Shift));
 }
 
+/// Returns how often a group's values are doubled: 0, 1 or 2.
+constexpr std::uint32_t hif4Doublings(std::uint32_t word, std::size_t group) {
+  return (word >> (8 + group / 2) & 1) + (word >> (16 + group) & 1);
+}
+
 constexpr float hif4Doubling(std::uint32_t word, std::size_t group) {
-  return static_cast<float>(1U << ((word >> (8 + group / 2) & 1) + (word >> (16 + group) & 1)));
+  return static_cast<float>(1U << hif4Doublings(word, group));
 }
 
 /// These two scale into and out of the elements' range. They are inverses only to BF16's precision.

@@ -9,6 +9,14 @@ ScaleTable ScaleTable::single(std::size_t count, float scale) {
   return {.grid = TileGrid::single(count), .words = {bitsOf(scale)}};
 }
 
+void ScaleTable::append(const ScaleTable& next) {
+  if (words.empty()) {
+    *this = next;
+  } else {
+    words.insert(words.end(), next.words.begin(), next.words.end());
+  }
+}
+
 bool ScaleTable::isUnscaled() const {
   return kind == ScaleKind::Float && grid.tileCount() == 1 && scaleOf(0) == 1;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/formats/format.h"
+#include "kernels/scaling/scale_rules.h"
 #include "kernels/scaling/tile_grid.h"
 
 namespace taper {
@@ -19,9 +20,17 @@ struct ScaleTable {
   /// Returns a table in which all `count` values share one float32 scale.
   static ScaleTable single(std::size_t count, float scale);
 
+  /// Adds the scales of the next tiles. An empty table becomes a copy of them.
+  void append(const ScaleTable& next);
+
   bool isUnscaled() const;
   /// Returns the factor by which a tile's values are multiplied, before HiF4's doubling bits apply.
   float scaleOf(std::size_t tile) const;
+
+  /// Returns the factor that undoes it. In HiF4 the two are inverses only to BF16's precision.
+  float factorOf(std::size_t tile) const {
+    return kind == ScaleKind::Hif4 ? hif4Base(words[tile - firstTile]) : 1 / scaleOf(tile);
+  }
 };
 
 }  // namespace taper

@@ -1,4 +1,4 @@
-"""GPT-2 in HiF8 beside its simulation in PyTorch; memory against the text's length; tuning time."""
+"""Evaluation beside PyTorch's simulation and the processor's peak; its memory; tuning time."""
 
 import json
 import statistics
@@ -13,7 +13,7 @@ import torch
 from measuring import downloaded, json_of, report, seconds
 from torch.nn import functional
 from torch_models import as_hif8
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
 CONTEXT = 1024
@@ -72,6 +72,36 @@ def speed(taper: Path, folder: Path, text: Path) -> None:
     )
 
 
+def flops_per_token(folder: Path) -> float:
+    """Counts a Llama's products: its linear layers, its head, and the causal half of attention."""
+    config = AutoConfig.from_pretrained(folder)
+    width, heads = config.hidden_size, config.num_attention_heads
+    keys = width // heads * config.num_key_value_heads
+    layer = width * (2 * width + 2 * keys + 3 * config.intermediate_size + CONTEXT)
+    return float(2 * (config.num_hidden_layers * layer + width * config.vocab_size))
+
+
+def against_peak(taper: Path, text: Path) -> None:
+    peaks = json_of(taper, "ffn", "--json", "--shape", "64x64", "--tokens", 1)
+    kind = "bf16" if peaks["bf16_gigaflops"] else "fp32"
+    peak = 1e9 * peaks[f"{kind}_gigaflops"]
+    for size, target, formats in (
+        ("135M", 0.6, ("hif8", "int8", "mxfp4", "nvfp4")),
+        ("1.7B", 0.75, ("hif8",)),
+    ):
+        folder = downloaded(f"HuggingFaceTB/SmolLM2-{size}")
+        print(
+            f"Evaluating SmolLM2-{size}, against the {kind.upper()} peak of {peak / 1e9:.0f} GFLOP/s"
+        )
+        flags = ["--data", text, "--context", CONTEXT, "--windows", WINDOWS, "--json"]
+        flags += [part for name in formats for part in ("--format", name)]
+        for own in json_of(taper, "eval", folder, *flags)["results"]:
+            share = own["tokens_per_second"] * flops_per_token(folder) / peak
+            figure = f"{own['tokens_per_second']:.0f} tokens/s ({share:.0%})"
+            wanted = f"{target:.0%}" if own["recipe"] == "hif8" else ""
+            report(own["recipe"], figure, wanted, share >= target)
+
+
 def peak_megabytes(*command: object) -> float:
     timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
     done = subprocess.run(timed, check=True, capture_output=True, text=True)
@@ -94,6 +124,7 @@ def models(taper: Path, data: Path) -> None:
     text = data / "tinyshakespeare.txt"
     speed(taper, folder, text)
     memory(taper, folder, text)
+    against_peak(taper, text)
 
 
 def tuning(taper: Path, data: Path) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from comparing import comparing
 from ffn import ffn
+from formats import formats
 from huggingface_hub import hf_hub_download
 from many import many
 from measuring import cost, json_of, report, seconds
@@ -160,6 +161,7 @@ def main() -> None:
         "quantized",
         "compare",
         "ffn",
+        "formats",
         "train",
         "map",
         "learning",
@@ -204,6 +206,8 @@ def main() -> None:
         comparing(arguments.build / "taper")
     if "ffn" in chosen:
         ffn(arguments.build / "taper")
+    if "formats" in chosen:
+        formats(arguments.build)
     if "train" in chosen:
         train(arguments.build / "taper", arguments.data)
     if "map" in chosen and arguments.data:

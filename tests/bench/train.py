@@ -66,9 +66,11 @@ def speed(taper: Path, data: list[object]) -> None:
     median = {name: statistics.median(own) for name, own in times.items()}
     for name in sorted(median):
         report(name, f"{median[name]:.1f} ms")
-    for kind, target in (("hif8", 3), ("bf16", 1)):
+    for kind, target in (("hif8", 5), ("bf16", 1)):
         ratio = median[f"PyTorch {kind}"] / median["Taper hif8"]
         report(f"HiF8 against PyTorch's {kind}", f"{ratio:.2f}x", f"{target}x", ratio > target)
+    ratio = median["Taper bf16"] / median["Taper hif8"]
+    report("HiF8 against Taper's BF16", f"{ratio:.2f}x", "1x", ratio >= 1)
 
     wide = runs(taper, *data, *recipes(*kinds), "--width", 512, "--stop-after", 25)
     for kind in kinds:

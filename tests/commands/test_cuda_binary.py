@@ -7,8 +7,12 @@ from importlib.metadata import files
 
 import pytest
 
-TENSOR_KERNELS = ("FusedBlockItLj1", "FusedBlockItLj2", "TiledProductItLj2", "TiledProductItLj8")
-PLAIN_KERNELS = ("FusedBlockIf", "TiledProductIf")
+# Lb0 ends the name of a kernel for 8-bit weights, and Lb1 that of one for 4-bit weights.
+TENSOR_KERNELS = tuple(
+    f"{name}ELb0"
+    for name in ("FusedBlockItLj1", "FusedBlockItLj2", "TiledProductItLj2", "TiledProductItLj8")
+)
+PLAIN_KERNELS = ("FusedBlockIfLj2ELb0", "TiledProductIfLj2ELb0")
 STREAMING_KERNELS = ("EncodeByTable", "FindRange", "UnpackWeightsIt")
 
 
@@ -72,6 +76,9 @@ def test_hot_kernels_load_16_bytes_at_a_time_into_tensor_cores(dump, architectur
     on_tensor_cores = TENSOR_KERNELS if architecture != "sm_75" else ()
     for kernel in on_tensor_cores:
         assert code_of(listing, kernel).count("HMMA.16816.F32.BF16") >= 16
+        narrow = code_of(listing, kernel.replace("Lb0", "Lb1"))
+        assert narrow.count("HMMA.16816.F32.BF16") >= 16
+        assert len(re.findall(r"H(FMA|MUL)2\.BF16", narrow)) >= 16
     for kernel in on_tensor_cores + PLAIN_KERNELS + STREAMING_KERNELS:
         assert len(re.findall(r"LDG\.E\S*\.128\.CONSTANT", code_of(listing, kernel))) >= 4
     for kernel in on_tensor_cores + PLAIN_KERNELS:

@@ -91,7 +91,7 @@ def test_ffn_counts_launches_and_agrees_with_the_cpu(on_harness, capability):
     assert gpu["hif8-fused", 17]["launches"] == gpu["hif8-unfused", 17]["launches"] - 1
     assert cpu["hif8-fused", 2]["launches"] is None
     assert (("bf16", 2) in gpu) == (capability == "86")
-    for variant in ("hif8-fused", "hif8-unfused", "int4-emulated"):
+    for variant in ("hif8-fused", "hif8-unfused", "int4-fused"):
         assert gpu[variant, 17]["device"] == GPU
         assert gpu[variant, 17]["sqnr_db"] == pytest.approx(cpu[variant, 17]["sqnr_db"], abs=0.05)
 
@@ -146,5 +146,12 @@ def test_the_check_program_times_each_route(cuda_build):
         check=True,
     )
     assert done.stdout.count(" passed\n") == 11
-    for row in ("Copy on the GPU", "cuBLAS BF16", "one launch", "tiles", "on unpacked weights"):
+    for row in (
+        "Copy on the GPU",
+        "cuBLAS BF16",
+        "| NVFP4 fused",
+        "one launch",
+        "tiles",
+        "on unpacked weights",
+    ):
         assert row in done.stdout

@@ -1,6 +1,9 @@
 """Pretrained models in FP32 against their own libraries, and under recipes against float64."""
 
+import csv
 import json
+import platform
+import re
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +98,24 @@ def test_smoothing_and_fixed_scales_from_a_stored_recipe(taper, fixtures):
     taper.refuses("eval", "gpt2", *DATA, "--recipe", "half.json", cause="the same smoothing")
 
 
+@pytest.mark.parametrize("name", ["int8", "int4", "mxfp4", "nvfp4", "hif4"])
+def test_integer_products_give_what_floating_point_ones_do(taper, name):
+    flags = ("eval", "gpt2", *DATA, *FEW, "--format", name)
+    fast, plain = (taper.json(*flags, *more) for more in ([], ["--code-path", "scalar"]))
+    assert_like(fast, {"perplexity": plain["perplexity"], "kl": plain["kl"]}, 0.02)
+    if platform.machine() == "x86_64":
+        assert re.search("Products ran through.* INT(8|16)", taper(*flags).stdout)
+
+
+def test_kl_is_drawn_against_measured_speed(taper):
+    flags = ("--format", "hif8", "--format", "int8", "--chart-kind", "tradeoff")
+    fp32, *others = taper.json("eval", "gpt2", *DATA, *FEW, *flags, "--chart", "a.csv")["results"]
+    rows = list(csv.reader(Path("a.csv").read_text().splitlines()))[1:]
+    for row, result in zip(rows, others, strict=True):
+        speedup = result["tokens_per_second"] / fp32["tokens_per_second"]
+        assert [float(cell) for cell in row[1:3]] == pytest.approx([speedup, result["kl"]], 1e-4)
+
+
 @pytest.mark.parametrize("flags", [("--format", "nvfp4"), ("--format", "hif4"), ("--clip", "mse")])
 def test_scales_that_products_lack_round_as_in_the_explorer(taper, flags):
     weight = f"{LAYERS[3]}.weight"
@@ -107,7 +128,6 @@ def test_scales_that_products_lack_round_as_in_the_explorer(taper, flags):
     rounded = taper.cast("gpt2", *flags)[weight]
     result = taper.json("eval", "gpt2", *DATA, *FEW, "--recipe", "one.json")
     assert_like(result, numpy_gpt2.quality(lambda name, own: rounded if name == weight else own, 4))
-    assert "simulated" in result["notes"][0]
 
 
 def test_sensitivity_tries_each_layer_alone_and_left_out(taper):

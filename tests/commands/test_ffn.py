@@ -185,6 +185,35 @@ def test_block_scales_run_fast_or_say_that_they_are_emulated(taper, block, lengt
     assert found["sqnr_db"] == block.sqnr(silu, True, weights=blocks, inputs=blocks, hidden=blocks)
 
 
+@pytest.mark.parametrize("name", ["int8", "int4", "mxfp4", "nvfp4", "hif4"])
+@pytest.mark.parametrize("weights_only", [False, True])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_integer_and_four_bit_kernels_multiply_what_a_cast_gives(
+    taper, block, name, weights_only, transposed
+):
+    def cast(x, *flags):
+        np.save("plain.npy", np.ascontiguousarray(x, "f4"))
+        return taper.cast("plain.npy", "--format", name, *flags)["plain"].astype("f8")
+
+    def hidden(h):
+        if name == "nvfp4":
+            # Each token's 128 hidden values have a global scale of their own.
+            starts = range(0, HIDDEN, 128)
+            return np.block([[cast(row[i : i + 128]) for i in starts] for row in h])
+        return cast(h, "--scaling", "block:128") if name.startswith("int") else cast(h)
+
+    def bf16(x):
+        return x.astype("f4").astype(ml_dtypes.bfloat16).astype("f8")
+
+    flags = ["--up", "a.weight", "--down", "b.weight", "--activation", "relu", "--format", name]
+    flags += ["--weights-only"] * weights_only + ["--transposed"] * transposed
+    found = results(taper, block.plain("a", "b", transposed), *flags)[f"{name}-fused"]
+    inputs = (
+        {"inputs": bf16, "hidden": bf16} if weights_only else {"inputs": cast, "hidden": hidden}
+    )
+    assert found["sqnr_db"] == block.sqnr(lambda x: np.maximum(x, 0), False, weights=cast, **inputs)
+
+
 def test_skipping_reports_its_share_and_its_error(taper, block):
     def skipping(h):
         shares.append((np.abs(h) <= 0.1).mean())
@@ -202,7 +231,7 @@ def test_skipping_reports_its_share_and_its_error(taper, block):
         "--skip",
         0.1,
         "--format",
-        "int8",
+        "fp16",
         "--format",
         "hif8",
     )
@@ -234,7 +263,7 @@ def test_a_shape_runs_on_a_forced_path_and_draws_each_chart(taper):
 def test_a_limit_is_given_only_for_arithmetic_whose_peak_was_measured(taper, instructions):
     taper.env["ONEDNN_MAX_CPU_ISA"] = instructions
     output = taper.json("ffn", "--shape", "256x512", "--tokens", 64, "--repeats", 1)
-    on_amx = ["amx" in result["plan"] for result in output["results"]]
+    on_amx = ["amx" in result["plan"].lower() for result in output["results"]]
     assert [result["floor_ms"] is None for result in output["results"]] == on_amx
     assert any("AMX" in note for note in output["notes"]) == any(on_amx)
     operations = 2 * 64 * 3 * 256 * 512

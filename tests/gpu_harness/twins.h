@@ -6,6 +6,7 @@
 #include <source_location>
 #include <typeinfo>
 
+#include "kernels/base/float_bits.h"
 #include "kernels/cuda/simt/span.h"
 #include "tests/gpu_harness/fibers.h"
 
@@ -60,6 +61,13 @@ inline std::uint32_t dotBytes(std::uint32_t a, std::uint32_t b, std::uint32_t su
 
 inline std::uint32_t joinHalves(std::uint32_t low, std::uint32_t high, unsigned half) {
   return (low >> 16 * half & 0xFFFF) | (high >> 16 * half) << 16;
+}
+
+inline std::uint32_t multiplyHalves(std::uint32_t a, std::uint32_t b) {
+  const auto product = [a, b](unsigned half) {
+    return std::uint32_t{bf16Bits(floatFromBf16(a >> 16 * half) * floatFromBf16(b >> 16 * half))};
+  };
+  return product(0) | product(1) << 16;
 }
 
 template <class Value>

@@ -19,6 +19,7 @@ ModelView::ModelView()
   deck_->addChart(Upper, QualityChartKind::Divergence, "Divergence against size");
   deck_->addChart(Upper, QualityChartKind::Frontier, "Quality against size");
   deck_->addChart(Upper, QualityChartKind::Speed, "Measured speed");
+  deck_->addChart(Upper, QualityChartKind::Tradeoff, "Divergence against speed");
   deck_->addChart(Upper, QualityChartKind::Forecast, "Forecast");
   deck_->addChart(Lower, QualityChartKind::Layers, "Every layer");
   deck_->addChart(Lower, QualityChartKind::Ranking, "Costliest layers");

@@ -8,6 +8,7 @@
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/product/product.h"
+#include "kernels/cpu/product/product_plan.h"
 #include "kernels/cpu/product/sparse_product.h"
 
 namespace taper {
@@ -15,18 +16,38 @@ namespace {
 
 using PackedLayer = Layer<PackedWeights>;
 
+/// Plans the products of the input, which the gate and the up matrix share.
+ProductPlan inputPlanOf(const CodedBlock& block) {
+  const FfnLayers<CodedMatrix>& layers = block.layers;
+  return planProduct(OperandTraits::of(block.input) & OperandTraits::of(layers.up.weights) &
+                     OperandTraits::of((layers.gate ? *layers.gate : layers.up).weights));
+}
+
+ProductPlan hiddenPlanOf(const CodedBlock& block) {
+  return planProduct(OperandTraits::of(block.hidden) &
+                     OperandTraits::of(block.layers.down.weights));
+}
+
 FfnLayers<PackedWeights> packed(const CodedBlock& block, const Job& job) {
-  const auto pack = [&job](const Layer<CodedMatrix>& layer, const ActivationRule& rule) {
-    PackedWeights weights(layer.weights, productKernelsFor(*rule.format), job.quiet());
-    return PackedLayer{std::move(weights), layer.bias};
+  const auto pack = [&job](const Layer<CodedMatrix>& layer, const ProductPlan& plan) {
+    return PackedLayer{{layer.weights, *plan.loops, job.quiet()}, layer.bias};
   };
   std::optional<PackedLayer> gate;
   if (block.layers.gate) {
-    gate = pack(*block.layers.gate, block.input);
+    gate = pack(*block.layers.gate, inputPlanOf(block));
   }
-  PackedLayer up = pack(block.layers.up, block.input);
-  PackedLayer down = pack(block.layers.down, block.hidden);
+  PackedLayer up = pack(block.layers.up, inputPlanOf(block));
+  PackedLayer down = pack(block.layers.down, hiddenPlanOf(block));
   return {std::move(gate), std::move(up), std::move(down), block.layers.activation};
+}
+
+/// Describes a run whose two products have these loops. It has the peak of the faster kind, as a
+/// floor must not be too high.
+FfnRun runWith(const ProductKernels& first, const ProductKernels& second, std::size_t tokens) {
+  const std::string up = describeProduct(first, tokens);
+  const std::string down = describeProduct(second, tokens);
+  return {.plan = up == down ? up : up + ", then " + down,
+          .products = std::max(first.products, second.products)};
 }
 
 std::size_t bytesOf(const FfnLayers<PackedWeights>& layers) {
@@ -41,8 +62,8 @@ class UnfusedFfn final : public Ffn {
 public:
   UnfusedFfn(const CodedBlock& block, const Job& job)
       : layers_(packed(block, job)),
-        first_(block.input, layers_.up.weights.inputs(), layers_.up.weights.loops()),
-        second_(block.hidden, layers_.down.weights.inputs(), layers_.down.weights.loops()) {}
+        first_(block.input, layers_.up.weights.inputs(), inputPlanOf(block)),
+        second_(block.hidden, layers_.down.weights.inputs(), hiddenPlanOf(block)) {}
 
   std::size_t weightBytes() const override { return bytesOf(layers_); }
 
@@ -61,11 +82,11 @@ public:
     targets = {{&layers_.down.weights, layers_.down.bias, output.data()}};
     second_.multiply({hidden_.data(), hidden_.size()}, targets, job);
 
-    return {.milliseconds = stopwatch.milliseconds(),
-            .plan = productPlan(up.loops(), tokens),
-            .scratchBytes =
-                gate_.bytes() + hidden_.bytes() + first_.scratchBytes() + second_.scratchBytes(),
-            .products = up.loops().takesBf16 ? Products::Bf16 : Products::Fp32};
+    FfnRun result = runWith(first_.loops(), second_.loops(), tokens);
+    result.milliseconds = stopwatch.milliseconds();
+    result.scratchBytes =
+        gate_.bytes() + hidden_.bytes() + first_.scratchBytes() + second_.scratchBytes();
+    return result;
   }
 
 private:
@@ -85,9 +106,12 @@ public:
   FusedFfn(const CodedBlock& block, const FfnMethod& method, const Job& job)
       : layers_(packed(block, job)),
         skipUpTo_(method.skipUpTo),
-        input_(block.input, layers_.up.weights.inputs(), layers_.up.weights.loops()),
-        slab_(block.hidden, layers_.down.weights.inputs(), layers_.down.weights.loops()) {
-    if (skipUpTo_ && block.layers.down.weights.blockCount() == 1) {
+        inputQuantizer_(block.input, layers_.up.weights.inputs()),
+        hiddenQuantizer_(block.hidden, layers_.down.weights.inputs()),
+        input_(inputPlanOf(block)),
+        slab_(hiddenPlanOf(block)) {
+    const CodedMatrix& down = block.layers.down.weights;
+    if (skipUpTo_ && down.blockCount() == 1 && !hasLevels(*down.format)) {
       sparse_.emplace(layers_.down.weights, job.quiet());
     }
   }
@@ -101,15 +125,16 @@ public:
     const PackedWeights& up = layers_.up.weights;
     const IndexRange tokens{0, input.size() / up.inputs()};
     const std::size_t batchSize = tokensPerBatch(tokens.size());
-    const float amax = input_.sharedAmax(input, job);
+    const float amax = inputQuantizer_.sharedAmax(input, job);
     workers_.resize(threadCount());
-    FfnRun result{.products = up.loops().takesBf16 ? Products::Bf16 : Products::Fp32};
+    FfnRun result = runWith(input_.loops(), slab_.loops(), tokens.size());
     bool wasSparse = false;
     tokens.forEachPiece(batchSize, [&](IndexRange batch) {
-      input_.fill(input, batch, amax, job);
+      inputQuantizer_.fill(input_, input, batch, amax, job);
       IndexRange{0, up.outputs()}.forEachPiece(slabWidth(batchSize), [&](IndexRange units) {
         const std::size_t skipped = fillSlab(batch, units, job);
-        const bool sparse = sparse_ && sparse_->pays(slab_, batch.size() * units.size() - skipped);
+        const bool sparse =
+            sparse_ && SparseProduct::pays(slab_, batch.size() * units.size() - skipped);
         sparse ? addSparseSlab(output, job) : addSlab(output, job);
         wasSparse |= sparse;
         result.skipped += skipped;
@@ -118,7 +143,6 @@ public:
     });
 
     result.milliseconds = stopwatch.milliseconds();
-    result.plan = productPlan(up.loops(), tokens.size());
     if (skipUpTo_) {
       result.plan += wasSparse ? "; skipped values' weights are not read"
                                : "; skipped values are multiplied as zeros";
@@ -164,7 +188,7 @@ private:
         if (skipUpTo_) {
           skipped += zeroUpTo(hidden, *skipUpTo_);
         }
-        slab_.put(token, group.begin, hidden);
+        slab_.put(token, group.begin, hiddenQuantizer_.quantize(token, group.begin, hidden));
       }
     });
     return skipped;
@@ -209,6 +233,8 @@ private:
   FfnLayers<PackedWeights> layers_;
   std::optional<float> skipUpTo_;
   std::optional<SparseProduct> sparse_;
+  TokenQuantizer inputQuantizer_;
+  TokenQuantizer hiddenQuantizer_;
   PackedTokens input_;
   PackedTokens slab_;
   std::vector<Worker> workers_;

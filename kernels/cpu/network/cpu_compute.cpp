@@ -5,6 +5,7 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/network/float_product.h"
 #include "kernels/cpu/network/operand_encoder.h"
+#include "kernels/cpu/network/packed_product.h"
 #include "kernels/cpu/product/operand_product.h"
 
 namespace taper {
@@ -46,20 +47,38 @@ public:
   }
 
   void multiply(const Operand& first, const Operand& second, const Array& out, bool adds) override {
-    if (areFloats(first, second) && out.elementSize == kFloatSize) {
+    const bool givesFloats = out.elementSize == kFloatSize;
+    if (second.packed) {
+      packed_.multiply(first, second, out, adds);
+    } else if (areFloats(first, second) && givesFloats) {
       floats_.multiply(first, second, out, adds);
+    } else if (second.isPlain(kFloatSize) && first.format != nullptr &&
+               first.format->isBlockFormat() && givesFloats) {
+      // These weights were stored as rounded values. Short blocks would slow the loops below.
+      const Operand decoded{.elements = array(first.elements.extents), .summed = first.summed};
+      run(op::Decode{.operand = first.view(), .out = decoded.elements.floats()},
+          Rows::of(decoded.elements));
+      floats_.multiply(decoded, second, out, adds);
     } else {
       multiplyOperands(first, second, out, adds, productKernelsFor(first, second));
     }
   }
 
-  std::string planFor(const Operand& first, const Operand& second) override {
+  Operand pack(const Operand& weights, const Operand& input) override {
+    return packOperand(weights, input);
+  }
+
+  std::string planFor(const Operand& first, const Operand& second, bool packs) override {
+    if (const std::optional<ProductPlan> plan = packedPlanFor(first, second); plan && packs) {
+      return std::string(plan->loops->instructions);
+    }
     return areFloats(first, second) ? FloatProduct::plan()
                                     : std::string(productKernelsFor(first, second).instructions);
   }
 
 private:
   FloatProduct floats_;
+  PackedProduct packed_;
 };
 
 }  // namespace

@@ -1,12 +1,11 @@
-// The loops of block_product.h, for any instruction set. Part of panel-inl.h, and it also needs:
+// The loops of block_product.h, for any instruction set. Part of float_loops-inl.h, and it needs:
 //
 //   kBlockRows, the lanes of the first side whose sums stay in registers;
 //   RunDecoder, made from a BlockSide, whose call (index, count, out) writes elements as Operands.
 //     It may write on to the next multiple of 64.
 
 constexpr std::size_t kSteps = BlockWorkspace::kSteps;
-constexpr std::size_t kPanelWidth = 2 * kLanes;
-constexpr std::size_t kTermsPerStep = std::is_same_v<Operand, float> ? 1 : 2;
+constexpr std::size_t kTermsPerStep = kTerms<kFloatType>;
 
 /// Prefetches a row some way ahead, as rows lie too far apart for the hardware to foresee.
 class RowPrefetcher {
@@ -116,36 +115,35 @@ void multiplyTiles(const BlockProduct& block, const float* panel, std::size_t co
   const std::size_t rows = block.first.lanes;
   const std::size_t sumStride = block.sumStride;
   for (std::size_t row = 0; row < rows; row += kBlockRows) {
-    std::array<Pair, kBlockRows> sums;
+    std::array<std::array<Floats, 2>, kBlockRows> sums;
 #pragma GCC unroll 16
-    for (Pair& pair : sums) {
-      pair = {zeros(), zeros()};
+    for (auto& pair : sums) {
+      pair = {Floats{}, Floats{}};
     }
     const float* words = &room.firstWords[row * kSteps];
 #pragma GCC unroll 2
     for (const float* next = panel; next != end; next += kPanelWidth, words += kNextStep) {
-      const Pair others{load(next), load(next + kLanes)};
+      const Pair others{load<Words>(next), load<Words>(next + kLanes)};
 #pragma GCC unroll 16
       for (std::size_t lane = 0; lane < kBlockRows; ++lane) {
-        float word = 0;
-        std::memcpy(&word, words + lane * kNextLane, sizeof(word));
-        sums[lane][0] = accumulate(others[0], broadcast(word), sums[lane][0]);
-        sums[lane][1] = accumulate(others[1], broadcast(word), sums[lane][1]);
+        const auto word = broadcast<Words>(words + lane * kNextLane);
+        sums[lane][0] = accumulate(As<kFloatType>(), others[0], word, sums[lane][0]);
+        sums[lane][1] = accumulate(As<kFloatType>(), others[1], word, sums[lane][1]);
       }
     }
     const float* factors = block.second.factors + column;
-    const Pair columnFactors{load(factors), load(factors + kLanes)};
+    const std::array columnFactors{load(factors), load(factors + kLanes)};
     float* totals = block.sums + row * sumStride + column;
 #pragma GCC unroll 16
     for (std::size_t lane = 0; lane < kBlockRows; ++lane, totals += sumStride) {
       if (row + lane == rows) {
         break;
       }
-      const Floats factor = broadcast(block.first.factors[row + lane]);
+      const Floats factor = broadcast(&block.first.factors[row + lane]);
 #pragma GCC unroll 2
       for (std::size_t half = 0; half < 2; ++half) {
-        const Floats before = starts ? zeros() : load(totals + half * kLanes);
-        store(multiplyAdd(multiply(sums[lane][half], factor), columnFactors[half], before),
+        const Floats before = starts ? Floats{} : load(totals + half * kLanes);
+        store(multiplyAdd(sums[lane][half] * factor, columnFactors[half], before),
               totals + half * kLanes);
       }
     }

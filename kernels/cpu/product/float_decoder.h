@@ -7,10 +7,12 @@
 
 namespace taper {
 
-/// The RunDecoder of block-inl.h for FP32 multiply-adds.
+/// Reads runs of an operand's elements. It is also the RunDecoder of block-inl.h for FP32
+/// multiply-adds.
 class FloatDecoder {
 public:
-  explicit FloatDecoder(const BlockSide& side) : operand_(*side.operand), loops_(&kernels()) {}
+  explicit FloatDecoder(const OperandView& operand) : operand_(operand), loops_(&kernels()) {}
+  explicit FloatDecoder(const BlockSide& side) : FloatDecoder(*side.operand) {}
 
   void operator()(std::size_t index, std::size_t count, float* out) const {
     if (!operand_.bytes.empty()) {

@@ -2,6 +2,7 @@
 
 #include "kernels/base/parallel.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/product/product_plan.h"
 
 namespace taper {
 namespace {
@@ -94,9 +95,11 @@ BlockWorkspace& roomOfThisThread() {
 }  // namespace
 
 const ProductKernels& productKernelsFor(const Operand& first, const Operand& second) {
-  const Kernels& set = kernels();
-  const bool narrow = set.bf16Product != nullptr && first.suitsBf16() && second.suitsBf16();
-  return narrow ? *set.bf16Product : *set.product;
+  const OperandTraits traits{.hasLevels = false,
+                             .fitsBf16 = first.suitsBf16() && second.suitsBf16()};
+  return **std::ranges::find_if(kernels().products, [&traits](const ProductKernels* loops) {
+    return loops->multiplyBlock != nullptr && traits.suit(*loops);
+  });
 }
 
 void multiplyOperands(const Operand& first, const Operand& second, const Array& out, bool adds,
@@ -108,7 +111,7 @@ void multiplyOperands(const Operand& first, const Operand& second, const Array& 
   const IndexRange allColumns{0, out.extents.columns};
   const std::size_t across = allColumns.pieceCount(block.columns);
   const std::size_t perMatrix = allRows.pieceCount(block.rows) * across;
-  const std::size_t mostTerms = BlockWorkspace::kSteps * (loops.takesBf16 ? 2 : 1);
+  const std::size_t mostTerms = BlockWorkspace::kSteps * kFloatSize / sizeOf(loops.operands);
   const bool inPlace = canHoldSums(out);
 
   parallelForInShares(out.extents.matrices * perMatrix, [&](std::size_t task, std::size_t) {

@@ -1,103 +1,118 @@
 #include "kernels/cpu/product/packed_tokens.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cstring>
-#include <vector>
 
-#include "kernels/base/parallel.h"
-#include "kernels/cpu/kernels.h"
+#include "kernels/base/float_bits.h"
 
 namespace taper {
 namespace {
 
-/// Fewer values than this are not worth waking another thread.
-constexpr std::size_t kValuesPerItem = std::size_t{1} << 14;
+template <class Level>
+std::array<Level, kDepth> levelsOf(const TokenBlock& block) {
+  std::array<Level, kDepth> levels;
+  std::ranges::transform(block.elements, levels.begin(), [perUnit = 1 / block.unit](float element) {
+    return static_cast<Level>(element * perUnit);
+  });
+  return levels;
+}
 
-float amaxOf(std::span<const float> values) {
-  return static_cast<float>(kernels().range(values).amax());
+/// Returns the word at which a token's sums start: see `OperandType::Int8`.
+std::int32_t startOf(std::span<const std::uint32_t> quads, OperandType type) {
+  // The bytes are summed with 128 added, in both halves of a word at once.
+  std::uint32_t sums = 0;
+  for (const std::uint32_t quad : quads) {
+    const std::uint32_t raised = quad ^ 0x80808080;
+    sums += (raised & 0x00FF00FF) + (raised >> 8 & 0x00FF00FF);
+  }
+  const auto added = static_cast<std::int32_t>(quads.size()) * 2 * 128;
+  const std::int32_t lower = -128 * (static_cast<std::int32_t>(sums & 0xFFFF) - added);
+  const std::int32_t upper = -128 * (static_cast<std::int32_t>(sums >> 16) - added);
+  return type == OperandType::Int8 ? lower + upper : (lower & 0xFFFF) | upper << 16;
+}
+
+/// Returns a block's levels in the order of `placeInQuad`.
+std::array<std::uint32_t, kDepth / kQuad> quadsOf(const TokenBlock& block) {
+  auto quads =
+      std::bit_cast<std::array<std::uint32_t, kDepth / kQuad>>(levelsOf<std::int8_t>(block));
+  for (std::uint32_t& quad : quads) {
+    quad = (quad & 0xFF0000FF) | (quad << 8 & 0x00FF0000) | (quad >> 8 & 0x0000FF00);
+  }
+  return quads;
 }
 
 }  // namespace
 
-PackedTokens::PackedTokens(const ActivationRule& rule, std::size_t width,
-                           const ProductKernels& loops)
-    : rule_(rule),
-      codec_(*rule.format, rule.rounding),
-      width_(width),
-      operandBytes_(loops.takesBf16 ? sizeof(std::uint16_t) : sizeof(float)) {}
-
 void PackedTokens::moveTo(IndexRange tokens, IndexRange inputs) {
   tokens_ = tokens;
   inputs_ = inputs;
-  operands_.prepare(tokens.size() * roundUp(inputs.size(), kDepth) * operandBytes_);
-  factors_.prepare(tokens.size() * inputs.pieceCount(rule_.blockLength));
+  const std::size_t rows = tokens.size() * inputs.pieceCount(kDepth);
+  const std::size_t spareRows = loops().products == Products::Amx ? kAmxRows : 0;
+  operands_.prepare((rows + spareRows) * kDepth * sizeOf(loops().operands));
+  factors_.prepare(rows * kDepth / plan_.blockLength);
+  starts_.prepare(hasStarts(loops().operands) ? factors_.size() : 0);
 }
 
-void PackedTokens::put(std::size_t token, std::size_t input, std::span<const float> values,
-                       float amax) {
-  const Kernels& loops = kernels();
-  std::array<float, kDepth / 32> maxima{};
-  if (rule_.scope == ActivationRule::Scope::Block) {
-    loops.raiseMaxima(values, rule_.blockLength, maxima.data());
-  } else {
-    maxima[0] = amax;
+void PackedTokens::put(std::size_t token, std::size_t input, const TokenBlock& block) {
+  const std::size_t length = plan_.blockLength;
+  const std::size_t entry = factorIndex(token, input);
+  const float unit = isInteger(loops().operands) ? block.unit : 1;
+  for (std::size_t part = 0; part * length < kDepth; ++part) {
+    factors_[entry + part * tokens_.size()] =
+        block.factors[part * length >> std::countr_zero(block.factorLength)] * unit;
   }
-  alignas(64) std::array<float, kDepth> rounded;
-  for (std::size_t first = 0; first < values.size(); first += rule_.blockLength) {
-    const float scale = rule_.scaleOf(maxima[first / rule_.blockLength]);
-    factors_[factorIndex(token, input + first)] = 1 / scale;
-    std::fill_n(&rounded[first], rule_.blockLength, scale);
-  }
-  loops.multiply(values, rounded.data(), rounded.data());
-  loops.round(codec_, {values, rounded.data(), token * width_ + input}, rounded.data());
-  std::fill(rounded.begin() + values.size(), rounded.end(), 0);
 
   std::byte* target = &operands_[offsetOf(token, input)];
-  if (operandBytes_ == sizeof(float)) {
-    std::memcpy(target, rounded.data(), sizeof(rounded));
+  switch (loops().operands) {
+    case OperandType::Fp32:
+      std::memcpy(target, block.elements.data(), sizeof(block.elements));
+      break;
+    case OperandType::Bf16:
+      std::ranges::transform(block.elements, reinterpret_cast<std::uint16_t*>(target),
+                             [](float element) { return bitsOf(element) >> 16; });
+      break;
+    case OperandType::Int16:
+      std::ranges::copy(levelsOf<std::int16_t>(block), reinterpret_cast<std::int16_t*>(target));
+      break;
+    case OperandType::Int8:
+    case OperandType::Int4: {
+      const auto quads = quadsOf(block);
+      std::memcpy(target, quads.data(), sizeof(quads));
+      for (std::size_t part = 0; part * length < kDepth; ++part) {
+        starts_[entry + part * tokens_.size()] = startOf(
+            std::span(quads).subspan(part * length / kQuad, length / kQuad), loops().operands);
+      }
+    }
+  }
+}
+
+void PackedTokens::describe(IndexRange tokens, std::size_t input, GroupProduct& product) const {
+  const std::size_t entry = factorIndex(tokens.begin, input);
+  product.blockLength = plan_.blockLength;
+  product.tokens = &operands_[offsetOf(tokens.begin, input)];
+  product.tokenCount = tokens.size();
+  product.tokenFactors = &factors_[entry];
+  product.tokenStarts = starts_.size() > 0 ? &starts_[entry] : nullptr;
+  product.blockStride = tokens_.size();
+}
+
+std::array<float, kDepth> PackedTokens::valuesAt(std::size_t token, std::size_t input) const {
+  const std::byte* source = &operands_[offsetOf(token, input)];
+  std::array<float, kDepth> values;
+  if (loops().operands == OperandType::Fp32) {
+    std::memcpy(values.data(), source, sizeof(values));
   } else {
-    loops.narrow(rounded, reinterpret_cast<std::uint16_t*>(target));
+    const auto* halves = reinterpret_cast<const std::uint16_t*>(source);
+    std::transform(halves, halves + kDepth, values.begin(), floatFromBf16);
   }
-}
-
-void PackedTokens::readBlock(std::size_t token, std::size_t input, float* values) const {
-  const std::byte* source = operandsAt(token, input);
-  if (operandBytes_ == sizeof(float)) {
-    std::memcpy(values, source, kDepth * sizeof(float));
-    return;
-  }
-  const auto* halves = reinterpret_cast<const std::uint16_t*>(source);
-  std::transform(halves, halves + kDepth, values, floatFromBf16);
-}
-
-void PackedTokens::fill(std::span<const float> tensor, IndexRange tokens, float amax,
-                        const Job& job) {
-  moveTo(tokens, {0, width_});
-  const std::size_t tokensPerItem = divideRoundingUp(kValuesPerItem, width_);
-  parallelFor(tokens.pieceCount(tokensPerItem), job, [&](std::size_t item, std::size_t) {
-    const IndexRange part = tokens.piece(item, tokensPerItem);
-    for (std::size_t token = part.begin; token < part.end; ++token) {
-      const std::span<const float> row = tensor.subspan(token * width_, width_);
-      const float rowAmax = rule_.scope == ActivationRule::Scope::Token ? amaxOf(row) : amax;
-      inputs_.forEachPiece(kDepth, [&](IndexRange block) {
-        put(token, block.begin, row.subspan(block.begin, block.size()), rowAmax);
-      });
+  IndexRange{0, kDepth}.forEachPiece(plan_.blockLength, [&](IndexRange part) {
+    const float factor = factors_[factorIndex(token, input + part.begin)];
+    for (float& value : std::span(values).subspan(part.begin, part.size())) {
+      value *= factor;
     }
   });
-}
-
-float PackedTokens::sharedAmax(std::span<const float> tensor, const Job& job) const {
-  if (rule_.scope != ActivationRule::Scope::Tensor) {
-    return 0;
-  }
-  const IndexRange all{0, tensor.size()};
-  std::vector<float> maxima(all.pieceCount(4 * kValuesPerItem));
-  parallelFor(maxima.size(), job, [&](std::size_t item, std::size_t) {
-    const IndexRange part = all.piece(item, 4 * kValuesPerItem);
-    maxima[item] = amaxOf(tensor.subspan(part.begin, part.size()));
-  });
-  return amaxOf(maxima);
+  return values;
 }
 
 }  // namespace taper

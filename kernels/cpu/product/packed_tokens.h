@@ -1,67 +1,67 @@
 #pragma once
 
-#include <span>
-
-#include "kernels/base/job.h"
 #include "kernels/cpu/buffer.h"
 #include "kernels/cpu/product/product_kernels.h"
-#include "kernels/formats/codec.h"
 
 namespace taper {
 
-/// Part of a tensor of activations, quantized and laid out for the product's loops: by blocks of
-/// kDepth inputs, then tokens. Tokens and inputs keep their numbers in the whole tensor.
+/// The loops for a product, and how many inputs they may sum before a factor of either side
+/// changes.
+struct ProductPlan {
+  const ProductKernels* loops = nullptr;
+  std::size_t blockLength = kDepth;
+
+  bool operator==(const ProductPlan&) const = default;
+};
+
+/// One token's quantized values for kDepth inputs, with zeros past the end of its row.
+struct TokenBlock {
+  alignas(64) std::array<float, kDepth> elements;
+  std::array<float, kDepth / kShortestBlock> factors;  ///< One for each `factorLength` elements.
+  std::size_t factorLength;
+  float unit;  ///< The format's smallest value, of which integer loops take multiples.
+};
+
+/// Part of a tensor of quantized activations, laid out for the product's loops: by blocks of kDepth
+/// inputs, then tokens. Tokens and inputs keep their numbers in the whole tensor.
 class PackedTokens {
 public:
-  /// `width` is the number of values per token in the whole tensor.
-  PackedTokens(const ActivationRule& rule, std::size_t width, const ProductKernels& loops);
+  explicit PackedTokens(const ProductPlan& plan) : plan_(plan) {}
 
   /// Makes room for a part whose inputs start at a multiple of kDepth.
   void moveTo(IndexRange tokens, IndexRange inputs);
 
-  /// Quantizes one token's block of kDepth values, or the rest of its row. `amax` is used only if
-  /// the scope is wider than a block. Threads may fill different blocks at once.
-  void put(std::size_t token, std::size_t input, std::span<const float> values, float amax = 0);
+  /// Stores the block that starts at `input`. Threads may store different blocks at once.
+  void put(std::size_t token, std::size_t input, const TokenBlock& block);
 
-  /// Quantizes whole `tokens` of `tensor` on all threads. `amax` must come from `sharedAmax`.
-  void fill(std::span<const float> tensor, IndexRange tokens, float amax, const Job& job);
-  /// Returns the amax of the whole tensor if all tokens share one scale, and otherwise 0.
-  float sharedAmax(std::span<const float> tensor, const Job& job) const;
-
+  const ProductPlan& plan() const { return plan_; }
+  const ProductKernels& loops() const { return *plan_.loops; }
   IndexRange tokens() const { return tokens_; }
   IndexRange inputs() const { return inputs_; }
-  /// Returns how many consecutive inputs share a factor.
-  std::size_t blockLength() const { return rule_.blockLength; }
-  std::size_t bytes() const { return operands_.bytes() + factors_.bytes(); }
+  std::size_t bytes() const { return operands_.bytes() + factors_.bytes() + starts_.bytes(); }
 
-  const std::byte* operandsAt(std::size_t token, std::size_t input) const {
-    return &operands_[offsetOf(token, input)];
-  }
-  /// Points to a token's factor for one input. The factors of the next tokens follow it.
-  const float* factorAt(std::size_t token, std::size_t input) const {
-    return &factors_[factorIndex(token, input)];
-  }
-  /// Writes a block's kDepth operands as FP32, without their factors.
-  void readBlock(std::size_t token, std::size_t input, float* values) const;
+  /// Fills in the tokens' side of a product, for some of them and the block that starts at `input`.
+  void describe(IndexRange tokens, std::size_t input, GroupProduct& product) const;
+
+  /// Returns a block's dequantized values. The operands must be floats.
+  std::array<float, kDepth> valuesAt(std::size_t token, std::size_t input) const;
 
 private:
   std::size_t offsetOf(std::size_t token, std::size_t input) const {
     const std::size_t row =
         (input - inputs_.begin) / kDepth * tokens_.size() + token - tokens_.begin;
-    return (row * kDepth + input % kDepth) * operandBytes_;
+    return row * kDepth * sizeOf(loops().operands);
   }
   std::size_t factorIndex(std::size_t token, std::size_t input) const {
-    return (input - inputs_.begin) / rule_.blockLength * tokens_.size() + token - tokens_.begin;
+    return (input - inputs_.begin) / plan_.blockLength * tokens_.size() + token - tokens_.begin;
   }
 
-  ActivationRule rule_;
-  Codec codec_;
-  std::size_t width_;
-  std::size_t operandBytes_;
+  ProductPlan plan_;
   IndexRange tokens_;
   IndexRange inputs_;
   Buffer<std::byte> operands_;
   Buffer<float> factors_;
+  Buffer<std::int32_t> starts_;
 };
 
 }  // namespace taper

@@ -3,22 +3,8 @@
 #include <algorithm>
 
 #include "kernels/base/parallel.h"
-#include "kernels/cpu/kernels.h"
 
 namespace taper {
-
-const ProductKernels& productKernelsFor(const Format& activations) {
-  const Kernels& set = kernels();
-  return set.bf16Product != nullptr && fitsBf16(activations) ? *set.bf16Product : *set.product;
-}
-
-std::string productPlan(const ProductKernels& loops, std::size_t tokens) {
-  const std::size_t batch = tokensPerBatch(tokens);
-  const std::size_t most = batch <= loops.registerTokens ? loops.registerTokens : loops.tileTokens;
-  return std::string(loops.instructions) + ", tiles to " + std::to_string(most) + "×" +
-         std::to_string(loops.panelWidth()) +
-         (batch <= loops.registerTokens ? ", weights in registers" : ", weights in cache");
-}
 
 std::size_t tokensPerBatch(std::size_t tokens) {
   constexpr std::size_t kMost = 264;
@@ -51,22 +37,11 @@ void GroupSums::resume(IndexRange tokens, IndexRange outputs, const float* matri
 }
 
 void GroupSums::add(const PackedTokens& tokens, const PackedWeights& weights) {
-  const ProductKernels& loops = weights.loops();
-  const std::size_t depth = std::min(tokens.blockLength(), weights.blockLength());
-  tokens.inputs().forEachPiece(depth, [&](IndexRange inputs) {
-    const float* factors = weights.factorsAt(inputs.begin);
-    PanelProduct panel{.code = &weights.code(),
-                       .depth = roundUp(inputs.size(), 2),
-                       .tokens = tokens.operandsAt(tokens_.begin, inputs.begin),
-                       .tokenCount = tokens_.size(),
-                       .tokenFactors = tokens.factorAt(tokens_.begin, inputs.begin)};
-    for (std::size_t output = outputs_.begin; output < outputs_.end; output += loops.panelWidth()) {
-      panel.weights = weights.panelAt(output, inputs.begin);
-      panel.outputFactors = factors + output;
-      panel.hasListed = weights.hasListed(output, inputs.begin);
-      panel.sums = &sums_[output - outputs_.begin];
-      loops.multiplyPanel(panel);
-    }
+  tokens.inputs().forEachPiece(kDepth, [&](IndexRange inputs) {
+    GroupProduct product = weights.blockAt(outputs_.begin, inputs.begin);
+    tokens.describe(tokens_, inputs.begin, product);
+    product.sums = sums_.data();
+    tokens.loops().multiplyGroup(product);
   });
 }
 
@@ -92,12 +67,12 @@ void forEachGroup(IndexRange tokens, IndexRange outputs, const Job& job,
 
 void Multiplier::multiply(std::span<const float> input, std::span<const Target> targets,
                           const Job& job) {
-  const IndexRange all{0, input.size() / width_};
-  const float amax = tokens_.sharedAmax(input, job);
+  const IndexRange all{0, input.size() / quantizer_.width()};
+  const float amax = quantizer_.sharedAmax(input, job);
   sums_.resize(threadCount());
   scratchBytes_ = 0;
   all.forEachPiece(tokensPerBatch(all.size()), [&](IndexRange batch) {
-    tokens_.fill(input, batch, amax, job);
+    quantizer_.fill(tokens_, input, batch, amax, job);
     for (const Target& target : targets) {
       const std::size_t width = target.weights->outputs();
       forEachGroup(batch, {0, width}, job,

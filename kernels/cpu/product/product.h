@@ -1,23 +1,17 @@
 #pragma once
 
-// The quantized matrix product: 8-bit weights, activations rounded as they come, FP32 sums. The
-// order of each sum is fixed, so results do not depend on the number of threads or of tokens.
+// The quantized matrix product: weights of 8 or 4 bits, quantized activations and FP32 sums. The
+// order of each sum is fixed, so results do not depend on the number of threads.
 
 #include <functional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "kernels/cpu/product/packed_tokens.h"
 #include "kernels/cpu/product/packed_weights.h"
+#include "kernels/cpu/product/token_quantizer.h"
 
 namespace taper {
-
-/// Returns the fastest loops of the selected code path that can multiply this activation format.
-const ProductKernels& productKernelsFor(const Format& activations);
-
-/// Tells the user which instructions and tiling a product uses for this many tokens.
-std::string productPlan(const ProductKernels& loops, std::size_t tokens);
 
 /// Returns how many tokens to pack and multiply at a time. Batches are as even as possible, and
 /// small enough that a block of their tokens and their sums stay in the second-level cache.
@@ -65,17 +59,18 @@ public:
     float* outputs = nullptr;
   };
 
-  Multiplier(const ActivationRule& rule, std::size_t width, const ProductKernels& loops)
-      : tokens_(rule, width, loops), width_(width) {}
+  Multiplier(const ActivationRule& rule, std::size_t width, const ProductPlan& plan)
+      : quantizer_(rule, width), tokens_(plan) {}
 
   /// Quantizes `input`, one row per token, once for all the targets.
   void multiply(std::span<const float> input, std::span<const Target> targets, const Job& job);
 
+  const ProductKernels& loops() const { return tokens_.loops(); }
   std::size_t scratchBytes() const { return scratchBytes_; }
 
 private:
+  TokenQuantizer quantizer_;
   PackedTokens tokens_;
-  std::size_t width_;
   std::vector<GroupSums> sums_;
   std::size_t scratchBytes_ = 0;
 };

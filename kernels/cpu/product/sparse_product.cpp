@@ -7,25 +7,45 @@
 
 namespace taper {
 
-bool SparseProduct::pays(const PackedTokens& tokens, std::size_t nonzeros) const {
+SparseProduct::SparseProduct(const PackedWeights& weights, const Job& job)
+    : weights_(&weights),
+      rowBytes_(weights.groupCount() * kGroup),
+      rows_(rowBytes_ * weights.inputs()) {
+  const std::size_t lanes = weights.lanes();
+  const std::size_t width = 2 * lanes;
+  const IndexRange all{0, weights.inputs()};
+  parallelFor(all.pieceCount(kDepth), job, [&](std::size_t block, std::size_t) {
+    const IndexRange inputs = all.piece(block, kDepth);
+    std::uint8_t* rows = &rows_[inputs.begin * rowBytes_];
+    std::fill_n(rows, inputs.size() * rowBytes_, 0);
+    for (std::size_t output = 0; output < weights.outputs(); ++output) {
+      const GroupProduct group = weights.blockAt(output - output % kGroup, inputs.begin);
+      const std::uint8_t* source = group.weights + output % kGroup / width * group.panelBytes +
+                                   placeInPanel(output % width, lanes);
+      std::uint8_t* target = rows + placeInRow(output, lanes);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        target[i * rowBytes_] = source[i / 2 * 2 * width + i % 2];
+      }
+    }
+  });
+}
+
+bool SparseProduct::pays(const PackedTokens& tokens, std::size_t nonzeros) {
   // `dense` is a dense row's time, with a sparse row as 1. BF16 speeds up only the dense product.
   const auto count = static_cast<double>(tokens.tokens().size());
-  const double dense = weights_->loops().takesBf16 ? 0.3 + 0.05 * count : 0.65 + 0.15 * count;
+  const double dense =
+      tokens.loops().operands == OperandType::Bf16 ? 0.3 + 0.05 * count : 0.65 + 0.15 * count;
   return static_cast<double>(nonzeros) < dense * static_cast<double>(tokens.inputs().size());
 }
 
 void SparseProduct::listRows(const PackedTokens& tokens, std::size_t token,
                              std::vector<WeightRow>& list) const {
   list.clear();
-  std::array<float, kDepth> values{};
-  tokens.inputs().forEachPiece(tokens.blockLength(), [&](IndexRange block) {
-    if (block.begin % kDepth == 0) {
-      tokens.readBlock(token, block.begin, values.data());
-    }
-    const float factor = *tokens.factorAt(token, block.begin);
-    for (std::size_t input = block.begin; input < block.end; ++input) {
-      if (const float value = values[input % kDepth]; value != 0) {
-        list.push_back({rows_.row(input), value * factor});
+  tokens.inputs().forEachPiece(kDepth, [&](IndexRange block) {
+    const std::array<float, kDepth> values = tokens.valuesAt(token, block.begin);
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      if (values[i] != 0) {
+        list.push_back({&rows_[(block.begin + i) * rowBytes_], values[i]});
       }
     }
   });
@@ -44,7 +64,9 @@ void SparseProduct::add(const PackedTokens& tokens, float* matrix, const Job& jo
   const IndexRange padded{0, weights_->groupCount() * kGroup};
   const std::size_t run =
       std::min(kLongestRun, roundUp(divideRoundingUp(padded.size(), threadCount()), kGroup));
-  const float* factors = weights_->factorsAt(0);
+  // With one block to a row, the groups' factors follow each other.
+  const float* factors = weights_->blockAt(0, 0).factors;
+  const WeightCode& code = weights_->code();
   parallelFor(padded.pieceCount(run) * batch.size(), job, [&](std::size_t item, std::size_t) {
     const IndexRange outputs = padded.piece(item / batch.size(), run);
     const std::vector<WeightRow>& list = lists_[item % batch.size()];
@@ -52,12 +74,12 @@ void SparseProduct::add(const PackedTokens& tokens, float* matrix, const Job& jo
     // Summing a block of rows at a time keeps the rounding error as low as the dense product's.
     IndexRange{0, std::max<std::size_t>(list.size(), 1)}.forEachPiece(kDepth, [&](IndexRange rows) {
       alignas(64) std::array<float, kLongestRun> sums{};
-      weights_->loops().addRows(
-          weights_->code(),
+      tokens.loops().addRows(
+          *code.byteCode,
           std::span(list).first(std::min(rows.end, list.size())).subspan(rows.begin), outputs,
           sums.data());
       for (std::size_t output = outputs.begin; output < std::min(outputs.end, width); ++output) {
-        totals[output] += sums[output - outputs.begin] * factors[output];
+        totals[output] += sums[output - outputs.begin] * factors[output] * code.commonFactor;
       }
     });
   });

@@ -43,9 +43,8 @@ public:
     stream_.wait();
 
     std::optional<FfnRun> result;
-    if (mayLaunchOnce_ && tokens <= kMostFusedTokens) {
-      constexpr unsigned kFewest = kOnTensorCores<Operand> ? 1 : 2;
-      result = tokens <= kTileTokens ? runInOneLaunch<kFewest>(tokens) : runInOneLaunch<2>(tokens);
+    if (mayLaunchOnce_ && tokens <= kMostFusedTokens && suitsOneLaunch()) {
+      result = up_.hasNibbles() ? runFewTokens<true>(tokens) : runFewTokens<false>(tokens);
     }
     if (!result) {
       result = runInSteps(tokens);
@@ -60,10 +59,24 @@ public:
   }
 
 private:
+  /// One kernel reads codes of one width, and its lanes do not hold whole blocks of hidden values.
+  bool suitsOneLaunch() {
+    return up_.hasNibbles() == down_.hasNibbles() &&
+           up_.hasNibbles() == (gate_ ? *gate_ : up_).hasNibbles() &&
+           !first_.store().rule().hasTwoLevels() && !second_.store().rule().hasTwoLevels();
+  }
+
+  template <bool kNibbles>
+  std::optional<FfnRun> runFewTokens(std::size_t tokens) {
+    constexpr unsigned kFewest = kOnTensorCores<Operand> ? 1 : 2;
+    return tokens <= kTileTokens ? runInOneLaunch<kFewest, kNibbles>(tokens)
+                                 : runInOneLaunch<2, kNibbles>(tokens);
+  }
+
   /// Returns nothing if a thread block's share of the hidden values does not fit its shared memory.
-  template <unsigned kTiles>
+  template <unsigned kTiles, bool kNibbles>
   std::optional<FfnRun> runInOneLaunch(std::size_t tokens) {
-    using Kernel = FusedBlock<Operand, kTiles>;
+    using Kernel = FusedBlock<Operand, kTiles, kNibbles>;
     const GpuInfo& gpu = stream_.gpu();
     unsigned blocks = 1;
     const auto stageOf = [&](const WeightPairs& pairs, TokenStore<Operand>& store) {

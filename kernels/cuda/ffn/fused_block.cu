@@ -6,10 +6,10 @@ namespace {
 
 /// Computes a thread block's share of a product: some pairs of tiles, whose chunks its warps divide
 /// evenly. Warp w leaves its sums for pair p in slot p + w, which no other warp and pair use.
-template <class Operand, unsigned kTiles>
+template <class Operand, unsigned kTiles, bool kNibbles>
 class BlockProduct {
 public:
-  using Kernel = FusedBlock<Operand, kTiles>;
+  using Kernel = FusedBlock<Operand, kTiles, kNibbles>;
 
   /// Starts loading weights at once, so that memory is busy while the tokens are made ready.
   TAPER_DEVICE BlockProduct(const typename Kernel::Stage& stage, const CodeTable& table,
@@ -91,14 +91,15 @@ private:
   Span<float> slots_;
   unsigned firstPair_;
   unsigned pairCount_;
-  WarpProduct<Operand, kTiles> product_;
+  WarpProduct<Operand, kTiles, kNibbles> product_;
 };
 
 /// Quantizes the input with one thread block per token. With a per-tensor scale, each block finds
 /// the amax for itself, to save a grid barrier.
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void quantizeInput(const FusedBlock<Operand, kTiles>& kernel, Span<float> scratch) {
-  using Kernel = FusedBlock<Operand, kTiles>;
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void quantizeInput(const FusedBlock<Operand, kTiles, kNibbles>& kernel,
+                                Span<float> scratch) {
+  using Kernel = FusedBlock<Operand, kTiles, kNibbles>;
   const TokenRule& rule = kernel.up.rule;
   const Tokens<Operand>& tokens = kernel.up.tokens;
   for (unsigned token = blockIndex().x; token < tokens.count; token += blockCount()) {
@@ -120,9 +121,9 @@ TAPER_DEVICE void quantizeInput(const FusedBlock<Operand, kTiles>& kernel, Span<
 
 /// Values that share a scale may lie in several thread blocks, so the blocks first exchange their
 /// tiles' maxima. Computing the hidden values twice takes less room than keeping them.
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void quantizeHidden(const FusedBlock<Operand, kTiles>& kernel,
-                                 const BlockProduct<Operand, kTiles>& up) {
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void quantizeHidden(const FusedBlock<Operand, kTiles, kNibbles>& kernel,
+                                 const BlockProduct<Operand, kTiles, kNibbles>& up) {
   const TokenRule& rule = kernel.down.rule;
   const Tokens<Operand>& tokens = kernel.down.tokens;
   const auto hiddenAt = [&](unsigned token, unsigned first) {
@@ -163,20 +164,20 @@ TAPER_DEVICE void quantizeHidden(const FusedBlock<Operand, kTiles>& kernel,
   countSkipped(kernel.step, skipped);
 }
 
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void runFused(const FusedBlock<Operand, kTiles>& kernel) {
-  constexpr unsigned kThreads = FusedBlock<Operand, kTiles>::kThreads;
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void runFused(const FusedBlock<Operand, kTiles, kNibbles>& kernel) {
+  constexpr unsigned kThreads = FusedBlock<Operand, kTiles, kNibbles>::kThreads;
   const Span<std::byte> shared = sharedMemory(kernel.sharedBytes());
   const CodeTable table(shared, kernel.tableCopies);
   const Span<float> slots = shared.from(codeTableBytes(kernel.tableCopies)).template as<float>();
 
-  BlockProduct<Operand, kTiles> up(kernel.up, table, slots);
+  BlockProduct<Operand, kTiles, kNibbles> up(kernel.up, table, slots);
   quantizeInput(kernel, slots);
   table.fill<kThreads>(kernel.up.pairs);
   syncGrid();
   up.multiply();
 
-  BlockProduct<Operand, kTiles> down(kernel.down, table, slots);
+  BlockProduct<Operand, kTiles, kNibbles> down(kernel.down, table, slots);
   table.fill<kThreads>(kernel.down.pairs);
   quantizeHidden(kernel, up);
   syncGrid();
@@ -193,8 +194,8 @@ TAPER_DEVICE void runFused(const FusedBlock<Operand, kTiles>& kernel) {
 
 }  // namespace
 
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void FusedBlock<Operand, kTiles>::run() const {
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void FusedBlock<Operand, kTiles, kNibbles>::run() const {
   if constexpr (kHasTensorCores || !kOnTensorCores<Operand>) {
     runFused(*this);
   } else {
@@ -203,7 +204,10 @@ TAPER_DEVICE void FusedBlock<Operand, kTiles>::run() const {
 }
 
 template const void* entryOf<FusedBlock<Bf16, 1>>();
+template const void* entryOf<FusedBlock<Bf16, 1, true>>();
 template const void* entryOf<FusedBlock<Bf16, 2>>();
+template const void* entryOf<FusedBlock<Bf16, 2, true>>();
 template const void* entryOf<FusedBlock<float, 2>>();
+template const void* entryOf<FusedBlock<float, 2, true>>();
 
 }  // namespace taper::gpu

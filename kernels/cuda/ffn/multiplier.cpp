@@ -48,7 +48,7 @@ void Multiplier<Operand>::prepare(std::size_t tokens, Buffer<Operand>& unpacked)
       blas_.emplace(*stream_);
     }
     unpacked_ = &unpacked;
-    unpacked.prepare(std::max(unpacked.size(), shape().codes.size * sizeof(Words4)));
+    unpacked.prepare(std::max(unpacked.size(), shape().laneCount() * sizeof(Words4)));
     store_.prepare(tokens, 1, true);
     grid_ = {};
   } else if (tokens <= kFewTiles * kTileTokens) {
@@ -81,12 +81,16 @@ void Multiplier<Operand>::prepareTiles(std::size_t tokens) {
 template <class Operand>
 template <unsigned kTiles>
 void Multiplier<Operand>::launchTiles(const PackedLayer& layer, Span<float> parts) {
-  const TiledProduct<Operand, kTiles> kernel{.pairs = {{layer.weights(), layer.weights()}},
-                                             .tokens = store_.tokens(),
-                                             .chunksPerPart = chunksPerPart_,
-                                             .tableCopies = tableCopies_,
-                                             .parts = parts};
-  stream_->launch(kernel, grid_);
+  const auto launch = [&](auto kernel) {
+    kernel.pairs = {{layer.weights(), layer.weights()}};
+    kernel.tokens = store_.tokens();
+    kernel.chunksPerPart = chunksPerPart_;
+    kernel.tableCopies = tableCopies_;
+    kernel.parts = parts;
+    stream_->launch(kernel, grid_);
+  };
+  layer.hasNibbles() ? launch(TiledProduct<Operand, kTiles, true>{})
+                     : launch(TiledProduct<Operand, kTiles>{});
 }
 
 template <class Operand>
@@ -101,7 +105,7 @@ Rows<float> Multiplier<Operand>::multiply(const PackedLayer& layer, Span<float> 
   }
   const UnpackWeights<Operand> unpack{
       .weights = weights, .folded = !layer.hasOneFactorPerRow(), .operands = unpacked_->span()};
-  stream_->launchOver(unpack, weights.codes.size / kLoadsAtOnce);
+  stream_->launchOver(unpack, weights.laneCount() / kLoadsAtOnce);
   blas_->multiply(*unpacked_, store_.operands(), parts,
                   {tokens.count, weights.outputs, weights.chunks * kChunkInputs});
   rows.tokenFactors = tokens.factors.first(tokens.folded ? 0 : tokens.count);

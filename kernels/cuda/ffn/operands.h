@@ -45,11 +45,41 @@ constexpr float widen(Bf16 value) {
   return floatFromBf16(value);
 }
 
+/// A lane's codes of 4 bits for one step: a word for row g and one for row g + 8. The lower halves
+/// of a word's bytes are the first four inputs.
+using LaneNibbles = Vector<std::uint32_t, 2>;
+
+/// Says what a byte of `Weights::scales` multiplies each four of its 16 weights by. That BF16 is
+/// `least + ((byte >> four · fourBits & mask) << shift)`, and its products with elements are exact.
+struct InnerScale {
+  Bf16 least = bf16Bits(1);
+  std::uint8_t fourBits = 0;
+  std::uint8_t mask = 0;
+  std::uint8_t shift = 0;
+
+  /// NVFP4 has one number with E4M3's mantissa, and HiF4 has each four's doublings.
+  static constexpr InnerScale of(ScaleKind kind) {
+    if (kind == ScaleKind::Nv) {
+      return {bf16Bits(0x1p-16F), 0, 0xFF, 4};
+    }
+    return kind == ScaleKind::Hif4 ? InnerScale{bf16Bits(1), 2, 3, 7} : InnerScale{};
+  }
+
+  constexpr std::uint32_t bitsOf(std::uint32_t byte, unsigned four) const {
+    return least + ((byte >> four * fourBits & mask) << shift);
+  }
+};
+
 struct Weights {
   /// This `factorShift` means that each row has a single factor.
   static constexpr unsigned kWholeRow = 31;
 
-  Span<const Words4> codes;   ///< Indexed by tile, step and lane. Row g precedes row g + 8.
+  /// One of these two has the codes, by tile, step and lane. Row g precedes row g + 8.
+  Span<const Words4> codes;
+  Span<const LaneNibbles> nibbles;
+  /// In NVFP4 and HiF4, each two lanes of `nibbles` have a byte here for each of their rows.
+  Span<const std::uint16_t> scales;
+  InnerScale innerScale;
   Span<const Bf16> table;     ///< The value of each code. Inf counts as NaN.
   Span<const float> factors;  ///< Indexed by block of inputs, then by row.
   Span<const float> bias;     ///< One per row; zeros if the layer has no bias.
@@ -62,6 +92,7 @@ struct Weights {
     return (std::size_t{tile} * chunks * kChunkSteps + step) * kLanes + lane;
   }
 
+  constexpr std::size_t laneCount() const { return codes.size + nibbles.size; }
   constexpr std::size_t factorIndex(unsigned row, unsigned step) const {
     return std::size_t{step >> factorShift} * rows + row;
   }
@@ -114,7 +145,9 @@ struct TokenRule {
   AmaxRule scale;
   ActivationRule::Scope scope = ActivationRule::Scope::Fixed;
   unsigned blockLength = kChunkInputs;
+  ScaleKind kind = ScaleKind::Float;
 
+  constexpr bool hasTwoLevels() const { return kind == ScaleKind::Nv || kind == ScaleKind::Hif4; }
   constexpr bool needsWholeTokens() const {
     return scope == ActivationRule::Scope::Tensor || scope == ActivationRule::Scope::Token;
   }

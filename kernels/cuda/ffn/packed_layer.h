@@ -18,17 +18,20 @@ public:
   const Weights& weights() const { return weights_; }
   std::size_t bytes() const;
 
+  bool hasNibbles() const { return !weights_.nibbles.empty(); }
   bool hasOneFactorPerRow() const { return weights_.factorShift == Weights::kWholeRow; }
   /// Whether BF16 still holds every weight once its factor is multiplied in.
   bool foldsIntoBf16() const { return foldsIntoBf16_; }
 
 private:
   Buffer<Words4> codes_;
+  Buffer<LaneNibbles> nibbles_;
+  Buffer<std::uint16_t> scales_;
   Buffer<Bf16> table_;
   Buffer<float> factors_;
   Buffer<float> bias_;
   Weights weights_;
-  bool foldsIntoBf16_;
+  bool foldsIntoBf16_ = false;
 };
 
 }  // namespace taper::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
-// These kernels multiply 8-bit weights. None adds floats atomically, so they are deterministic.
+// These kernels multiply weights of 8 bits, or of 4 if `kNibbles`. None adds floats atomically, so
+// they are deterministic.
 
 #include <algorithm>
 
@@ -16,7 +17,7 @@ constexpr std::size_t codeTableBytes(unsigned copies) {
 /// Computes one product for any number of tokens. A thread block multiplies `kTokens` of them by
 /// `kRows` rows, and stages their operands in shared memory a chunk ahead. The grid's axes are the
 /// tokens, the rows, and the parts into which the inputs are split (split-K).
-template <class Operand, unsigned kTiles>
+template <class Operand, unsigned kTiles, bool kNibbles = false>
 struct TiledProduct : KernelDefaults {
   static constexpr unsigned kResidentBlocks = kOnTensorCores<Operand> && kTiles <= 2 ? 2 : 1;
   static constexpr unsigned kTokens = kTiles * kTileTokens;
@@ -40,7 +41,7 @@ constexpr unsigned kMostFusedTokens = 2 * kTileTokens;
 /// Runs a whole feed-forward block for few tokens in one launch, with one thread block per
 /// multiprocessor. Each keeps its tile of the hidden values in shared memory until it has quantized
 /// them. Only their maxima and the quantized operands pass between thread blocks.
-template <class Operand, unsigned kTiles>
+template <class Operand, unsigned kTiles, bool kNibbles = false>
 struct FusedBlock : KernelDefaults {
   /// With 512 threads, each would have too few registers.
   static constexpr unsigned kThreads = kOnTensorCores<Operand> ? 384 : 256;

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/ffn/rows.h"
 #include "kernels/cuda/simt/simt.h"
+#include "kernels/scaling/element_scale.h"
 
 namespace taper::gpu {
 
@@ -106,24 +107,63 @@ TAPER_DEVICE void countSkipped(const HiddenStep& step, unsigned own) {
   }
 }
 
-/// Quantizes four values. `amax` is that of all the values that share their scale. Padding must be
-/// zero, and stays zero.
-template <class Operand>
-TAPER_DEVICE void quantizeFour(const Floats4& values, float amax, const TokenRule& rule,
-                               const Tokens<Operand>& tokens, unsigned token, unsigned first) {
-  const float scale = rule.scale.scaleOf(amax);
-  const float factor = 1 / scale;
+/// Rounds four values after `scaled` has scaled each, and stores them times `inner`, which must be
+/// exact. `factor` is that of their block. Padding must be zero, and stays zero.
+template <class Operand, class Scale>
+TAPER_DEVICE void storeRounded(const Floats4& values, const Scale& scaled, float inner,
+                               float factor, const TokenRule& rule, const Tokens<Operand>& tokens,
+                               unsigned token, unsigned first) {
   Vector<Operand, 4> operands;
   TAPER_UNROLL
   for (unsigned i = 0; i < 4; ++i) {
     const Origin origin{values[i], std::size_t{token} * tokens.width + first + i};
-    const float rounded = rule.codec.round(applyScale(values[i], scale), origin).value;
+    const float rounded =
+        static_cast<float>(rule.codec.round(scaled(values[i]), origin).value) * inner;
     operands[i] = narrowTo<Operand>(tokens.folded ? rounded * factor : rounded);
   }
   tokens.operands.template as<Vector<Operand, 4>>()[tokens.indexOf(token, first) / 4] = operands;
   if ((first & (rule.blockLength - 1)) == 0) {
     tokens.factors[tokens.factorIndex(token, first / kStep)] = factor;
   }
+}
+
+/// Quantizes four values. `amax` is that of all the values that share their scale.
+template <class Operand>
+TAPER_DEVICE void quantizeFour(const Floats4& values, float amax, const TokenRule& rule,
+                               const Tokens<Operand>& tokens, unsigned token, unsigned first) {
+  const float scale = rule.scale.scaleOf(amax);
+  const auto scaled = [scale](float value) { return applyScale(value, scale); };
+  storeRounded(values, scaled, 1, 1 / scale, rule, tokens, token, first);
+}
+
+/// Does the work of `quantizeChunk` for NVFP4 and HiF4, whose inner scales go into the operands.
+template <class Operand>
+TAPER_DEVICE void quantizeInTwoLevels(const Floats4& values, float tokenAmax, const TokenRule& rule,
+                                      const Tokens<Operand>& tokens, unsigned token,
+                                      unsigned first) {
+  const float own = amaxOfFour(values);
+  ElementScale scale;
+  float factor = 0;
+  if (rule.kind == ScaleKind::Nv) {
+    const bool byBlocks = rule.scope == ActivationRule::Scope::Block;
+    const float global =
+        rule.scale.scaleOf(byBlocks ? reduceLanes(own, kLanes, KeepGreater()) : tokenAmax);
+    const float amax = reduceLanes(own, kShortestBlock / 4, KeepGreater());
+    scale = ElementScale::of(ScaleKind::Nv, nvWord(amax, global), global, 0);
+    factor = 1 / global;
+  } else {
+    // In this order of the block's groups, the lane's own comes first and its partner second.
+    std::array<float, kHif4Groups> maxima;
+    TAPER_UNROLL
+    for (unsigned group = 0; group < kHif4Groups; ++group) {
+      maxima[group] = shuffleXor(own, group);
+    }
+    const std::uint32_t word = hif4Word(maxima);
+    scale = {ScaleKind::Hif4, hif4Scale(word, 0), hif4Doubling(word, 0)};
+    factor = hif4Base(word);
+  }
+  const auto scaled = [&scale](float value) { return keepFinite(value, scale.scale(value)); };
+  storeRounded(values, scaled, scale.second, factor, rule, tokens, token, first);
 }
 
 /// A whole warp calls this to quantize a chunk of a token. Block scaling ignores `tokenAmax`.

@@ -1,3 +1,4 @@
+#include "kernels/cuda/ffn/lane_codes.h"
 #include "kernels/cuda/ffn/row_steps.h"
 
 namespace taper::gpu {
@@ -57,6 +58,37 @@ TAPER_DEVICE void forEachFour(const RowValues<Element>& values, const Visit& vis
   countSkipped(values.step, skipped);
 }
 
+template <bool kNibbles, class Operand>
+TAPER_DEVICE void unpackAll(const UnpackWeights<Operand>& kernel) {
+  const Weights& weights = kernel.weights;
+  using Part = Vector<Operand, sizeof(Words4) / sizeof(Operand)>;
+  constexpr unsigned kPartSize = sizeof(Part) / sizeof(Operand);
+  const unsigned steps = weights.chunks * kChunkSteps;
+  const auto unpack = [&](std::size_t index, const Words4& lane) {
+    const auto tile = static_cast<unsigned>(index / kLanes / steps);
+    const auto step = static_cast<unsigned>(index / kLanes - std::size_t{tile} * steps);
+    TAPER_UNROLL
+    for (unsigned first = 0; first < 2 * kLaneInputs; first += kPartSize) {
+      const unsigned row = tile * kTileRows + laneIndex() / 4 + first / kLaneInputs * 8;
+      const unsigned input = step * kStep + laneIndex() % 4 * kLaneInputs + first % kLaneInputs;
+      const float factor = kernel.folded ? weights.factors[weights.factorIndex(row, step)] : 1;
+      Part part;
+      TAPER_UNROLL
+      for (unsigned i = 0; i < kPartSize; ++i) {
+        const unsigned four = (first + i) / 4;
+        const unsigned code = codesOfFour<kNibbles>(lane, four) >> 8 * (i % 4) & 0xFF;
+        const float inner = kNibbles ? floatFromBf16(scaleOfFour(weights, lane, four)) : 1;
+        part[i] = narrowTo<Operand>(widen(weights.table[code]) * inner * factor);
+      }
+      kernel.operands.template as<Part>()[(std::size_t{row} * steps * kStep + input) / kPartSize] =
+          part;
+    }
+  };
+  forEachLoaded<UnpackWeights<Operand>>(
+      weights.laneCount(), [&](std::size_t index) { return loadLane<kNibbles>(weights, index); },
+      unpack);
+}
+
 }  // namespace
 
 TAPER_DEVICE void RaiseTokenMaxima::run() const {
@@ -74,7 +106,11 @@ template <class Operand>
 TAPER_DEVICE void QuantizeTokens<Operand>::run() const {
   forEachFour<QuantizeTokens>(values, [&](const Floats4& four, unsigned token, unsigned first) {
     const float amax = maxima.empty() ? 0 : maxima[maxima.size == 1 ? 0 : token];
-    quantizeChunk(four, amax, rule, tokens, token, first);
+    if (rule.hasTwoLevels()) {
+      quantizeInTwoLevels(four, amax, rule, tokens, token, first);
+    } else {
+      quantizeChunk(four, amax, rule, tokens, token, first);
+    }
   });
 }
 
@@ -88,29 +124,7 @@ TAPER_DEVICE void WriteRows<Element, Result>::run() const {
 
 template <class Operand>
 TAPER_DEVICE void UnpackWeights<Operand>::run() const {
-  using Part = Vector<Operand, sizeof(Words4) / sizeof(Operand)>;
-  constexpr unsigned kPartSize = sizeof(Part) / sizeof(Operand);
-  const unsigned steps = weights.chunks * kChunkSteps;
-  const auto unpack = [&](std::size_t index, const Words4& codes) {
-    const auto tile = static_cast<unsigned>(index / kLanes / steps);
-    const auto step = static_cast<unsigned>(index / kLanes - std::size_t{tile} * steps);
-    TAPER_UNROLL
-    for (unsigned first = 0; first < 2 * kLaneInputs; first += kPartSize) {
-      const unsigned row = tile * kTileRows + laneIndex() / 4 + first / kLaneInputs * 8;
-      const unsigned input = step * kStep + laneIndex() % 4 * kLaneInputs + first % kLaneInputs;
-      const float factor = folded ? weights.factors[weights.factorIndex(row, step)] : 1;
-      Part part;
-      TAPER_UNROLL
-      for (unsigned i = 0; i < kPartSize; ++i) {
-        const unsigned code = codes[(first + i) / 4] >> 8 * (i % 4) & 0xFF;
-        part[i] = narrowTo<Operand>(widen(weights.table[code]) * factor);
-      }
-      operands.template as<Part>()[(std::size_t{row} * steps * kStep + input) / kPartSize] = part;
-    }
-  };
-  forEachLoaded<UnpackWeights>(
-      weights.codes.size, [&](std::size_t index) { return loadOnce(weights.codes[index]); },
-      unpack);
+  weights.nibbles.empty() ? unpackAll<false>(*this) : unpackAll<true>(*this);
 }
 
 template const void* entryOf<RaiseTokenMaxima>();

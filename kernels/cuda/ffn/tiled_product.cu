@@ -3,9 +3,9 @@
 namespace taper::gpu {
 namespace {
 
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void runTiled(const TiledProduct<Operand, kTiles>& kernel) {
-  using Kernel = TiledProduct<Operand, kTiles>;
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void runTiled(const TiledProduct<Operand, kTiles, kNibbles>& kernel) {
+  using Kernel = TiledProduct<Operand, kTiles, kNibbles>;
   const Tokens<Operand>& tokens = kernel.tokens;
   const Weights& weights = kernel.pairs.sides[0];
   const unsigned firstToken = blockIndex().x * Kernel::kTokens;
@@ -36,7 +36,7 @@ TAPER_DEVICE void runTiled(const TiledProduct<Operand, kTiles>& kernel) {
   };
 
   const CodeTable table(shared, kernel.tableCopies);
-  WarpProduct<Operand, kTiles> product(kernel.pairs, tokens, table, firstToken);
+  WarpProduct<Operand, kTiles, kNibbles> product(kernel.pairs, tokens, table, firstToken);
   if (hasRows) {
     product.start({pair, begin});
   }
@@ -67,8 +67,8 @@ TAPER_DEVICE void runTiled(const TiledProduct<Operand, kTiles>& kernel) {
 
 }  // namespace
 
-template <class Operand, unsigned kTiles>
-TAPER_DEVICE void TiledProduct<Operand, kTiles>::run() const {
+template <class Operand, unsigned kTiles, bool kNibbles>
+TAPER_DEVICE void TiledProduct<Operand, kTiles, kNibbles>::run() const {
   if constexpr (kHasTensorCores || !kOnTensorCores<Operand>) {
     runTiled(*this);
   } else {
@@ -77,7 +77,10 @@ TAPER_DEVICE void TiledProduct<Operand, kTiles>::run() const {
 }
 
 template const void* entryOf<TiledProduct<Bf16, 2>>();
+template const void* entryOf<TiledProduct<Bf16, 2, true>>();
 template const void* entryOf<TiledProduct<Bf16, 8>>();
+template const void* entryOf<TiledProduct<Bf16, 8, true>>();
 template const void* entryOf<TiledProduct<float, 2>>();
+template const void* entryOf<TiledProduct<float, 2, true>>();
 
 }  // namespace taper::gpu

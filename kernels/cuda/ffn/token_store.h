@@ -13,7 +13,7 @@ class TokenStore {
 public:
   TokenStore(const ActivationRule& rule, std::size_t width, Stream& stream)
       : rule_{codec_.load({*rule.format, rule.rounding}, stream), rule.amaxRule(), rule.scope,
-              static_cast<unsigned>(rule.blockLength)} {
+              static_cast<unsigned>(rule.blockLength), rule.format->scaleKind} {
     tokens_.width = width;
     tokens_.chunks = divideRoundingUp(width, kChunkInputs);
     tokens_.factorShift = std::countr_zero(rule.blockLength / kStep);

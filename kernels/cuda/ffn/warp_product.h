@@ -3,6 +3,7 @@
 // The inner loop of every product: codes go from memory to registers, are decoded there, and are
 // multiplied by tensor cores, or on the plain path by FP32 multiply-adds.
 
+#include "kernels/cuda/ffn/lane_codes.h"
 #include "kernels/cuda/ffn/products.h"
 #include "kernels/cuda/ffn/row_steps.h"
 
@@ -53,7 +54,7 @@ struct PairChunk {
 
 /// Accumulates a warp's sums for one pair of weight tiles and `kTiles` tiles of tokens. It loads
 /// the next chunk's weights while it multiplies the current chunk.
-template <class Operand, unsigned kTiles>
+template <class Operand, unsigned kTiles, bool kNibbles>
 class WarpProduct {
 public:
   TAPER_DEVICE WarpProduct(const WeightPairs& pairs, const Tokens<Operand>& tokens,
@@ -122,8 +123,9 @@ private:
   /// Holds a lane's four sums for each side of the pair, in the layout of `multiplyAdd`.
   using TileSums = std::array<Floats4, 2>;
   using Sums = std::array<TileSums, kTiles>;
-  /// Holds a chunk's codes for each side of the pair, starting at this lane's first.
-  using ChunkCodes = std::array<Span<const Words4>, 2>;
+  /// Holds where this lane's codes of a chunk start, for each side of the pair. Codes of 4 bits go
+  /// by their index, which finds their scales too.
+  using ChunkCodes = std::array<std::conditional_t<kNibbles, std::size_t, Span<const Words4>>, 2>;
 
   TAPER_DEVICE static unsigned rowOf(unsigned sum) { return laneIndex() / 4 + 8 * (sum / 2); }
 
@@ -135,23 +137,41 @@ private:
   TAPER_DEVICE ChunkCodes codesOf(PairChunk at) const {
     const auto ofSide = [&](unsigned side) {
       const Weights& weights = pairs_.sides[side];
-      return weights.codes.from(
-          weights.codeIndex(pairs_.tileOf(at.pair, side), at.chunk * kChunkSteps, laneIndex()));
+      const std::size_t index =
+          weights.codeIndex(pairs_.tileOf(at.pair, side), at.chunk * kChunkSteps, laneIndex());
+      if constexpr (kNibbles) {
+        return index;
+      } else {
+        return weights.codes.from(index);
+      }
     };
     return {ofSide(0), ofSide(1)};
   }
 
   /// Prefetching helps, as a load waits for free registers and the assembler delays it further.
-  TAPER_DEVICE static void prefetchChunk(const ChunkCodes& codes) {
+  TAPER_DEVICE void prefetchChunk(const ChunkCodes& codes) const {
     TAPER_UNROLL
-    for (unsigned part = 0; part < 4; ++part) {
-      prefetch(codes[part / 2][part % 2 * 2 * kLanes + laneIndex()]);
+    for (unsigned side = 0; side < 2; ++side) {
+      if constexpr (kNibbles) {
+        const auto all = pairs_.sides[side].nibbles.template as<Words4>();
+        prefetch(all[(codes[side] + 3 * laneIndex()) / 2]);
+      } else {
+        prefetch(codes[side][laneIndex()]);
+        prefetch(codes[side][2 * kLanes + laneIndex()]);
+      }
     }
   }
 
   TAPER_DEVICE void load(const ChunkCodes& codes, unsigned step) {
-    codes_[step % kStepsAhead] = {loadOnce(codes[0][step * kLanes]),
-                                  loadOnce(codes[1][step * kLanes])};
+    TAPER_UNROLL
+    for (unsigned side = 0; side < 2; ++side) {
+      if constexpr (kNibbles) {
+        codes_[step % kStepsAhead][side] =
+            loadLane<true>(pairs_.sides[side], codes[side] + step * kLanes);
+      } else {
+        codes_[step % kStepsAhead][side] = loadOnce(codes[side][step * kLanes]);
+      }
+    }
   }
 
   /// Decodes a step into A operands of `multiplyAdd`, by side, then by half of a lane's inputs.
@@ -162,8 +182,13 @@ private:
       const unsigned side = part / 2;
       TAPER_UNROLL
       for (unsigned r = 0; r < 4; ++r) {
-        weights[part][r] =
-            table_.decodeTwo(codes_[step % kStepsAhead][side][part % 2 + 2 * (r % 2)], r / 2, side);
+        const Words4& lane = codes_[step % kStepsAhead][side];
+        const unsigned four = part % 2 + 2 * (r % 2);
+        weights[part][r] = table_.decodeTwo(codesOfFour<kNibbles>(lane, four), r / 2, side);
+        if constexpr (kNibbles) {
+          weights[part][r] = multiplyHalves(weights[part][r],
+                                            scaleOfFour(pairs_.sides[side], lane, four) * 0x10001);
+        }
       }
     }
     return weights;

@@ -92,7 +92,7 @@ public:
     }
   }
 
-  std::string planFor(const Operand& first, const Operand& second) override {
+  std::string planFor(const Operand& first, const Operand& second, bool /*packs*/) override {
     if (suitsCublas(first, second)) {
       return "cuBLAS " + cublasVersion();
     }

@@ -97,6 +97,20 @@ TAPER_DEVICE std::uint32_t joinHalves(std::uint32_t low, std::uint32_t high, uns
   return __byte_perm(low, high, half == 0 ? 0x5410 : 0x7632);
 }
 
+/// Multiplies two pairs of BF16. The products must be exact.
+TAPER_DEVICE std::uint32_t multiplyHalves(std::uint32_t a, std::uint32_t b) {
+  if constexpr (kHasTensorCores) {
+    constexpr std::uint32_t kNegativeZeros = 0x80008000;
+    std::uint32_t products;
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(products) : "r"(a), "r"(b), "r"(kNegativeZeros));
+    return products;
+  } else {
+    const float low = __uint_as_float(a << 16) * __uint_as_float(b << 16);
+    const float high = __uint_as_float(a & 0xFFFF0000) * __uint_as_float(b & 0xFFFF0000);
+    return joinHalves(__float_as_uint(low), __float_as_uint(high), 1);
+  }
+}
+
 /// Loads 16 bytes of global memory, bypassing the L1 cache. No thread may write them in the launch.
 template <class Value>
 TAPER_DEVICE Value loadOnce(const Value& source) {

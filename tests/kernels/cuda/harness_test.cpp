@@ -47,6 +47,11 @@ TEST(GpuHarness, AKernelThatDoesNothingFailsTheShortCheck) {
                                                    {Kernel::TensorCores, "RaiseTokenMaxima"},
                                                    {Kernel::OneLaunch, "FusedBlockItLj1"},
                                                    {Kernel::OneLaunch, "FusedBlockItLj2"},
+                                                   {Kernel::PlainProduct, "TiledProductIfLj2ELb1"},
+                                                   {Kernel::TensorCores, "TiledProductItLj2ELb1"},
+                                                   {Kernel::TensorCores, "TiledProductItLj8ELb1"},
+                                                   {Kernel::OneLaunch, "FusedBlockItLj1ELb1"},
+                                                   {Kernel::OneLaunch, "FusedBlockItLj2ELb1"},
                                                    {Kernel::Cublas, "UnpackWeights"},
                                                    {Kernel::Baselines, "WriteRowsIff"},
                                                    {Kernel::Baselines, "WriteRowsIft"},
@@ -56,7 +61,8 @@ TEST(GpuHarness, AKernelThatDoesNothingFailsTheShortCheck) {
                                                    {Kernel::Training, "EncodeOperand"},
                                                    {Kernel::Training, "MultiplyOperandsILb0"},
                                                    {Kernel::Training, "MultiplyOperandsILb1"}};
-  // The names are as the compiler mangles them: f for float, d for double and t for BF16.
+  // The names are as the compiler mangles them: f for float, d for double, t for BF16, and Lb1 for
+  // true.
   for (const auto& [kernel, name] : kernels) {
     const OnHarness faulty({.brokenKernel = name});
     EXPECT_TRUE(failsItsCheck(kernel)) << name;

@@ -9,10 +9,8 @@
 #include "kernels/cpu/ffn/cpu_ffn.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/product/product.h"
-#include "kernels/cpu/product/sparse_product.h"
 #include "kernels/ffn/reference.h"
 #include "kernels/formats/catalog.h"
-#include "tests/support/bf16_twin.h"
 #include "tests/support/test_name.h"
 
 namespace taper {
@@ -22,106 +20,6 @@ using Scope = ActivationRule::Scope;
 
 constexpr std::array kActivations{Activation::Relu, Activation::Gelu, Activation::GeluTanh,
                                   Activation::GeluSigmoid, Activation::Silu};
-
-std::vector<const ProductKernels*> allProducts() {
-  std::vector<const ProductKernels*> products;
-  for (const Kernels& set : availableKernels()) {
-    products.push_back(set.bf16Product != nullptr ? set.bf16Product : set.product);
-  }
-  if (bf16Twin() != nullptr) {
-    products.push_back(bf16Twin());
-  }
-  return products;
-}
-
-class Product : public testing::TestWithParam<const ProductKernels*>, public FfnCases {
-protected:
-  static std::vector<float> multiply(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
-                                     std::span<const float> input) {
-    const CodedMatrix& matrix = layer.weights;
-    const PackedWeights weights(matrix, *GetParam(), {});
-    std::vector<float> output(input.size() / matrix.inputs * matrix.outputs, kNan);
-    const Multiplier::Target target{&weights, layer.bias, output.data()};
-    Multiplier(rule, matrix.inputs, *GetParam()).multiply(input, {&target, 1}, {});
-    return output;
-  }
-
-  static void expectFloat64(const Layer<CodedMatrix>& layer, const ActivationRule& rule,
-                            std::span<const float> input, std::span<const float> output) {
-    const std::size_t width = layer.weights.outputs;
-    for (std::size_t token = 0; token < output.size() / width; ++token) {
-      ASSERT_EQ(firstMismatch(expectedProduct(layer, rule, input, token),
-                              output.subspan(token * width, width)),
-                "")
-          << "token " << token << " of " << output.size() / width;
-    }
-  }
-};
-
-TEST_P(Product, GivesEveryCodeItsValue) {
-  for (const char* name : {"hif8", "e4m3", "e5m2", "e4m3-ieee", "e4m3fnuz"}) {
-    CodedMatrix matrix{&formatNamed(name), 256, 1, {}, kWhole, std::vector<float>(256, 1)};
-    ASSERT_NE(byteCodeOf(*matrix.format), nullptr) << name;
-    for (int code = 0; code < 256; ++code) {
-      matrix.codes.push_back(code);
-    }
-    // Few tokens decode in registers, and many into cache.
-    for (const std::size_t tokens : {1, 30}) {
-      const auto output =
-          multiply({matrix}, rule("bf16", Scope::Fixed), std::vector<float>(tokens, 1));
-      for (std::size_t i = 0; i < output.size(); ++i) {
-        const auto value = static_cast<float>(valueOf(*matrix.format, i % 256));
-        ASSERT_TRUE(std::isfinite(value) ? output[i] == value : std::isnan(output[i]))
-            << name << " " << i;
-      }
-    }
-  }
-}
-
-TEST_P(Product, MatchesFloat64AtEveryTileSize) {
-  const Layer<CodedMatrix> weights = layer("hif8", 131, 133, kWhole, true);
-  for (std::size_t tokens = 1; tokens <= 37; ++tokens) {
-    const std::vector<float> input = normal(tokens * 133);
-    const ActivationRule perTensor = rule("hif8", Scope::Tensor);
-    expectFloat64(weights, perTensor, input, multiply(weights, perTensor, input));
-  }
-}
-
-TEST_P(Product, MatchesFloat64UnderEveryScaling) {
-  ActivationRule stochastic = rule("e4m3", Scope::Token);
-  stochastic.rounding = {.mode = Rounding::Stochastic, .seed = 7};
-  ActivationRule byHand = rule("e5m2", Scope::Fixed);
-  byHand.fixedScale = 3.3F;
-  for (const std::size_t blockLength : std::array<std::size_t, 5>{32, 64, 128, 256, kWhole}) {
-    const Layer<CodedMatrix> weights = layer("e4m3", 35, 301, blockLength, false);
-    for (const ActivationRule& activations :
-         {stochastic, byHand, rule("mxfp8", Scope::Block, 32), rule("int8", Scope::Block, 64)}) {
-      for (const std::size_t tokens : {3, 270}) {
-        const std::vector<float> input = normal(tokens * 301);
-        expectFloat64(weights, activations, input, multiply(weights, activations, input));
-      }
-    }
-  }
-}
-
-TEST_P(Product, ReadsOnlyRowsOfNonzeroInputsToTheSameResult) {
-  const Layer<CodedMatrix> weights = layer("hif8", 2200, 299, kWhole, false);
-  const ActivationRule activations = rule("hif8", Scope::Block, 64);
-  std::vector<float> input = normal(3 * 299);
-  std::ranges::replace_if(input, [](float value) { return value < 0; }, 0);
-  std::fill_n(&input[299], 299, 0);
-
-  const PackedWeights packed(weights.weights, *GetParam(), {});
-  PackedTokens tokens(activations, 299, *GetParam());
-  tokens.fill(input, {0, 3}, 0, {});
-  std::vector<float> output(3 * 2200);
-  SparseProduct(packed, {}).add(tokens, output.data(), {});
-  expectFloat64(weights, activations, input, output);
-}
-
-INSTANTIATE_TEST_SUITE_P(Paths, Product, testing::ValuesIn(allProducts()), [](const auto& path) {
-  return testName(path.param == bf16Twin() ? "bf16-twin" : availableKernels()[path.index].name);
-});
 
 class FfnOnPath : public testing::TestWithParam<std::size_t>, public FfnCases {
 protected:
@@ -188,6 +86,30 @@ TEST_P(FfnOnPath, EveryKindMatchesFloat64OnOddShapes) {
       }
     }
   }
+}
+
+TEST_P(FfnOnPath, IntegerAndFourBitBlocksMatchFloat64) {
+  for (const char* format : {"int8", "int4", "nvfp4", "mxfp4", "hif4", "mxfp6"}) {
+    for (const auto [width, hidden, tokens] : {std::array{1, 1, 1}, {33, 257, 5}, {130, 95, 25}}) {
+      const CodedBlock coded = blockIn(format, width, hidden);
+      const std::vector<float> input = normal(tokens * width);
+      const std::vector<float> fused = run(coded, {}, input);
+      ASSERT_EQ(firstMismatch(coded, {}, input, fused), "") << format;
+      ASSERT_EQ(run(coded, {.fused = false}, input), fused) << format;
+      ASSERT_EQ(
+          firstMismatch(coded, {.skipUpTo = 0.1F}, input, run(coded, {.skipUpTo = 0.1F}, input)),
+          "");
+    }
+  }
+}
+
+TEST_P(FfnOnPath, EachMatrixMayHaveAFormatOfItsOwn) {
+  CodedBlock coded = blockIn("int8", 70, 200);
+  coded.layers.gate = layer("hif8", 200, 70, kWhole, false);
+  coded.layers.up = layer("nvfp4", 200, 70, 16, true);
+  coded.layers.down = layer("hif4", 70, 200, 64, true);
+  const std::vector<float> input = normal(9 * 70);
+  EXPECT_EQ(firstMismatch(coded, {}, input, run(coded, {}, input)), "");
 }
 
 TEST_P(FfnOnPath, ActivationsMayStayWide) {

@@ -11,7 +11,7 @@
 #include "kernels/cpu/product/operand_product.h"
 #include "kernels/formats/catalog.h"
 #include "kernels/network/reference.h"
-#include "tests/support/bf16_twin.h"
+#include "tests/support/product_twins.h"
 #include "tests/support/test_name.h"
 
 namespace taper {
@@ -46,9 +46,6 @@ INSTANTIATE_TEST_SUITE_P(Paths, ComputeOnPath,
                          });
 
 TEST(OperandProduct, TheBf16LoopsMultiplyEveryCodeExactlyInEveryLayout) {
-  if (bf16Twin() == nullptr) {
-    GTEST_SKIP() << "this processor has no AVX-512";
-  }
   // Each sum has one term: a code times 1.
   constexpr std::size_t kCodes = 256;
   const std::unique_ptr<Compute> compute = makeReferenceCompute();
@@ -62,8 +59,8 @@ TEST(OperandProduct, TheBf16LoopsMultiplyEveryCodeExactlyInEveryLayout) {
     const Operand one{.elements = compute->arrayOf(std::vector{bf16Bits(1)}, {}), .summed = summed};
     const Array tall = compute->array({kCodes, 1});
     const Array wide = compute->array({1, kCodes});
-    multiplyOperands(coded, one, tall, false, *bf16Twin());
-    multiplyOperands(one, coded, wide, false, *bf16Twin());
+    multiplyOperands(coded, one, tall, false, productTwins().bf16);
+    multiplyOperands(one, coded, wide, false, productTwins().bf16);
     for (const Array& out : {tall, wide}) {
       const std::span<const float> values = decodeTable(format);
       EXPECT_THAT(compute->read(out),

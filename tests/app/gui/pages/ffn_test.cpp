@@ -42,13 +42,13 @@ TEST_F(FfnWindow, RunsTheCheckpointsBlockAndFollowsTheRecipe) {
   EXPECT_FALSE(find<QLabel>("FFN outdated")->isVisible());
   const double both = sqnrOf("E4M3 fused");
 
-  type("Format", "int8");
+  type("Format", "fp16");
   EXPECT_TRUE(find<QLabel>("FFN outdated")->isVisible());
   choose("FFN Quantize", "Weights only");
   run();
   EXPECT_GT(sqnrOf("E4M3 fused"), both + 1);
   EXPECT_THAT(find<QLabel>("FFN notes")->text().toStdString(),
-              HasSubstr("INT8 emulated in FP32 runs on rounded values"));
+              HasSubstr("FP16 emulated in FP32 runs on rounded values"));
 
   willPick(folder / "speedup.csv");
   trigger("Export chart…");

@@ -1,38 +1,31 @@
-// These are the primitives that panel-inl.h needs, in AVX-512 and BF16. The including file defines
-// the two instructions that Highway lacks, so that a test can emulate them:
-//
-//   dotPairs(sums, first, second), which is vdpbf16ps;
-//   lookUp128(lower, indices, upper), which is vpermi2b.
+// What panel-inl.h and float_loops-inl.h need for BF16, in AVX-512 with VBMI and BF16.
 
-using Operand = std::uint16_t;
-
-/// This wraps __m512, which would lose its alignment as a template argument.
-struct Floats {
-  __m512 raw;
-};
-
-constexpr std::size_t kLanes = 16;
-constexpr std::size_t kTileTokens = 12;
-constexpr std::size_t kRegisterTokens = 12;
+constexpr OperandType kFloatType = OperandType::Bf16;
 constexpr std::size_t kBlockRows = 8;
 
-class Decoder {
+HWY_INLINE Floats accumulate(As<OperandType::Bf16> /*type*/, Words weights, Words operands,
+                             Floats sums) {
+  return _mm512_dpbf16_ps(sums, reinterpret_cast<__m512bh>(weights),
+                          reinterpret_cast<__m512bh>(operands));
+}
+
+/// Decodes any byte of a `ByteCode` by two lookups in tables of 128 bytes.
+class PermuteDecoder {
 public:
-  HWY_INLINE explicit Decoder(const ByteCode& code)
+  HWY_INLINE explicit PermuteDecoder(const ByteCode& code)
       : lowerHighs_(_mm512_loadu_si512(&code.allHighs[0])),
         upperHighs_(_mm512_loadu_si512(&code.allHighs[64])),
         lowerLows_(_mm512_loadu_si512(&code.allLows[0])),
         upperLows_(_mm512_loadu_si512(&code.allLows[64])) {}
 
-  HWY_INLINE std::array<Floats, 2> operator()(const std::uint8_t* source) const {
+  HWY_INLINE Pair operator()(const std::uint8_t* source) const {
     constexpr int kFirstOrBothOthers = 0xF8;
     const __m512i bytes = _mm512_load_si512(source);
-    const __m512i low = lookUp128(lowerLows_, bytes, upperLows_);
+    const __m512i low = _mm512_permutex2var_epi8(lowerLows_, bytes, upperLows_);
     const __m512i high =
-        _mm512_ternarylogic_epi32(lookUp128(lowerHighs_, bytes, upperHighs_), bytes,
+        _mm512_ternarylogic_epi32(_mm512_permutex2var_epi8(lowerHighs_, bytes, upperHighs_), bytes,
                                   _mm512_set1_epi8(-128), kFirstOrBothOthers);
-    return {{{_mm512_castsi512_ps(_mm512_unpacklo_epi8(low, high))},
-             {_mm512_castsi512_ps(_mm512_unpackhi_epi8(low, high))}}};
+    return interleave(reinterpret_cast<Words>(low), reinterpret_cast<Words>(high));
   }
 
 private:
@@ -42,7 +35,8 @@ private:
   __m512i upperLows_;
 };
 
-using UnlistedDecoder = Decoder;
+template <bool kListed>
+using ByteCodeDecoder = PermuteDecoder;
 
 /// Loads a run of an operand as BF16, from a format's own codes or from plain BF16.
 class RunDecoder {
@@ -53,7 +47,7 @@ public:
         highs_(side.halves->highs),
         lows_(side.halves->lows) {}
 
-  HWY_INLINE void operator()(std::size_t index, std::size_t count, Operand* out) const {
+  HWY_INLINE void operator()(std::size_t index, std::size_t count, std::uint16_t* out) const {
     if (codes_ == nullptr) {
       for (std::size_t i = 0; i < count; i += 32) {
         const auto wanted = static_cast<__mmask32>(firstOf64(count - i));
@@ -83,8 +77,9 @@ private:
           fourth_(_mm512_loadu_si512(&bytes[192])) {}
 
     HWY_INLINE __m512i at(__m512i codes) const {
-      return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes), lookUp128(first_, codes, second_),
-                                    lookUp128(third_, codes, fourth_));
+      return _mm512_mask_blend_epi8(_mm512_movepi8_mask(codes),
+                                    _mm512_permutex2var_epi8(first_, codes, second_),
+                                    _mm512_permutex2var_epi8(third_, codes, fourth_));
     }
 
   private:
@@ -103,39 +98,3 @@ private:
   Table highs_;
   Table lows_;
 };
-
-HWY_INLINE Floats zeros() {
-  return {_mm512_setzero_ps()};
-}
-
-HWY_INLINE Floats load(const float* source) {
-  return {_mm512_load_ps(source)};
-}
-
-HWY_INLINE void store(Floats values, float* target) {
-  _mm512_store_ps(target, values.raw);
-}
-
-HWY_INLINE Floats broadcast(float value) {
-  return {_mm512_set1_ps(value)};
-}
-
-HWY_INLINE Floats multiply(Floats first, Floats second) {
-  return {_mm512_mul_ps(first.raw, second.raw)};
-}
-
-HWY_INLINE Floats multiplyAdd(Floats first, Floats second, Floats sums) {
-  return {_mm512_fmadd_ps(first.raw, second.raw, sums.raw)};
-}
-
-HWY_INLINE Floats accumulate(Floats weights, Floats operands, Floats sums) {
-  return {dotPairs(sums.raw, weights.raw, operands.raw)};
-}
-
-HWY_INLINE Floats firstOfPairs(Floats pairs) {
-  return {_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(pairs.raw), 16))};
-}
-
-HWY_INLINE Floats secondOfPairs(Floats pairs) {
-  return {_mm512_and_ps(pairs.raw, _mm512_castsi512_ps(_mm512_set1_epi32(-0x10000)))};
-}
