@@ -8,14 +8,14 @@
 namespace taper {
 namespace {
 
-Analysis outline(const TensorHandle& handle, const Quantization& quantization, const Job& job) {
+Analysis outline(const TensorHandle& handle, const Quantization& quantization, double amax) {
   return {.quantization = quantization,
-          .amax = handle.range(job).amax(),
+          .amax = amax,
           .bytes = quantizedBytes(handle.tensor().shape, quantization)};
 }
 
-ErrorSums measureAll(const TensorHandle& handle, const Quantization& quantization,
-                     Distributions& distributions, const Job& job) {
+PassResult measureAll(const TensorHandle& handle, const Quantization& quantization,
+                      Distributions& distributions, const Job& job) {
   const bool manyScales = !hasOneScale(handle.tensor().shape, quantization);
   ScaleSummary scales;
   const auto summarize = [&](const ScaleTable& table) {
@@ -24,26 +24,31 @@ ErrorSums measureAll(const TensorHandle& handle, const Quantization& quantizatio
     }
   };
   const PassRequest request{manyScales ? Measure::ScaledValues : Measure::Errors};
-  const PassResult pass = quantizePass(handle, quantization, request, summarize, job);
+  PassResult pass = quantizePass(handle, quantization, request, summarize, job);
   distributions = {pass.errors, pass.scaledValues, scales.spans(), scales.geometricMean()};
   if (pass.worst.error >= 0) {
     distributions.worst = pass.worst;
   }
-  return pass.sums;
+  return pass;
 }
 
 Analysis byPass(const TensorHandle& handle, const Quantization& quantization, const Job& job,
                 Distributions* distributions) {
-  Analysis analysis = outline(handle, quantization, job.part(0, 0.2));
   Quantization fixed = quantization;
-  if (hasOneScale(handle.tensor().shape, quantization)) {
-    analysis.scale = fixed.scale = tensorScale(handle, quantization, true, job.quiet());
+  const bool oneScale = hasOneScale(handle.tensor().shape, quantization);
+  if (oneScale) {
+    handle.range(job.part(0, 0.2));
+    fixed.scale = tensorScale(handle, quantization, true, job.quiet());
   }
-  if (distributions != nullptr) {
-    analysis.errors = measureAll(handle, fixed, *distributions, job.part(0.2, 1));
-  } else {
-    analysis.errors = quantizePass(handle, fixed, {}, {}, job.part(0.2, 1)).sums;
-  }
+  const PassResult pass = distributions != nullptr
+                              ? measureAll(handle, fixed, *distributions, job.part(0.2, 1))
+                              : quantizePass(handle, fixed, {}, {}, job.part(0.2, 1));
+  // The pass's own amax saves reading the tensor again, but is rounded to float32.
+  const bool hasAmax = pass.amax && handle.tensor().type.fitsFloat();
+  Analysis analysis =
+      outline(handle, quantization, hasAmax ? *pass.amax : handle.range(job.quiet()).amax());
+  analysis.errors = pass.sums;
+  analysis.scale = oneScale ? fixed.scale : std::nullopt;
   analysis.device = handle.device().description();
   analysis.exact = true;
   return analysis;
@@ -54,7 +59,7 @@ Analysis bySketch(const TensorHandle& handle, const Quantization& quantization, 
   const std::shared_ptr<const Scan> scan = handle.scan(job);
   const float scale = tensorScale(handle, quantization, false, job);
   const Codec codec(*quantization.format, quantization.rule);
-  Analysis analysis = outline(handle, quantization, job);
+  Analysis analysis = outline(handle, quantization, handle.range(job).amax());
   analysis.errors = scan->errorsAt(codec, scale);
   analysis.scale = scale;
   analysis.exact = scan->isExact();
@@ -68,7 +73,7 @@ Analysis bySketch(const TensorHandle& handle, const Quantization& quantization, 
 Analysis bySample(const TensorHandle& handle, const Quantization& quantization, const Job& job,
                   Distributions* distributions) {
   const std::shared_ptr<const Scan> scan = handle.scan(job);
-  Analysis analysis = outline(handle, quantization, job);
+  Analysis analysis = outline(handle, quantization, handle.range(job).amax());
   Quantization onSample = quantization;
   onSample.axes = {1, 1};
   onSample.channelAxis.reset();

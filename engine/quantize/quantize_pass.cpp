@@ -11,19 +11,26 @@ PassResult quantizePass(const TensorHandle& handle, const Quantization& quantiza
   const IndexRange wanted = part.value_or(source.all());
   const ScalePlan plan(handle, quantization, job.quiet());
   const Codec codec(*quantization.format, quantization.rule);
+  const std::optional<ScaleTable> derived = onScales || part ? std::nullopt : plan.derivedInPass();
 
-  PassResult total;
+  // The first band's result is moved in, since adding histograms takes longer than a small pass.
+  std::optional<PassResult> total;
   for (const Band& band : plan.bandsOver(wanted)) {
-    const ScaleTable scales = plan.scalesOf(band, job.quiet());
+    const ScaleTable scales = derived ? *derived : plan.scalesOf(band, job.quiet());
     if (onScales) {
       onScales(scales);
     }
     const IndexRange values{std::max(band.values.begin, wanted.begin),
                             std::min(band.values.end, wanted.end)};
     const Job step = job.part(wanted.shareUpTo(values.begin), wanted.shareUpTo(values.end));
-    total += handle.device().quantize(source, values, codec, scales, request, step);
+    PassResult result = handle.device().quantize(source, values, codec, scales, request, step);
+    if (total) {
+      *total += result;
+    } else {
+      total = std::move(result);
+    }
   }
-  return total;
+  return total ? *std::move(total) : PassResult();
 }
 
 std::vector<float> roundedValues(std::vector<float> values, const Shape& shape,

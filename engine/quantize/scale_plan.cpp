@@ -63,8 +63,8 @@ ScalePlan::ScalePlan(const TensorHandle& handle, const Quantization& quantizatio
   if (hasOneScale(handle.tensor().shape, quantization)) {
     oneScale_ = tensorScale(handle, quantization, true, job);
   } else if (quantization.format->scaleKind == ScaleKind::Nv) {
-    global_ =
-        quantization.globalScale.value_or(nvGlobalScale(narrowToFloat(handle.range(job).amax())));
+    global_ = quantization.globalScale ? *quantization.globalScale
+                                       : nvGlobalScale(narrowToFloat(handle.range(job).amax()));
   } else if (quantization.clip.kind != Clip::Kind::Amax && tileCapacity(grid_) > kGatheredValues) {
     refuse(handle.tensor().file,
            fmt::format("clipping by {} needs groups of at most {} values; scale per tensor, or in "
@@ -105,6 +105,16 @@ ScaleTable ScalePlan::scalesOf(const Band& band, const Job& job) const {
     });
   }
   return table;
+}
+
+std::optional<ScaleTable> ScalePlan::derivedInPass() const {
+  const Format& format = *quantization_.format;
+  if (!device_->derivesBlockScales() || !format.isBlockFormat() ||
+      quantization_.clip.kind != Clip::Kind::Amax || !grid_.inWholeBlocks(format.blockSize)) {
+    return std::nullopt;
+  }
+  return ScaleTable{
+      .kind = format.scaleKind, .grid = grid_, .global = global_, .mxRule = quantization_.mxRule};
 }
 
 void ScalePlan::fillHif4(ScaleTable& table, const Band& band, const Job& job) const {

@@ -16,6 +16,8 @@ public:
   /// Returns the bands that cover `values`, in order.
   std::vector<Band> bandsOver(IndexRange values) const;
   ScaleTable scalesOf(const Band& band, const Job& job) const;
+  /// Returns a table without words, if the device can derive the scales during its pass.
+  std::optional<ScaleTable> derivedInPass() const;
 
 private:
   void fillHif4(ScaleTable& table, const Band& band, const Job& job) const;

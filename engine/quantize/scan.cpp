@@ -1,5 +1,6 @@
 #include "engine/quantize/scan.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <utility>
@@ -9,13 +10,12 @@
 namespace taper {
 
 std::span<const float> roundTrip(const Codec& codec, std::span<const float> values, float scale) {
-  thread_local std::vector<float> scales;
   thread_local std::vector<float> outputs;
-  scales.assign(values.size(), scale);
   outputs.resize(values.size());
-  kernels().multiply(values, scales.data(), outputs.data());
+  const PieceScales scales{.factors = &scale};
+  kernels().scale(scales, values, outputs.data());
   kernels().round(codec, {values, outputs.data()}, outputs.data());
-  kernels().divide(outputs, scales.data(), outputs.data());
+  kernels().unscale(scales, outputs, outputs.data());
   return outputs;
 }
 
@@ -25,6 +25,10 @@ Scan::Scan(Sketch sketch, bool narrowed, std::string device)
       device_(std::move(device)),
       exact_(!narrowed),
       finiteCount_(sketch_.finiteCount()) {
+  const std::size_t points =
+      2 * sketch_.bins.size() - std::ranges::count_if(sketch_.bins, &SketchBin::holdsOneValue);
+  points_.values.reserve(points);
+  points_.weights.reserve(points);
   const auto add = [this](double value, std::uint64_t count) {
     points_.add(narrowToFloat(std::clamp(value, sketch_.range.min, sketch_.range.max)),
                 static_cast<double>(count));

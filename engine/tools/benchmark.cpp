@@ -7,6 +7,7 @@
 #include "datasets/open/synthetic.h"
 #include "engine/analysis/analysis.h"
 #include "engine/present/text.h"
+#include "kernels/cpu/kernels.h"
 #include "kernels/formats/catalog.h"
 
 namespace taper {
@@ -39,6 +40,13 @@ public:
                                 [this] { analysis(false); }));
     all.push_back(stopwatchWork({"analyze-bf16", "Exact analysis of BF16", 2 * count},
                                 [this] { analysis(true); }));
+    for (const char* name : {"mxfp8", "mxfp4", "nvfp4", "hif4"}) {
+      const Format* format = &formatNamed(name);
+      verifyBlockAnalysis(*format);
+      all.push_back(stopwatchWork(
+          {"analyze-" + format->name, "Exact analysis of FP32 in " + format->label, 4 * count},
+          [this, format] { blockAnalysis(*format, floats_); }));
+    }
     return all;
   }
 
@@ -55,18 +63,45 @@ private:
           static_cast<float>(roundValue(hif8, {Rounding::Away}, input * scale).value);
       expected.add(input, rounded / scale, IndexRange{i, all.end}.pieceCount(kPeriod));
     }
+    requireErrors(found, expected);
+  }
+
+  /// Holds the analysis of the first period's whole blocks to the scalar rules and rounding.
+  void verifyBlockAnalysis(const Format& format) const {
+    const std::size_t count = std::min(floats_.size(), kPeriod);
+    const auto values = std::span(floats_).first(count - count % format.blockSize);
+    const auto amax = static_cast<float>(finiteRange(values).amax());
+    const BlockRule rule{.format = &format, .global = nvGlobalScale(amax)};
+    std::vector<float> factors(values.size() + 1, rule.global);
+    std::vector<float> seconds(values.size());
+    referenceKernels().blockScales(rule, values, factors.data(), seconds.data());
+    const PieceScales scales{format.scaleKind, blockShiftOf(format.scaleKind), factors.data(),
+                             seconds.data()};
+    ErrorSums expected;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const ElementScale own = scales.at(i);
+      const Rounded rounded = roundValue(format, {format.defaultRounding}, own.scale(values[i]));
+      expected.add(values[i], own.unscale(static_cast<float>(rounded.value)));
+    }
+    requireErrors(blockAnalysis(format, values), expected);
+  }
+
+  static void requireErrors(const Analysis& found, const ErrorSums& expected) {
     if (!found.exact || found.errors.maxError != expected.maxError ||
         !(std::fabs(found.errors.noise - expected.noise) <= 1e-9 * expected.noise)) {
       throw std::logic_error("the analysis on " + found.device + " differs from the reference");
     }
   }
 
+  template <class Element>
+  static Tensor tensorOver(std::span<const Element> values, const char* format) {
+    return {.shape = {values.size()},
+            .type = ElementType::holding(formatNamed(format)),
+            .open = [values](const Job&) { return bytesInMemory(std::as_bytes(values), nullptr); }};
+  }
+
   Tensor tensor(bool bf16) const {
-    const Bytes bytes =
-        bf16 ? std::as_bytes(std::span(halves_)) : std::as_bytes(std::span(floats_));
-    return {.shape = {floats_.size()},
-            .type = ElementType::holding(formatNamed(bf16 ? "bf16" : "fp32")),
-            .open = [bytes](const Job&) { return bytesInMemory(bytes, nullptr); }};
+    return bf16 ? tensorOver(std::span(halves_), "bf16") : tensorOver(std::span(floats_), "fp32");
   }
 
   void scan(bool bf16) const { scanTensor(openTensor(tensor(bf16), {}), *device_, {}); }
@@ -78,6 +113,13 @@ private:
     Distributions distributions;
     return analyze(workspace[0], resolve({}, workspace[0].tensor(), Role::Weight),
                    bf16 ? Effort::Instant : Effort::Exact, {}, distributions);
+  }
+
+  /// Computes the amax, the scales, the cast and the error sums, as `taper analyze` does.
+  Analysis blockAnalysis(const Format& format, std::span<const float> values) const {
+    Workspace workspace({.tensors = {tensorOver(values, "fp32")}}, *device_);
+    return analyze(workspace[0], resolve({.format = &format}, workspace[0].tensor(), Role::Weight),
+                   Effort::Exact, {});
   }
 
   Device* device_;

@@ -18,6 +18,7 @@ class CpuDevice final : public Device {
 public:
   bool usesHostMemory() const override { return true; }
   bool hasCodePaths() const override { return true; }
+  bool derivesBlockScales() const override { return true; }
 
   std::string description() const override {
     return "CPU, " + std::string(kernels().name) + ", " + std::to_string(threadCount()) +
@@ -105,8 +106,8 @@ public:
   void decode(const ValueSource& codes, IndexRange values, const ScaleTable& scales,
               std::span<float> outputs, const Job& job) override {
     const auto unscale = [&](ValueReader& reader, IndexRange chunk, Scaler& scaler) {
-      scaler.moveTo(chunk);
-      scaler.unscale(reader.floats(chunk), &outputs[chunk.begin - values.begin]);
+      kernels().unscale(scaler.scalesAt(chunk), reader.floats(chunk),
+                        &outputs[chunk.begin - values.begin]);
     };
     forEachChunk(codes, values, Scaler(scales), job, unscale);
   }

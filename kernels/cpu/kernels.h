@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "kernels/base/index_range.h"
+#include "kernels/cpu/piece_scales.h"
 #include "kernels/ffn/activation.h"
 #include "kernels/formats/codec.h"
 #include "kernels/statistics/difference_sums.h"
@@ -18,6 +19,7 @@ namespace taper {
 
 using NibbleLevels = std::array<float, 16>;
 
+class MagnitudeCounter;
 struct Operation;
 struct ProductKernels;
 struct Rows;
@@ -44,6 +46,8 @@ struct RoundInput {
 /// set. A bare pointer must have room for as many items as the span beside it, and a float output
 /// may be one of the inputs.
 struct Kernels {
+  static constexpr std::size_t kMostMeasured = 1024;
+
   std::string_view name;
 
   /// Returns the range of the finite values.
@@ -58,6 +62,13 @@ struct Kernels {
   void (*multiply)(std::span<const float> values, const float* factors, float* out);
   /// Divides, but keeps a finite value finite: one near float32's largest may have been rounded up.
   void (*divide)(std::span<const float> values, const float* divisors, float* out);
+  /// These two apply `ElementScale`'s functions of the same names.
+  void (*scale)(const PieceScales& scales, std::span<const float> values, float* scaled);
+  void (*unscale)(const PieceScales& scales, std::span<const float> rounded, float* values);
+  /// Writes the arrays of a `PieceScales` for some whole blocks, except for NVFP4's one factor. It
+  /// returns the greatest finite magnitude among them.
+  float (*blockScales)(const BlockRule& rule, std::span<const float> values, float* factors,
+                       float* seconds);
 
   /// Rounds to the format's values, and returns how many overflowed.
   std::size_t (*round)(const Codec& codec, const RoundInput& input, float* rounded);
@@ -83,6 +94,12 @@ struct Kernels {
   /// `errors`. It takes fewer than 2^32 values at a time.
   void (*addErrors)(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
                     float* errors);
+  /// Does in one loop what `scale`, `round`, `unscale` and `addErrors` do to `lanes`, and counts
+  /// the errors in `errorSizes` unless that is null. The scales must be positive. It takes only the
+  /// usual cases, such as finite values rounded to nearest, at most `kMostMeasured` at a time.
+  /// For any other it changes nothing and returns false, as the reference always does.
+  bool (*tryMeasure)(const Codec& codec, const PieceScales& scales, std::span<const float> values,
+                     ErrorLanes& lanes, MagnitudeCounter* errorSizes);
 
   // The next three compare two tensors, and take fewer than 2^32 values at a time.
   DifferenceSums (*differences)(std::span<const float> reference, const float* other,

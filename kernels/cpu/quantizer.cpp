@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <memory>
 #include <optional>
 
 #include "kernels/cpu/buffer.h"
@@ -13,8 +14,8 @@
 namespace taper {
 namespace {
 
-/// A piece has this many values, so that its six arrays fit a 32 KB first-level cache.
-constexpr std::size_t kPiece = 1024;
+/// A piece has this many values, so that its arrays fit a 32 KB first-level cache.
+constexpr std::size_t kPiece = Kernels::kMostMeasured;
 constexpr std::size_t kSlab = std::size_t{1} << 22;
 
 /// Quantizes chunks on one thread, and holds that thread's buffers and histograms.
@@ -26,13 +27,14 @@ public:
         type_(source.type),
         codec_(&codec),
         scaler_(scales),
+        derivesScales_(scales.words.empty()),
         roundsOnce_(source.isWide() && scales.isUnscaled()),
         request_(&request) {
     if (request.measure >= Measure::Errors) {
-      errorSizes_.emplace();
+      errorSizes_ = std::make_unique<MagnitudeCounter>();
     }
     if (request.measure >= Measure::ScaledValues) {
-      scaledSizes_.emplace();
+      scaledSizes_ = std::make_unique<MagnitudeCounter>();
     }
     if (request.output == PassOutput::Codes) {
       exact_.emplace(*codec.format, RoundingRule{});
@@ -43,36 +45,39 @@ public:
     const std::span<const float> values = reader_.floats(chunk);
     const std::span<const double> wide = reader_.unrounded();
     const std::size_t yieldSize = request_->yieldSize(*codec_->format);
-    const Kernels& loops = kernels();
+    // Once the fused kernel has declined a piece, it would probably decline the next ones too.
+    bool fuses = yieldSize == 0 && wide.empty() && !scaledSizes_;
     ErrorLanes lanes;
     chunk.forEachPiece(kPiece, [&](IndexRange range) {
       const std::size_t offset = range.begin - chunk.begin;
-      const std::size_t count = range.size();
-      const std::span<const float> inputs = values.subspan(offset, count);
-      scaler_.moveTo(range);
-      scaler_.scale(inputs, scaled_.data());
-      if (roundsOnce_) {
-        lanes.rest.overflow += roundOnce(wide.subspan(offset, count), range.begin);
-      } else {
-        const RoundInput input{inputs, scaled_.data(), range.begin, type_};
-        lanes.rest.overflow += loops.round(*codec_, input, rounded_.data());
+      Piece piece{range.begin, values.subspan(offset, range.size()),
+                  wide.empty() ? wide : wide.subspan(offset, range.size())};
+      piece.scales = derivesScales_ ? scaler_.scalesOf(piece.inputs, *codec_->format)
+                                    : scaler_.scalesAt(range);
+      fuses = fuses &&
+              kernels().tryMeasure(*codec_, piece.scales, piece.inputs, lanes, errorSizes_.get());
+      if (!fuses) {
+        quantize(piece, lanes);
+        countSizes(range.size());
       }
-      scaler_.unscale({rounded_.data(), count}, outputs_.data());
-      if (wide.empty()) {
-        loops.addErrors(inputs, outputs_.data(), lanes, errors_.data());
-      } else {
-        addWideErrors(wide.subspan(offset, count), lanes.rest);
+      if (errorSizes_ && narrowToFloat(lanes.rest.maxError) > worst_.error) {
+        if (ErrorLanes again; fuses) {
+          quantize(piece, again);
+        }
+        findWorst(piece);
       }
-      addDistributions(range, inputs, lanes.rest.maxError);
       if (yieldSize > 0) {
-        write(count, output + offset * yieldSize);
+        write(range.size(), output + offset * yieldSize);
       }
     });
     return lanes.total();
   }
 
-  void addDistributionsTo(PassResult& result) const {
+  void addFindingsTo(PassResult& result) const {
     result.worst.include(worst_);
+    if (derivesScales_) {
+      result.amax = std::max(result.amax.value_or(0), scaler_.amax());
+    }
     if (errorSizes_) {
       errorSizes_->addTo(result.errors);
     }
@@ -82,6 +87,28 @@ public:
   }
 
 private:
+  struct Piece {
+    std::size_t begin = 0;
+    std::span<const float> inputs;
+    std::span<const double> wide;  ///< The float64 values behind `inputs`, if there are any.
+    PieceScales scales;
+  };
+
+  /// Fills the four arrays a step at a time, and adds the piece's errors to `lanes`.
+  void quantize(const Piece& piece, ErrorLanes& lanes) {
+    const Kernels& loops = kernels();
+    loops.scale(piece.scales, piece.inputs, scaled_.data());
+    const RoundInput input{piece.inputs, scaled_.data(), piece.begin, type_};
+    lanes.rest.overflow += roundsOnce_ ? roundOnce(piece.wide, piece.begin)
+                                       : loops.round(*codec_, input, rounded_.data());
+    loops.unscale(piece.scales, {rounded_.data(), piece.inputs.size()}, outputs_.data());
+    if (piece.wide.empty()) {
+      loops.addErrors(piece.inputs, outputs_.data(), lanes, errors_.data());
+    } else {
+      addWideErrors(piece.wide, lanes.rest);
+    }
+  }
+
   /// Rounds straight from float64, since rounding twice through float32 sometimes goes wrong.
   std::size_t roundOnce(std::span<const double> inputs, std::size_t firstIndex) {
     std::size_t overflows = 0;
@@ -101,19 +128,18 @@ private:
     }
   }
 
-  /// Updates the histograms and the worst element. No finite input's error exceeds `errorBound`.
-  void addDistributions(IndexRange range, std::span<const float> inputs, double errorBound) {
-    if (!errorSizes_) {
-      return;
+  void countSizes(std::size_t count) {
+    if (errorSizes_) {
+      errorSizes_->add({errors_.data(), count});
     }
-    errorSizes_->add({errors_.data(), range.size()});
     if (scaledSizes_) {
-      scaledSizes_->add({scaled_.data(), range.size()});
+      scaledSizes_->add({scaled_.data(), count});
     }
-    if (narrowToFloat(errorBound) > worst_.error) {
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        worst_.include(WorstElement::of(range.begin + i, inputs[i], outputs_[i], errors_[i]));
-      }
+  }
+
+  void findWorst(const Piece& piece) {
+    for (std::size_t i = 0; i < piece.inputs.size(); ++i) {
+      worst_.include(WorstElement::of(piece.begin + i, piece.inputs[i], outputs_[i], errors_[i]));
     }
   }
 
@@ -138,10 +164,11 @@ private:
   /// This codec encodes values that are already rounded, so any rule that keeps them will do.
   std::optional<Codec> exact_;
   Scaler scaler_;
+  bool derivesScales_;
   bool roundsOnce_;
   const PassRequest* request_;
-  std::optional<MagnitudeCounter> errorSizes_;
-  std::optional<MagnitudeCounter> scaledSizes_;
+  std::unique_ptr<MagnitudeCounter> errorSizes_;
+  std::unique_ptr<MagnitudeCounter> scaledSizes_;
   WorstElement worst_;
   alignas(64) std::array<float, kPiece> scaled_{};
   std::array<float, kPiece> rounded_{};
@@ -153,8 +180,12 @@ private:
 
 PassResult quantizeOnCpu(const ValueSource& source, IndexRange values, const Codec& codec,
                          const ScaleTable& scales, const PassRequest& request, const Job& job) {
-  std::vector<ChunkQuantizer> workers(workerCount(values.pieceCount(kChunk)),
-                                      {source, codec, scales, request});
+  const std::size_t count = workerCount(values.pieceCount(kChunk));
+  std::vector<ChunkQuantizer> workers;
+  workers.reserve(count);
+  while (workers.size() < count) {
+    workers.emplace_back(source, codec, scales, request);
+  }
   const std::size_t yieldSize = request.yieldSize(*codec.format);
   Buffer<std::byte> output;
   PassResult result;
@@ -174,7 +205,7 @@ PassResult quantizeOnCpu(const ValueSource& source, IndexRange values, const Cod
     job.report(values.shareUpTo(slab.end));
   });
   for (const ChunkQuantizer& worker : workers) {
-    worker.addDistributionsTo(result);
+    worker.addFindingsTo(result);
   }
   return result;
 }

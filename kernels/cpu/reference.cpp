@@ -43,6 +43,43 @@ void divide(std::span<const float> values, const float* divisors, float* out) {
   }
 }
 
+void scale(const PieceScales& scales, std::span<const float> values, float* scaled) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    scaled[i] = scales.at(i).scale(values[i]);
+  }
+}
+
+void unscale(const PieceScales& scales, std::span<const float> rounded, float* values) {
+  for (std::size_t i = 0; i < rounded.size(); ++i) {
+    values[i] = scales.at(i).unscale(rounded[i]);
+  }
+}
+
+float blockScales(const BlockRule& rule, std::span<const float> values, float* factors,
+                  float* seconds) {
+  const Format& format = *rule.format;
+  float greatest = 0;
+  for (std::size_t begin = 0; begin < values.size(); begin += format.blockSize) {
+    std::array<float, kHif4Groups> maxima{};
+    raiseMaxima(values.subspan(begin, format.blockSize), groupSizeOf(format.scaleKind),
+                maxima.data());
+    greatest = std::max(greatest, std::ranges::max(maxima));
+    if (format.scaleKind == ScaleKind::Mx) {
+      *factors = mxScale(mxWord(static_cast<float>(format.largest), maxima[0], rule.mxRule));
+      *seconds++ = 1 / *factors++;
+    } else if (format.scaleKind == ScaleKind::Nv) {
+      *seconds++ = nvDivisor(nvWord(maxima[0], rule.global));
+    } else {
+      const std::uint32_t word = hif4Word(maxima);
+      for (std::size_t group = 0; group < kHif4Groups; ++group) {
+        *factors++ = hif4Scale(word, group);
+        *seconds++ = hif4Unscale(word, group);
+      }
+    }
+  }
+  return greatest;
+}
+
 std::size_t round(const Codec& codec, const RoundInput& input, float* rounded) {
   std::size_t overflows = 0;
   for (std::size_t i = 0; i < input.unscaled.size(); ++i) {
@@ -105,6 +142,12 @@ void addErrors(std::span<const float> inputs, const float* outputs, ErrorLanes& 
   }
 }
 
+bool tryMeasure(const Codec& /*codec*/, const PieceScales& /*scales*/,
+                std::span<const float> /*values*/, ErrorLanes& /*lanes*/,
+                MagnitudeCounter* /*errorSizes*/) {
+  return false;
+}
+
 std::uint8_t touch(std::span<const std::uint8_t> bytes) {
   std::uint8_t parity = 0;
   for (const std::uint8_t byte : bytes) {
@@ -142,6 +185,9 @@ const Kernels& referenceKernels() {
                             .countZeros = countZeros,
                             .multiply = multiply,
                             .divide = divide,
+                            .scale = scale,
+                            .unscale = unscale,
+                            .blockScales = blockScales,
                             .round = round,
                             .pack = pack,
                             .encode = encode,
@@ -151,6 +197,7 @@ const Kernels& referenceKernels() {
                             .decodeNibbles32 = decodeNibbles<std::uint32_t>,
                             .decodeNibblePairs = decodeNibblePairs,
                             .addErrors = addErrors,
+                            .tryMeasure = tryMeasure,
                             .differences = differences,
                             .ulps = sumUlps,
                             .order = sumOrder<float>,

@@ -1,6 +1,7 @@
 #include "kernels/cpu/scaler.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/cpu/kernels.h"
 #include "kernels/scaling/scale_rules.h"
@@ -12,7 +13,6 @@ namespace {
 template <class FactorOf>
 void spread(const ScaleTable& table, IndexRange values, std::vector<float>& out,
             const FactorOf& factorOf) {
-  out.resize(values.size());
   if (table.grid.tileColumns == 1) {
     table.grid.forEachRun(values, [&](const GridRun& run) {
       const std::uint32_t* words = &table.words[run.firstTile - table.firstTile];
@@ -27,20 +27,87 @@ void spread(const ScaleTable& table, IndexRange values, std::vector<float>& out,
   });
 }
 
+constexpr float mxReciprocal(std::uint32_t word) {
+  return mxScale(2 * kFloatBias - word);
+}
+
 }  // namespace
 
-void Scaler::moveTo(IndexRange values) {
+PieceScales Scaler::scalesAt(IndexRange values) {
+  const TileGrid& grid = table_->grid;
+  if (table_->kind == ScaleKind::Float && table_->words.size() == 1) {
+    return sharedScale(table_->firstTile);
+  }
+  const bool hif4 = table_->kind == ScaleKind::Hif4;
+  const std::size_t size = grid.tileColumns;
+  if (std::has_single_bit(size) && grid.inWholeBlocks(size) && values.begin % size == 0 &&
+      (!hif4 || size == kHif4Group * kHif4Groups)) {
+    const PieceScales scales =
+        prepare(roundUp(values.size(), size), std::countr_zero(hif4 ? kHif4Group : size));
+    decodeTiles(values.begin / size, values.pieceCount(size));
+    return scales;
+  }
+  const GridRun run = grid.runAt(values.begin, values.end);
+  if (!hif4 && run.values == values && run.column % size + values.size() <= size) {
+    return sharedScale(run.firstTile);
+  }
+  const PieceScales scales = prepare(values.size(), 0);
+  spreadTiles(values);
+  return scales;
+}
+
+PieceScales Scaler::scalesOf(std::span<const float> values, const Format& format) {
+  const BlockRule rule{&format, table_->mxRule, table_->global};
+  const PieceScales scales = prepare(values.size(), blockShiftOf(table_->kind));
+  amax_ = std::max(amax_, kernels().blockScales(rule, values, factors_.data(), seconds_.data()));
+  return scales;
+}
+
+PieceScales Scaler::prepare(std::size_t count, int shift) {
+  factors_.resize((count >> shift) + PieceScales::kPadding);
+  seconds_.resize(factors_.size());
+  factors_[0] = table_->global;  // This stays only for NVFP4.
+  return {table_->kind, shift, factors_.data(), seconds_.data()};
+}
+
+PieceScales Scaler::sharedScale(std::size_t tile) {
+  const PieceScales scales = prepare(1, PieceScales::kShared);
+  decodeTiles(tile, 1);
+  return scales;
+}
+
+void Scaler::decodeTiles(std::size_t firstTile, std::size_t count) {
+  const auto words = std::span(table_->words).subspan(firstTile - table_->firstTile, count);
   switch (table_->kind) {
     case ScaleKind::Float:
-      if (table_->words.size() != 1 || factors_.size() < values.size()) {
-        spread(*table_, values, factors_, [](std::uint32_t word) { return floatFromBits(word); });
+      std::ranges::transform(words, factors_.begin(), floatFromBits);
+      break;
+    case ScaleKind::Mx:
+      std::ranges::transform(words, factors_.begin(), mxScale);
+      std::ranges::transform(words, seconds_.begin(), mxReciprocal);
+      break;
+    case ScaleKind::Nv:
+      std::ranges::transform(words, seconds_.begin(), nvDivisor);
+      break;
+    case ScaleKind::Hif4:
+      for (std::size_t i = 0; i < count * kHif4Groups; ++i) {
+        factors_[i] = hif4Scale(words[i / kHif4Groups], i % kHif4Groups);
+        seconds_[i] = hif4Unscale(words[i / kHif4Groups], i % kHif4Groups);
       }
+      break;
+  }
+}
+
+void Scaler::spreadTiles(IndexRange values) {
+  switch (table_->kind) {
+    case ScaleKind::Float:
+      spread(*table_, values, factors_, [](std::uint32_t word) { return floatFromBits(word); });
       break;
     case ScaleKind::Mx:
       spread(*table_, values, factors_, mxScale);
+      spread(*table_, values, seconds_, mxReciprocal);
       break;
     case ScaleKind::Nv:
-      factors_.resize(values.size(), table_->global);
       spread(*table_, values, seconds_, nvDivisor);
       break;
     case ScaleKind::Hif4:
@@ -51,8 +118,6 @@ void Scaler::moveTo(IndexRange values) {
 
 void Scaler::spreadHif4(IndexRange values) {
   const TileGrid& grid = table_->grid;
-  factors_.resize(values.size());
-  seconds_.resize(values.size());
   grid.forEachRun(values, [&](const GridRun& run) {
     const bool downward = grid.tileColumns == 1;
     const std::size_t lead = downward ? 0 : run.column % grid.tileColumns;
@@ -69,29 +134,6 @@ void Scaler::spreadHif4(IndexRange values) {
       i += count;
     }
   });
-}
-
-void Scaler::scale(std::span<const float> values, float* scaled) const {
-  kernels().multiply(values, factors_.data(), scaled);
-  if (table_->kind == ScaleKind::Nv) {
-    kernels().divide({scaled, values.size()}, seconds_.data(), scaled);
-  }
-}
-
-void Scaler::unscale(std::span<const float> rounded, float* values) const {
-  switch (table_->kind) {
-    case ScaleKind::Float:
-    case ScaleKind::Mx:
-      kernels().divide(rounded, factors_.data(), values);
-      break;
-    case ScaleKind::Nv:
-      kernels().multiply(rounded, seconds_.data(), values);
-      kernels().divide({values, rounded.size()}, factors_.data(), values);
-      break;
-    case ScaleKind::Hif4:
-      kernels().multiply(rounded, seconds_.data(), values);
-      break;
-  }
 }
 
 void raiseTileMaxima(const TileGrid& grid, std::size_t begin, std::span<const float> values,

@@ -3,29 +3,38 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/piece_scales.h"
 #include "kernels/scaling/scale_table.h"
 
 namespace taper {
 
-/// Scales values into a format's range and back, a piece at a time. It expands the scales to one
-/// per value, so that every kind of scaling runs through the same two vector loops.
+/// Turns a table's scales into the form that the kernels take, a piece of the tensor at a time.
 class Scaler {
 public:
   /// `table` must outlive the scaler.
   explicit Scaler(const ScaleTable& table) : table_(&table) {}
 
-  /// Tells the scaler which positions in the tensor the next calls' values come from.
-  void moveTo(IndexRange values);
+  /// Returns the scales of some positions in the tensor. Any result is valid until the next call.
+  PieceScales scalesAt(IndexRange values);
+  /// Derives the scales of whole blocks from their values, for a table that has no words.
+  PieceScales scalesOf(std::span<const float> values, const Format& format);
 
-  void scale(std::span<const float> values, float* scaled) const;
-  void unscale(std::span<const float> rounded, float* values) const;
+  /// Returns the greatest finite magnitude that `scalesOf` has seen.
+  float amax() const { return amax_; }
 
 private:
+  /// Makes room for the scales of `count` values, and returns them unfilled.
+  PieceScales prepare(std::size_t count, int shift);
+  PieceScales sharedScale(std::size_t tile);
+  /// These fill the arrays, with an entry for each of consecutive tiles or for each value.
+  void decodeTiles(std::size_t firstTile, std::size_t count);
+  void spreadTiles(IndexRange values);
   void spreadHif4(IndexRange values);
 
   const ScaleTable* table_;
   std::vector<float> factors_;
-  std::vector<float> seconds_;  ///< NVFP4's divisors, or HiF4's factors for unscaling.
+  std::vector<float> seconds_;
+  float amax_ = 0;
 };
 
 /// Raises the maxima of the tiles that `values`, starting at position `begin`, fall in.

@@ -7,8 +7,10 @@
 #include <cmath>
 #include <cstring>
 #include <numbers>
+#include <type_traits>
 #include <utility>
 
+#include "kernels/cpu/magnitude_counter.h"
 #include "kernels/network/operations.h"
 
 #define TAPER_ROWWISE HWY_INLINE
@@ -34,6 +36,11 @@ namespace taper::HWY_NAMESPACE {
 #include "kernels/cpu/simd_rounding-inl.h"
 #include "kernels/cpu/simd_statistics-inl.h"
 #include "kernels/statistics/ranks-inl.h"
+// These includes must follow those above.
+#include "kernels/cpu/simd_block_scales-inl.h"
+#include "kernels/cpu/simd_scaling-inl.h"
+// This include must follow those above.
+#include "kernels/cpu/simd_measure-inl.h"
 
 namespace rowwise {
 #include "kernels/cpu/network/simd_operations-inl.h"
@@ -49,6 +56,9 @@ constexpr Kernels kKernels{.range = range,
                            .countZeros = countZeros,
                            .multiply = multiply,
                            .divide = divide,
+                           .scale = scale,
+                           .unscale = unscale,
+                           .blockScales = blockScales,
                            .round = round,
                            .pack = pack,
                            .encode = encode,
@@ -58,6 +68,7 @@ constexpr Kernels kKernels{.range = range,
                            .decodeNibbles32 = decodeNibbles<std::uint32_t>,
                            .decodeNibblePairs = decodeNibblePairs,
                            .addErrors = addErrors,
+                           .tryMeasure = tryMeasure,
                            .differences = differences,
                            .ulps = sumUlps,
                            .order = sumOrder<float>,

@@ -1,22 +1,5 @@
-// Scaling and rounding, lane for lane as in formats/rounding.cpp. Included by simd.cpp once per
-// target. Steps are powers of two, so dividing and multiplying by them is exact.
-
-inline void multiply(std::span<const float> values, const float* factors, float* out) {
-  const std::size_t end = whole(values.size());
-  for (std::size_t i = 0; i < end; i += kWidth) {
-    hn::StoreU(hn::LoadU(kF32, &values[i]) * hn::LoadU(kF32, factors + i), kF32, out + i);
-  }
-  referenceKernels().multiply(values.subspan(end), factors + end, out + end);
-}
-
-inline void divide(std::span<const float> values, const float* divisors, float* out) {
-  const std::size_t end = whole(values.size());
-  for (std::size_t i = 0; i < end; i += kWidth) {
-    const Floats next = hn::LoadU(kF32, &values[i]);
-    hn::StoreU(keepFinite(next, next / hn::LoadU(kF32, divisors + i)), kF32, out + i);
-  }
-  referenceKernels().divide(values.subspan(end), divisors + end, out + end);
-}
+// Rounding, lane for lane as in formats/rounding.cpp. Included by simd.cpp once per target. Steps
+// are powers of two, so dividing and multiplying by them is exact.
 
 HWY_INLINE Floats toFloats(Words small) {
   return hn::ConvertTo(kF32, hn::BitCast(kI32, small));
@@ -90,14 +73,20 @@ std::size_t roundVectors(const Codec& codec, const RoundInput& input, float* rou
   const Floats largest = all(limits[0]);
   // Adding +0 turns -0 into +0, and adding -0 changes nothing.
   const Floats zero = all(format.negativeZero ? -0.0F : 0.0F);
+  const bool integer = format.integer;
 
   std::size_t overflows = 0;
   for (std::size_t i = 0; i < input.unscaled.size(); i += kWidth) {
     const Floats scaled = hn::LoadU(kF32, input.scaled + i);
     const Mask finite = isFinite(kF32, scaled);
     const Floats magnitudes = hn::IfThenElse(finite, hn::Abs(scaled), all(kFloatMax));
-    const Floats step = atExponent(codec.steps, magnitudes);
-    const Floats sizes = roundSteps<kMode>(codec, input, i, magnitudes, magnitudes / step) * step;
+    Floats sizes;
+    if (integer) {
+      sizes = roundSteps<kMode>(codec, input, i, magnitudes, magnitudes);
+    } else {
+      const Floats step = atExponent(codec.steps, magnitudes);
+      sizes = roundSteps<kMode>(codec, input, i, magnitudes, magnitudes / step) * step;
+    }
     Floats values = hn::CopySignToAbs(sizes, scaled) + zero;
 
     if (HWY_UNLIKELY(!hn::AllTrue(kF32, hn::And(finite, sizes <= largest)))) {
@@ -116,57 +105,104 @@ std::size_t roundVectors(const Codec& codec, const RoundInput& input, float* rou
   return overflows;
 }
 
-/// Rounds by byte shuffles, which is several times faster than `roundVectors`. It leaves to that
-/// function the rare pair of vectors that has a value beyond the format's largest.
+/// No value up to this magnitude is too large for an `AdditionRounder`.
+constexpr float kMostRoundedByAddition = 0x1p100F;
+
+/// Rounds under a monotonic rule by adding and subtracting 1.5 · 2^23 steps, which leaves the sum
+/// no room for a fraction of a step. It needs a `StepFormula`, but neither a gather nor a division.
 template <Rounding kMode>
-std::size_t roundByShuffle(const Codec& codec, const RoundInput& input, float* rounded) {
-  if (!codec.shuffles) {
+class AdditionRounder {
+public:
+  HWY_INLINE explicit AdditionRounder(const StepFormula& formula)
+      : lostBits_(hn::LoadDup128(kU8, formula.lostBits.data())),
+        abovePower_(hn::Set(kI32, static_cast<int>(bitsOf(kSteps) - bitsOf(1.0F)) -
+                                      (formula.mantissaBits << kFloatMantissaBits))),
+        leastAddend_(hn::BitCast(kI32, all(kSteps * formula.smallest))),
+        tapers_(formula.tapers) {}
+
+  /// Rounds as if the format had no largest value. A zero comes out positive.
+  HWY_INLINE Floats round(Floats values) const {
+    const Floats addend = addendFor(values);
+    // The lowest bit takes a tie away from zero, and no other value across a boundary.
+    const Floats nudged =
+        kMode == Rounding::Away ? hn::BitCast(kF32, asWords(values) | allBits(1)) : values;
+    const Floats nearest = (nudged + addend) - addend;
+    if constexpr (kMode == Rounding::Zero) {
+      const Floats step = hn::CopySignToAbs(powerBelow(addend) * all(0x1p-23F), values);
+      return nearest - hn::IfThenElseZero(hn::Abs(nearest) > hn::Abs(values), step);
+    }
+    return nearest;
+  }
+
+private:
+  static constexpr float kSteps = 0x1.8p23F;
+
+  static HWY_INLINE Floats powerBelow(Floats values) { return hn::And(values, all(kInfinity)); }
+
+  /// This works on the float32s' bits, since more of a core's units take integers.
+  HWY_INLINE Floats addendFor(Floats values) const {
+    const Integers power = hn::BitCast(kI32, powerBelow(values));
+    Integers addend = power + abovePower_;
+    if (tapers_) {
+      // The top byte holds all but the exponent's last bit. The others look up entry 0, which is 0.
+      static_assert(StepFormula::kBinadesPerEntry == 2);
+      const Integers distance = hn::Abs(power - hn::BitCast(kI32, all(1)));
+      const Bytes entry = hn::BitCast(kU8, distance) & allBytes(15);
+      addend += hn::ShiftRight<1>(hn::BitCast(kI32, hn::TableLookupBytes(lostBits_, entry)));
+    }
+    return hn::BitCast(kF32, hn::Max(addend, leastAddend_));
+  }
+
+  Bytes lostBits_;
+  Integers abovePower_;
+  Integers leastAddend_;
+  bool tapers_;
+};
+
+/// Whether a value that overflows becomes the greatest one of its sign.
+inline bool saturates(const Codec& codec) {
+  return taper::isFinite(codec.ofOverflow[0]);
+}
+
+/// Rounds by addition, and leaves to `roundVectors` the rare vectors for which that does not do.
+template <Rounding kMode>
+std::size_t roundMonotonic(const Codec& codec, const RoundInput& input, float* rounded) {
+  if (!codec.formula) {
     return roundVectors<kMode>(codec, input, rounded);
   }
-  const ShuffleTables tables = *codec.shuffles;  // A local copy cannot alias the results.
-  const Halves smallest = topHalfOf(codec.format->smallest());
-  const Halves largest = topHalfOf(codec.format->largest);
-  const Halves signOfZero = allHalves(codec.format->negativeZero ? 0x8000 : 0);
-  const hn::Half<decltype(kU16)> half16;
+  const Format& format = *codec.format;
+  const AdditionRounder<kMode> rounder(*codec.formula);
+  const Floats signOfZero = all(format.negativeZero ? -0.0F : 0.0F);
+  const Floats lowest = all(-static_cast<float>(format.limit(true)));
+  const Floats highest = all(static_cast<float>(format.limit(false)));
+  const Floats usual =
+      hn::Min(saturates(codec) ? all(kInfinity) : highest, all(kMostRoundedByAddition));
   const float* scaled = input.scaled;
   const std::size_t count = input.unscaled.size();
 
   std::size_t overflows = 0;
-  for (std::size_t i = 0; i < count; i += 2 * kWidth) {
-    const Halves top =
-        topHalves<kMode>(hn::LoadU(kF32, scaled + i), hn::LoadU(kF32, scaled + i + kWidth));
-    Halves size = top & allHalves(0x7FFF);
-    if (HWY_UNLIKELY(!hn::AllFalse(kU16, exceeds(size, largest)))) {
-      overflows += roundVectors<kMode>(codec, input.part(i, 2 * kWidth), rounded + i);
+  Words clips = hn::Zero(kU32);
+  for (std::size_t i = 0; i < count; i += kWidth) {
+    const Floats next = hn::LoadU(kF32, scaled + i);
+    if (HWY_UNLIKELY(!hn::AllTrue(kF32, hn::Abs(next) <= usual))) {
+      overflows += roundVectors<kMode>(codec, input.part(i, kWidth), rounded + i);
       continue;
     }
-    const Halves row = hn::SaturatedSub(hn::ShiftRight<7>(size), allHalves(tables.firstField));
-    const Halves half = hn::BitCast(kU16, atRow(tables.halfSteps, hn::BitCast(kU8, row)));
-    if constexpr (kMode == Rounding::Away) {
-      size += half;
-    } else if constexpr (kMode == Rounding::Even) {
-      const Halves lastKept = (size | allHalves(0x80)) & (half + half) & allHalves(0xFF);
-      size += half + hn::VecFromMask(kU16, lastKept == hn::Zero(kU16));
-    }
-    size &= hn::Zero(kU16) - hn::Min(half + half, allHalves(0x80));
-    const Halves result =
-        hn::IfThenElse(exceeds(smallest, size), top & signOfZero, size | (top & allHalves(0x8000)));
-    const auto store = [](auto halves, float* out) HWY_ATTR {
-      hn::StoreU(hn::BitCast(kF32, hn::ShiftLeft<16>(hn::PromoteTo(kU32, halves))), kF32, out);
-    };
-    store(hn::LowerHalf(half16, result), rounded + i);
-    store(hn::UpperHalf(half16, result), rounded + i + kWidth);
+    const Floats unclipped = rounder.round(next);
+    const Floats clipped = hn::Clamp(unclipped, lowest, highest);
+    clips -= asWords(hn::VecFromMask(kF32, clipped != unclipped));
+    hn::StoreU(hn::Or(clipped, hn::And(next, signOfZero)), kF32, rounded + i);
   }
-  return overflows;
+  return overflows + hn::GetLane(hn::SumOfLanes(kU32, clips));
 }
 
 inline std::size_t round(const Codec& codec, const RoundInput& input, float* rounded) {
   static constexpr std::array kByMode{
-      roundByShuffle<Rounding::Even>, roundByShuffle<Rounding::Away>,
-      roundByShuffle<Rounding::Zero>, roundVectors<Rounding::Stochastic>,
+      roundMonotonic<Rounding::Even>, roundMonotonic<Rounding::Away>,
+      roundMonotonic<Rounding::Zero>, roundVectors<Rounding::Stochastic>,
       roundVectors<Rounding::Hybrid>, roundVectors<Rounding::HybridAmct>};
   const std::size_t count = input.unscaled.size();
-  const std::size_t end = whole(count, 2 * kWidth);
+  const std::size_t end = whole(count);
   return kByMode[static_cast<std::size_t>(codec.rule.mode)](codec, input.part(0, end), rounded) +
          referenceKernels().round(codec, input.part(end, count - end), rounded + end);
 }

@@ -37,7 +37,45 @@ void raiseRunMaxima(Tag tag, std::span<const float> values, std::size_t width, f
   }
 }
 
+/// Returns the greatest magnitude in each of as many runs of `kRun` values as a vector has lanes.
+/// NaN ranks above Inf. A part of `kVectors` vectors is folded into one, halving as it goes.
+template <std::size_t kRun, std::size_t kVectors = kRun>
+HWY_INLINE Floats runMaxima(const float* values) {
+  if constexpr (kVectors == 1) {
+    return hn::Abs(hn::LoadU(kF32, values));
+  } else {
+    const Floats low = runMaxima<kRun, kVectors / 2>(values);
+    const Floats high = runMaxima<kRun, kVectors / 2>(values + kVectors / 2 * kWidth);
+    constexpr bool kOneRun = kVectors * kWidth <= kRun;
+    const Floats first = kOneRun ? low : hn::ConcatEven(kF32, high, low);
+    const Floats second = kOneRun ? high : hn::ConcatOdd(kF32, high, low);
+    return hn::BitCast(kF32, hn::Max(hn::BitCast(kI32, first), hn::BitCast(kI32, second)));
+  }
+}
+
+/// Implements `raiseMaxima` for the runs of block formats, a vector of maxima at a time. It stops
+/// at the first with NaN or Inf, and returns how many values it has done.
+template <std::size_t kRun>
+std::size_t raiseBlockMaxima(std::span<const float> values, float* maxima) {
+  std::size_t done = 0;
+  for (; done + kRun * kWidth <= values.size(); done += kRun * kWidth, maxima += kWidth) {
+    const Floats found = runMaxima<kRun>(&values[done]);
+    if (!hn::AllTrue(kF32, found < all(kInfinity))) {
+      break;
+    }
+    hn::StoreU(hn::Max(hn::LoadU(kF32, maxima), found), kF32, maxima);
+  }
+  return done;
+}
+
 inline void raiseMaxima(std::span<const float> values, std::size_t width, float* maxima) {
+  if (width == 4 || width == 16 || width == 32) {
+    const std::size_t done = width == 4    ? raiseBlockMaxima<4>(values, maxima)
+                             : width == 16 ? raiseBlockMaxima<16>(values, maxima)
+                                           : raiseBlockMaxima<32>(values, maxima);
+    values = values.subspan(done);
+    maxima += done / width;
+  }
   std::size_t end = 0;
   if (width == 1) {
     end = whole(values.size());
@@ -81,61 +119,82 @@ inline std::size_t countZeros(std::span<const std::uint8_t> codes, std::uint8_t 
   return count;
 }
 
-inline void addErrors(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
-                      float* errors) {
-  constexpr std::size_t kLanes = ErrorLanes::kLanes;
-  constexpr hn::CappedTag<double, kLanes> kWide;
-  constexpr hn::Rebind<float, decltype(kWide)> kNarrow;
+/// Holds the float64 sums of `ErrorLanes` in registers. It sums as if every value were finite,
+/// which leaves NaN or Inf in the sums if one is not.
+class ErrorVectors {
+public:
+  /// `add` takes this many values.
+  static constexpr std::size_t kAtOnce = std::max(ErrorLanes::kLanes, kWidth);
 
-  constexpr std::size_t kStep = hn::MaxLanes(kWide);
-  constexpr std::size_t kParts = kLanes / kStep;
-  using Doubles = hn::Vec<decltype(kWide)>;
-
-  // Sum as if every value were finite, which leaves NaN or Inf in the sums if one is not.
-  Doubles signal[kParts];  // NOLINT(modernize-avoid-c-arrays): std::array drops the alignment.
-  Doubles noise[kParts];   // NOLINT(modernize-avoid-c-arrays)
-  for (std::size_t part = 0; part < kParts; ++part) {
-    signal[part] = hn::LoadU(kWide, &lanes.signal[part * kStep]);
-    noise[part] = hn::LoadU(kWide, &lanes.noise[part * kStep]);
-  }
-  Doubles maxError = hn::Zero(kWide);
-  const std::size_t end = whole(inputs.size(), std::max(kLanes, kWidth));
-  for (std::size_t i = 0; i < end; i += kLanes) {
-    // This is the slowest loop of a pass, so it has the time to fetch the next piece.
-    prefetchAhead(&inputs[i]);
+  HWY_INLINE explicit ErrorVectors(const ErrorLanes& lanes) : maxSquare_(hn::Zero(kWide)) {
     for (std::size_t part = 0; part < kParts; ++part) {
-      const Doubles input = hn::PromoteTo(kWide, hn::LoadU(kNarrow, &inputs[i + part * kStep]));
-      const Doubles output = hn::PromoteTo(kWide, hn::LoadU(kNarrow, outputs + i + part * kStep));
-      const Doubles error = output - input;
-      signal[part] += input * input;
-      noise[part] += error * error;
-      maxError = hn::Max(maxError, hn::Abs(error));
+      signal_[part] = hn::LoadU(kWide, &lanes.signal[part * kStep]);
+      noise_[part] = hn::LoadU(kWide, &lanes.noise[part * kStep]);
     }
   }
 
-  bool allFinite = true;
-  for (const Doubles& sums : noise) {
-    allFinite = allFinite && hn::AllTrue(kWide, isFinite(kWide, sums));
+  HWY_INLINE void add(const float* inputs, const float* outputs) {
+    constexpr hn::Rebind<float, Wide> kNarrow;
+    for (std::size_t i = 0; i < kAtOnce; i += kStep) {
+      const std::size_t part = i / kStep % kParts;
+      const Doubles input = hn::PromoteTo(kWide, hn::LoadU(kNarrow, inputs + i));
+      const Doubles error = hn::PromoteTo(kWide, hn::LoadU(kNarrow, outputs + i)) - input;
+      // A float32's square is exact in float64, so fusing this changes no bit.
+      signal_[part] = hn::MulAdd(input, input, signal_[part]);
+      noise_[part] += error * error;
+      maxSquare_ = hn::Max(maxSquare_, error * error);
+    }
   }
-  if (!allFinite) {
+
+  /// Puts the sums back in `lanes`, unless a value was not finite. Returns whether it did.
+  HWY_INLINE bool tryStore(ErrorLanes& lanes) const {
+    for (std::size_t part = 0; part < kParts; ++part) {
+      if (!hn::AllTrue(kWide, isFinite(kWide, noise_[part]))) {
+        return false;
+      }
+    }
+    for (std::size_t part = 0; part < kParts; ++part) {
+      hn::StoreU(signal_[part], kWide, &lanes.signal[part * kStep]);
+      hn::StoreU(noise_[part], kWide, &lanes.noise[part * kStep]);
+    }
+    // In binary floating point, the root of a rounded square is exactly the magnitude again.
+    lanes.rest += {.maxError = std::sqrt(hn::GetLane(hn::MaxOfLanes(kWide, maxSquare_)))};
+    return true;
+  }
+
+private:
+  using Wide = hn::CappedTag<double, ErrorLanes::kLanes>;
+  using Doubles = hn::Vec<Wide>;
+  static constexpr Wide kWide{};
+  static constexpr std::size_t kStep = hn::MaxLanes(kWide);
+  static constexpr std::size_t kParts = ErrorLanes::kLanes / kStep;
+
+  Doubles signal_[kParts];  // NOLINT(modernize-avoid-c-arrays): std::array drops the alignment.
+  Doubles noise_[kParts];   // NOLINT(modernize-avoid-c-arrays)
+  Doubles maxSquare_;
+};
+
+inline void addErrors(std::span<const float> inputs, const float* outputs, ErrorLanes& lanes,
+                      float* errors) {
+  ErrorVectors sums(lanes);
+  Words underflows = hn::Zero(kU32);
+  const std::size_t end = whole(inputs.size(), ErrorVectors::kAtOnce);
+  for (std::size_t first = 0; first < end; first += ErrorVectors::kAtOnce) {
+    // This is the slowest loop of a pass, so it has the time to fetch the next piece.
+    prefetchAhead(&inputs[first]);
+    sums.add(&inputs[first], outputs + first);
+    for (std::size_t i = first; i < first + ErrorVectors::kAtOnce; i += kWidth) {
+      const Floats input = hn::LoadU(kF32, &inputs[i]);
+      const Floats output = hn::LoadU(kF32, outputs + i);
+      underflows -= asWords(hn::VecFromMask(kF32, hn::AndNot(input == all(0), output == all(0))));
+      hn::StoreU(output - input, kF32, errors + i);
+    }
+  }
+  if (!sums.tryStore(lanes)) {
     referenceKernels().addErrors(inputs, outputs, lanes, errors);
     return;
   }
-  for (std::size_t part = 0; part < kParts; ++part) {
-    hn::StoreU(signal[part], kWide, &lanes.signal[part * kStep]);
-    hn::StoreU(noise[part], kWide, &lanes.noise[part * kStep]);
-  }
-
-  Words underflows = hn::Zero(kU32);
-  for (std::size_t i = 0; i < end; i += kWidth) {
-    const Floats input = hn::LoadU(kF32, &inputs[i]);
-    const Floats output = hn::LoadU(kF32, outputs + i);
-    underflows -= asWords(hn::VecFromMask(kF32, hn::AndNot(input == all(0), output == all(0))));
-    hn::StoreU(output - input, kF32, errors + i);
-  }
-  lanes.rest += {.count = end,
-                 .underflow = hn::GetLane(hn::SumOfLanes(kU32, underflows)),
-                 .maxError = hn::GetLane(hn::MaxOfLanes(kWide, maxError))};
+  lanes.rest += {.count = end, .underflow = hn::GetLane(hn::SumOfLanes(kU32, underflows))};
   referenceKernels().addErrors(inputs.subspan(end), outputs + end, lanes, errors + end);
 }
 

@@ -14,6 +14,7 @@ constexpr std::size_t kWidth = hn::MaxLanes(kF32);
 
 using Floats = hn::Vec<decltype(kF32)>;
 using Words = hn::Vec<decltype(kU32)>;
+using Integers = hn::Vec<decltype(kI32)>;
 using Halves = hn::Vec<decltype(kU16)>;
 using Bytes = hn::Vec<decltype(kU8)>;
 using Mask = hn::Mask<decltype(kF32)>;

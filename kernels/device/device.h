@@ -51,6 +51,9 @@ public:
   virtual bool usesHostMemory() const { return false; }
   /// Whether `selectKernels` changes which code this device runs.
   virtual bool hasCodePaths() const { return false; }
+  /// Whether `quantize` takes a table without words, and derives each block's scale as it reads the
+  /// block. That saves a pass. The grid must be `inWholeBlocks`, and so must the values.
+  virtual bool derivesBlockScales() const { return false; }
 
   /// Returns the range of the finite values.
   virtual ValueRange range(const ValueSource& source, const Job& job) = 0;

@@ -2,8 +2,10 @@
 
 // These are the request and the result of a *pass*, in which a device quantizes a run of values.
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "kernels/base/bytes.h"
 #include "kernels/base/index_range.h"
@@ -49,12 +51,15 @@ struct PassResult {
   WorstElement worst;
   MagnitudeHistogram errors;
   MagnitudeHistogram scaledValues;
+  /// The greatest finite magnitude as a float32. Only a pass that derives its scales finds it.
+  std::optional<float> amax;
 
   PassResult& operator+=(const PassResult& other) {
     sums += other.sums;
     worst.include(other.worst);
     errors += other.errors;
     scaledValues += other.scaledValues;
+    amax = std::max(amax, other.amax);
     return *this;
   }
 };

@@ -1,5 +1,7 @@
 #include "kernels/formats/codec.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -46,10 +48,39 @@ std::optional<ShuffleTables> shuffleTablesOf(const Format& format) {
   return tables;
 }
 
+std::optional<StepFormula> stepFormulaOf(const Format& format) {
+  StepFormula formula{
+      .smallest = static_cast<float>(format.smallest()),
+      .mantissaBits = std::ranges::max(format.binades, {}, &Binade::mantissaBits).mantissaBits};
+  const auto lostAt = [&formula](int exponent) -> std::uint8_t& {
+    const std::size_t entry = std::abs(exponent) / StepFormula::kBinadesPerEntry;
+    return formula.lostBits[entry % formula.lostBits.size()];
+  };
+  const auto bitsAt = [&format](int exponent) {
+    return format.binades[exponent - format.minExponent].mantissaBits;
+  };
+  for (int exponent = format.minExponent; exponent <= format.maxExponent(); ++exponent) {
+    // The subnormals' step is the smallest value, which the formula gives in any case.
+    if (bitsAt(exponent) < std::min(formula.mantissaBits, exponent - format.minExponent)) {
+      lostAt(exponent) = static_cast<std::uint8_t>(formula.mantissaBits - bitsAt(exponent));
+      formula.tapers = true;
+    }
+  }
+  bool holds = formula.mantissaBits <= StepFormula::kMaxMantissaBits && lostAt(0) == 0;
+  for (int exponent = format.minExponent; exponent <= format.maxExponent(); ++exponent) {
+    const int bits = formula.mantissaBits - lostAt(exponent);
+    holds = holds && bitsAt(exponent) == std::min(bits, exponent - format.minExponent);
+  }
+  return holds ? std::optional(formula) : std::nullopt;
+}
+
 }  // namespace
 
 Codec::Codec(const Format& codecFormat, const RoundingRule& roundingRule)
-    : format(&codecFormat), rule(roundingRule), shuffles(shuffleTablesOf(codecFormat)) {
+    : format(&codecFormat),
+      rule(roundingRule),
+      shuffles(shuffleTablesOf(codecFormat)),
+      formula(stepFormulaOf(codecFormat)) {
   for (int field = 0; field < 255; ++field) {
     const int exponent = field - kFloatBias;
     steps[field] = static_cast<float>(format->stepAt(exponent));

@@ -21,6 +21,19 @@ struct ShuffleTables {
   std::array<std::uint8_t, kRows> firstCodes{};
 };
 
+/// Gives a format's step by arithmetic, which is cheaper than a lookup in `Codec::steps`. Within
+/// the format's range, the step in [2^e, 2^(e+1)) is 2^(e - m), or `smallest` if that is greater.
+struct StepFormula {
+  static constexpr int kMaxMantissaBits = 21;
+  static constexpr int kBinadesPerEntry = 2;
+
+  float smallest = 0;
+  int mantissaBits = 0;  ///< This is m, unless the format tapers.
+  bool tapers = false;
+  /// Entry |e| / 2 mod 16 has the mantissa bits that a tapered format such as HiF8 lacks there.
+  std::array<std::uint8_t, 16> lostBits{};
+};
+
 /// A format and a rounding rule, with the small tables that fast kernels derive from them.
 struct Codec {
   Codec(const Format& codecFormat, const RoundingRule& roundingRule);
@@ -34,6 +47,8 @@ struct Codec {
   std::array<std::uint32_t, 256> codeOffsets{};
   /// These tables are absent for integers, and for formats with too many binades or mantissa bits.
   std::optional<ShuffleTables> shuffles;
+  /// This formula is absent for formats that are about as fine as float32.
+  std::optional<StepFormula> formula;
 
   /// These are the results for special inputs. The arrays are indexed by sign, with 0 for positive.
   std::array<float, 2> ofOverflow{};

@@ -1,6 +1,7 @@
 #include "kernels/formats/format.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/base/float_bits.h"
@@ -10,6 +11,14 @@ namespace {
 
 std::uint32_t signBit(const Format& format) {
   return 1U << (format.bits - 1);
+}
+
+/// Returns 2^exponent. A `Codec` asks for hundreds of these, and `ldexp` takes ten times as long.
+double twoToThe(int exponent) {
+  constexpr int kBias = 1023;
+  return std::abs(exponent) < kBias
+             ? std::bit_cast<double>(static_cast<std::uint64_t>(exponent + kBias) << 52)
+             : std::ldexp(1.0, exponent);
 }
 
 double magnitudeOf(const Format& format, std::uint32_t code) {
@@ -48,7 +57,7 @@ std::uint32_t magnitudeCode(const Format& format, double magnitude) {
 }  // namespace
 
 double Format::smallest() const {
-  return std::ldexp(1.0, minExponent);
+  return twoToThe(minExponent);
 }
 
 double Format::stepAt(int exponent) const {
@@ -56,7 +65,7 @@ double Format::stepAt(int exponent) const {
     return smallest();
   }
   const Binade& binade = binades[std::min(exponent, maxExponent()) - minExponent];
-  return std::ldexp(1.0, exponent - binade.mantissaBits);
+  return twoToThe(exponent - binade.mantissaBits);
 }
 
 double valueOf(const Format& format, std::uint32_t code) {

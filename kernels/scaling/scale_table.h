@@ -16,6 +16,8 @@ struct ScaleTable {
   std::size_t firstTile = 0;
   std::vector<std::uint32_t> words;  ///< One per tile; see scale_rules.h.
   float global = 1;                  ///< NVFP4's scale for the whole tensor.
+  /// Only a table without words needs this rule: see `Device::derivesBlockScales`.
+  MxRule mxRule = MxRule::Floor;
 
   /// Returns a table in which all `count` values share one float32 scale.
   static ScaleTable single(std::size_t count, float scale);

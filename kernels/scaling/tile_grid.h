@@ -41,6 +41,10 @@ struct TileGrid {
   constexpr std::size_t tilesDown() const { return divideRoundingUp(rows, tileRows); }
   constexpr std::size_t tilesAcross() const { return divideRoundingUp(columns, tileColumns); }
   std::size_t tileCount() const { return matrices * tilesDown() * tilesAcross(); }
+  /// Whether each tile is `size` consecutive values, so that value i is in tile i / `size`.
+  bool inWholeBlocks(std::size_t size) const {
+    return tileRows == 1 && tileColumns == size && columns % size == 0;
+  }
 
   /// Returns the run from `begin` to the end of its row, or to `end` if that comes first.
   constexpr GridRun runAt(std::size_t begin, std::size_t end) const {

@@ -95,13 +95,17 @@ def kernels(taper: Path) -> None:
     for name, label in [("torch-cast", "PyTorch"), ("ml_dtypes-cast", "ml_dtypes")]:
         gain = encode / rate[name]
         report(f"  {label}, FP32 to E4M3", f"{rate[name]:.3f} (Taper {gain:.1f}x)", "1x", gain > 1)
-    for kind, target in [("fp32", 20), ("bf16", 60)]:
+    for kind, target in [("fp32", 25), ("bf16", 60)]:
         mine = rate[f"analyze-{kind}"]
         report(f"Exact analysis of {kind.upper()}", f"{mine:.2f}")
         for script in ["plain", "tuned"]:
             theirs = rate[f"{script}-{kind}"]
             figure = f"{theirs:.3f} (Taper {mine / theirs:.1f}x)"
             report(f"  PyTorch, {script} script", figure, f"{target}x", mine >= target * theirs)
+    for label in ["MXFP8", "MXFP4", "NVFP4", "HiF4"]:
+        mine = rate[f"analyze-{label.lower()}"]
+        figure = f"{mine:.2f} ({mine / read:.0%} of read)"
+        report(f"Exact analysis of FP32 in {label}", figure, "50%", mine >= 0.5 * read)
     report("'taper analyze' on an FP32 file, as a whole process", f"{rate['command']:.2f}")
     for name in ["encode-e4m3", "decode-hif8", "sketch-fp32", "sketch-bf16"]:
         report(name, f"{rate[name]:.2f}")

@@ -44,6 +44,25 @@ TEST(Analysis, NormalValuesHaveTheKnownSqnr) {
   }
 }
 
+TEST(Analysis, ScalesDerivedDuringThePassGiveTheSameBitsAsATableOfThem) {
+  std::vector<float> values = normalValues(700 * 192, 0.02, 5);
+  values[5] = kNan;
+  values[70'000] = -kInfinity;
+  values[90'000] = -3;
+  const Tensor tensor = floatTensor("w", {700, 192}, values);
+  for (const char* format : {"mxfp8", "mxfp4", "nvfp4", "hif4"}) {
+    const Quantization quantization = resolve(settings({{"format", format}}), tensor, Role::Weight);
+    Workspace workspace({.tensors = {tensor}});
+    const Analysis derived = analyze(workspace[0], quantization, Effort::Exact, {});
+    // The distributions include the scales, so they need a table.
+    Distributions distributions;
+    Workspace other({.tensors = {tensor}});
+    const Analysis tabled = analyze(other[0], quantization, Effort::Exact, {}, distributions);
+    EXPECT_EQ(derived.errors, tabled.errors) << format;
+    EXPECT_EQ(derived.amax, 3) << format;
+  }
+}
+
 TEST(Analysis, TheSketchIsCloseForFloat32AndSaysThatItIsAnEstimate) {
   const Tensor tensor = normalTensor({1U << 20}, 0.02);
   for (const char* format : {"hif8", "e4m3", "e5m2", "int8", "int4"}) {

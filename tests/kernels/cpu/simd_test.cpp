@@ -3,13 +3,16 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <numeric>
 #include <random>
 
 #include <gmock/gmock.h>
 
+#include "datasets/open/synthetic.h"
 #include "kernels/base/parallel.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/magnitude_counter.h"
 #include "kernels/formats/catalog.h"
 #include "tests/support/test_name.h"
 
@@ -40,8 +43,8 @@ std::vector<const Format*> testedFormats() {
   for (const Format& format : builtInFormats()) {
     formats.push_back(&format);
   }
-  for (const char* name :
-       {"e3m4", "e1m6", "e7m0", "e5m1b127", "e6m5b3", "e4m3b11fnuz", "e5m2b124"}) {
+  for (const char* name : {"e3m4", "e1m6", "e7m0", "e5m1b127", "e6m5b3", "e4m3b11fnuz", "e5m2b124",
+                           "e8m21", "e8m22", "e3m21b-90"}) {
     formats.push_back(&formatNamed(name));
   }
   return formats;
@@ -56,6 +59,31 @@ testing::AssertionResult sameBits(const std::vector<Item>& actual,
   return testing::AssertionFailure() << "of " << wanted.size() << ", the first that is unequal is "
                                      << std::ranges::mismatch(actual, wanted).in1 - actual.begin();
 }
+
+/// Owns positive scales of one kind for up to `count` values, which differ from entry to entry.
+class SomeScales {
+public:
+  SomeScales(ScaleKind kind, int shift, std::size_t count) : kind_(kind), shift_(shift) {
+    for (std::uint32_t entry = 0; entry < count + PieceScales::kPadding; ++entry) {
+      const std::uint32_t bits = mixBits(entry);
+      // The first float32 scale is 1, which leaves the ties among the values as ties.
+      const std::array words{bitsOf(1.0F) + bits % 0x1800000, 124 + bits % 6, bits % 0x7F,
+                             (bits & ~0xFFU) | (188 + bits % 8)};
+      const auto own = ElementScale::of(kind, words.at(static_cast<std::size_t>(kind)), 3.3F,
+                                        entry * kHif4Group);
+      factors_.push_back(own.factor);
+      seconds_.push_back(kind == ScaleKind::Mx ? 1 / own.factor : own.second);
+    }
+  }
+
+  PieceScales view() const { return {kind_, shift_, factors_.data(), seconds_.data()}; }
+
+private:
+  ScaleKind kind_;
+  int shift_;
+  std::vector<float> factors_;
+  std::vector<float> seconds_;
+};
 
 class Simd : public testing::TestWithParam<std::size_t> {
 protected:
@@ -197,6 +225,112 @@ TEST_P(Simd, SumsErrorsToTheSameBits) {
       ASSERT_EQ(actual.total(), wanted.total()) << begin;
       ASSERT_THAT(errors, testing::Pointwise(testing::NanSensitiveFloatEq(), wantedErrors));
     }
+  }
+}
+
+TEST_P(Simd, ScalesAndUnscalesLikeTheReference) {
+  for (const ScaleKind kind : {ScaleKind::Float, ScaleKind::Mx, ScaleKind::Nv, ScaleKind::Hif4}) {
+    for (const int shift : {0, 1, 2, 3, 4, 5, PieceScales::kShared}) {
+      const SomeScales scales(kind, shift, values.size());
+      for (const auto step : {&Kernels::scale, &Kernels::unscale}) {
+        std::vector<float> actual(values.size());
+        std::vector<float> wanted(values.size());
+        (fast.*step)(scales.view(), values, actual.data());
+        (reference.*step)(scales.view(), values, wanted.data());
+        ASSERT_TRUE(sameBits(actual, wanted)) << static_cast<int>(kind) << " " << shift;
+      }
+    }
+  }
+}
+
+TEST_P(Simd, DerivesBlockScalesLikeTheReference) {
+  std::vector<float> inputs = normalValues(64 * 400, 1, 3);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const int exponent = static_cast<int>(i / 64 % 300) - 160;
+    inputs[i] = std::ldexp(i % 1024 < 80 ? 0 : inputs[i], exponent);
+  }
+  inputs.insert(inputs.end(), values.begin(), values.end());
+  // This leaves some blocks over after the last whole vector of them.
+  inputs.insert(inputs.end(), 1024 - inputs.size() % 1024 + 3 * 64, 0.3F);
+  for (const Format& format : builtInFormats()) {
+    for (int trial = 0; trial < 4 && format.isBlockFormat(); ++trial) {
+      const BlockRule rule{&format, static_cast<MxRule>(trial % 2),
+                           std::array{1.0F, 6.0F, 3.3F, 1e30F}.at(trial)};
+      const auto derived = [&](const Kernels& set) {
+        std::vector<float> out(2 * inputs.size() + 1);
+        out.back() = set.blockScales(rule, inputs, out.data(), &out[inputs.size()]);
+        return out;
+      };
+      ASSERT_TRUE(sameBits(derived(fast), derived(reference))) << format.name << " " << trial;
+    }
+  }
+}
+
+/// Measures pieces with the fused kernel, and those that it takes with the reference's steps too.
+/// Returns how many pieces it took.
+std::size_t expectSameMeasures(const Kernels& fast, const Codec& codec, const PieceScales& scales,
+                               std::span<const float> values, std::size_t pieceSize) {
+  const Kernels& reference = referenceKernels();
+  const auto actualSizes = std::make_unique<MagnitudeCounter>();
+  MagnitudeHistogram wantedSizes;
+  std::size_t taken = 0;
+  IndexRange{0, values.size()}.forEachPiece(pieceSize, [&](IndexRange range) {
+    const auto inputs = values.subspan(range.begin, range.size());
+    // The lanes start with sums, which the kernel must add to in the same order.
+    ErrorLanes wanted{.signal = {1, 2, 3}, .noise = {0, 0, 0, 0, 0, 0.1, 0.2, 0.3}};
+    ErrorLanes counting = wanted;
+    ErrorLanes plain = wanted;
+    const bool takes = fast.tryMeasure(codec, scales, inputs, counting, actualSizes.get());
+    EXPECT_EQ(fast.tryMeasure(codec, scales, inputs, plain, nullptr), takes);
+    if (takes) {
+      ++taken;
+      std::vector<float> outputs(inputs.size());
+      reference.scale(scales, inputs, outputs.data());
+      wanted.rest.overflow += reference.round(codec, {inputs, outputs.data()}, outputs.data());
+      reference.unscale(scales, outputs, outputs.data());
+      reference.addErrors(inputs, outputs.data(), wanted, outputs.data());
+      for (const float error : outputs) {
+        wantedSizes.add(error, 1);
+      }
+    }
+    for (const ErrorLanes& actual : {counting, plain}) {
+      EXPECT_TRUE(actual.signal == wanted.signal && actual.noise == wanted.noise &&
+                  actual.rest == wanted.rest)
+          << "from " << range.begin;
+    }
+  });
+  MagnitudeHistogram counted;
+  actualSizes->addTo(counted);
+  EXPECT_TRUE(counted.counts == wantedSizes.counts);
+  return taken;
+}
+
+TEST_P(Simd, MeasuresLikeTheReferenceOrDeclines) {
+  for (const Format* format : testedFormats()) {
+    const ScaleKind kind = format->scaleKind;
+    for (int trial = 0; trial < 6; ++trial) {
+      SCOPED_TRACE(format->name + " " + std::to_string(trial));
+      const Codec codec(*format,
+                        {static_cast<Rounding>(trial % 3), static_cast<Overflow>(trial / 3)});
+      const int shift = format->isBlockFormat() ? blockShiftOf(kind)
+                        : trial < 3             ? PieceScales::kShared
+                                                : trial % 2;
+      const SomeScales scales(kind, shift, Kernels::kMostMeasured);
+      expectSameMeasures(fast, codec, scales.view(), values, trial % 2 == 0 ? 160 : 32);
+    }
+  }
+}
+
+TEST_P(Simd, MeasuresUsualValuesInOneLoop) {
+  const std::vector<float> usual = normalValues(8 * Kernels::kMostMeasured, 3, 5);
+  for (const char* name : {"hif8", "e4m3", "int8", "fp16", "mxfp8", "mxfp4", "nvfp4", "hif4"}) {
+    const Format& format = formatNamed(name);
+    const int shift = format.isBlockFormat() ? blockShiftOf(format.scaleKind) : 0;
+    const SomeScales scales(format.scaleKind, shift, Kernels::kMostMeasured);
+    EXPECT_EQ(expectSameMeasures(fast, {format, {format.defaultRounding}}, scales.view(), usual,
+                                 Kernels::kMostMeasured),
+              8)
+        << name;
   }
 }
 
