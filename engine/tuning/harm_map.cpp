@@ -114,11 +114,10 @@ LayerHarm& operator+=(LayerHarm& sum, const LayerHarm& more) {
 
 }  // namespace
 
-HarmMap::HarmMap(LayerScores scores, ModelResults about, std::size_t otherBytes, MapDepth depth)
+HarmMap::HarmMap(LayerScores scores, ModelResults about, std::size_t otherBytes)
     : scores_(std::move(scores)),
       about_(std::move(about)),
       otherBytes_(otherBytes),
-      depth_(depth),
       grid_(scores_.names),
       parts_(grid_.size()),
       energies_(grid_.size()) {
@@ -173,7 +172,7 @@ bool HarmMap::isOffered(std::size_t candidate, std::size_t family) const {
          (own.isReported && own.mixesWith[scores_.families[family].candidates.begin]);
 }
 
-Mixtures HarmMap::mixturesFor(const MixRequest& request) const {
+MixResult HarmMap::mix(const MixRequest& request) const {
   const std::size_t family = familyNamed(request.family).value_or(0);
   FixedChoices fixed;
   for (const auto& [group, name] : request.painted) {
@@ -182,13 +181,10 @@ Mixtures HarmMap::mixturesFor(const MixRequest& request) const {
       fixed[group] = *candidate;
     }
   }
-  return {scores_, family, fixed};
-}
-
-Mixture HarmMap::mixtureFor(const MixRequest& request) const {
-  const Mixtures mixtures = mixturesFor(request);
-  const ScoredFamily& family = scores_.families[familyNamed(request.family).value_or(0)];
-  return request.bits ? mixtures.within(*request.bits) : mixtures.uniform(family.candidates.begin);
+  const Mixtures mixtures(scores_, family, fixed);
+  return {request.bits ? mixtures.within(*request.bits)
+                       : mixtures.uniform(scores_.families[family].candidates.begin),
+          mixtures.predictedFrontier()};
 }
 
 std::size_t HarmMap::candidateAt(std::size_t cell, const Mixture& mixture) const {
@@ -224,14 +220,14 @@ std::size_t HarmMap::worstLayerAt(std::size_t cell, const Mixture& mixture) cons
 
 std::vector<Mixture> HarmMap::withRivals(const MixRequest& request,
                                          const std::vector<std::string>& rivals) const {
-  const Mixture own = mixtureFor(request);
+  const Mixture own = mix(request).mixture;
   // Paint may have made the mixture larger than was asked for.
   const std::optional<double> bits =
       request.painted.empty() ? request.bits : std::max(request.bits.value_or(0), bitsOf(own));
   std::vector mixtures{own};
   for (const std::string& name : rivals) {
     if (familyNamed(name).value_or(own.family) != own.family) {
-      mixtures.push_back(mixtureFor({name, bits}));
+      mixtures.push_back(mix({name, bits}).mixture);
     }
   }
   return mixtures;
@@ -251,7 +247,7 @@ HarmMap mapHarm(LoadedModel& model, std::vector<Recipe> recipes, MapDepth depth,
   const ModelSize size = sizeUnder(model, scores.candidates.front().recipe);
   const std::size_t otherBytes =
       size.bytes - std::min(size.bytes, scores.bytesOf(size.bitsPerWeight));
-  return {std::move(scores), emptyResults(model), otherBytes, depth};
+  return {std::move(scores), emptyResults(model), otherBytes};
 }
 
 }  // namespace taper

@@ -19,6 +19,12 @@ struct MixRequest {
   std::map<std::size_t, std::string> painted;  ///< Candidates' names, by group.
 };
 
+/// A map's answer to a `MixRequest`.
+struct MixResult {
+  Mixture mixture;
+  PredictedFrontier frontier;  ///< Of the mixture's family, keeping to the paint.
+};
+
 /// A model's layers on a grid, with what each costs under every candidate. What it answers takes a
 /// time that follows the cells, not the layers.
 class HarmMap {
@@ -30,12 +36,11 @@ public:
   };
 
   /// `about` describes the model and its data. `otherBytes` is the size of all but the groups.
-  HarmMap(LayerScores scores, ModelResults about, std::size_t otherBytes, MapDepth depth);
+  HarmMap(LayerScores scores, ModelResults about, std::size_t otherBytes);
 
   const LayerScores& scores() const { return scores_; }
   const ModelResults& about() const { return about_; }
   const LayerGrid& grid() const { return grid_; }
-  MapDepth depth() const { return depth_; }
 
   std::optional<std::size_t> familyNamed(const std::string& name) const;
   std::optional<std::size_t> candidateNamed(const std::string& name) const;
@@ -51,9 +56,8 @@ public:
   /// Returns the frontier of a family as it is without paint.
   const PredictedFrontier& frontierOf(std::size_t family) const { return frontiers_[family]; }
 
-  /// These two fall back on the first family, and ignore paint that the map does not offer.
-  Mixtures mixturesFor(const MixRequest& request) const;
-  Mixture mixtureFor(const MixRequest& request) const;
+  /// Falls back on the first family, and ignores paint that the map does not offer.
+  MixResult mix(const MixRequest& request) const;
 
   double bitsOf(const Mixture& mixture) const { return scores_.bitsOf(mixture.bytes); }
   std::size_t checkpointBytesOf(const Mixture& mixture) const {
@@ -79,7 +83,6 @@ private:
   LayerScores scores_;
   ModelResults about_;
   std::size_t otherBytes_;
-  MapDepth depth_;
   LayerGrid grid_;
   std::vector<std::vector<Part>> parts_;
   std::vector<LayerEnergy> energies_;

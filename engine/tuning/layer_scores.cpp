@@ -25,11 +25,6 @@ std::vector<std::vector<std::size_t>> fusedGroupsOf(const LoadedModel& model) {
   return groups;
 }
 
-double harmOfGroups(const ScoredCandidate& candidate) {
-  return std::transform_reduce(candidate.groups.begin(), candidate.groups.end(), 0.0, std::plus(),
-                               std::mem_fn(&Option::harm));
-}
-
 /// Sums each candidate's harms and bytes by group, and finds which candidates can share a model.
 void sumByGroup(LayerScores& scores, LoadedModel& model) {
   const ExportTarget& target = exportTargetNamed(model.settings().target);
@@ -54,6 +49,11 @@ void sumByGroup(LayerScores& scores, LoadedModel& model) {
 }
 
 }  // namespace
+
+double ScoredCandidate::harmOfGroups() const {
+  return std::transform_reduce(groups.begin(), groups.end(), 0.0, std::plus(),
+                               std::mem_fn(&Option::harm));
+}
 
 LayerScores scoreLayers(LoadedModel& model, const std::vector<CandidateFamily>& families,
                         const Sample& sample, const Job& job) {
@@ -102,7 +102,7 @@ void measureFloors(LayerScores& scores, LoadedModel& model, const Sample& sample
   const ModelResults results = scoreRecipes(model, sample, wide, {}, job);
   for (std::size_t index = 0; index < wide.size(); ++index) {
     ScoredFamily& family = scores.families[index];
-    const double ofGroups = harmOfGroups(scores.candidates[family.candidates.end - 1]);
+    const double ofGroups = scores.candidates[family.candidates.end - 1].harmOfGroups();
     family.floor =
         std::clamp(results.scores[index + 1].quality.rankedDivergence() - ofGroups, 0.0, kRuin);
   }

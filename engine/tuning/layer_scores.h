@@ -13,6 +13,8 @@ struct ScoredCandidate : Candidate {
   std::vector<Option> groups;
   /// For each other candidate, whether the target runs layers of both in one model.
   std::vector<bool> mixesWith;
+
+  double harmOfGroups() const;
 };
 
 struct ScoredFamily {

@@ -12,7 +12,8 @@ ReportSection mapSection(const ModelSetup& setup, const HarmMap& map, const MixR
                          std::span<const RecipeScore> measured) {
   ReportSection section{"The map of " + map.about().model,
                         resultsTitle(map.about(), map.scores().sample)};
-  const Mixture mixture = map.mixtureFor(request);
+  const MixResult mixed = map.mix(request);
+  const Mixture& mixture = mixed.mixture;
   const std::size_t worst = map.worstCell(mixture);
   section.findings = {mapHeadline(map, mixture, {}), cellDiagnosis(map, mixture, worst)};
   section.notes = map.about().notes;
@@ -26,7 +27,7 @@ ReportSection mapSection(const ModelSetup& setup, const HarmMap& map, const MixR
   command.addPathOption("data", setup.data);
   command.addFields(evaluationFields(), setup.settings);
   command.addRecipe(recipeScoreOf(map.scores(), mixture).recipe);
-  section.figures = {{mapFrontierChart(map, request, measured), command.text()},
+  section.figures = {{mapFrontierChart(map, mixed, measured), command.text()},
                      {harmMapChart(map, mixture, MapFigure::Harm, std::nullopt),
                       command.text() + " --chart-kind map --chart map.pdf"}};
   command.addTo(section);

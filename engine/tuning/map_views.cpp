@@ -191,10 +191,9 @@ Chart harmMapChart(const HarmMap& map, const Mixture& mixture, MapFigure figure,
   return chart;
 }
 
-Chart mapFrontierChart(const HarmMap& map, const MixRequest& request,
+Chart mapFrontierChart(const HarmMap& map, const MixResult& mixed,
                        std::span<const RecipeScore> measured) {
-  const Mixture mixture = map.mixtureFor(request);
-  const PredictedFrontier painted = map.mixturesFor(request).predictedFrontier();
+  const auto& [mixture, painted] = mixed;
   Chart chart{.title = "The best mixture of each size",
               .subtitle = mapSubtitle(map),
               .x = {.title = "Bits per weight of the linear layers"}};

@@ -19,7 +19,7 @@ Chart harmMapChart(const HarmMap& map, const Mixture& mixture, MapFigure figure,
 
 /// Charts each family's frontier, the mixture, and the scores that have been measured. The frontier
 /// of the mixture's own family keeps to the paint.
-Chart mapFrontierChart(const HarmMap& map, const MixRequest& request,
+Chart mapFrontierChart(const HarmMap& map, const MixResult& mixed,
                        std::span<const RecipeScore> measured);
 
 /// Says in a sentence what the mixture costs, and where, or which rival has beaten it. `measured`

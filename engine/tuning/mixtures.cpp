@@ -16,11 +16,8 @@ namespace {
 std::vector<std::size_t> mixableAmong(const LayerScores& scores, IndexRange candidates) {
   std::vector<std::size_t> order(candidates.size());
   std::iota(order.begin(), order.end(), candidates.begin);
-  std::ranges::stable_sort(order, {}, [&scores](std::size_t index) {
-    const std::vector<Option>& groups = scores.candidates[index].groups;
-    return std::transform_reduce(groups.begin(), groups.end(), 0.0, std::plus(),
-                                 std::mem_fn(&Option::harm));
-  });
+  std::ranges::stable_sort(
+      order, {}, [&scores](std::size_t index) { return scores.candidates[index].harmOfGroups(); });
   std::vector<std::size_t> kept;
   for (const std::size_t index : order) {
     const auto mixes = [&](std::size_t other) { return scores.candidates[index].mixesWith[other]; };

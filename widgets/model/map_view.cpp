@@ -171,7 +171,7 @@ void MapView::setStepsOffered(bool offered) {
 
 std::vector<RecipeScore> MapView::measurement() const {
   for (const auto& [mixtures, first] : std::views::reverse(measuredMixtures_)) {
-    if (const auto own = std::ranges::find(mixtures, mixture_); own != mixtures.end()) {
+    if (const auto own = std::ranges::find(mixtures, mixture()); own != mixtures.end()) {
       const auto all = std::span(measured_).subspan(first, mixtures.size());
       std::vector scores(all.begin(), all.end());
       std::swap(scores.front(), scores[own - mixtures.begin()]);
@@ -182,7 +182,7 @@ std::vector<RecipeScore> MapView::measurement() const {
 }
 
 std::string MapView::headline() const {
-  return mapHeadline(*map_, mixture_, measurement());
+  return mapHeadline(*map_, mixture(), measurement());
 }
 
 void MapView::exportCurrentChart() {
@@ -239,24 +239,24 @@ void MapView::paint(std::size_t cell, const std::string& candidate) {
 }
 
 void MapView::remix() {
-  mixture_ = map_->mixtureFor(request_);
+  mixed_ = map_->mix(request_);
   if (!cell_ || *cell_ >= map_->grid().size() || map_->partsOf(*cell_).empty()) {
-    cell_ = map_->worstCell(mixture_);
+    cell_ = map_->worstCell(mixture());
   }
   if (!request_.bits) {
     const QSignalBlocker quiet(bits_);
-    bits_->setValue(static_cast<int>(std::lround(map_->bitsOf(mixture_) * kSliderStepsPerBit)));
+    bits_->setValue(static_cast<int>(std::lround(map_->bitsOf(mixture()) * kSliderStepsPerBit)));
   }
   showMixture();
 }
 
 void MapView::showMixture() {
   const auto figure = static_cast<MapFigure>(figure_->currentIndex());
-  grid_->setChart([=, this] { return harmMapChart(*map_, mixture_, figure, cell_); });
-  frontier_->setChart([this] { return mapFrontierChart(*map_, request_, measured_); });
-  cures_->setTable([this] { return curesTable(*map_, mixture_, *cell_); });
-  diagnosis_->setText(qtText(cellDiagnosis(*map_, mixture_, *cell_)));
-  readout_->setText(qtText(mixtureText(*map_, mixture_, measurement())));
+  grid_->setChart([=, this] { return harmMapChart(*map_, mixture(), figure, cell_); });
+  frontier_->setChart([this] { return mapFrontierChart(*map_, mixed_, measured_); });
+  cures_->setTable([this] { return curesTable(*map_, mixture(), *cell_); });
+  diagnosis_->setText(qtText(cellDiagnosis(*map_, mixture(), *cell_)));
+  readout_->setText(qtText(mixtureText(*map_, mixture(), measurement())));
   reset_->setEnabled(request_.bits || !request_.painted.empty());
   emit changed();
 }

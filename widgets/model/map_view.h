@@ -42,7 +42,7 @@ public:
 
   /// These need a map.
   const MixRequest& request() const { return request_; }
-  const Mixture& mixture() const { return mixture_; }
+  const Mixture& mixture() const { return mixed_.mixture; }
   std::size_t selectedCell() const { return *cell_; }
   std::string headline() const;
 
@@ -88,7 +88,7 @@ private:
 
   std::shared_ptr<const HarmMap> map_;
   MixRequest request_;
-  Mixture mixture_;
+  MixResult mixed_;
   std::optional<std::size_t> cell_;
   std::vector<RecipeScore> measured_;
   /// The present map's measurements: their mixtures, and where their scores start.
