@@ -93,12 +93,13 @@ void runAnalyze(const Options& options, const CommandContext& context) {
   }
   if (!options.saveStudy.empty()) {
     scanModel(workspace, [] {}, context.job);
-    saveStudy(document, options.saveStudy, context.job);
   }
   if (!model.ranking.empty() || !options.report.empty()) {
     saveResults(
         std::bind_front(tensorsSection, document, options.tensorPatterns, options.allTensors),
-        options, context);
+        options, context, &document);
+  } else if (!options.saveStudy.empty()) {
+    saveStudy(document, options.saveStudy, context.job);
   }
 }
 

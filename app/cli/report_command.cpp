@@ -82,7 +82,7 @@ void runReport(const Options& options, const CommandContext& context) {
   if (!options.saveRecipe.empty() && !recommendation) {
     refuse(path, "has no run of eval or tune, so no recipe is recommended");
   }
-  const Report report = studyReport(log, live, options.reportTitle);
+  const Report report = studyReport(log, live, options.reportTitle, recommendation);
 
   if (!options.json) {
     printStudy(report, log);

@@ -139,13 +139,19 @@ void writeCharts(const Chart& chart, const Options& options, const CommandContex
   }
 }
 
-void saveResults(const SectionMaker& make, const Options& options, const CommandContext& context) {
+void saveResults(const SectionMaker& make, const Options& options, const CommandContext& context,
+                 const Document* tensors) {
   if (options.report.empty() && options.saveStudy.empty()) {
     return;
   }
   const StudyRun run = runOf(make(context.job), context.started, context.job);
   if (!options.saveStudy.empty()) {
-    updateStudy(options.saveStudy, [&run](RunLog& log) { log.runs.push_back(run); }, context.job);
+    const LogChange add = [&run](RunLog& log) { log.runs.push_back(run); };
+    if (tensors != nullptr) {
+      saveStudy(*tensors, options.saveStudy, context.job, add);
+    } else {
+      updateStudy(options.saveStudy, add, context.job);
+    }
     printWritten("the run", options.saveStudy, options);
   }
   if (!options.report.empty()) {

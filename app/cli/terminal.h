@@ -32,7 +32,8 @@ void printWritten(const std::string& what, const Path& path, const Options& opti
 /// Writes a chart to each `--chart`, and says where.
 void writeCharts(const Chart& chart, const Options& options, const CommandContext& context);
 /// Adds a run to the `--save-study`, and writes the `--report`. The section is made only if one of
-/// those flags is given.
-void saveResults(const SectionMaker& make, const Options& options, const CommandContext& context);
+/// those flags is given. Any `tensors` replace the study's own in the same write.
+void saveResults(const SectionMaker& make, const Options& options, const CommandContext& context,
+                 const Document* tensors = nullptr);
 
 }  // namespace taper

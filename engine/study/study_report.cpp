@@ -6,12 +6,16 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/present/local_paths.h"
-#include "engine/study/recommendation.h"
 #include "engine/study/runs_table.h"
 
 namespace taper {
 
 Report studyReport(const RunLog& log, std::vector<ReportSection> live, const std::string& title) {
+  return studyReport(log, std::move(live), title, recommend(log));
+}
+
+Report studyReport(const RunLog& log, std::vector<ReportSection> live, const std::string& title,
+                   const std::optional<Recommendation>& recommendation) {
   std::ranges::for_each(live, hideLocalFolders);
   std::erase_if(live, [&log](const ReportSection& section) {
     return std::ranges::any_of(log.runs, [&section](const StudyRun& run) {
@@ -33,7 +37,7 @@ Report studyReport(const RunLog& log, std::vector<ReportSection> live, const std
     }
   }
   Report report = reportOf(std::move(live), title);
-  if (const std::optional<Recommendation> recommendation = recommend(log)) {
+  if (recommendation) {
     report.recommendation = recommendation->section;
   }
   if (log.runs.size() > 1) {
