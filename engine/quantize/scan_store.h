@@ -26,6 +26,7 @@ public:
 private:
   struct Entry {
     std::shared_ptr<const Scan> scan;  ///< Null if it is on disk.
+    std::weak_ptr<const Scan> inUse;   ///< Saves a read while the scan's maker still holds it.
     Sketch withoutBins;
     bool narrowed = false;
     std::string device;
@@ -37,6 +38,7 @@ private:
   std::map<std::size_t, Entry> entries_;
   std::size_t room_;
   std::optional<File> file_;
+  std::uint64_t fileSize_ = 0;
 };
 
 }  // namespace taper

@@ -15,6 +15,11 @@ constexpr std::size_t kOpenTensors = 2;
 constexpr std::size_t kKeptSamples = 1024;  ///< 128 MB of float32.
 constexpr std::size_t kRememberedAnalyses = 48;
 
+/// Returns the time that a tensor takes, in values. Even the smallest takes some.
+double workOn(const Tensor& tensor) {
+  return static_cast<double>(tensor.count() + kChunk);
+}
+
 }  // namespace
 
 Workspace::Workspace(Dataset dataset, Device& device)
@@ -167,20 +172,41 @@ std::vector<Analysis> TensorHandle::kept() const {
 
 void forEachBySize(const Dataset& dataset, const std::vector<std::size_t>& tensors, const Job& job,
                    const std::function<void(std::size_t, const Job&)>& body) {
-  const auto work = [&](std::size_t index) {
-    return static_cast<double>(dataset.tensors[index].count() + kChunk);
-  };
   double total = 0;
   for (const std::size_t index : tensors) {
-    total += work(index);
+    total += workOn(dataset.tensors[index]);
   }
   double done = 0;
   for (std::size_t position = 0; position < tensors.size(); ++position) {
     job.check();
-    const double next = done + work(tensors[position]);
+    const double next = done + workOn(dataset.tensors[tensors[position]]);
     body(position, job.part(done / total, next / total));
     done = next;
   }
+}
+
+void forEachInParallel(const Dataset& dataset, const std::vector<std::size_t>& tensors,
+                       const Job& job, const std::function<void(std::size_t, const Job&)>& body) {
+  std::vector<std::size_t> small;
+  std::vector<std::size_t> large;
+  std::vector<std::size_t> largeTensors;
+  double smallWork = 0;
+  double total = 1;
+  for (std::size_t position = 0; position < tensors.size(); ++position) {
+    const Tensor& tensor = dataset.tensors[tensors[position]];
+    total += workOn(tensor);
+    if (tensor.count() <= kChunk) {
+      small.push_back(position);
+      smallWork += workOn(tensor);
+    } else {
+      large.push_back(position);
+      largeTensors.push_back(tensors[position]);
+    }
+  }
+  parallelFor(small.size(), job.part(0, smallWork / total),
+              [&](std::size_t item, std::size_t) { body(small[item], job.quiet()); });
+  forEachBySize(dataset, largeTensors, job.part(smallWork / total, 1),
+                [&](std::size_t item, const Job& step) { body(large[item], step); });
 }
 
 }  // namespace taper

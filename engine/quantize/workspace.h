@@ -98,4 +98,9 @@ private:
 void forEachBySize(const Dataset& dataset, const std::vector<std::size_t>& tensors, const Job& job,
                    const std::function<void(std::size_t, const Job&)>& body);
 
+/// Works like `forEachBySize`, but shares out among the threads those tensors that are too small to
+/// keep more than one busy. So `body` must be thread-safe, and is called in no particular order.
+void forEachInParallel(const Dataset& dataset, const std::vector<std::size_t>& tensors,
+                       const Job& job, const std::function<void(std::size_t, const Job&)>& body);
+
 }  // namespace taper

@@ -101,12 +101,13 @@ std::vector<Skipped> survey(const Document& document, const std::vector<Recipe>&
                             const Job& job) {
   Workspace& workspace = *document.workspace;
   const std::vector<std::size_t> tensors = tensorsOfShard(workspace.dataset(), document.shard);
-  std::vector<Skipped> failed;
+  std::vector<Skipped> failed(tensors.size());
   const double share = 1.0 / static_cast<double>(recipes.size() + 1);
-  forEachBySize(workspace.dataset(), tensors, job, [&](std::size_t position, const Job& step) {
+  forEachInParallel(workspace.dataset(), tensors, job, [&](std::size_t position, const Job& step) {
     const TensorHandle handle = workspace[tensors[position]];
     try {
-      handle.scan(step.part(0, share));
+      // Holding the scan saves the analyses from reading it back, if it goes to disk.
+      const std::shared_ptr<const Scan> scan = handle.scan(step.part(0, share));
       double done = 0;
       for (const Recipe& recipe : recipes) {
         done += share;
@@ -114,9 +115,10 @@ std::vector<Skipped> survey(const Document& document, const std::vector<Recipe>&
                             step.part(done, done + share)));
       }
     } catch (const InputError& error) {
-      failed.push_back({handle.tensor().name, error.what()});
+      failed[position] = {handle.tensor().name, error.what()};
     }
   });
+  std::erase_if(failed, [](const Skipped& own) { return own.reason.empty(); });
   return failed;
 }
 

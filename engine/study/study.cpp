@@ -1,6 +1,7 @@
 #include "engine/study/study.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include <fmt/format.h>
@@ -10,6 +11,7 @@
 #include "engine/study/study_file.h"
 #include "engine/study/study_json.h"
 #include "kernels/base/input_error.h"
+#include "kernels/base/parallel.h"
 #include "kernels/formats/catalog.h"
 
 namespace taper {
@@ -100,6 +102,41 @@ Document openStudy(const Path& path, const Job& job, SourceOpener openSources) {
   return document;
 }
 
+/// Writes the description and the sketches. The HDF5 library works on one thread, so another one
+/// meanwhile describes the next batch of tensors and fetches their sketches.
+void writeTensors(const Hdf5File& file, const Document& document, const Path& path,
+                  const Job& job) {
+  using Batch = std::vector<std::pair<std::size_t, std::vector<BinRow>>>;
+  constexpr std::size_t kRowsInBatch = std::size_t{1} << 17;
+  Workspace& workspace = *document.workspace;
+  StudyJsonWriter description(document, path);
+  const SketchWriter sketches(file);
+
+  std::size_t next = 0;
+  const auto prepareBatch = [&] {
+    Batch batch;
+    for (std::size_t rows = 0; rows < kRowsInBatch && next < workspace.size(); ++next) {
+      job.check();
+      const TensorHandle handle = workspace[next];
+      const std::shared_ptr<const Scan> scan = handle.isScanned() ? handle.scan({}) : nullptr;
+      description.add(handle, scan.get());
+      if (scan) {
+        rows += batch.emplace_back(next, rowsOf(scan->sketch())).second.size();
+      }
+    }
+    return batch;
+  };
+  const std::launch launch = threadCount() > 1 ? std::launch::async : std::launch::deferred;
+  for (Batch batch = prepareBatch(); !batch.empty();) {
+    std::future<Batch> following = std::async(launch, prepareBatch);
+    for (const auto& [tensor, rows] : batch) {
+      sketches.write(tensor, rows);
+    }
+    batch = following.get();
+  }
+  writeDescription(file, std::move(description).finish());
+}
+
 }  // namespace
 
 Study Study::initial() {
@@ -161,24 +198,8 @@ void checkStudy(const Path& path) {
 
 RunLog saveStudy(const Document& document, const Path& path, const Job& job,
                  const std::function<void(RunLog&)>& change) {
-  Workspace& workspace = *document.workspace;
-
-  // Scanning may still be going on, so the set of scans to save is fixed first.
-  std::vector<bool> scanned(workspace.size());
-  for (std::size_t index = 0; index < scanned.size(); ++index) {
-    scanned[index] = workspace[index].isScanned();
-  }
-  const std::string text = studyToJson(document, scanned, path);
-
-  return updateStudy(path, change, job, [&](const Hdf5File& file) {
-    writeDescription(file, text);
-    for (std::size_t index = 0; index < scanned.size(); ++index) {
-      job.check();
-      if (scanned[index]) {
-        writeSketch(file, index, rowsOf(workspace[index].scan(job)->sketch()));
-      }
-    }
-  });
+  return updateStudy(path, change, job,
+                     [&](const Hdf5File& file) { writeTensors(file, document, path, job); });
 }
 
 }  // namespace taper

@@ -1,5 +1,6 @@
 #include "engine/study/study_file.h"
 
+#include <array>
 #include <mutex>
 
 #include "datasets/io/file_lock.h"
@@ -142,8 +143,20 @@ void writeDescription(const Hdf5File& file, std::string_view json) {
   writeRows(file, kDescription, H5T_NATIVE_UINT8, std::span(json));
 }
 
-void writeSketch(const Hdf5File& file, std::size_t tensor, std::span<const BinRow> rows) {
-  writeRows(file, sketchName(tensor), H5T_NATIVE_UINT64, rows);
+SketchWriter::SketchWriter(const Hdf5File& file)
+    : file_(&file),
+      group_(file.own(H5Gcreate2(file.id(), kSketches, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT))) {}
+
+// With the group open and no lists of properties, this is quicker than `writeRows`.
+void SketchWriter::write(std::size_t tensor, std::span<const BinRow> rows) const {
+  const std::array<hsize_t, 2> shape{rows.size(), std::tuple_size_v<BinRow>};
+  const Hdf5Id space = file_->own(H5Screate_simple(shape.size(), shape.data(), nullptr));
+  const Hdf5Id dataset =
+      file_->own(H5Dcreate2(group_, std::to_string(tensor).c_str(), H5T_NATIVE_UINT64, space,
+                            H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+  if (!rows.empty()) {
+    file_->check(H5Dwrite(dataset, H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, rows.data()));
+  }
 }
 
 RunLog updateStudy(const Path& path, const LogChange& change, const Job& job,

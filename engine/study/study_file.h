@@ -37,7 +37,18 @@ private:
 
 /// These two write a study's tensors.
 void writeDescription(const Hdf5File& file, std::string_view json);
-void writeSketch(const Hdf5File& file, std::size_t tensor, std::span<const BinRow> rows);
+
+class SketchWriter {
+public:
+  /// `file` must outlive the writer.
+  explicit SketchWriter(const Hdf5File& file);
+
+  void write(std::size_t tensor, std::span<const BinRow> rows) const;
+
+private:
+  const Hdf5File* file_;
+  Hdf5Id group_;
+};
 
 using LogChange = std::function<void(RunLog&)>;
 

@@ -23,10 +23,18 @@ double numberOr(const nlohmann::json& number, double infinity) {
   return number.is_null() ? infinity : number.get<double>();
 }
 
-Json resultToJson(const Analysis& analysis) {
+/// Returns an object's text with more members at its end, which are given as text.
+std::string withMembers(const Json& object, std::string_view members) {
+  std::string text = jsonText(object);
+  text.back() = ',';
+  text += members;
+  text += '}';
+  return text;
+}
+
+Json figuresToJson(const Analysis& analysis) {
   const ErrorSums& errors = analysis.errors;
   return {{"numerics", kNumerics},
-          {"settings", settingsToJson(settingsOf(analysis.quantization))},
           {"amax", analysis.amax},
           {"scale", analysis.scale ? Json(*analysis.scale) : Json()},
           {"nonfinite", errors.nonfinite},
@@ -61,11 +69,12 @@ Analysis resultFromJson(const nlohmann::json& result, const Tensor& tensor,
           .exact = true};
 }
 
-Json tensorToJson(const TensorHandle& handle, bool scanned, const std::vector<Recipe>& recipes) {
-  const Tensor& tensor = handle.tensor();
-  Json entry = {{"name", tensor.name},         {"shape", tensor.shape},
-                {"dtype", tensor.type.name()}, {"role", roleName(tensor.role)},
-                {"axis", tensor.axes.text()},  {"results", Json::array()}};
+Json tensorToJson(const Tensor& tensor, const Scan* scan) {
+  Json entry = {{"name", tensor.name},
+                {"shape", tensor.shape},
+                {"dtype", tensor.type.name()},
+                {"role", roleName(tensor.role)},
+                {"axis", tensor.axes.text()}};
   if (const std::optional<Quantized>& quantized = tensor.quantized) {
     const bool isFormat = quantized->format != nullptr;
     entry[isFormat ? "quantized" : "blocks"] = {{isFormat ? "format" : "type", quantized->type},
@@ -75,14 +84,18 @@ Json tensorToJson(const TensorHandle& handle, bool scanned, const std::vector<Re
   if (tensor.channelAxis) {
     entry["channel_axis"] = *tensor.channelAxis;
   }
-  if (scanned) {
-    const std::shared_ptr<const Scan> scan = handle.scan({});
+  if (scan != nullptr) {
     entry["sketch"] = {{"min", scan->sketch().range.min},
                        {"max", scan->sketch().range.max},
                        {"nonfinite", scan->sketch().nonfinite},
                        {"narrowed", scan->narrowed()},
                        {"device", scan->device()}};
   }
+  return entry;
+}
+
+std::vector<Analysis> exactResults(const TensorHandle& handle, const std::vector<Recipe>& recipes) {
+  const Tensor& tensor = handle.tensor();
   std::vector<Analysis> results = handle.kept();
   for (const Recipe& recipe : recipes) {
     const std::optional<Analysis> known = handle.recall(recipe.quantizationFor(tensor));
@@ -91,10 +104,7 @@ Json tensorToJson(const TensorHandle& handle, bool scanned, const std::vector<Re
       results.push_back(*known);
     }
   }
-  for (const Analysis& result : results) {
-    entry["results"].push_back(resultToJson(result));
-  }
-  return entry;
+  return results;
 }
 
 Tensor tensorFromJson(const nlohmann::json& entry, const Path& path) {
@@ -185,10 +195,9 @@ ReadOptions readingFromJson(const nlohmann::json& json) {
   return reading;
 }
 
-std::string studyToJson(const Document& document, const std::vector<bool>& scanned,
-                        const Path& path) {
-  Workspace& workspace = *document.workspace;
-  const Dataset& dataset = workspace.dataset();
+StudyJsonWriter::StudyJsonWriter(const Document& document, const Path& path)
+    : recipes_(document.study.recipesFor(document.workspace->dataset())) {
+  const Dataset& dataset = document.workspace->dataset();
   Json study = {{"title", dataset.title},
                 {"recipe", recipeToJson(document.study.recipe)},
                 {"selected", document.selectedTensor}};
@@ -210,17 +219,41 @@ std::string studyToJson(const Document& document, const std::vector<bool>& scann
   for (const Settings& rival : document.study.rivals) {
     study["rivals"].push_back(settingsToJson(rival));
   }
-  const std::vector<Recipe> recipes = document.study.recipesFor(dataset);
-  // The tensors are too many for one tree, so they are written into the text of the rest.
-  std::string text = jsonText(study);
-  text.pop_back();
-  text += R"(,"tensors":[)";
-  for (std::size_t index = 0; index < workspace.size(); ++index) {
-    text += index == 0 ? "" : ",";
-    text += jsonText(tensorToJson(workspace[index], scanned[index], recipes));
+  text_ = jsonText(study);
+  text_.pop_back();
+  text_ += R"(,"tensors":[)";
+  // Room that stays unused takes no memory, whereas growing would hold the text twice.
+  constexpr std::size_t kRoomPerTensor = 2048;
+  text_.reserve(text_.size() + kRoomPerTensor * dataset.tensors.size());
+}
+
+void StudyJsonWriter::add(const TensorHandle& handle, const Scan* scan) {
+  std::string results;
+  for (const Analysis& result : exactResults(handle, recipes_)) {
+    results += results.empty() ? "" : ",";
+    results +=
+        withMembers(figuresToJson(result), R"("settings":)" + settingsText(result.quantization));
   }
-  text += "]}";
-  return text;
+  text_ += text_.ends_with('[') ? "" : ",";
+  text_ += withMembers(tensorToJson(handle.tensor(), scan), R"("results":[)" + results + "]");
+}
+
+std::string StudyJsonWriter::finish() && {
+  return std::move(text_) + "]}";
+}
+
+const std::string& StudyJsonWriter::settingsText(const Quantization& quantization) {
+  for (const auto& [known, text] : settings_) {
+    if (known == quantization) {
+      return text;
+    }
+  }
+  constexpr std::size_t kMostKept = 64;
+  if (settings_.size() == kMostKept) {
+    settings_.clear();
+  }
+  settings_.emplace_back(quantization, jsonText(settingsToJson(settingsOf(quantization))));
+  return settings_.back().second;
 }
 
 SavedStudy studyFromJson(std::string_view text, const Path& path) {

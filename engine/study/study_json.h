@@ -23,10 +23,26 @@ struct SavedStudy {
   std::vector<std::vector<Analysis>> results;
 };
 
-/// `path` is the study's own: sources are recorded relative to it as well as in full, so that the
-/// study can move with them or without them.
-std::string studyToJson(const Document& document, const std::vector<bool>& scanned,
-                        const Path& path);
+/// Makes the JSON of a study a tensor at a time, since they are too many for one tree.
+class StudyJsonWriter {
+public:
+  /// `path` is the study's own: sources are recorded relative to it as well as in full, so that the
+  /// study can move with them or without them.
+  StudyJsonWriter(const Document& document, const Path& path);
+
+  /// Adds the next tensor, with its scan unless that is null.
+  void add(const TensorHandle& handle, const Scan* scan);
+  std::string finish() &&;
+
+private:
+  const std::string& settingsText(const Quantization& quantization);
+
+  std::vector<Recipe> recipes_;
+  /// The JSON of the latest quantizations, which most tensors share.
+  std::vector<std::pair<Quantization, std::string>> settings_;
+  std::string text_;
+};
+
 SavedStudy studyFromJson(std::string_view text, const Path& path);
 
 /// These two record a path both in full and relative to the study.

@@ -11,11 +11,18 @@ namespace {
 
 // A piece is small enough that the second loop over it finds it in the first-level cache.
 constexpr std::size_t kSketchPiece = 4096;
+// Up to this many values are sorted, which is quicker than clearing and searching 65,536 counters.
+constexpr std::size_t kMostSorted = 4096;
 
 }  // namespace
 
 // Scattered increments gain nothing from vectors, so these loops serve every instruction set.
 void Sketcher::add(std::span<const float> values) {
+  if (values.size() <= kMostSorted) {
+    sketch_.range.include(kernels().range(values));
+    sketch_.merge(sketchBySorting(values));
+    return;
+  }
   moments_.resize(BinMoments::kBins);
   IndexRange{0, values.size()}.forEachPiece(kSketchPiece, [&](IndexRange range) {
     const std::span<const float> piece = values.subspan(range.begin, range.size());
@@ -37,7 +44,11 @@ void Sketcher::add(std::span<const std::uint8_t> codes, std::span<const float> t
 }
 
 void Sketcher::add(std::span<const std::uint16_t> codes, std::span<const float> table) {
-  addCodes(codes, table);
+  if (codes.size() <= kMostSorted) {
+    sketch_.merge(sketchBySorting(codes, table));
+  } else {
+    addCodes(codes, table);
+  }
 }
 
 template <class Code>

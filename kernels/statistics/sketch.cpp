@@ -1,7 +1,7 @@
 #include "kernels/statistics/sketch.h"
 
 #include <algorithm>
-#include <iterator>
+#include <span>
 
 namespace taper {
 namespace {
@@ -27,6 +27,9 @@ void addTo(SketchBin& total, const SketchBin& part) {
 }  // namespace
 
 double SketchBin::mean() const {
+  if (count == 1) {
+    return floatFromBits(base + static_cast<std::uint32_t>(sum));
+  }
   const double offset = static_cast<double>(sum) / static_cast<double>(count);
   return sum == 0 ? floatFromBits(base) : floatFromBits(base) + offset * unitOf(base);
 }
@@ -37,7 +40,7 @@ double SketchBin::variance() const {
 }
 
 bool SketchBin::holdsOneValue() const {
-  return spreadOf(*this) == 0;
+  return count == 1 || spreadOf(*this) == 0;
 }
 
 std::uint64_t Sketch::finiteCount() const {
@@ -49,20 +52,22 @@ std::uint64_t Sketch::finiteCount() const {
 }
 
 void Sketch::merge(const Sketch& other) {
-  std::vector<SketchBin> both;
-  both.reserve(bins.size() + other.bins.size());
-  std::ranges::merge(bins, other.bins, std::back_inserter(both), {}, &SketchBin::base,
-                     &SketchBin::base);
-  bins.clear();
-  for (const SketchBin& bin : both) {
-    if (!bins.empty() && bins.back().base == bin.base) {
-      addTo(bins.back(), bin);
-    } else {
-      bins.push_back(bin);
-    }
-  }
   range.include(other.range);
   nonfinite += other.nonfinite;
+  if (other.bins.empty()) {
+    return;
+  }
+  std::vector<SketchBin> both(bins.size() + other.bins.size());
+  std::ranges::merge(bins, other.bins, both.begin(), {}, &SketchBin::base, &SketchBin::base);
+  auto last = both.begin();
+  for (const SketchBin& bin : std::span(both).subspan(1)) {
+    if (last->base == bin.base) {
+      addTo(*last, bin);
+    } else {
+      *++last = bin;
+    }
+  }
+  bins.assign(both.begin(), last + 1);
 }
 
 }  // namespace taper

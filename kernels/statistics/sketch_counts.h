@@ -35,4 +35,9 @@ Sketch sketchOf(std::span<const BinMoments> bins);
 /// Builds a sketch from how often each code occurs. `table` holds the value of each code.
 Sketch sketchOf(std::span<const std::uint32_t> counts, std::span<const float> table);
 
+/// These two give the same sketches by sorting. For a few values, that is quicker than clearing and
+/// searching the counters.
+Sketch sketchBySorting(std::span<const float> values);
+Sketch sketchBySorting(std::span<const std::uint16_t> codes, std::span<const float> table);
+
 }  // namespace taper

@@ -56,6 +56,25 @@ TEST(Sketch, CountsMoreEqualValuesThanItsWordsHold) {
   EXPECT_TRUE(sketch.bins[0].holdsOneValue());
 }
 
+TEST(Sketch, IsTheSameBySortingFewValuesAsByCountingMany) {
+  std::vector<float> values = normalValues(6000, 1, 3);
+  std::vector<std::uint16_t> codes;
+  values.insert(values.end(), {kNan, -kInfinity, 0.0F, -0.0F, kFloatMax, 0x1p-149F});
+  std::ranges::transform(values, std::back_inserter(codes),
+                         [](float value) { return bitsOf(value) >> 13; });
+  const std::span<const float> table = decodeTable(formatNamed("fp16"));
+  Sketcher ofValues;
+  Sketcher ofCodes;
+  IndexRange{0, values.size()}.forEachPiece(1001, [&](IndexRange few) {
+    ofValues.add(std::span(values).subspan(few.begin, few.size()));
+    ofCodes.add(std::span(codes).subspan(few.begin, few.size()), table);
+  });
+  Sketcher ofAllCodes;
+  ofAllCodes.add(codes, table);
+  EXPECT_EQ(ofValues.finish(), sketchOf(values));
+  EXPECT_EQ(ofCodes.finish(), ofAllCodes.finish());
+}
+
 TEST(Sketch, OfCodesHoldsTheirOwnValues) {
   Sketcher sketcher;
   sketcher.add(std::vector<std::uint16_t>{0x3C01, 0xC000, 0x3C01, 0x7C00},
