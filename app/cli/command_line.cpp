@@ -186,13 +186,13 @@ void addTrain(CLI::App& app, Options& options) {
 }
 
 void addMemory(CLI::App& app, Options& options) {
-  CLI::App& command = addCommand(app, options, "memory",
-                                 "Work out the memory that training a model takes", runMemory);
+  CLI::App& command =
+      addCommand(app, options, "memory",
+                 "Work out the memory that training or serving a model takes", runMemory);
   addOnePath(command, options, "MODEL",
              "llama-7b, llama-13b, llama-70b, resnet50, trainer, or a config.json or its folder");
   addExports(command, options, kMemoryChartNames, "All but the first are at the largest --batch");
-  addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}),
-            "Training");
+  addFields(command, options.fields, memoryFields().infos(), memoryFields().textsOf({}), "Job");
   addRecipes(command, options, "fp32, bf16 and hif8");
 }
 

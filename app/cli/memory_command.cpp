@@ -13,6 +13,8 @@ void printPlan(const MemoryPlan& plan, const Options& options) {
     printJson(toJson(plan));
     return;
   }
+  printLine(memoryHeadline(plan));
+  printLine();
   printLine(memoryTitle(plan));
   for (const Table& table :
        {memoryTable(plan, std::nullopt), limitsTable(plan, plan.batches.back())}) {
@@ -32,7 +34,8 @@ void runMemory(const Options& options, const CommandContext& context) {
   request.recipes = recipesOf(options, {"fp32", "bf16", "hif8"});
   request.settings = memoryFields().with({}, options.fields);
   const MemoryPlan plan = planMemory(request, context.job);
-  warnOfUnused(options, unusedMemoryFields(request.model), "model");
+  warnOfUnused(options, unusedMemoryFields(request.model, request.settings),
+               request.settings.infers ? "job" : "model");
   printPlan(plan, options);
   const MemoryChartKind kind = chartKindOf(options, kMemoryChartNames, MemoryChartKind::Total);
   writeCharts(memoryPlanChart(plan, kind, plan.batches.back()), options, context);

@@ -32,8 +32,7 @@ BackwardVariant backwardVariant(const Recipe& recipe, std::optional<FfnMode> mod
   return variant;
 }
 
-std::vector<BackwardVariant> backwardVariants(const FfnRequest& request,
-                                              std::vector<std::string>& notes) {
+std::vector<BackwardVariant> backwardVariants(const FfnRequest& request) {
   std::vector<BackwardVariant> variants{backwardVariant(recipeNamed("fp32"), std::nullopt),
                                         backwardVariant(recipeNamed("bf16"), std::nullopt)};
   const std::size_t baselines = variants.size();
@@ -43,12 +42,6 @@ std::vector<BackwardVariant> backwardVariants(const FfnRequest& request,
         recipe.overrides.push_back(
             {pattern, {.format = &formatNamed("bf16"), .scaling = Scaling{Scaling::Kind::None}}});
       }
-    }
-    try {
-      requireTrainable(recipe);
-    } catch (const InputError& error) {
-      notes.push_back(std::string("No backward pass for ") + error.what() + ".");
-      continue;
     }
     const bool leading = variants.size() == baselines;
     for (const FfnMode mode : {FfnMode::Unfused, FfnMode::Fused, FfnMode::Recompute}) {
@@ -121,7 +114,7 @@ private:
 void sweepBackward(const Block& block, const BlockInput& input, const FfnRequest& request,
                    Device& device, FfnSweep& sweep,
                    const std::function<void(const FfnSweep&)>& onPoint, const Job& job) {
-  const std::vector<BackwardVariant> variants = backwardVariants(request, sweep.notes);
+  const std::vector<BackwardVariant> variants = backwardVariants(request);
   TrainedBlock trained(block, device, job.quiet());
   const BlockShape& shape = block.shape();
   const auto points = static_cast<double>(request.tokens.size());

@@ -9,6 +9,13 @@ std::uint64_t wholeOf(double count) {
   return static_cast<std::uint64_t>(std::min(std::round(count), 0x1p63));
 }
 
+Json fitJson(const DeviceFit& fit) {
+  const Placement& own = fit.placement;
+  return {{"devices", own.devices()},      {"batch", fit.batch},
+          {"replicas", own.replicas},      {"zero", own.zero},
+          {"tensor_parallel", own.shards}, {"pipeline", own.stages}};
+}
+
 Json footprintJson(const MemoryPlan& plan, const RecipeFootprints& recipe,
                    const BatchFootprint& point) {
   const Footprint& own = point.footprint;
@@ -27,10 +34,12 @@ Json footprintJson(const MemoryPlan& plan, const RecipeFootprints& recipe,
           {"gradient_bytes", wholeOf(own.gradients)},
           {"optimizer_bytes", wholeOf(own.optimizer)},
           {"activation_bytes", wholeOf(own.activations)},
+          {"kv_cache_bytes", wholeOf(own.cache)},
           {"working_bytes", wholeOf(own.working)},
           {"total_bytes", wholeOf(own.total())},
           {"fits", plan.fits(own)},
           {"largest_batch", recipe.largestBatch},
+          {"fewest_devices", recipe.fewest ? fitJson(*recipe.fewest) : Json()},
           {"weight_gradient_sent_bytes", wholeOf(own.weightGradientsSent)},
           {"activation_gradient_sent_bytes", wholeOf(own.activationGradientsSent)},
           {"ffn", byMode}};

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "datasets/conventions/model_folder.h"
 #include "engine/memory/model_catalog.h"
-#include "engine/models/pretrained_model.h"
 #include "engine/present/cells.h"
 #include "engine/present/text.h"
 #include "kernels/base/input_error.h"
@@ -14,109 +12,208 @@
 namespace taper {
 namespace {
 
-constexpr std::size_t kMostBatch = std::size_t{1} << 17;
-constexpr double kMostContext = 1 << 18;
+constexpr std::size_t kMostReplicas = 4096;
+constexpr std::size_t kMostShards = 8;  ///< Tensor parallelism seldom reaches past one machine.
 
-/// The model's outline under the chosen settings, and its outline in each FfnMode.
+/// The model's outline under the chosen settings, and for training, its outline in each FfnMode.
 struct Outlines {
   ModelOutline chosen;
   std::vector<ModelOutline> byFfnMode;
-  bool flash = false;
+  std::optional<bool> flash;  ///< Not set for a model without attention.
 };
 
-Outlines outlinesOf(const MemoryRequest& request) {
-  const MemorySettings& settings = request.settings;
-  auto [title, shape, flash] = namedModel(request.model);
-  if (const auto* resNet = std::get_if<ResNetShape>(&shape)) {
-    return {{title + " on 224×224 images", resNetOutline(*resNet).enter}};
+Outlines outlinesOf(const NamedModel& model, const MemorySettings& settings, bool hasOwnNames) {
+  const auto finished = [&settings](ModelOutline outline, std::string title) {
+    outline.title = std::move(title);
+    outline.loraRank = settings.infers ? 0 : settings.loraRank;
+    return outline;
+  };
+  if (const auto* resNet = std::get_if<ResNetShape>(&model.shape)) {
+    return {
+        finished(resNetOutline(*resNet, {.unfolds = settings.unfolds, .hasOwnNames = hasOwnNames}),
+                 model.title + " on 224×224 images")};
   }
-  auto& transformer = std::get<TransformerShape>(shape);
-  if (settings.context > 0 && !transformer.takesImages()) {
-    transformer.context = settings.context;
+  TransformerShape shape = std::get<TransformerShape>(model.shape);
+  shape = hasOwnNames ? shape : withTrainersNames(shape);
+  if (settings.context > 0 && !shape.takesImages()) {
+    shape.context = settings.context;
   }
-  if (transformer.positions > 0) {
-    transformer.positions = std::max(transformer.positions, transformer.context);
+  if (shape.positions > 0) {
+    shape.positions = std::max(shape.positions, shape.context);
   }
-  if (settings.attention != MemorySettings::Attention::Usual) {
-    flash = settings.attention == MemorySettings::Attention::Flash;
-  }
-  Outlines outlines{.flash = flash};
+  using enum MemorySettings::Attention;
+  Outlines outlines{.flash =
+                        settings.attention == Usual ? model.flash : settings.attention == Flash};
   for (const FfnMode mode : {FfnMode::Fused, FfnMode::Unfused, FfnMode::Recompute}) {
-    transformer.setMode(mode);
-    outlines.byFfnMode.push_back(transformerOutline(transformer, flash));
-    outlines.byFfnMode.back().title =
-        title + ", " + countText(transformer.context) + "-token sequences";
+    shape.setMode(mode);
+    outlines.byFfnMode.push_back(
+        finished(transformerOutline(shape, *outlines.flash),
+                 model.title + ", " + countText(shape.context) + "-token sequences"));
   }
-  outlines.chosen = outlines.byFfnMode.at(static_cast<std::size_t>(settings.ffn));
+  outlines.chosen =
+      outlines.byFfnMode.at(settings.infers ? 0 : static_cast<std::size_t>(settings.ffn));
+  outlines.byFfnMode.resize(settings.infers ? 0 : outlines.byFfnMode.size());
   return outlines;
 }
 
-std::string placementText(const MemorySettings& settings) {
-  std::string text = countText(settings.replicas, "replica");
-  text += settings.zero > 0 ? fmt::format(" under ZeRO {}", settings.zero) : "";
-  text += settings.shards > 1 ? fmt::format(", {} tensor shards", settings.shards) : "";
-  text += settings.stages > 1 ? fmt::format(", {} pipeline stages", settings.stages) : "";
-  return text + (settings.optimizer == OptimizerKind::AdamW ? ", AdamW" : ", SGD with momentum");
+Placement placementOf(const MemorySettings& settings) {
+  if (settings.infers) {
+    return {.shards = settings.shards, .stages = settings.stages, .use = RecipeUse::Inference};
+  }
+  return {settings.shards, settings.stages,     settings.replicas,
+          settings.zero,   RecipeUse::Training, settings.optimizer};
 }
 
+std::string jobText(const MemorySettings& settings) {
+  if (settings.infers) {
+    return "inference";
+  }
+  return (settings.loraRank > 0 ? fmt::format("LoRA of rank {}, ", settings.loraRank) : "") +
+         (settings.optimizer == OptimizerKind::AdamW ? "AdamW" : "SGD with momentum");
+}
+
+/// Returns the last count up to `most` that `holds`, or 0. It must hold for all counts below that.
+std::size_t lastThatHolds(std::size_t most, const std::function<bool(std::size_t)>& holds) {
+  std::size_t beyond = 1;
+  while (beyond <= most && holds(beyond)) {
+    beyond *= 2;
+  }
+  std::size_t last = beyond / 2;
+  while (last < most && last + 1 < beyond) {
+    const std::size_t middle = (last + beyond) / 2;
+    (holds(middle) ? last : beyond) = middle;
+  }
+  return last;
+}
+
+/// Plans one recipe.
 class Planner {
 public:
-  Planner(const MemoryRequest& request, const Job& job)
-      : outlines_(outlinesOf(request)),
-        placement_{request.settings.shards, request.settings.stages, request.settings.replicas,
-                   request.settings.zero, stateCountOf(request.settings.optimizer)},
-        capacity_(request.settings.capacity * 1e9),
-        job_(&job) {}
+  /// Layers have the trainer's names, unless the recipe's patterns suit the model's own better.
+  Planner(const NamedModel& model, const Recipe& recipe, const MemorySettings& settings,
+          const Job& job)
+      : recipe_(&recipe),
+        outlines_(outlinesOf(model, settings, false)),
+        placement_(placementOf(settings)),
+        capacity_(settings.capacityBytes()),
+        job_(&job) {
+    const auto idlePatternsIn = [&recipe](const Outlines& outlines) {
+      return unusedPatternNotes({&recipe, 1}, outlines.chosen.sites());
+    };
+    if (recipe.overrides.empty()) {
+      return;
+    }
+    notes_ = idlePatternsIn(outlines_);
+    Outlines own = outlinesOf(model, settings, true);
+    if (std::vector<std::string> notes = idlePatternsIn(own); notes.size() < notes_.size()) {
+      outlines_ = std::move(own);
+      notes_ = std::move(notes);
+    }
+  }
 
   const Outlines& outlines() const { return outlines_; }
-  double capacity() const { return capacity_; }
+  const std::vector<std::string>& patternNotes() const { return notes_; }
 
-  BatchFootprint at(const Recipe& recipe, std::size_t batch, bool inEachMode) const {
-    BatchFootprint result{batch, footprint(outlines_.chosen, recipe, batch)};
-    for (std::size_t mode = 0; inEachMode && mode < outlines_.byFfnMode.size(); ++mode) {
-      result.byFfnMode.push_back(footprint(outlines_.byFfnMode[mode], recipe, batch));
+  RecipeFootprints footprintsAt(const std::vector<std::size_t>& batches) const {
+    RecipeFootprints result{.name = recipe_->name,
+                            .format = &recipe_->all.formatOrDefault(),
+                            .largestBatch = largestBatch(outlines_.chosen, placement_),
+                            .fewest = fewestDevices()};
+    for (const std::size_t batch : batches) {
+      result.atBatches.push_back(at(batch));
+    }
+    for (const ModelOutline& model : outlines_.byFfnMode) {
+      result.largestByFfnMode.push_back(largestBatch(model, placement_));
+      for (BatchFootprint& point : result.atBatches) {
+        point.byFfnMode.push_back(footprint(model, point.batch, placement_));
+      }
     }
     return result;
   }
 
-  /// Finds the largest batch that fits by bisection, since the total never falls as a batch grows.
-  std::size_t largestBatch(const ModelOutline& model, const Recipe& recipe) const {
-    const auto fits = [&](std::size_t batch) {
-      return batch <= kMostBatch && footprint(model, recipe, batch).total() <= capacity_;
-    };
-    std::size_t tooLarge = 1;
-    while (fits(tooLarge)) {
-      tooLarge *= 2;
-    }
-    std::size_t largest = tooLarge / 2;
-    while (largest + 1 < tooLarge) {
-      const std::size_t middle = (largest + tooLarge) / 2;
-      (fits(middle) ? largest : tooLarge) = middle;
-    }
-    return largest;
+  BatchFootprint at(std::size_t batch) const {
+    return {batch, footprint(outlines_.chosen, batch, placement_)};
   }
 
 private:
-  Footprint footprint(const ModelOutline& model, const Recipe& recipe, std::size_t batch) const {
+  Footprint footprint(const ModelOutline& model, std::size_t batch,
+                      const Placement& placement) const {
     job_->check();
-    return footprintOf(model, recipe, batch, placement_);
+    return footprintOf(model, *recipe_, batch, placement);
   }
 
+  std::size_t largestBatch(const ModelOutline& model, const Placement& placement) const {
+    return lastThatHolds(kMostPlannedBatch, [&](std::size_t batch) {
+      return footprint(model, batch, placement).total() <= capacity_;
+    });
+  }
+
+  /// Training grows by replicas under ZeRO, and inference by pipeline stages. Either may take more
+  /// tensor shards, which of two equal counts is what servers prefer and trainers avoid.
+  std::optional<DeviceFit> fewestDevices() const {
+    const ModelOutline& model = outlines_.chosen;
+    Placement own = placement_;
+    own.zero = own.infers() ? 0 : (own.stages > 1 ? 1 : 3);
+    std::size_t& growing = own.infers() ? own.stages : own.replicas;
+    const std::size_t most = own.infers() ? mostStagesOf(model) : kMostReplicas;
+    const auto isTooFew = [&](std::size_t count) {
+      growing = std::min(count, most);
+      return footprint(model, 1, own).total() > capacity_;
+    };
+    std::optional<Placement> best;
+    for (; model.splittable % own.shards == 0 &&
+           own.shards <= std::max(kMostShards, placement_.shards);
+         own.shards *= 2) {
+      if (best && own.shards > best->devices()) {
+        break;
+      }
+      if (!isTooFew(most)) {
+        growing = lastThatHolds(most, isTooFew) + 1;
+        best = !best || own.devices() < best->devices() + (own.infers() ? 1 : 0) ? own : *best;
+      }
+    }
+    return best ? std::optional(DeviceFit{*best, largestBatch(model, *best)}) : std::nullopt;
+  }
+
+  const Recipe* recipe_;
   Outlines outlines_;
   Placement placement_;
   double capacity_;
   const Job* job_;
+  std::vector<std::string> notes_;
 };
 
-std::vector<std::string> memoryNotes(const MemoryPlan& plan, const Outlines& outlines) {
-  std::vector<std::string> notes{
-      "Master weights, gradients and optimizer state stay in FP32 under every recipe. Narrow "
-      "weights come on top of them, so only the saved activations shrink."};
-  if (std::ranges::all_of(plan.recipes,
-                          [](const auto& entry) { return entry.largestBatch == 0; })) {
+/// Gives each recipe a curve that reaches past the largest batch of any.
+void addCurves(MemoryPlan& plan, const std::vector<Planner>& planners) {
+  constexpr std::size_t kCurvePoints = 12;
+  const std::size_t largest =
+      std::ranges::max(plan.recipes, {}, &RecipeFootprints::largestBatch).largestBatch;
+  const std::size_t reach = std::max(plan.batches.back(), largest + largest / 8 + 1);
+  const std::size_t stride = divideRoundingUp(reach, kCurvePoints);
+  for (std::size_t index = 0; index < planners.size(); ++index) {
+    for (std::size_t batch = stride > 1 ? 0 : 1; batch < reach + stride; batch += stride) {
+      plan.recipes[index].curve.push_back(planners[index].at(std::max<std::size_t>(batch, 1)));
+    }
+  }
+}
+
+void addNotes(MemoryPlan& plan, const MemoryRequest& request, const Outlines& outlines) {
+  const MemorySettings& settings = request.settings;
+  std::vector<std::string>& notes = plan.notes;
+  if (!settings.infers && settings.stages > 1 && settings.zero > 1) {
+    notes.push_back(fmt::format(
+        "DeepSpeed refuses ZeRO {} with a pipeline, as each microbatch would have to share its "
+        "gradients out. Use ZeRO 1, unless your framework runs both together.",
+        settings.zero));
+  }
+  const auto storesFloats = [](const Recipe& recipe) {
+    return recipe.training.storage == StorageRules();
+  };
+  if (!settings.infers && settings.loraRank == 0 &&
+      std::ranges::all_of(request.recipes, storesFloats)) {
     notes.emplace_back(
-        "Nothing fits at any batch size. Spread the model over more devices, by ZeRO, "
-        "tensor parallelism or a pipeline.");
+        "These recipes keep the master weights, gradients and optimizer state in FP32, so only the "
+        "saved activations shrink. hif8-lean narrows those too.");
   }
   for (const RecipeFootprints& recipe : plan.recipes) {
     const auto& [batch, own, byFfnMode] = recipe.atBatches.back();
@@ -127,139 +224,65 @@ std::vector<std::string> memoryNotes(const MemoryPlan& plan, const Outlines& out
                       recipe.name, bytesCell(own.scaleHistories).text, batch));
     }
   }
-  if (!outlines.byFfnMode.empty()) {
-    notes.emplace_back(outlines.flash
+  if (plan.recipes.front().atBatches.front().footprint.cache > 0) {
+    notes.emplace_back(
+        "Every sequence has a full KV cache, and prompts are taken in one at a time.");
+  }
+  if (outlines.flash && !settings.infers) {
+    notes.emplace_back(*outlines.flash
                            ? "Attention saves no probabilities, as with FlashAttention."
                            : "Attention saves its probabilities, as the trainer's does.");
   }
   notes.emplace_back(
       "Computed from the layers, for the fullest device. A framework's own memory, "
       "its communication buffers and fragmentation come on top.");
-  return notes;
-}
-
-/// Makes the field for the context length, which shows 0 as "own".
-Field<MemorySettings> contextField() {
-  const Field<MemorySettings> number =
-      numberField(&MemorySettings::context, 0, kMostContext,
-                  {"context",
-                   "Context",
-                   "Tokens in a sequence; by default the model's own, up to 4096",
-                   {"own", "512", "2048", "4096", "8192"}});
-  FieldInfo info = number.info;
-  info.values = "own, or " + info.values;
-  return {info,
-          [=](const MemorySettings& settings) {
-            return settings.context == 0 ? "own" : number.get(settings);
-          },
-          [=](MemorySettings& settings, std::string_view text) {
-            return number.parse(settings, text == "own" ? "0" : text);
-          }};
 }
 
 }  // namespace
 
-const Fields<MemorySettings>& memoryFields() {
-  static const Fields<MemorySettings> kFields{{
-      countsField<MemorySettings, std::size_t>(
-          &MemorySettings::batches, 1, kMostBatch, true,
-          {"batch",
-           "Batch sizes",
-           "Sequences or images per replica",
-           {"", "1", "1,8,32"},
-           rangeText(true, 1, kMostBatch) + ", or a list such as 1,8"}),
-      contextField(),
-      numberField(&MemorySettings::capacity, 0.001, 1e6,
-                  {"capacity",
-                   "Device GB",
-                   "Each device's memory, in GB of 10^9 bytes",
-                   {"16", "24", "40", "64", "80", "141"}}),
-      choiceField(&MemorySettings::optimizer, optimizerInfo()),
-      choiceField(&MemorySettings::ffn, ffnModeInfo()),
-      choiceField(&MemorySettings::attention,
-                  {"attention",
-                   "Attention",
-                   "Whether attention saves its probabilities; usually only the trainer's does",
-                   {"usual", "saved", "flash"}}),
-      numberField(&MemorySettings::shards, 1, 1024,
-                  {"tensor-parallel",
-                   "Tensor shards",
-                   "Devices that split each layer's matrices",
-                   {"1", "2", "4", "8"}}),
-      numberField(&MemorySettings::stages, 1, 1024,
-                  {"pipeline",
-                   "Pipeline stages",
-                   "Devices that each take some of the layers",
-                   {"1", "2", "4", "8"}}),
-      numberField(&MemorySettings::replicas, 1, 1e6,
-                  {"replicas",
-                   "Replicas",
-                   "Copies of the model that each take a batch of their own",
-                   {"1", "8", "64", "512"}}),
-      numberField(&MemorySettings::zero, 0, 3,
-                  {"zero",
-                   "ZeRO stage",
-                   "Replicas share out the optimizer's state and master weights (1), the gradients "
-                   "too (2), or the weights too (3)",
-                   {"0", "1", "2", "3"}}),
-  }};
-  return kFields;
-}
-
-std::set<std::string> unusedMemoryFields(const std::string& model) {
-  using Names = std::set<std::string>;
-  const std::optional<Path> folder = modelFolderAt(model);
-  const std::string type = folder ? configText(*folder, "model_type") : "";
-  if (type == "resnet" || lookupKey(model) == "resnet50") {
-    return {"context", "ffn", "attention", "tensor-parallel"};
+std::string placementText(const Placement& placement) {
+  std::vector<std::string> parts;
+  if (placement.replicas > 1) {
+    parts.push_back(countText(placement.replicas, "replica") +
+                    (placement.zero > 0 ? fmt::format(" under ZeRO {}", placement.zero) : ""));
   }
-  return type == "vit" ? Names{"context"} : Names{};
+  for (const auto& [count, noun] :
+       {std::pair(placement.shards, "tensor shard"), {placement.stages, "pipeline stage"}}) {
+    if (count > 1) {
+      parts.push_back(countText(count, noun));
+    }
+  }
+  return parts.empty() ? "1 device" : fmt::to_string(fmt::join(parts, ", "));
 }
 
 MemoryPlan planMemory(const MemoryRequest& request, const Job& job) {
   if (request.recipes.empty()) {
     throw InputError("choose at least one recipe");
   }
-  const Planner planner(request, job);
-  const Outlines& outlines = planner.outlines();
-  MemoryPlan plan{outlines.chosen.title, placementText(request.settings), planner.capacity(),
-                  request.settings.batches};
-  if (plan.batches.empty()) {
-    plan.batches = outlines.byFfnMode.empty() ? std::vector<std::size_t>{32, 256}
-                                              : std::vector<std::size_t>{1, 4};
-  }
-  std::size_t reach = plan.batches.back();
+  const MemorySettings& settings = request.settings;
+  const NamedModel model = namedModel(request.model);
+  std::vector<Planner> planners;
+  planners.reserve(request.recipes.size());
   for (const Recipe& recipe : request.recipes) {
-    RecipeFootprints& entry = plan.recipes.emplace_back();
-    entry.name = recipe.name;
-    entry.format = &recipe.all.formatOrDefault();
-    entry.largestBatch = planner.largestBatch(outlines.chosen, recipe);
-    for (const ModelOutline& model : outlines.byFfnMode) {
-      entry.largestByFfnMode.push_back(planner.largestBatch(model, recipe));
-    }
-    for (const std::size_t batch : plan.batches) {
-      entry.atBatches.push_back(planner.at(recipe, batch, true));
-    }
-    reach = std::max(reach, entry.largestBatch + entry.largestBatch / 8 + 1);
+    planners.emplace_back(model, recipe, settings, job);
   }
-  constexpr std::size_t kCurvePoints = 12;
-  for (std::size_t index = 0; index < plan.recipes.size(); ++index) {
-    const std::size_t stride = divideRoundingUp(reach, kCurvePoints);
-    for (std::size_t batch = 0; batch < reach + stride; batch += stride) {
-      if (batch > 0 || stride > 1) {
-        plan.recipes[index].curve.push_back(
-            planner.at(request.recipes[index], std::max<std::size_t>(batch, 1), false));
-      }
+  const Outlines& outlines = planners.front().outlines();
+  MemoryPlan plan{
+      outlines.chosen.title,    placementText(placementOf(settings)) + ", " + jobText(settings),
+      settings.capacityBytes(), settings.batches,
+      settings.deviceName(),    settings.infers};
+  if (plan.batches.empty()) {
+    plan.batches = outlines.flash ? std::vector<std::size_t>{1, settings.infers ? 16U : 4U}
+                                  : std::vector<std::size_t>{32, 256};
+  }
+  for (const Planner& planner : planners) {
+    plan.recipes.push_back(planner.footprintsAt(plan.batches));
+    for (const std::string& note : planner.patternNotes()) {
+      addOnce(plan.notes, note + ".");
     }
   }
-  plan.notes = memoryNotes(plan, outlines);
-  std::vector<SiteId> sites;
-  MemoryCounter counter(request.recipes.front(), 1);
-  counter.listSitesIn(sites);
-  outlines.chosen.enter(counter, 1);
-  for (const std::string& note : unusedPatternNotes(request.recipes, sites)) {
-    plan.notes.insert(plan.notes.begin(), note + ".");
-  }
+  addCurves(plan, planners);
+  addNotes(plan, request, outlines);
   return plan;
 }
 

@@ -1,34 +1,12 @@
 #pragma once
 
-// A memory plan computes from a model's layers what training would take. Nothing here is measured.
-
-#include <set>
+// A memory plan computes from a model's layers what training or inference would take. Nothing here
+// is measured.
 
 #include "engine/memory/footprint.h"
-#include "engine/network/trainer_choices.h"
-#include "engine/present/fields.h"
+#include "engine/memory/memory_settings.h"
 
 namespace taper {
-
-struct MemorySettings {
-  enum class Attention : std::uint8_t { Usual, Saved, Flash };
-
-  std::vector<std::size_t> batches;  ///< Batch sizes per replica. If empty, defaults are chosen.
-  std::size_t context = 0;           ///< In tokens; 0 means the model's usual context.
-  double capacity = 80;              ///< Each device's memory, in GB.
-  OptimizerKind optimizer = OptimizerKind::AdamW;
-  FfnMode ffn = FfnMode::Fused;
-  Attention attention = Attention::Usual;
-  std::size_t shards = 1;
-  std::size_t stages = 1;
-  std::size_t replicas = 8;
-  std::size_t zero = 0;
-};
-
-const Fields<MemorySettings>& memoryFields();
-
-/// Returns the names of the fields that would change nothing for this model.
-std::set<std::string> unusedMemoryFields(const std::string& model);
 
 struct MemoryRequest {
   std::string model = "llama-7b";  ///< See `namedModel`.
@@ -43,6 +21,15 @@ struct BatchFootprint {
   std::vector<Footprint> byFfnMode;
 };
 
+/// The fewest devices that hold a batch of 1, and the largest batch that they hold.
+struct DeviceFit {
+  Placement placement;
+  std::size_t batch = 0;
+};
+
+/// Returns a text such as "8 replicas under ZeRO 1, 2 tensor shards".
+std::string placementText(const Placement& placement);
+
 struct RecipeFootprints {
   std::string name;
   const Format* format = nullptr;
@@ -50,6 +37,8 @@ struct RecipeFootprints {
   std::vector<BatchFootprint> curve;      ///< Over batch sizes that reach past the capacity.
   std::size_t largestBatch = 0;           ///< 0 if none fits.
   std::vector<std::size_t> largestByFfnMode;
+  std::optional<DeviceFit>
+      fewest;  ///< It is independent of the replicas and the ZeRO stage that were asked for.
 };
 
 struct MemoryPlan {
@@ -57,6 +46,8 @@ struct MemoryPlan {
   std::string placement;  ///< "8 replicas, ZeRO 1, AdamW".
   double capacityBytes = 0;
   std::vector<std::size_t> batches;
+  std::string device;  ///< "H100" or "80 GB".
+  bool infers = false;
   std::vector<RecipeFootprints> recipes;
   std::vector<std::string> notes;
 

@@ -55,6 +55,30 @@ Chart totalChart(const MemoryPlan& plan) {
   return chart;
 }
 
+/// A kind of memory, as a table's column and a part of a bar.
+struct MemoryKind {
+  const char* title;
+  const char* meaning;
+  double Footprint::* bytes;
+};
+
+std::vector<MemoryKind> kindsOf(const MemoryPlan& plan) {
+  constexpr MemoryKind kWeights{"Weights", "What the passes read", &Footprint::weights};
+  constexpr MemoryKind kTemporary{"Temporary", "What one layer needs besides, at the peak",
+                                  &Footprint::working};
+  if (plan.infers) {
+    return {kWeights,
+            {"KV cache", "The keys and values of every token of the batch", &Footprint::cache},
+            kTemporary};
+  }
+  return {kWeights,
+          {"Master", "The originals of weights that have a narrow copy", &Footprint::master},
+          {"Gradients", "The weights' gradients, as the recipe stores them", &Footprint::gradients},
+          {"Optimizer", "Its state, and the histories of scales", &Footprint::optimizer},
+          {"Activations", "Saved for the backward pass", &Footprint::activations},
+          kTemporary};
+}
+
 struct Bar {
   std::string label;
   std::vector<double> parts;
@@ -94,9 +118,10 @@ Chart barChart(const MemoryPlan& plan, MemoryChartKind kind, std::size_t batch) 
   for (const RecipeFootprints& recipe : plan.recipes) {
     const auto& [size, own, byFfnMode] = atBatch(recipe, batch);
     if (kind == MemoryChartKind::Kinds) {
-      bars.push_back(
-          {recipe.name,
-           {own.activations, own.weights, own.master, own.gradients, own.optimizer, own.working}});
+      Bar& bar = bars.emplace_back(Bar{recipe.name});
+      for (const MemoryKind& part : kindsOf(plan)) {
+        bar.parts.push_back(own.*part.bytes);
+      }
     } else if (kind == MemoryChartKind::Exchange) {
       bars.push_back({recipe.name, {own.activationGradientsSent, own.weightGradientsSent}});
     }
@@ -108,10 +133,12 @@ Chart barChart(const MemoryPlan& plan, MemoryChartKind kind, std::size_t batch) 
     }
   }
   if (kind == MemoryChartKind::Kinds) {
-    return stackedBars(
-        "Computed memory by kind" + at,
-        {"Saved activations", "Weights", "Master copy", "Gradients", "Optimizer", "Temporary"},
-        bars);
+    std::vector<std::string> names;
+    std::ranges::transform(kindsOf(plan), std::back_inserter(names), &MemoryKind::title);
+    return stackedBars("Computed memory by kind" + at, names, bars);
+  }
+  if (plan.infers) {
+    return {.message = "Inference saves no activations, and sends no gradients."};
   }
   if (kind == MemoryChartKind::Exchange) {
     return stackedBars("Computed gradient bytes sent per step" + at,
@@ -130,32 +157,25 @@ std::string memoryTitle(const MemoryPlan& plan) {
 }
 
 Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
-  Table table{{{"Recipe", "", false},
-               {"Batch", "Per replica"},
-               {"Weights", "What the forward and backward passes read"},
-               {"Master", "The FP32 originals of weights that have a narrow copy"},
-               {"Gradients", "In FP32"},
-               {"Optimizer", "Its FP32 state, and the histories of scales"},
-               {"Activations", "Saved for the backward pass"},
-               {"Temporary", "What one layer needs besides, at the peak"},
-               {"Total"},
-               {"Fits", "Whether the total is within one device's memory", false}}};
+  Table table{{{"Recipe", "", false}, {"Batch", "Per replica"}}};
+  for (const MemoryKind& kind : kindsOf(plan)) {
+    table.columns.push_back({kind.title, kind.meaning});
+  }
+  table.columns.insert(
+      table.columns.end(),
+      {{"Total"}, {"Fits", "Whether the total is within one device's memory", false}});
   for (const std::size_t size : plan.batches) {
     for (const RecipeFootprints& recipe : plan.recipes) {
       const Footprint& own = atBatch(recipe, size).footprint;
       if (batch.value_or(size) == size) {
-        table.rows.push_back({{{recipe.name},
-                               countCell(size),
-                               bytesCell(own.weights),
-                               bytesCell(own.master),
-                               bytesCell(own.gradients),
-                               bytesCell(own.optimizer),
-                               bytesCell(own.activations),
-                               bytesCell(own.working),
-                               bytesCell(own.total()),
-                               {plan.fits(own) ? "yes" : "no"}},
-                              recipe.format});
-        table.rows.back().shade = recipeShade(recipe.name);
+        TableRow& row =
+            table.rows.emplace_back(TableRow{{{recipe.name}, countCell(size)}, recipe.format});
+        for (const MemoryKind& kind : kindsOf(plan)) {
+          row.cells.push_back(bytesCell(own.*kind.bytes));
+        }
+        row.cells.insert(row.cells.end(),
+                         {bytesCell(own.total()), {plan.fits(own) ? "yes" : "no"}});
+        row.shade = recipeShade(recipe.name);
       }
     }
   }
@@ -164,10 +184,14 @@ Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch) {
 
 Table limitsTable(const MemoryPlan& plan, std::size_t batch) {
   Table table{{{"Recipe", "", false},
-               {"Largest batch", "That fits the device"},
-               {fmt::format("Gradients sent at {}", batch),
-                "By each device in each step. Weight gradients are FP32 unless the recipe gives "
-                "them a format"}}};
+               {"Fewest devices", "How the devices of the headline share the work", false},
+               {"Largest batch", "That fits the device, with the model spread as you chose"}}};
+  if (!plan.infers) {
+    table.columns.push_back(
+        {fmt::format("Gradients sent at {}", batch),
+         "By each device in each step. Weight gradients are FP32 unless the recipe gives "
+         "them a format"});
+  }
   for (std::size_t mode = 0; mode < plan.recipes.front().largestByFfnMode.size(); ++mode) {
     table.columns.push_back(
         {fmt::format("Activations, {} (fits)", kFfnModeLabels.at(mode)),
@@ -176,9 +200,12 @@ Table limitsTable(const MemoryPlan& plan, std::size_t batch) {
   for (const RecipeFootprints& recipe : plan.recipes) {
     const auto& [size, own, byFfnMode] = atBatch(recipe, batch);
     TableRow row{{{recipe.name},
-                  recipe.largestBatch > 0 ? countCell(recipe.largestBatch) : Cell{"none"},
-                  bytesCell(own.weightGradientsSent + own.activationGradientsSent)},
+                  {recipe.fewest ? placementText(recipe.fewest->placement) : "none"},
+                  recipe.largestBatch > 0 ? countCell(recipe.largestBatch) : Cell{"none"}},
                  recipe.format};
+    if (!plan.infers) {
+      row.cells.push_back(bytesCell(own.weightGradientsSent + own.activationGradientsSent));
+    }
     for (std::size_t mode = 0; mode < byFfnMode.size(); ++mode) {
       row.cells.push_back(bytesCell(byFfnMode[mode].activations));
       row.cells.back().text += " (" + countText(recipe.largestByFfnMode[mode]) + ")";

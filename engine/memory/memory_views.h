@@ -10,7 +10,8 @@ namespace taper {
 
 /// Returns one row per recipe at `batch`, or without it, one per recipe and batch size.
 Table memoryTable(const MemoryPlan& plan, std::optional<std::size_t> batch);
-/// Returns one row per recipe: the largest batch, the gradients sent, and the three FFN modes.
+/// Returns one row per recipe: the fewest devices, the largest batch, the gradients sent, and the
+/// three FFN modes.
 Table limitsTable(const MemoryPlan& plan, std::size_t batch);
 
 enum class MemoryChartKind : std::uint8_t { Total, Kinds, Ffn, Exchange };
@@ -27,8 +28,8 @@ std::string memoryTitle(const MemoryPlan& plan);
 
 Json toJson(const MemoryPlan& plan);
 
-/// Says what each recipe takes at the plan's batch size of this index.
-std::string memoryHeadline(const MemoryPlan& plan, std::size_t batch);
+/// Says on how many devices the model fits under each recipe, and at which batch.
+std::string memoryHeadline(const MemoryPlan& plan);
 
 ReportSection memorySection(const MemoryRequest& request, const MemoryPlan& plan);
 

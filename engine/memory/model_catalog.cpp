@@ -53,18 +53,21 @@ NamedModel configuredModel(Path path) {
   if (!std::holds_alternative<TransformerShape>(any)) {
     config.refuseKey("model_type", "is neither a transformer nor a ResNet");
   }
-  // A trainer has names of its own, and quantizes an input once for all the layers that take it.
   TransformerShape shape = std::get<TransformerShape>(any);
-  shape.names = {};
-  for (FeedForwardShape* block : {&shape.ffn, &shape.experts.expert}) {
-    block->names = {};
-    block->sharesInput = true;
-  }
   shape.context = std::min(shape.context, kDefaultContext);
   return {title, shape, true};
 }
 
 }  // namespace
+
+TransformerShape withTrainersNames(TransformerShape shape) {
+  shape.names = {};
+  for (FeedForwardShape* block : {&shape.ffn, &shape.experts.expert}) {
+    block->names = {};
+    block->sharesInput = true;
+  }
+  return shape;
+}
 
 std::vector<std::string> modelNames() {
   std::vector<std::string> names(kLlamas.size());

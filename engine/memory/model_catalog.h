@@ -19,4 +19,8 @@ struct NamedModel {
 
 NamedModel namedModel(const std::string& nameOrPath);
 
+/// Returns the shape with the trainer's names, which quantizes an input once for all the layers
+/// that take it.
+TransformerShape withTrainersNames(TransformerShape shape);
+
 }  // namespace taper

@@ -14,7 +14,15 @@ ModelOutline mixerOutline(const MixerShape& shape);
 /// The batch size of this outline counts tokens.
 ModelOutline blockOutline(const FeedForwardShape& shape);
 ModelOutline convNetOutline(const ConvNetShape& shape);
-/// The images of this outline have 224×224 pixels.
-ModelOutline resNetOutline(const ResNetShape& shape);
+
+struct ResNetRun {
+  std::size_t height = 224;
+  std::size_t width = 224;
+  /// Whether convolutions save the matrix of their windows, as Taper's do. PyTorch's save images.
+  bool unfolds = false;
+  bool hasOwnNames = false;  ///< Whether layers are named as in a Hugging Face checkpoint.
+};
+
+ModelOutline resNetOutline(const ResNetShape& shape, const ResNetRun& run);
 
 }  // namespace taper

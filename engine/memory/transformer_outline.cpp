@@ -87,7 +87,7 @@ void enterExperts(MemoryCounter& counter, const std::string& name, const Experts
   counter.weights(name + ".gate", {shape.count, width}, SiteKind::HighPrecision);
   counter.parameters(shape.usesSigmoid ? shape.count : 0);
   counter.saveInput(inputOf(name + ".gate", SiteKind::HighPrecision), {tokens, width});
-  counter.enterAlike(shape.count, [&](std::size_t index) {
+  counter.enterExperts(shape.count, [&](std::size_t index) {
     enterFeedForward(counter, name + ".experts." + std::to_string(index), shape.expert, share,
                      2 * held);
     counter.save(counter.values({share, width}, kFloatSize));
@@ -171,24 +171,42 @@ double enterAttention(MemoryCounter& counter, const std::string& name,
          std::max(counter.values(scores, kFloatSize, kSplit), ofProjected);
 }
 
+void enterCache(MemoryCounter& counter, const TransformerShape& shape, std::size_t layer,
+                std::size_t batch) {
+  const auto [query, key, value, softmax, ofOutput, ofScores] =
+      attentionSites(shape.names.layer(layer) + shape.names.attention);
+  const std::size_t tokens =
+      batch * (shape.slidesIn(layer) ? std::min(shape.window, shape.context) : shape.context);
+  if (shape.latent) {
+    // Servers keep the latent, which every head needs, and not the keys and values made from it.
+    counter.cache(key, {1, shape.latent->keyRank + shape.latent->rotarySize}, tokens, Split::No);
+    return;
+  }
+  counter.cache(key, {shape.kvHeads, shape.headSize}, tokens, kSplit);
+  counter.cache(value, {shape.kvHeads, shape.valueSize()}, tokens, kSplit);
+}
+
 void enterEmbeddings(MemoryCounter& counter, const TransformerShape& shape, const Extents& stream) {
   counter.startLayer();
-  counter.parameters(shape.positions * shape.width());
+  counter.table({shape.positions, shape.width()});
   if (shape.takesImages()) {
     enterLinear(counter, shape.names.tokens, stream.rows,
                 {shape.width(), shape.encoder->patchValues()});
     counter.parameters(shape.width());
     return;
   }
-  counter.parameters(shape.vocabulary * shape.width(), kSplit);
-  counter.parameters(shape.encoder ? shape.encoder->tokenTypes * shape.width() : 0);
+  counter.table({shape.vocabulary, shape.width()}, kSplit);
+  counter.table({shape.encoder ? shape.encoder->tokenTypes : 0, shape.width()});
   counter.save(counter.values({stream.rows}, sizeof(std::uint32_t)));
 }
 
 void enterTransformer(MemoryCounter& counter, const TransformerShape& shape, bool flash,
                       std::size_t batch) {
   const TransformerNames& names = shape.names;
-  const Extents stream{batch * shape.context, shape.width()};
+  // A server takes prompts in one at a time, and then gives each sequence one token in a step.
+  const bool generates = counter.infers() && !shape.encoder;
+  const std::size_t together = generates ? 1 : batch;
+  const Extents stream{together * shape.context, shape.width()};
   const double held = counter.values(stream, kFloatSize);
   const auto enterNorms = [&] {
     enterNorm(counter, shape.norm, stream);
@@ -202,7 +220,11 @@ void enterTransformer(MemoryCounter& counter, const TransformerShape& shape, boo
     counter.startLayer();
     counter.sendToStage(gradientOf(name + names.ffn + shape.ffn.names.down), stream);
     enterNorms();
-    const double attention = enterAttention(counter, name + names.attention, shape, flash, batch);
+    const double attention =
+        enterAttention(counter, name + names.attention, shape, flash, together);
+    if (generates) {
+      enterCache(counter, shape, index, batch);
+    }
     const double before = counter.layers().back().saved;
     enterNorms();
     if (shape.hasExpertsIn(index)) {
@@ -215,7 +237,7 @@ void enterTransformer(MemoryCounter& counter, const TransformerShape& shape, boo
   }
 
   counter.startLayer();
-  const Extents logits{shape.encoder ? batch : stream.rows, shape.outputs()};
+  const Extents logits{shape.encoder || generates ? batch : stream.rows, shape.outputs()};
   enterNorm(counter, shape.norm, stream);
   if (shape.encoder && shape.encoder->pooler != EncoderShape::Pooler::None) {
     enterLinear(counter, names.pooler, batch, {shape.width(), shape.width()});
@@ -225,6 +247,7 @@ void enterTransformer(MemoryCounter& counter, const TransformerShape& shape, boo
   counter.parameters(shape.encoder ? shape.outputs() : 0);
   counter.save(
       counter.operand(inputOf(names.head, SiteKind::HighPrecision), {logits.rows, shape.width()}));
+  counter.save(counter.infers() ? counter.values(logits, kFloatSize, kSplit) : 0);
   counter.work(
       counter.values(logits, kFloatSize, kSplit) +
       counter.copies(gradientOf(names.head, SiteKind::HighPrecision), logits, kFloatSize, kSplit));

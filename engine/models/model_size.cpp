@@ -15,19 +15,9 @@ std::size_t cacheBytesUnder(const LoadedModel& model, const RecipePlans& plans) 
     if (!isCacheSite(model.site(site))) {
       continue;
     }
-    const OperandPlan& plan = plans.bySite[site];
     const Extents token{shape.kvHeads, model.site(site).forward == Summed::Rows ? shape.valueSize()
                                                                                 : shape.headSize};
-    const Format* format = plan.simulated ? plan.simulated->format : plan.format;
-    Quantization own{.format = format,
-                     .scaling = plan.simulated ? plan.simulated->scaling : plan.scaling,
-                     .axes = {1, 1}};
-    // What all tokens share is left out.
-    own.scaling =
-        own.scaling.kind == Scaling::Kind::Tensor ? Scaling{Scaling::Kind::None} : own.scaling;
-    bytes += format == nullptr ? token.count() * plan.elementSize
-                               : quantizedBytes({token.rows, token.columns}, own) -
-                                     (format->scaleKind == ScaleKind::Nv ? kFloatSize : 0);
+    bytes += plans.bySite[site].servedBytes(token);
   }
   return bytes;
 }

@@ -114,9 +114,11 @@ bool PretrainedModel::isQuantized() const {
   });
 }
 
-std::unique_ptr<StagedNetwork> PretrainedModel::network(NetworkContext& net, Pretraining::Mode mode,
-                                                        std::size_t rank, const Job& job) const {
-  net.startFrom({weights, mode, rank, job.quiet()});
+std::unique_ptr<StagedNetwork> PretrainedModel::network(
+    NetworkContext& net, Pretraining::Mode mode, std::size_t rank, const Job& job,
+    std::shared_ptr<const ParameterSource> source) const {
+  source = source ? source : weights;
+  net.startFrom({source, mode, rank, job.quiet()});
   std::unique_ptr<StagedNetwork> made;
   if (const auto* transformer = std::get_if<TransformerShape>(&shape)) {
     made = makeTransformer(net, *transformer);
@@ -125,7 +127,7 @@ std::unique_ptr<StagedNetwork> PretrainedModel::network(NetworkContext& net, Pre
                        : makeResNet(net, std::get<ResNetShape>(shape));
   }
   weights->requireAllUsed(net);
-  net.startFrom({weights, mode, rank});  // Weights may be read again long after this job has ended.
+  net.startFrom({source, mode, rank});  // Weights may be read again long after this job has ended.
   return made;
 }
 

@@ -34,10 +34,11 @@ struct PretrainedModel {
   bool hasGelu() const;
   bool isQuantized() const;
 
-  /// Builds the network and reads its weights into `parts`. Throws InputError for a tensor that is
-  /// missing, has the wrong shape or is left unused.
+  /// Builds the network and reads its weights, or those of `source`. Throws InputError for a tensor
+  /// that is missing, has the wrong shape or is left unused.
   std::unique_ptr<StagedNetwork> network(NetworkContext& net, Pretraining::Mode mode,
-                                         std::size_t rank, const Job& job) const;
+                                         std::size_t rank, const Job& job,
+                                         std::shared_ptr<const ParameterSource> source = {}) const;
 };
 
 /// Returns the folder at `path`, or the one holding that file, if the folder has a config.json.

@@ -12,6 +12,7 @@
 #include "engine/quantize/cast.h"
 #include "engine/recipe/presets.h"
 #include "engine/recipe/recipe_file.h"
+#include "kernels/network/block_codes.h"
 
 namespace taper {
 namespace {
@@ -43,8 +44,8 @@ void moveModelFiles(const Path& staging, const Path& folder) {
 std::vector<float> adaptedValues(NetworkContext& net, const LayerEntry& layer) {
   Compute& compute = net.compute();
   const Array values = compute.array(layer.weight->extents);
-  compute.run(op::Decode{.operand = net.operandsOf(layer).byColumns.view(), .out = values.floats()},
-              {values.count()});
+  const Operand rounded = expanded(compute, net.operandsOf(layer).byColumns);
+  compute.run(op::Decode{.operand = rounded.view(), .out = values.floats()}, {values.count()});
   multiply(compute, {layer.loraB->values}, byRows(layer.loraA->values), {values});
   return compute.read(values);
 }
@@ -111,7 +112,8 @@ void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const 
     const LayerEntry* layer = layerOwning(parameter, net);
     tensors.tensors.push_back(source.weights->asStored(parameter, [&net, &parameter, layer] {
       const bool adapted = layer != nullptr && layer->loraA != nullptr;
-      return adapted ? adaptedValues(net, *layer) : net.compute().read(parameter.values);
+      return adapted ? adaptedValues(net, *layer)
+                     : net.compute().read(net.storage().read(parameter.values));
     }));
   }
   // Transformers loads the type that the config names, and 16 bits would round a fine-tuning away.
@@ -130,7 +132,7 @@ void saveTrainedModel(const PretrainedModel& source, NetworkContext& net, const 
     if (const CastResult result = castTensors(workspace, request, job); !result.skipped.empty()) {
       refuse(folder, "cannot be written: " + result.skipped.front().text());
     }
-    saveRecipe(recipe, staging / kModelRecipeName);
+    saveRecipe(withoutGptq(recipe), staging / kModelRecipeName);
     writeWholeFile(staging / "config.json", jsonText(config, 2) + "\n");
   });
 }

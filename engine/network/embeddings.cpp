@@ -42,23 +42,30 @@ Array TokenEmbedding::forward(const Array& input, Array stream) {
 
 Array TokenEmbedding::backward(Array gradient) {
   Compute& compute = net().compute();
-  if (positions_ != nullptr && positions_->gradient) {
-    if (!positions_->addsGradient()) {
-      compute.clear(positions_->gradient);
+  // Each of the table's first rows gets the sum of that row of every run of so many.
+  const auto sumIntoRows = [&](Parameter* table, std::size_t rows) {
+    if (table == nullptr) {
+      return;
     }
-    const Array sums = positions_->gradient.part(0, {sequences().length(), width()});
-    net().sumRows({.values = gradient.values(),
-                   .columns = sums.count(),
-                   .sums = sums.floats(),
-                   .adds = true});
-  }
+    net().giveGradient(*table, [&](const Array& total, bool adds) {
+      if (!adds) {
+        compute.clear(total);
+      }
+      const Array sums = total.part(0, {rows, width()});
+      net().sumRows({.values = gradient.values(),
+                     .columns = sums.count(),
+                     .sums = sums.floats(),
+                     .adds = true});
+    });
+  };
+  sumIntoRows(positions_, sequences().length());
+  sumIntoRows(types_, 1);
   const Array tokens = std::exchange(tokens_, {});
-  if (table_->gradient) {
+  net().giveGradient(*table_, [&](const Array& total, bool adds) {
     scale(gradient);
-    compute.run(op::EmbedBack{gradient.floats(), tokens.as<std::uint32_t>(),
-                              table_->gradient.floats(), table_->addsGradient()},
-                Rows::of(table_->gradient));
-  }
+    compute.run(op::EmbedBack{gradient.floats(), tokens.as<std::uint32_t>(), total.floats(), adds},
+                Rows::of(total));
+  });
   return {};
 }
 
@@ -94,6 +101,8 @@ Array PatchEmbedding::forward(const Array& input, Array stream) {
 
 Array PatchEmbedding::backward(Array gradient) {
   const std::size_t size = sequences().length() * width();
+  net().sumInto(*positions_, gradient);
+  net().sumInto(*firstToken_, net().columnsOf(gradient.inRowsOf(size), 0, width()));
   projection_.backward(
       net().columnsOf(gradient.inRowsOf(size), width(), size - width()).inRowsOf(width()));
   return {};

@@ -50,12 +50,12 @@ private:
   float factor_;
   Parameter* table_;
   Parameter* positions_ = nullptr;
-  Parameter* types_ = nullptr;  ///< It gets no gradient, since no encoder is trained.
+  Parameter* types_ = nullptr;
   Array tokens_;
 };
 
 /// Cuts images into patches, projects each, and puts a learned token first. See `makeResNet` for
-/// the input. Only the projection gets a gradient.
+/// the input.
 class PatchEmbedding final : public TokenStage {
 public:
   PatchEmbedding(NetworkContext& net, const TransformerShape& shape,

@@ -1,5 +1,7 @@
 #include "engine/network/linear.h"
 
+#include "kernels/network/block_codes.h"
+
 namespace taper {
 
 // Tensors are taken by value throughout, so that each is freed as soon as it has been used.
@@ -9,7 +11,7 @@ Array multiply(Compute& compute, const Operand& first, const Operand& second,
   const Extents extents{first.lanes(), second.lanes(), first.elements.extents.matrices};
   const bool adds = static_cast<bool>(destination.total);
   const Array out = adds ? destination.total : compute.array(extents, destination.elementSize);
-  compute.multiply(first, second, out, adds);
+  multiplyInto(compute, first, second, out, adds);
   return out;
 }
 
@@ -68,9 +70,10 @@ Array Linear::apply(const Operand& input, const Destination& destination) {
 Operand Linear::backwardToWeights(Array gradient, Operand input) {
   Compute& compute = net_->compute();
   const auto giveGradient = [&](Parameter& parameter, const Operand& first, const Operand& second) {
-    if (parameter.gradient) {
-      compute.multiply(first, second, parameter.gradient, parameter.addsGradient());
-    }
+    const auto write = [&](const Array& total, bool adds) {
+      multiplyInto(compute, first, second, total, adds);
+    };
+    net_->giveGradient(parameter, write, true);
   };
   if (bias_ != nullptr) {
     net_->sumInto(*bias_, gradient);

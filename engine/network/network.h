@@ -6,7 +6,7 @@
 
 namespace taper {
 
-/// It has either labels or targets.
+/// It has labels or targets. If it has both, the targets are the logits of a teacher.
 struct Batch {
   Array input;
   Array labels;

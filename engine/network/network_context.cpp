@@ -5,6 +5,7 @@
 
 #include "datasets/open/synthetic.h"
 #include "kernels/base/stopwatch.h"
+#include "kernels/network/block_codes.h"
 
 namespace taper {
 
@@ -42,8 +43,31 @@ Parameter& NetworkContext::addNormal(const std::string& name, const Extents& ext
     return parameters_.emplace_back(Parameter{
         .name = name, .extents = extents, .frozen = true, .mayStream = true, .stage = stage_});
   }
-  return pretraining_ ? addLoaded(name, extents, true)
-                      : add(name, extents, nextNormalValues(extents, sigma), true);
+  return stored(pretraining_ ? addLoaded(name, extents, true)
+                             : add(name, extents, nextNormalValues(extents, sigma), true));
+}
+
+Parameter& NetworkContext::stored(Parameter& parameter) {
+  parameter.isStored = parameter.gradient && parameter.extents.rows > 1;
+  if (parameter.isStored) {
+    const StorageRules& rules = storage_.rules();
+    parameter.values = storage_.converted(parameter.values, *rules.weights, Use::Parameters);
+    parameter.gradient = {};
+    parameter.gradient = storage_.zeros(parameter.extents, *rules.gradients, Use::Gradients);
+  }
+  return parameter;
+}
+
+void NetworkContext::setStorage(const StorageRules& rules) {
+  if (rules == storage_.rules()) {
+    return;
+  }
+  storage_.setRules(rules);
+  for (Parameter& parameter : parameters_) {
+    if (parameter.isStored) {
+      stored(parameter);
+    }
+  }
 }
 
 Parameter& NetworkContext::addConstant(const std::string& name, std::size_t count, float value,
@@ -112,7 +136,7 @@ Array NetworkContext::valuesOf(Parameter& parameter) {
 Array NetworkContext::rowsOf(const Parameter& parameter, IndexRange rows) const {
   const Extents extents{rows.size(), parameter.extents.columns};
   if (parameter.values) {
-    return parameter.values.part(rows.begin * extents.columns, extents);
+    return storage_.read(parameter.values).part(rows.begin * extents.columns, extents);
   }
   return compute_->arrayOf(pretraining_->source->loadRows(parameter.name, parameter.extents,
                                                           {&rows, 1}, pretraining_->job),
@@ -121,7 +145,8 @@ Array NetworkContext::rowsOf(const Parameter& parameter, IndexRange rows) const 
 
 Array NetworkContext::rowsOf(const Parameter& parameter, const Array& indices) const {
   if (parameter.values) {
-    return gather(parameter.values, indices);
+    const StoredArray& table = parameter.values;
+    return gather(table.isReadable() ? Array(table) : storage_.read(table), indices);
   }
   std::vector<IndexRange> rows;
   for (const std::size_t row : compute_->read<std::uint32_t>(indices)) {
@@ -133,7 +158,8 @@ Array NetworkContext::rowsOf(const Parameter& parameter, const Array& indices) c
 }
 
 SiteInput NetworkContext::siteInputOf(Parameter& weight, const OperandPlan& plan) {
-  if (pretraining_) {
+  // Weights that learn, or that are rounded for training, are not those that were stored.
+  if (pretraining_ && weight.frozen && !plan.undoesSteps) {
     std::optional<RoundedMatrix> rounded =
         sites_.keepsCodes(plan)
             ? pretraining_->source->loadRounded(weight.name, weight.extents, plan)
@@ -149,16 +175,16 @@ SiteInput NetworkContext::siteInputOf(Parameter& weight, const OperandPlan& plan
       return {.values = compute_->arrayOf(stored, weight.extents), .isPrepared = true};
     }
   }
-  return {valuesOf(weight)};
+  return {weight.values && weight.values.isReadable() ? Array(weight.values) : valuesOf(weight)};
 }
 
 Operands NetworkContext::operandsOf(const LayerEntry& layer) {
   const Parameter& weight = *layer.weight;
   // A validation pass is in FP32, and leaves the quantized copy in place for the next pass.
-  if (sites_.pass().kind == Pass::Kind::Validation && weight.values) {
-    return sites_.quantize(layer.weightSite, {weight.values});
+  if (sites_.pass().isInFp32() && weight.values) {
+    return sites_.quantize(layer.weightSite, {storage_.read(weight.values)});
   }
-  if (weight.operands.byColumns.elements && weight.plan == sites_.planOf(layer.weightSite)) {
+  if (weight.operands.byColumns.hasElements() && weight.plan == sites_.planOf(layer.weightSite)) {
     return weight.operands;
   }
   if (sites_.pass().needsBackward()) {
@@ -209,13 +235,41 @@ void NetworkContext::roundGradients() {
     if (!parameter.gradientSite || !parameter.gradient) {
       continue;
     }
-    const Array& gradient = parameter.gradient;
-    const Operand rounded = sites_.quantize(*parameter.gradientSite, {gradient}, true).byColumns;
+    if (sites_.planOf(*parameter.gradientSite).isPlain(kFloatSize) &&
+        !parameter.gradient.isFloats() && !sites_.pass().readsAll) {
+      continue;
+    }
+    const Array gradient = storage_.read(parameter.gradient);
+    const Operand rounded =
+        expanded(*compute_, sites_.quantize(*parameter.gradientSite, {gradient}, true).byColumns);
     if (!rounded.isPlain(kFloatSize)) {
       compute_->run(op::Decode{.operand = rounded.view(), .out = gradient.floats()},
                     {gradient.count()});
+      storage_.write(parameter.gradient, 0, gradient);
     }
   }
+}
+
+void NetworkContext::giveGradient(Parameter& parameter,
+                                  const std::function<void(const Array&, bool)>& write,
+                                  bool mayNarrow) {
+  const StoredArray& gradient = parameter.gradient;
+  if (!gradient) {
+    return;
+  }
+  const bool adds = parameter.addsGradient();
+  if (gradient.isFloats() || adds) {
+    const Array total = storage_.read(gradient);
+    write(total, adds);
+    const auto index = static_cast<std::uint32_t>(parameter.gradientSite.value_or(0));
+    storage_.write(gradient, 0, total, mixBits(~sites_.pass().seed) + index);
+    return;
+  }
+  // BF16 loses next to nothing on the way to 8 bits, and halves the largest temporary array.
+  const Array total = compute_->array(
+      parameter.extents, mayNarrow && gradient.elementSize == 1 ? kBf16Size : kFloatSize);
+  write(total, false);
+  storage_.write(gradient, 0, total);
 }
 
 void NetworkContext::endStep() {
@@ -236,7 +290,7 @@ Array NetworkContext::zeros(const Extents& extents) const {
 Array NetworkContext::gather(const Array& table, const Array& indices, const Array& factors) const {
   const Array rows = compute_->array({indices.count(), table.extents.columns});
   compute_->run(
-      op::Embed{table.floats(), indices.as<std::uint32_t>(), rows.floats(), factors.floats()},
+      op::Embed{table.values(), indices.as<std::uint32_t>(), rows.floats(), factors.floats()},
       Rows::of(rows));
   return rows;
 }
@@ -287,16 +341,14 @@ void NetworkContext::sumRows(op::SumColumns terms) const {
   compute_->run(terms, {terms.columns, width});
 }
 
-void NetworkContext::sumInto(Parameter& parameter, const Array& gradient,
-                             const Array& factors) const {
-  if (!parameter.gradient) {
-    return;
-  }
-  sumRows({.values = gradient.values(),
-           .factors = factors.values(),
-           .columns = parameter.values.count(),
-           .sums = parameter.gradient.floats(),
-           .adds = parameter.addsGradient()});
+void NetworkContext::sumInto(Parameter& parameter, const Array& gradient, const Array& factors) {
+  giveGradient(parameter, [&](const Array& total, bool adds) {
+    sumRows({.values = gradient.values(),
+             .factors = factors.values(),
+             .columns = total.count(),
+             .sums = total.floats(),
+             .adds = adds});
+  });
 }
 
 }  // namespace taper

@@ -5,17 +5,19 @@
 #include <utility>
 
 #include "engine/network/sites.h"
+#include "engine/network/storage.h"
 #include "kernels/base/job.h"
 
 namespace taper {
 
-/// FP32 values that training may change.
+/// Values that training may change. They are FP32, unless `isStored` and the recipe says otherwise.
 struct Parameter {
   std::string name;
   Extents extents;
-  Array values;    ///< Absent for streamed weights, and under an adapter: see
-                   ///< `NetworkContext::valuesOf`.
-  Array gradient;  ///< Absent if it is frozen, and for running statistics.
+  /// Absent for streamed weights, and under an adapter: see `NetworkContext::valuesOf`.
+  StoredArray values;
+  StoredArray gradient;   ///< Absent if it is frozen, and for running statistics.
+  bool isStored = false;  ///< Whether it is a matrix that follows the `StorageRules`.
   std::optional<std::size_t> gradientSite;  ///< Set only for the weights of a product.
   bool frozen = false;
   bool mayStream = false;  ///< Whether it is a matrix that can be read again from its source.
@@ -96,11 +98,14 @@ struct LayerEntry {
 class NetworkContext {
 public:
   NetworkContext(std::unique_ptr<Compute> compute, std::uint32_t seed)
-      : compute_(std::move(compute)), sites_(*compute_), seed_(seed) {}
+      : compute_(std::move(compute)), sites_(*compute_), storage_(*compute_), seed_(seed) {}
 
   Compute& compute() const { return *compute_; }
   Sites& sites() { return sites_; }
   const Sites& sites() const { return sites_; }
+  Storage& storage() { return storage_; }
+  /// Sets the rules, and converts the weights and gradients that exist.
+  void setStorage(const StorageRules& rules);
   std::deque<Parameter>& parameters() { return parameters_; }
 
   /// Returns the linear layers in the order in which they were made.
@@ -144,6 +149,11 @@ public:
 
   /// Returns whether a backward pass will follow the current forward pass.
   bool saves() const { return sites_.pass().needsBackward(); }
+  /// Has `write(total, adds)` set a parameter's gradient, or add to it, and then stores that. It
+  /// does nothing for a frozen one. A fresh `total` may be BF16 if `mayNarrow`.
+  void giveGradient(Parameter& parameter,
+                    const std::function<void(const Array& total, bool adds)>& write,
+                    bool mayNarrow = false);
   /// Rounds the weights' gradients, if the recipe says so.
   void roundGradients();
   /// Drops the step's copies of the weights, and lets the next gradients replace these.
@@ -169,7 +179,7 @@ public:
   void sumRows(op::SumColumns terms) const;
   /// Makes a parameter's gradient the sum of `gradient`'s rows, times `factors` if there are any.
   /// Does nothing for a frozen one.
-  void sumInto(Parameter& parameter, const Array& gradient, const Array& factors = {}) const;
+  void sumInto(Parameter& parameter, const Array& gradient, const Array& factors = {});
 
 private:
   std::vector<float> nextNormalValues(const Extents& extents, double sigma) const;
@@ -177,12 +187,15 @@ private:
   Operands quantizedWeights(const LayerEntry& layer);
   /// Notes that a streamed parameter is about to be held, and frees those of any other stage.
   void hold(Parameter& parameter);
+  /// Makes a matrix that learns follow the storage rules.
+  Parameter& stored(Parameter& parameter);
   Parameter& addLoaded(const std::string& name, const Extents& extents, bool mayLearn);
   Parameter& add(std::string name, const Extents& extents, const std::vector<float>& values,
                  bool trained);
 
   std::unique_ptr<Compute> compute_;
   Sites sites_;
+  Storage storage_;
   std::uint32_t seed_;
   std::optional<Pretraining> pretraining_;
   std::deque<Parameter> parameters_;

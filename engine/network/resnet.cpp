@@ -16,12 +16,12 @@ using ResNetConvolution = ResNetShape::Convolution;
 class NormalizedConvolution {
 public:
   NormalizedConvolution(NetworkContext& net, const std::string& name,
-                        const ResNetConvolution& shape)
+                        const ResNetConvolution& shape, float momentum)
       : net_(&net),
         shape_(shape),
         linear_(net, name + ".convolution",
                 {shape.kernel * shape.kernel * shape.inputs, shape.outputs}),
-        norm_(net, name + ".normalization", shape.outputs, 0) {}
+        norm_(net, name + ".normalization", shape.outputs, momentum) {}
 
   op::Windows windowsFor(const Extents& input, std::size_t channels) const {
     return shape_.windows(input.rows, input.columns / channels);
@@ -71,7 +71,7 @@ public:
       : net_(&net),
         channels_(shape.channels),
         pooling_(shape.pooling()),
-        convolution_(net, "resnet.embedder.embedder", shape.stem()),
+        convolution_(net, "resnet.embedder.embedder", shape.stem(), shape.momentum),
         relu_(net) {}
 
   // Zeros can pad the pooling's windows, since no value is negative after ReLU.
@@ -122,15 +122,15 @@ private:
 
 class ResidualBlock final : public Stage {
 public:
-  ResidualBlock(NetworkContext& net, const ResNetShape::Block& block, std::size_t channels)
-      : net_(&net), channels_(channels), relus_(net) {
-    const std::string name =
-        fmt::format("resnet.encoder.stages.{}.layers.{}", block.stage, block.index);
+  ResidualBlock(NetworkContext& net, const ResNetShape::Block& block, const ResNetShape& shape)
+      : net_(&net), channels_(shape.channels), relus_(net) {
+    const std::string name = block.name();
     for (const ResNetConvolution& convolution : block.path) {
-      path_.emplace_back(net, fmt::format("{}.layer.{}", name, path_.size()), convolution);
+      path_.emplace_back(net, fmt::format("{}.layer.{}", name, path_.size()), convolution,
+                         shape.momentum);
     }
     if (block.shortcut) {
-      shortcut_.emplace(net, name + ".shortcut", *block.shortcut);
+      shortcut_.emplace(net, name + ".shortcut", *block.shortcut, shape.momentum);
     }
   }
 
@@ -200,6 +200,10 @@ private:
 
 }  // namespace
 
+std::string ResNetShape::Block::name() const {
+  return fmt::format("resnet.encoder.stages.{}.layers.{}", stage, index);
+}
+
 std::vector<ResNetShape::Block> ResNetShape::blocks() const {
   std::vector<Block> all;
   std::size_t inputs = stemWidth;
@@ -232,7 +236,7 @@ std::unique_ptr<StagedNetwork> makeResNet(NetworkContext& net, const ResNetShape
   auto network = std::make_unique<StagedNetwork>();
   network->add<Stem>(net, shape);
   for (const ResNetShape::Block& block : shape.blocks()) {
-    network->add<ResidualBlock>(net, block, shape.channels);
+    network->add<ResidualBlock>(net, block, shape);
   }
   network->add<AveragePooling>(net, shape.widths.back());
   network->add<Head>(

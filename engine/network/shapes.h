@@ -103,6 +103,8 @@ struct ResNetShape {
     std::size_t index = 0;  ///< Its place within its stage.
     std::optional<Convolution> shortcut;
     std::vector<Convolution> path;
+
+    std::string name() const;
   };
 
   std::size_t channels = 3;
@@ -111,6 +113,7 @@ struct ResNetShape {
   std::vector<std::size_t> depths{3, 4, 6, 3};
   bool hasBottlenecks = true;
   bool shrinksInFirstStage = false;
+  float momentum = 0;  ///< That of batch norm. At 0 the running statistics serve every pass.
   std::size_t classes = 1000;
 
   Convolution stem() const { return {channels, stemWidth, 7, 2}; }

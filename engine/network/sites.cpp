@@ -5,6 +5,7 @@
 
 #include "engine/quantize/rounded_matrix.h"
 #include "engine/recipe/steps/step_kinds.h"
+#include "kernels/network/block_codes.h"
 #include "kernels/product/operands.h"
 
 namespace taper {
@@ -29,9 +30,10 @@ void Sites::setRecipe(const Recipe& recipe, RecipeUse use) {
 }
 
 RecipePlans Sites::plansOf(const Recipe& recipe, RecipeUse use) const {
-  const auto plan = use == RecipeUse::Training ? planTraining : planInference;
+  const Recipe widened = use == RecipeUse::Training ? withWideLastBlocks(recipe, ids_) : recipe;
   std::vector<OperandPlan> plans(ids_.size());
-  std::ranges::transform(ids_, plans.begin(), [&](const SiteId& id) { return plan(recipe, id); });
+  std::ranges::transform(ids_, plans.begin(),
+                         [&](const SiteId& id) { return planOperand(widened, id, use); });
   return {plans, savedSizeOf(recipe)};
 }
 
@@ -59,7 +61,7 @@ OperandPlan Sites::planOf(std::size_t site) const {
   if (state.isFixed) {
     return state.plan;
   }
-  if (pass_.kind == Pass::Kind::Validation) {
+  if (pass_.isInFp32()) {
     return OperandPlan::plain(kFloatSize);
   }
   const bool staysWide = state.isProtected && state.plan.elementSize < kFloatSize;
@@ -86,7 +88,7 @@ bool Sites::keepsCodes(const OperandPlan& plan) const {
 }
 
 std::size_t Sites::savedSize() const {
-  return pass_.kind == Pass::Kind::Validation ? kFloatSize : savedSize_;
+  return pass_.isInFp32() ? kFloatSize : savedSize_;
 }
 
 SiteInput Sites::prepared(std::size_t site, const SiteInput& input) {
@@ -103,10 +105,13 @@ SiteInput Sites::prepared(std::size_t site, const SiteInput& input) {
             .rounded = std::make_shared<RoundedMatrix>(
                 roundedMatrix(std::move(stepped), extents, plan.steps, *plan.simulated))};
   }
-  return {compute_->arrayOf(plan.simulated
-                                ? simulatedValues(std::move(stepped), extents, *plan.simulated)
-                                : std::move(stepped.values),
-                            extents)};
+  std::vector<float> values = plan.simulated
+                                  ? simulatedValues(std::move(stepped), extents, *plan.simulated)
+                                  : std::move(stepped.values);
+  if (plan.undoesSteps) {
+    undoSteps(plan.steps, ids_[site].role, values, extents.columns);
+  }
+  return {compute_->arrayOf(values, extents, useOf(site))};
 }
 
 Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpones) {
@@ -128,6 +133,8 @@ Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpone
     if (pass_.readsAll || (states_[site].isProtected && pass_.kind != Pass::Kind::Validation)) {
       compute_->findMaxima({result.byColumns.elements.values()}, {}, statisticsOf(site));
     }
+  } else if (plan.isPacked) {
+    result = packedOperands(site, input, postpones);
   } else {
     std::vector<Operand> targets = scaledTargets(site, input);
     const std::span<Operand> now = std::span(targets).first(postpones ? 1 : targets.size());
@@ -140,6 +147,7 @@ Operands Sites::quantize(std::size_t site, const SiteInput& given, bool postpone
   result.byRows.summed = Summed::Rows;
   if (postpones) {
     result.byRows.elements = {};
+    result.byRows.blocks = {};
   }
   report(site, input, result.byColumns);
   return result;
@@ -160,9 +168,39 @@ Operand Sites::operandOf(RoundedMatrix& matrix) {
           table.grid};
 }
 
+Operand Sites::packedOperand(std::size_t site, const SiteInput& input, Summed summed) {
+  const OperandPlan& plan = states_[site].plan;
+  const BlockEncoding rule{codecOf(site), plan.gridOf(input.values.extents, summed), summed,
+                           plan.policy.rule};
+  if (summed == Summed::Columns || !plan.mixesRows) {
+    return encodeBlocks(*compute_, input.source(), rule, useOf(site), statisticsOf(site));
+  }
+  // The site's statistics are those of its own values, so the mixed ones count elsewhere.
+  const Array unread = compute_->array({}, sizeof(SiteStatistics));
+  compute_->clear(unread);
+  const Array mixed =
+      mixedRows(*compute_, input.activation ? input.written(*compute_) : input.values);
+  Operand operand =
+      encodeBlocks(*compute_, {mixed.values()}, rule, useOf(site), unread.as<SiteStatistics>());
+  operand.isMixed = true;
+  return operand;
+}
+
+Operands Sites::packedOperands(std::size_t site, const SiteInput& input, bool postpones) {
+  // Each pass over the values would work the activation out again.
+  const SiteInput written = input.activation ? SiteInput{input.written(*compute_)} : input;
+  const Operand byColumns = packedOperand(site, written, Summed::Columns);
+  const bool servesBoth =
+      postpones || isOneWay(site) || states_[site].plan.servesBothWays(input.values.extents);
+  return {byColumns, servesBoth ? byColumns : packedOperand(site, written, Summed::Rows)};
+}
+
 Operand Sites::complete(std::size_t site, const SiteInput& input, Operand postponed) {
+  if (planOf(site).isPacked) {
+    return packedOperand(site, input, Summed::Rows);
+  }
   if (postponed.format == nullptr) {
-    postponed.elements = plainValues(site, input);
+    postponed.elements = plainValues(site, prepared(site, input));
   } else {
     postponed.elements = allocateFor(site, input.values.extents, planOf(site).elementSize);
     encode(site, input, {&postponed, 1});
@@ -170,9 +208,17 @@ Operand Sites::complete(std::size_t site, const SiteInput& input, Operand postpo
   return postponed;
 }
 
+bool Sites::isOneWay(std::size_t site) const {
+  // Weights under an adapter keep their codes for the passes that follow a validation.
+  return !pass_.needsBackward() && !states_[site].isFixed && ids_[site].forward == Summed::Columns;
+}
+
+Use Sites::useOf(std::size_t site) const {
+  return ids_[site].role == Role::Weight ? Use::NarrowCopies : Use::Activations;
+}
+
 Array Sites::allocateFor(std::size_t site, const Extents& extents, std::size_t elementSize) {
-  const Use use = ids_[site].role == Role::Weight ? Use::NarrowCopies : Use::Activations;
-  return compute_->array(extents, elementSize, use);
+  return compute_->array(extents, elementSize, useOf(site));
 }
 
 Array Sites::plainValues(std::size_t site, const SiteInput& input) {
@@ -189,8 +235,7 @@ std::vector<Operand> Sites::scaledTargets(std::size_t site, const SiteInput& inp
   const OperandPlan plan = planOf(site);
   const Extents& extents = input.values.extents;
   const bool infers = pass_.kind == Pass::Kind::Inference;
-  const bool oneWay = infers && ids_[site].forward == Summed::Columns;
-  std::vector<Operand> targets(oneWay || plan.servesBothWays(extents) ? 1 : 2);
+  std::vector<Operand> targets(isOneWay(site) || plan.servesBothWays(extents) ? 1 : 2);
   for (Operand& target : targets) {
     target.summed = &target == targets.data() ? Summed::Columns : Summed::Rows;
     target.format = plan.format;
@@ -226,7 +271,7 @@ void Sites::chooseScales(std::size_t site, const Operand& target) {
     history.seen = 0;
   }
   Array used = kept;
-  if (kept && pass_.kind == Pass::Kind::DryRun) {
+  if (kept && pass_.kind != Pass::Kind::Training) {
     used = compute_->array(wanted);
     compute_->run(op::Write{{kept.values()}, used.values()}, {used.count()});
   }
@@ -235,13 +280,17 @@ void Sites::chooseScales(std::size_t site, const Operand& target) {
       {target.scales.count(), 256});
 }
 
-void Sites::encode(std::size_t site, const SiteInput& input, std::span<const Operand> targets) {
+Codec Sites::codecOf(std::size_t site) const {
   const OperandPlan& plan = states_[site].plan;
   RoundingRule rule = plan.rounding;
   if (rule.mode == Rounding::Stochastic) {
     rule.seed = mixBits(mixBits(rule.seed + pass_.seed) + static_cast<std::uint32_t>(site));
   }
-  compute_->encode(input.source(), targets, Codec(*plan.format, rule), statisticsOf(site));
+  return {*plan.format, rule};
+}
+
+void Sites::encode(std::size_t site, const SiteInput& input, std::span<const Operand> targets) {
+  compute_->encode(input.source(), targets, codecOf(site), statisticsOf(site));
 }
 
 void Sites::report(std::size_t site, const SiteInput& input, const Operand& operand) {
@@ -256,7 +305,8 @@ void Sites::report(std::size_t site, const SiteInput& input, const Operand& oper
     constexpr std::size_t kSamples = 4096;
     const std::size_t stride = extents.count() / kSamples | 1;
     const Array errors = compute_->array({1, extents.count() / stride});
-    compute_->run(op::Decode{operand.view(), input.source(), stride, errors.floats()},
+    const Operand rounded = expanded(*compute_, operand);
+    compute_->run(op::Decode{rounded.view(), input.source(), stride, errors.floats()},
                   {errors.count()});
     pass_.onErrors(site, compute_->read(errors));
   }

@@ -61,6 +61,7 @@ struct Pass {
   std::uint32_t seed = 0;  ///< The seed of stochastic rounding.
   /// Whether plain tensors get statistics too, which costs a pass over each.
   bool readsAll = false;
+  bool followsRecipe = false;  ///< Whether a validation runs under the recipe, and not in FP32.
   /// If set, these are given each site's whole tensor, and the errors of a sample of its values.
   std::function<void(std::size_t site, const Extents&, std::vector<float>)> onTensor;
   std::function<void(std::size_t site, std::span<const float>)> onErrors;
@@ -70,6 +71,7 @@ struct Pass {
   std::vector<float> attentionMask;  ///< Zero for the padding, which no token attends to.
   std::vector<std::uint32_t> positions;
 
+  bool isInFp32() const { return kind == Kind::Validation && !followsRecipe; }
   bool needsBackward() const { return kind == Kind::Training || kind == Kind::DryRun; }
 };
 
@@ -141,6 +143,13 @@ private:
   /// Returns the input after the plan's steps and its simulated quantization.
   SiteInput prepared(std::size_t site, const SiteInput& input);
   Operand operandOf(RoundedMatrix& matrix);
+  /// Quantizes a tensor into `BlockCodes` for a sum along one axis.
+  Operand packedOperand(std::size_t site, const SiteInput& input, Summed summed);
+  Operands packedOperands(std::size_t site, const SiteInput& input, bool postpones);
+  /// Whether only the operand for a sum over the columns will be used.
+  bool isOneWay(std::size_t site) const;
+  Use useOf(std::size_t site) const;
+  Codec codecOf(std::size_t site) const;
   Array allocateFor(std::size_t site, const Extents& extents, std::size_t elementSize);
   Array plainValues(std::size_t site, const SiteInput& input);
   std::vector<Operand> scaledTargets(std::size_t site, const SiteInput& input);

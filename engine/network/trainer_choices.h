@@ -9,11 +9,6 @@ namespace taper {
 
 enum class OptimizerKind : std::uint8_t { AdamW, Sgd };
 
-/// Returns how many FP32 values the optimizer keeps for each parameter.
-constexpr std::size_t stateCountOf(OptimizerKind optimizer) {
-  return optimizer == OptimizerKind::AdamW ? 2 : 1;
-}
-
 /// The size of a network that is trained from scratch. The defaults are the transformer's.
 struct NetworkSize {
   std::size_t layers = 4;

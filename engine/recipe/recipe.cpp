@@ -6,6 +6,7 @@
 
 #include "datasets/tensor/tensor_names.h"
 #include "engine/recipe/site_plan.h"
+#include "engine/recipe/steps/step_kinds.h"
 
 namespace taper {
 namespace {
@@ -167,6 +168,15 @@ void Recipe::setOverride(const std::string& pattern, const Settings& settings) {
 Recipe Recipe::with(const Settings& top) const {
   Recipe recipe = *this;
   recipe.overrides.push_back({"*", top});
+  return recipe;
+}
+
+Recipe withoutGptq(Recipe recipe) {
+  for (Override& entry : recipe.overrides) {
+    std::erase_if(entry.steps, [](const RecipeStep& step) { return &step.kind() == &gptqStep(); });
+  }
+  std::erase_if(recipe.overrides, [](const Override& own) { return own == Override{own.pattern}; });
+  recipe.calibration.reset();
   return recipe;
 }
 

@@ -39,7 +39,12 @@ struct CalibrationRecord {
 };
 
 /// What a network does under a recipe.
-enum class RecipeUse : std::uint8_t { Training, Inference };
+enum class RecipeUse : std::uint8_t {
+  Training,
+  Inference,
+  /// Training whose forward pass is that of inference, and whose gradients are not quantized.
+  Distillation,
+};
 
 /// A recipe says how every tensor of a model is quantized. The settings of a tensor's role are laid
 /// over `all`, and then those of each override that matches, in order.
@@ -77,6 +82,9 @@ struct Recipe {
 
 /// Returns the recipe without the steps that have no parameters, so that it runs without fitting.
 Recipe withoutUnfittedSteps(Recipe recipe);
+
+/// Returns the recipe without GPTQ, which has no meaning for weights that have been trained since.
+Recipe withoutGptq(Recipe recipe);
 
 /// Returns whether a name is the pattern itself, or matches it as a shell glob in which `*` crosses
 /// dots and slashes.

@@ -218,7 +218,12 @@ std::string changeText(const Recipe& before, const Recipe& after) {
 
 bool isFp32(const Recipe& recipe) {
   const Format* fp32 = &formatNamed("fp32");
-  return recipe.all.format == fp32 && std::ranges::all_of(layersOf(recipe), [&](const auto& layer) {
+  const StorageRules& storage = recipe.training.storage;
+  const bool storesFp32 = std::ranges::count(std::array{storage.weights, storage.gradients,
+                                                        storage.momentum, storage.variance},
+                                             fp32) == 4;
+  return recipe.all.format == fp32 && storesFp32 &&
+         std::ranges::all_of(layersOf(recipe), [&](const auto& layer) {
            return layer.second.format.value_or(fp32) == fp32;
          });
 }

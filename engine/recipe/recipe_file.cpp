@@ -194,7 +194,7 @@ Json recipeToJson(const Recipe& recipe) {
             {"all", settingsToJson(recipe.all)},
             {"roles", roles},
             {"overrides", overrides},
-            {"training", trainingRuleFields().textsOf(recipe.training)}};
+            {"training", storedTextsOf(recipe.training)}};
   if (recipe.followsKernels) {
     json[kKernelRulesKey] = true;
   }

@@ -1,6 +1,7 @@
 #include "engine/recipe/recipe_form.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/recipe/recipe_choices.h"
 
@@ -83,19 +84,15 @@ void addInferenceShortcuts(RecipeForm& form, const Recipe& recipe, const Scope& 
 }  // namespace
 
 std::vector<FieldInfo> recipeFormFields() {
-  std::vector<FieldInfo> fields =
-      formFieldsWhere([](const std::string& name) { return name != "clip"; });
-  std::erase_if(fields.front().choices,
-                [](const std::string& name) { return name == "nvfp4" || name == "hif4"; });
-  return fields;
+  return formFieldsWhere([](const std::string& name) { return name != "clip"; });
 }
 
 std::vector<FieldInfo> memoryRecipeFields() {
-  std::vector<FieldInfo> fields = recipeFormFields();
-  std::erase_if(fields, [](const FieldInfo& field) {
-    return !std::set<std::string>{"format", "scaling", "timing", "mode"}.contains(field.name);
+  const std::set<std::string> names{"format", "scaling",       "timing",
+                                    "mode",   "weight-blocks", "wide-last"};
+  return formFieldsWhere([&names](const std::string& name) {
+    return names.contains(name) || (name.starts_with("store-") && name != "store-rounding");
   });
-  return fields;
 }
 
 std::vector<FieldInfo> tensorRecipeFields() {
@@ -143,6 +140,18 @@ RecipeForm recipeFormOf(const Recipe& recipe, const Scope& scope, std::span<cons
   }
   if (recipe.training.protectedSteps == 0) {
     form.unused.insert("jump");
+  }
+  const auto hasNibbles = [](const Settings& own) {
+    return own.format && isPackedInTraining(**own.format);
+  };
+  if (!hasNibbles(recipe.all) &&
+      std::ranges::none_of(recipe.overrides, hasNibbles, &Override::settings) &&
+      std::ranges::none_of(recipe.roles | std::views::values, hasNibbles)) {
+    form.unused.insert({"weight-blocks", "gradient-hadamard"});
+  }
+  if (const StorageRules& own = recipe.training.storage;
+      own == StorageRules{.block = own.block, .roundsToNearest = own.roundsToNearest}) {
+    form.unused.insert({"store-block", "store-rounding"});
   }
   return form;
 }

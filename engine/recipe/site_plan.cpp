@@ -1,6 +1,7 @@
 #include "engine/recipe/site_plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/present/text.h"
 #include "kernels/formats/catalog.h"
@@ -21,6 +22,17 @@ Settings operandSettings(const Recipe& recipe, const Tensor& tensor, SiteKind ki
                          !settings.keep.value_or(false) && settings.formatOrDefault().bits < 16 &&
                          !recipe.namesFormatOf(tensor.name);
   return staysWide ? Settings{.format = &formatNamed("bf16")} : settings;
+}
+
+/// Returns a layer's name up to and with its first part that is a number, or "" if it has none.
+std::string blockOf(const std::string& layer) {
+  for (std::size_t begin = 0, end = layer.find('.'); end != std::string::npos;
+       begin = end + 1, end = layer.find('.', begin)) {
+    if (end > begin && layer.find_first_not_of("0123456789", begin) == end) {
+      return layer.substr(0, end + 1);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -58,7 +70,7 @@ SitePlan planSite(const Recipe& recipe, const Tensor& tensor, SiteKind kind, Rec
   const bool isInBlocks = scaling.kind == Scaling::Kind::Block && scaling.length <= kTokenBlock;
   plan.blocksForward =
       kind == SiteKind::Hidden && (use == RecipeUse::Training || recipe.followsKernels) &&
-      plan.policy.followsAmax() && !isInBlocks && whyProductsCannotScale(plan.quantization).empty();
+      plan.policy.followsAmax() && !isInBlocks && hasPlainScales(plan.quantization);
   return plan;
 }
 
@@ -67,17 +79,32 @@ bool isRoundedByDefault(const Tensor& tensor, const Recipe& recipe) {
          (tensor.kind == TensorKind::Head && recipe.training.pure);
 }
 
-std::string whyProductsCannotScale(const Quantization& quantization) {
+bool hasPlainScales(const Quantization& quantization) {
   const ScaleKind kind = quantization.format->scaleKind;
-  if (kind == ScaleKind::Nv || kind == ScaleKind::Hif4) {
-    return "training has no scales in two levels, as " + quantization.format->label +
-           " needs; use an MX format, or blocks of e2m1";
+  return kind != ScaleKind::Nv && kind != ScaleKind::Hif4 &&
+         quantization.clip.kind == Clip::Kind::Amax;
+}
+
+Recipe withWideLastBlocks(Recipe recipe, std::span<const SiteId> sites) {
+  if (recipe.training.wideShare == 0 || recipe.all.formatOrDefault().bits >= 16) {
+    return recipe;
   }
-  if (quantization.clip.kind != Clip::Kind::Amax) {
-    return "training scales by amax, not by " + quantization.clip.text() +
-           "; a larger target clips too";
+  std::vector<std::string> blocks;
+  for (const SiteId& site : sites) {
+    const std::string block = blockOf(site.layer);
+    if (site.role == Role::Weight && site.kind != SiteKind::HighPrecision && !block.empty()) {
+      addOnce(blocks, block);
+    }
   }
-  return {};
+  const auto wanted = static_cast<std::size_t>(
+      std::lround(recipe.training.wideShare * static_cast<float>(blocks.size())));
+  const Settings wide{.format = &formatNamed("bf16"),
+                      .scaling = Scaling{Scaling::Kind::None},
+                      .rounding = Rounding::Even};
+  for (std::size_t last = 1; last <= wanted && last < blocks.size(); ++last) {
+    recipe.overrides.push_back({patternFor(blocks[blocks.size() - last]) + "*", wide});
+  }
+  return recipe;
 }
 
 std::vector<std::string> unusedPatternNotes(std::span<const Recipe> recipes,

@@ -60,8 +60,12 @@ inline Quantization quantizationAt(const Recipe& recipe, const SiteId& site) {
 /// quantized, a head in pure mode, and any tensor to which the recipe gives a format by name.
 bool isRoundedByDefault(const Tensor& tensor, const Recipe& recipe);
 
-/// Returns why no product can apply these scales, which must then be simulated, or "" if one can.
-std::string whyProductsCannotScale(const Quantization& quantization);
+/// Returns whether each scale follows from one amax alone, so that a device can choose it.
+bool hasPlainScales(const Quantization& quantization);
+
+/// Returns the recipe with overrides that put its wide last blocks into BF16. A block is the sites
+/// whose names agree up to their first number, such as those of "model.layers.29.".
+Recipe withWideLastBlocks(Recipe recipe, std::span<const SiteId> sites);
 
 /// Returns a sentence for each pattern of these recipes that matches no site.
 std::vector<std::string> unusedPatternNotes(std::span<const Recipe> recipes,

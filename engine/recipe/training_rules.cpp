@@ -54,10 +54,76 @@ bool parseProtection(TrainingRules& rules, std::string_view text) {
   return steps.has_value();
 }
 
-}  // namespace
+Field<StorageRules> storedFormatField(const Format* StorageRules::* member, const char* name,
+                                      const char* label, const std::string& what) {
+  const auto parse = [member](StorageRules& rules, std::string_view text) {
+    // An update that goes wrong must leave a NaN behind, and codes take whole bytes.
+    const Format& format = formatNamed(text);
+    const bool suits =
+        format.nanCode && !format.isBlockFormat() && format.bits % 8 == 0 && format.bits != 24;
+    rules.*member = suits ? &format : rules.*member;
+    return suits;
+  };
+  return {{name,
+           label,
+           "The format in which " + what + " held",
+           {"fp32", "bf16", "hif8", "e4m3", "e5m2"},
+           "a floating-point format of 8, 16 or 32 bits, without blocks of its own"},
+          [member](const StorageRules& rules) { return (rules.*member)->name; },
+          parse};
+}
 
-const Fields<TrainingRules>& trainingRuleFields() {
-  static const Fields<TrainingRules> kFields{{
+std::vector<Field<TrainingRules>> storageFields() {
+  using Own = StorageRules;
+  const std::vector<Field<Own>> own{
+      storedFormatField(&Own::weights, "store-weights", "Master weights", "the master weights are"),
+      storedFormatField(&Own::gradients, "store-gradients", "Stored gradients",
+                        "the weights' gradients are"),
+      storedFormatField(&Own::momentum, "store-momentum", "Momentum",
+                        "the optimizer's momentum is"),
+      storedFormatField(&Own::variance, "store-variance", "Variance", "Adam's second moment is"),
+      numberField(&Own::block, 2, 65536,
+                  {"store-block",
+                   "Stored block",
+                   "How many stored values share a scale",
+                   {"32", "128", "2048"}}),
+      choiceField(&Own::roundsToNearest, {"store-rounding",
+                                          "Stored rounding",
+                                          "How master weights, the second moment and accumulated "
+                                          "gradients round; to nearest, small changes are lost",
+                                          {"stochastic", "nearest"}})};
+  std::vector<Field<TrainingRules>> fields;
+  for (const Field<Own>& field : own) {
+    fields.push_back({field.info,
+                      [field](const TrainingRules& rules) { return field.get(rules.storage); },
+                      [field](TrainingRules& rules, std::string_view text) {
+                        return field.parse(rules.storage, text);
+                      }});
+  }
+  return fields;
+}
+
+std::vector<Field<TrainingRules>> fourBitFields() {
+  return {choiceField(&TrainingRules::weightBlocks,
+                      {"weight-blocks",
+                       "Weight blocks",
+                       "In 4 bits, the backward pass rounds the weights again along its own axis, "
+                       "shares square blocks with the forward pass, or takes that pass's blocks",
+                       {"two-way", "square", "forward"}}),
+          choiceField(&TrainingRules::mixesTokens, {"gradient-hadamard",
+                                                    "Hadamard",
+                                                    "In 4 bits, mix each 16 tokens before they are "
+                                                    "rounded for the weight gradient's product",
+                                                    {"off", "on"}}),
+          numberField(&TrainingRules::wideShare, 0, 1,
+                      {"wide-last",
+                       "Wide layers",
+                       "The share of the last blocks that train in BF16",
+                       {"0", "0.15", "0.25"}})};
+}
+
+std::vector<Field<TrainingRules>> safeguardFields() {
+  return {
       choiceField(&TrainingRules::pure,
                   {"mode",
                    "Mode",
@@ -84,8 +150,30 @@ const Fields<TrainingRules>& trainingRuleFields() {
                    "How many times their recent greatest a layer's gradient amax or norm must be "
                    "to start protection",
                    {"4", "8", "32"}}),
-  }};
+  };
+}
+
+}  // namespace
+
+const Fields<TrainingRules>& trainingRuleFields() {
+  static const Fields<TrainingRules> kFields = [] {
+    Fields<TrainingRules> fields{safeguardFields()};
+    std::ranges::move(fourBitFields(), std::back_inserter(fields.all));
+    std::ranges::move(storageFields(), std::back_inserter(fields.all));
+    return fields;
+  }();
   return kFields;
+}
+
+FieldTexts storedTextsOf(const TrainingRules& rules) {
+  static const Fields<TrainingRules> kAlwaysStored{safeguardFields()};
+  FieldTexts texts = kAlwaysStored.textsOf(rules);
+  for (const Field<TrainingRules>& field : trainingRuleFields().all) {
+    if (field.get(rules) != field.get({})) {
+      texts[field.info.name] = field.get(rules);
+    }
+  }
+  return texts;
 }
 
 }  // namespace taper

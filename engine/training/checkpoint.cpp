@@ -15,7 +15,9 @@
 namespace taper {
 namespace {
 
-constexpr int kCheckpointVersion = 1;
+/// Version 2 adds arrays in narrow formats, which are saved as the unsigned integers of their
+/// codes.
+constexpr int kCheckpointVersion = 2;
 constexpr const char* kCheckpointVersionKey = "taper_checkpoint";
 constexpr const char* kDescriptionName = "taper.training";
 
@@ -79,7 +81,9 @@ void addRun(std::vector<OutputTensor>& outputs, Run& run, std::size_t index) {
       };
       outputs.push_back({inRun(index, name),
                          {array->extents.rows, array->extents.columns},
-                         ElementType::float32(),
+                         array->elementSize == kFloatSize
+                             ? ElementType::float32()
+                             : ElementType::unsignedOf(array->elementSize),
                          "",
                          produce});
     }
@@ -200,7 +204,11 @@ void restoreRun(const CheckpointFile& file, const nlohmann::json& json, Run& run
                "its state is wrong");
   run.restore(state, std::move(record));
   for (const auto& [name, array] : run.arrays()) {
-    if (*array || file.has(inRun(index, name))) {
+    if (*array && array->elementSize < kFloatSize) {
+      const std::vector<std::byte> codes = file.rows<std::byte>(inRun(index, name));
+      file.require(codes.size() == array->bytes(), inRun(index, name) + " has the wrong shape");
+      run.compute().upload(codes, *array);
+    } else if (*array || file.has(inRun(index, name))) {
       const std::vector<float> values = file.rows<float>(inRun(index, name));
       file.require(*array ? values.size() == array->count() : !values.empty(),
                    inRun(index, name) + " has the wrong shape");

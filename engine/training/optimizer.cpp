@@ -5,45 +5,77 @@
 
 namespace taper {
 
+void addStored(std::vector<NamedArray>& list, const std::string& name, StoredArray& stored) {
+  list.push_back({name, &stored});
+  if (stored.scales) {
+    list.push_back({name + ".scales", &stored.scales});
+  }
+}
+
 Optimizer::Optimizer(NetworkContext& net, const TrainSettings& settings)
     : net_(&net), settings_(&settings) {
-  Compute& compute = net.compute();
+  Storage& storage = net.storage();
   for (Parameter& parameter : net.parameters()) {
     if (!parameter.gradient) {
       continue;
     }
-    const auto zeros = [&] {
-      const Array array = compute.array(parameter.values.extents, kFloatSize, Use::Optimizer);
-      compute.clear(array);
-      return array;
-    };
+    const StorageRules rules = parameter.isStored ? storage.rules() : StorageRules();
     State& state = states_.emplace_back(State{&parameter});
-    state.velocities = zeros();
+    state.velocities = storage.zeros(parameter.extents, *rules.momentum, Use::Optimizer);
     if (settings.optimizer == OptimizerKind::AdamW) {
-      state.squares = zeros();
+      state.squares = storage.zeros(parameter.extents, *rules.variance, Use::Optimizer);
     }
     if (settings.ema > 0) {
-      state.average = zeros();
-      net.add(state.average, parameter.values);
+      state.average = storage.zeros(parameter.extents, *rules.weights, Use::Optimizer);
+      storage.write(state.average, 0, storage.read(parameter.values));
     }
   }
 }
 
+void Optimizer::followStorage() {
+  Storage& storage = net_->storage();
+  const StorageRules& rules = storage.rules();
+  for (State& state : states_) {
+    if (state.parameter->isStored) {
+      state.velocities = storage.converted(state.velocities, *rules.momentum, Use::Optimizer);
+      state.squares = storage.converted(state.squares, *rules.variance, Use::Optimizer);
+      state.average = storage.converted(state.average, *rules.weights, Use::Optimizer);
+    }
+  }
+}
+
+std::size_t Optimizer::pieceSizeOf(const State& state) const {
+  const Parameter& parameter = *state.parameter;
+  const bool isAllFloats = parameter.values.isFloats() && parameter.gradient.isFloats() &&
+                           state.velocities.isFloats() && state.squares.isFloats();
+  return isAllFloats ? parameter.extents.count() : net_->storage().pieceSize();
+}
+
 std::vector<double> Optimizer::gradientNorms(float factor) {
   constexpr std::size_t kPerSum = 4096;
+  const Storage& storage = net_->storage();
+  const auto pieceSizeFor = [&storage](const StoredArray& gradient) {
+    return gradient.isFloats() ? std::max<std::size_t>(gradient.count(), 1) : storage.pieceSize();
+  };
   std::vector<std::size_t> starts{0};
   for (const Parameter& parameter : net_->parameters()) {
-    starts.push_back(starts.back() + divideRoundingUp(parameter.gradient.count(), kPerSum));
+    starts.push_back(starts.back());
+    IndexRange{0, parameter.gradient.count()}.forEachPiece(
+        pieceSizeFor(parameter.gradient),
+        [&](IndexRange piece) { starts.back() += piece.pieceCount(kPerSum); });
   }
   Compute& compute = net_->compute();
   const Array sums = compute.array({1, starts.back()});
-  std::vector<double> norms(net_->parameters().size());
-  for (std::size_t index = 0; index < norms.size(); ++index) {
-    if (const Array& gradient = net_->parameters()[index].gradient) {
-      compute.run(op::SumSquares{gradient.floats(), factor, sums.floats().subspan(starts[index])},
-                  {gradient.count(), kPerSum});
-    }
+  std::span<float> next = sums.floats();
+  for (const Parameter& parameter : net_->parameters()) {
+    IndexRange{0, parameter.gradient.count()}.forEachPiece(
+        pieceSizeFor(parameter.gradient), [&](IndexRange piece) {
+          const Array values = storage.read(parameter.gradient, piece);
+          compute.run(op::SumSquares{values.floats(), factor, next}, {piece.size(), kPerSum});
+          next = next.subspan(piece.pieceCount(kPerSum));
+        });
   }
+  std::vector<double> norms(net_->parameters().size());
   const std::vector<float> squares = compute.read(sums);
   for (std::size_t index = 0; index < norms.size(); ++index) {
     norms[index] = std::sqrt(
@@ -52,7 +84,7 @@ std::vector<double> Optimizer::gradientNorms(float factor) {
   return norms;
 }
 
-void Optimizer::update(float rate, float gradientFactor, std::size_t count) {
+void Optimizer::update(float rate, float gradientFactor, std::size_t count, std::uint32_t seed) {
   const TrainSettings& settings = *settings_;
   const auto biasOf = [count](double momentum) {
     return static_cast<float>(1 - std::pow(momentum, count));
@@ -61,29 +93,41 @@ void Optimizer::update(float rate, float gradientFactor, std::size_t count) {
   const float kept =
       std::min(settings.ema, static_cast<float>(count) / static_cast<float>(count + 9));
   Compute& compute = net_->compute();
-  for (const State& state : states_) {
-    const Array& values = state.parameter->values;
-    const Rows rows{values.count()};
-    const op::OptimizerStep descent{
-        values.floats(),   state.parameter->gradient.floats(), gradientFactor, rate, settings.decay,
-        settings.momentum, state.velocities.floats()};
+  Storage& storage = net_->storage();
+  const auto updatePiece = [&](const State& state, IndexRange piece) {
+    const Rows rows{piece.size()};
+    const Array values = storage.read(state.parameter->values, piece);
+    const Array gradient = storage.read(state.parameter->gradient, piece);
+    const Array velocities = storage.read(state.velocities, piece);
+    const op::OptimizerStep descent{values.floats(), gradient.floats(), gradientFactor,     rate,
+                                    settings.decay,  settings.momentum, velocities.floats()};
     if (state.squares) {
-      compute.run(op::AdamW{descent, state.squares.floats(), settings.squareMomentum,
+      const Array squares = storage.read(state.squares, piece);
+      compute.run(op::AdamW{descent, squares.floats(), settings.squareMomentum,
                             biasOf(settings.momentum), biasOf(settings.squareMomentum)},
                   rows);
+      storage.write(state.squares, piece.begin, squares, ++seed);
     } else {
       compute.run(op::Sgd{descent}, rows);
     }
+    storage.write(state.velocities, piece.begin, velocities);
+    storage.write(state.parameter->values, piece.begin, values, ++seed);
     if (state.average) {
-      const Values average = state.average.values();
-      compute.run(op::Combine{average, values.values(), average, kept, 1 - kept}, rows);
+      const Array average = storage.read(state.average, piece);
+      compute.run(op::Combine{average.values(), values.values(), average.values(), kept, 1 - kept},
+                  rows);
+      storage.write(state.average, piece.begin, average, ++seed);
     }
+  };
+  for (const State& state : states_) {
+    IndexRange{0, state.velocities.count()}.forEachPiece(
+        pieceSizeOf(state), [&](IndexRange piece) { updatePiece(state, piece); });
   }
 }
 
 void Optimizer::restart() {
   for (const State& state : states_) {
-    for (const Array& array : {state.velocities, state.squares}) {
+    for (const StoredArray& array : {state.velocities, state.squares}) {
       if (array) {
         net_->compute().clear(array);
       }
@@ -106,7 +150,7 @@ std::vector<NamedArray> Optimizer::arrays() {
                                         {".square", &state.squares},
                                         {".average", &state.average}}) {
       if (*array) {
-        result.push_back({state.parameter->name + ending, array});
+        addStored(result, state.parameter->name + ending, *array);
       }
     }
   }

@@ -21,19 +21,25 @@ constexpr std::size_t kSampleEvery = 50;
 constexpr std::size_t kPeriodicBatches = 16;
 constexpr std::size_t kFinalBatches = 512;
 
+/// The formats are set first, so that no more than one matrix is ever held in FP32 on its way.
+std::unique_ptr<Network> storedNetwork(const Task& task, const Start& start, NetworkContext& net) {
+  net.setStorage(start.recipe.training.storage);
+  return task.network(net, start);
+}
+
 }  // namespace
 
-Run::Run(const Task& task, const TrainSettings& settings, Device& device, const Recipe& recipe,
+Run::Run(const Task& task, const TrainSettings& settings, Device& device, const Start& start,
          RunRecord record)
     : task_(&task),
       settings_(&settings),
-      recipe_(recipe),
+      recipe_(start.recipe),
       net_(device.compute(), record.seed),
-      network_(task.network(net_)),
+      network_(storedNetwork(task, start, net_)),
       optimizer_(net_, settings),
-      state_{.lossScaler = LossScaler::start(recipe.training.lossScaling)},
+      state_{.lossScaler = LossScaler::start(recipe_.training.lossScaling)},
       record_(std::move(record)) {
-  net_.sites().setRecipe(recipe);
+  net_.sites().setRecipe(recipe_, settings.use());
 }
 
 void Run::mark(Mark::Kind kind, std::string text) {
@@ -42,7 +48,16 @@ void Run::mark(Mark::Kind kind, std::string text) {
 
 void Run::change(const Recipe& recipe) {
   const std::string text = changeText(recipe_, recipe);
-  net_.sites().setRecipe(recipe);
+  const auto hasSameSteps = [&](const SiteId& site) {
+    const RecipeSteps steps = recipe.stepsFor(site.name);
+    return steps.empty() || steps == recipe_.stepsFor(site.name);
+  };
+  if (!std::ranges::all_of(sites(), hasSameSteps)) {
+    throw InputError("steps are fitted before a run starts, so a change cannot add one");
+  }
+  net_.sites().setRecipe(recipe, settings_->use());
+  net_.setStorage(recipe.training.storage);
+  optimizer_.followStorage();
   if (recipe.training.lossScaling != recipe_.training.lossScaling) {
     state_.lossScaler = LossScaler::start(recipe.training.lossScaling);
     // The gradients' amax histories were gathered under the old loss scale, so they are cleared.
@@ -72,6 +87,9 @@ void Run::change(const Recipe& recipe) {
 void Run::runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score) {
   Compute& compute = net_.compute();
   Batch batch = task_->batchOf(examples, !net_.saves(), compute);
+  Pass pass = net_.sites().pass();
+  pass.attentionMask = std::move(batch.attentionMask);
+  net_.sites().begin(std::move(pass));
   Array outputs = network_->forward(std::move(batch.input));
   if (net_.sites().pass().kind == Pass::Kind::Training) {
     auto& byUse = record_.memory.byUse;
@@ -94,15 +112,16 @@ void Run::runBatch(std::span<const std::size_t> examples, float gradientFactor, 
   score.rows += static_cast<double>(rows);
 }
 
+std::uint32_t Run::stepKey() const {
+  return mixBits(mixBits(~record_.seed) + static_cast<std::uint32_t>(stepsTaken()));
+}
+
 float Run::runStep(Pass pass, float gradientFactor, std::size_t batches) {
   const TrainSettings& settings = *settings_;
-  const std::uint32_t stepKey =
-      mixBits(mixBits(~record_.seed) + static_cast<std::uint32_t>(stepsTaken()));
-
   pass.step = static_cast<std::uint32_t>(stepsTaken());
   Score score;
   std::vector<std::size_t> examples(settings.batch);
-  std::uint32_t draw = stepKey;
+  std::uint32_t draw = stepKey();
   for (std::size_t batch = 0; batch < batches; ++batch) {
     pass.seed = mixBits(~draw);
     net_.sites().begin(pass);
@@ -194,7 +213,8 @@ void Run::update(double gradientNorm) {
   }
   const bool clips = settings.clipNorm > 0 && gradientNorm > settings.clipNorm;
   const double factor = (clips ? settings.clipNorm / gradientNorm : 1) / state_.lossScaler.scale;
-  optimizer_.update(rate, static_cast<float>(factor), count);
+  optimizer_.update(rate, static_cast<float>(factor), count, mixBits(stepKey()));
+  record_.memory.peak = compute().memory().peak();
 }
 
 // A format without NaN would turn one into a number, which the loss and the norm do not show.
@@ -283,7 +303,8 @@ std::string Run::firstNonfinite(const std::vector<SiteStatistics>& statistics,
                                 float gradientFactor) {
   for (const Parameter& parameter : net_.parameters()) {
     if (!parameter.frozen &&
-        !std::ranges::all_of(compute().read(parameter.values), isFinite<float>)) {
+        !std::ranges::all_of(compute().read(net_.storage().read(parameter.values)),
+                             isFinite<float>)) {
       return "The first tensor with NaN or Inf is " + parameter.name;
     }
   }
@@ -312,7 +333,8 @@ Validation Run::validateOn(std::size_t mostBatches, const Job& job) {
     examples[index] = index * all / examples.size();
   }
   Score score;
-  net_.sites().begin({.kind = Pass::Kind::Validation});
+  net_.sites().begin({.kind = Pass::Kind::Validation,
+                      .followsRecipe = settings_->use() == RecipeUse::Distillation});
   optimizer_.swapAverages();
   // The loop ends without throwing, so that a cancelled run gets its weights swapped back.
   for (std::size_t first = 0; first < examples.size() && !job.stop.stop_requested();

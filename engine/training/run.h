@@ -25,8 +25,8 @@ struct RunState {
 /// rounding all follow from the seed and the step.
 class Run {
 public:
-  /// The task and the settings must outlive it. Throws InputError for a recipe that cannot train.
-  Run(const Task& task, const TrainSettings& settings, Device& device, const Recipe& recipe,
+  /// The task and the settings must outlive it.
+  Run(const Task& task, const TrainSettings& settings, Device& device, const Start& start,
       RunRecord record);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
@@ -65,6 +65,8 @@ private:
   };
 
   void runBatch(std::span<const std::size_t> examples, float gradientFactor, Score& score);
+  /// Returns the seed of all that is random in the next step.
+  std::uint32_t stepKey() const;
   float runStep(Pass pass, float gradientFactor, std::size_t batches);
   Validation validateOn(std::size_t mostBatches, const Job& job);
   void update(double gradientNorm);

@@ -40,7 +40,7 @@ Dataset Run::dump() {
   for (const Parameter& parameter : net_.parameters()) {
     if (parameter.gradient) {
       add(parameter.name + ".grad", Role::WeightGradient, parameter.gradient.extents,
-          compute().read(parameter.gradient));
+          compute().read(net_.storage().read(parameter.gradient)));
     }
   }
   return dataset;
@@ -65,7 +65,7 @@ std::vector<NamedArray> Run::arrays() {
   std::vector<NamedArray> result;
   for (Parameter& parameter : net_.parameters()) {
     if (!parameter.frozen) {
-      result.push_back({parameter.name, &parameter.values});
+      addStored(result, parameter.name, parameter.values);
     }
   }
   std::ranges::move(optimizer_.arrays(), std::back_inserter(result));

@@ -56,6 +56,10 @@ bool TrainingRecord::isOver() const {
 }
 
 std::optional<std::size_t> TrainingRecord::reference() const {
+  // A distilled model's loss is its distance from FP32 already.
+  if (settings.use() == RecipeUse::Distillation) {
+    return std::nullopt;
+  }
   const auto found = std::ranges::find_if(recipes, isFp32, &RecipeRecord::recipe);
   return found != recipes.end() ? std::optional(found - recipes.begin()) : std::nullopt;
 }

@@ -68,7 +68,7 @@ public:
     fingerprint = fingerprintOf(corpus_.tokens);
   }
 
-  std::unique_ptr<Network> network(NetworkContext& net) const override {
+  std::unique_ptr<Network> network(NetworkContext& net, const Start& /*start*/) const override {
     return makeTransformer(net, shape_);
   }
 
@@ -122,7 +122,7 @@ public:
     outline = convNetOutline(shape_);
   }
 
-  std::unique_ptr<Network> network(NetworkContext& net) const override {
+  std::unique_ptr<Network> network(NetworkContext& net, const Start& /*start*/) const override {
     return makeConvNet(net, shape_);
   }
 
@@ -205,7 +205,7 @@ public:
     outline = blockOutline(shape_);
   }
 
-  std::unique_ptr<Network> network(NetworkContext& net) const override {
+  std::unique_ptr<Network> network(NetworkContext& net, const Start& /*start*/) const override {
     return makeBlockNetwork(net, shape_);
   }
 
@@ -230,6 +230,21 @@ private:
 
 }  // namespace
 
+std::vector<Start> Task::startsFor(const std::vector<Recipe>& recipes, Device& /*device*/,
+                                   const Job& /*job*/) const {
+  std::vector<Start> starts;
+  for (const Recipe& recipe : recipes) {
+    if (const StepKind* kind = recipe.firstStepKind()) {
+      throw InputError(
+          fmt::format("recipe {}: only a pretrained model trains with {}, whose numbers suit one "
+                      "set of weights",
+                      recipe.name, kind->key));
+    }
+    starts.push_back({recipe});
+  }
+  return starts;
+}
+
 std::unique_ptr<Task> makeTask(const Path& data, const TrainSettings& settings, Device& device,
                                const Job& job) {
   switch (settings.model) {
@@ -238,7 +253,7 @@ std::unique_ptr<Task> makeTask(const Path& data, const TrainSettings& settings, 
     case ModelKind::Ffn:
       return std::make_unique<BlockTask>(data, settings, device, job);
     case ModelKind::Pretrained:
-      return makeFineTuningTask(data, settings, job);
+      return makeFineTuningTask(data, settings, device, job);
     case ModelKind::Transformer:
       break;
   }

@@ -19,12 +19,23 @@ struct TaskFacts {
   std::vector<std::string> notes;
 };
 
+/// What a run starts from.
+struct Start {
+  Recipe recipe;
+  /// The first weights, if they are not the task's own.
+  std::shared_ptr<const ParameterSource> weights;
+};
+
 /// A data set and the network that learns it. Several runs share one task.
 class Task {
 public:
   virtual ~Task() = default;
 
-  virtual std::unique_ptr<Network> network(NetworkContext& net) const = 0;
+  /// Fits the steps of these recipes. Only a pretrained model can do that.
+  virtual std::vector<Start> startsFor(const std::vector<Recipe>& recipes, Device& device,
+                                       const Job& job) const;
+
+  virtual std::unique_ptr<Network> network(NetworkContext& net, const Start& start) const = 0;
   /// Examples are numbered from 0 in the training data, and again in what is held out.
   virtual Batch batchOf(std::span<const std::size_t> examples, bool heldOut,
                         Compute& compute) const = 0;
@@ -35,6 +46,7 @@ public:
   ModelOutline outline;
   std::size_t trainingExamples = 0;
   std::size_t heldOutExamples = 0;
+  std::size_t sharedBytes = 0;    ///< The memory that the task itself holds, as for a teacher.
   float lossUnit = 1;             ///< What the loss is divided by.
   std::uint32_t fingerprint = 0;  ///< A hash that tells this data from other data.
 };

@@ -41,6 +41,11 @@ std::vector<Field<Own>> modelFields() {
                    "Train adapters of this rank over weights that stay frozen in the recipe's "
                    "format; 0 trains the whole model",
                    {"0", "4", "8", "16"}}),
+      flagField(&Own::distills, {"distill",
+                                 "Distill",
+                                 "Train the quantized model towards the original's outputs, with "
+                                 "the rounding of an evaluation",
+                                 {"off", "on"}}),
       textField(&Own::range, evaluationFields().infoOf("range")),
       textField(&Own::columns, evaluationFields().infoOf("columns")),
       textField(&Own::standardizeBy, evaluationFields().infoOf("standardize-by")),
@@ -126,7 +131,7 @@ std::vector<Field<Own>> optimizerFields() {
       numberField(&Own::validateEvery, 0, 1e7,
                   {"validate-every",
                    "Validate every",
-                   "Steps between validations in FP32; 0 for the end alone",
+                   "Steps between validations; 0 for the end alone",
                    {"0", "50", "100"}}),
       choiceField(&Own::afterChange, {"after-change",
                                       "After a change",
@@ -210,11 +215,18 @@ std::set<std::string> unusedFields(const TrainSettings& settings) {
   };
   unless(settings.model == ModelKind::Transformer, {"heads", "activation"});
   const bool fineTunes = settings.model == ModelKind::Pretrained;
-  const bool forecasts = fineTunes && unusedModelFields(settings.pretrained).contains("context");
-  unless(settings.model == ModelKind::Transformer || (fineTunes && !forecasts), {"context"});
-  unless(fineTunes, {"pretrained", "lora", "range"});
-  unless(forecasts, {"columns", "standardize-by"});
-  unless(settings.model == ModelKind::ConvNet, {"label", "bn-momentum"});
+  const std::set<std::string> ofModel =
+      fineTunes ? unusedModelFields(settings.pretrained) : std::set<std::string>();
+  unless(settings.model == ModelKind::Transformer || (fineTunes && !ofModel.contains("context")),
+         {"context"});
+  unless(fineTunes, {"pretrained", "lora", "distill", "range"});
+  for (const char* name : {"columns", "standardize-by"}) {
+    unless(fineTunes && !ofModel.contains(name), {name});
+  }
+  const bool takesImages = ofModel.contains("columns");
+  unless(settings.model == ModelKind::ConvNet, {"label"});
+  unless(settings.model == ModelKind::ConvNet || (takesImages && !settings.distills),
+         {"bn-momentum"});
   unless(settings.model == ModelKind::Ffn, {"block", "input"});
   unless(settings.model != ModelKind::Ffn && !fineTunes, {"layers", "width"});
   unless(settings.model != ModelKind::ConvNet, {"ffn"});

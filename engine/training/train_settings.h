@@ -5,6 +5,7 @@
 #include "datasets/training/labelled_images.h"
 #include "engine/network/trainer_choices.h"
 #include "engine/present/fields.h"
+#include "engine/recipe/recipe.h"
 
 namespace taper {
 
@@ -26,6 +27,7 @@ struct TrainSettings {
   std::string input;  ///< The activations that go into that FFN: see BlockInput.
   std::string pretrained;    ///< The folder of a model to fine-tune.
   std::size_t loraRank = 0;  ///< 0 trains the whole model, without adapters.
+  bool distills = false;  ///< Whether the model learns the original's outputs, and not the labels.
   // The next four mean the same as in ModelSettings.
   std::string range;
   std::string columns;
@@ -51,6 +53,10 @@ struct TrainSettings {
 
   /// Returns the learning rate at `step`, counted from 0.
   float rateAt(std::size_t step) const;
+  RecipeUse use() const {
+    return distills && model == ModelKind::Pretrained ? RecipeUse::Distillation
+                                                      : RecipeUse::Training;
+  }
   TransformerShape transformer(std::size_t vocabulary) const;
 
   bool operator==(const TrainSettings&) const = default;

@@ -50,19 +50,20 @@ std::string markName(Mark::Kind kind) {
 }
 
 Table trainingTable(const TrainingRecord& training) {
-  Table table{
-      {{"Recipe", "", false},
-       {"Loss", "On the training data, over the last 25 steps"},
-       {"Validation",
-        "The loss on held-out data, in FP32: on 16 batches, and on up to 512 after the last "
-        "step. ± is half the range of the seeds"},
-       training.task.hasAccuracy ? Column{"Accuracy", "On the held-out images"}
-                                 : Column{"To FP32", "How much higher the validation loss is"},
-       {"Step (ms)", "The median of the last 200"},
-       {"Speedup", "Over FP32"},
-       {"Saved", "Activations kept for the backward pass, measured from allocations"},
-       {"Peak", "All tensors on the device at once, measured from allocations"},
-       {"State", "", false}}};
+  Table table{{{"Recipe", "", false},
+               {"Loss", "On the training data, over the last 25 steps"},
+               {"Validation",
+                "The loss on held-out data, in FP32 unless the model is distilled: on 16 batches, "
+                "and on up to 512 after the last "
+                "step. ± is half the range of the seeds"},
+               training.task.hasAccuracy
+                   ? Column{"Accuracy", "On the held-out examples"}
+                   : Column{"To FP32", "How much higher the validation loss is"},
+               {"Step (ms)", "The median of the last 200"},
+               {"Speedup", "Over FP32"},
+               {"Saved", "Activations kept for the backward pass, measured from allocations"},
+               {"Peak", "All tensors on the device at once, measured from allocations"},
+               {"State", "", false}}};
   const std::optional<std::size_t> reference = training.reference();
   const double expected =
       reference ? overSeeds(training.runsOf(*reference), validationLoss).mean : kNan;

@@ -14,15 +14,16 @@ namespace taper {
 namespace {
 
 Footprint footprintFor(const Task& task, const TrainSettings& settings, const Recipe& recipe) {
-  const std::size_t states = stateCountOf(settings.optimizer) + (settings.ema > 0 ? 1 : 0);
-  return footprintOf(task.outline, recipe, settings.batch, {.optimizerStates = states});
+  return footprintOf(
+      task.outline, recipe, settings.batch,
+      {.use = settings.use(), .optimizer = settings.optimizer, .averages = settings.ema > 0});
 }
 
-/// Throws InputError if the runs would not fit, or if a recipe or a planned change cannot train.
+/// Throws InputError if the runs would not fit, or if a planned change is not valid.
 void requireRoom(const Task& task, const TrainRequest& request, const Device& device) {
   // The slack covers freed blocks that wait for reuse, and the blocks of validation.
   constexpr double kSlack = 1.5;
-  double bytes = 0;
+  auto bytes = static_cast<double>(task.sharedBytes);
   for (Recipe recipe : request.recipes) {
     double most = footprintFor(task, request.settings, recipe).total();
     for (const PlannedChange& change : request.changes) {
@@ -100,11 +101,12 @@ Training::Training(TrainRequest request, Device& device, const Job& job)
   requireRoom(*task_, request_, device);
   summary_.task = task_->facts;
   summary_.settings = request_.settings;
-  for (const Recipe& recipe : request_.recipes) {
+  for (const Start& start : task_->startsFor(request_.recipes, device, job)) {
     const std::size_t index = summary_.recipes.size();
+    const Recipe& recipe = request_.recipes[index] = start.recipe;
     for (const std::uint32_t seed : request_.seeds) {
       job.check();
-      runs_.emplace_back(*task_, request_.settings, device, recipe, RunRecord{index, seed});
+      runs_.emplace_back(*task_, request_.settings, device, start, RunRecord{index, seed});
     }
     const std::string stem = recipe.name.empty() ? "custom" : recipe.name;
     std::string name = stem;

@@ -1,7 +1,10 @@
 #include <cmath>
+#include <numeric>
 
 #include "kernels/check/ffn_cases.h"
 #include "kernels/check/network_cases.h"
+#include "kernels/formats/catalog.h"
+#include "kernels/network/block_codes.h"
 
 namespace taper {
 namespace {
@@ -17,6 +20,7 @@ public:
     softmaxes();
     layouts();
     updates();
+    codes();
     return outcomes_;
   }
 
@@ -202,7 +206,7 @@ private:
     const Array rows = normal();
     const Array factors = normal(kPerRow);
     record("embedding",
-           op::Embed{table.floats(), tokens.as<std::uint32_t>(), rows.floats(), factors.floats()},
+           op::Embed{table.values(), tokens.as<std::uint32_t>(), rows.floats(), factors.floats()},
            Rows::of(rows), {rows});
     const Array places = compute_->arrayOf(std::vector<std::uint32_t>{5, 0, 3}, {1, 3});
     record("scattering rows",
@@ -278,6 +282,42 @@ private:
                {tiles.count(), 35}, {tiles});
       }
     }
+  }
+
+  void codes() {
+    const Array logits = normal();
+    const Array reference = normal();
+    const Array losses = normal(kPerRow);
+    record("divergence", op::Divergence{logits.floats(), reference.floats(), 2, losses.floats()},
+           Rows::of(logits), {logits, losses});
+
+    const Array values = normal({75, 67});
+    for (const bool undoes : {false, true}) {
+      outcomes_.push_back({"mixed rows", compute_->read(mixedRows(*compute_, values, undoes))});
+    }
+    const Array out = compute_->array(values.extents);
+    const Array statistics = compute_->arrayOf(std::vector<SiteStatistics>(1), {1, 1});
+    for (const char* name : {"nvfp4", "mxfp4", "hif4"}) {
+      const Format& format = formatNamed(name);
+      const AmaxRule scale = FfnCases::rule(name, ActivationRule::Scope::Tensor).amaxRule();
+      for (const Summed along : {Summed::Columns, Summed::Rows}) {
+        const BlockEncoding rule{
+            {format, {}}, gridOf(values.extents, along, 1, format.blockSize), along, scale};
+        const Operand operand =
+            expanded(*compute_, encodeBlocks(*compute_, {values.values()}, rule, Use::Activations,
+                                             statistics.as<SiteStatistics>()));
+        record(name, op::Decode{.operand = operand.view(), .out = out.floats()}, Rows::of(out),
+               {out});
+      }
+    }
+
+    const Format& format = formatNamed("hif8");
+    std::vector<std::uint8_t> bytes(kMatrix.count());
+    std::iota(bytes.begin(), bytes.end(), 0);
+    const Operand stored{compute_->arrayOf(bytes, kMatrix), &format, compute_->tableOf(format),
+                         positive(kPerRow)};
+    record("stored codes", op::DecodeRows{stored.view(), logits.floats()}, Rows::of(logits),
+           {logits});
   }
 
   Compute* compute_;

@@ -12,7 +12,8 @@ TileGrid gridOf(const Extents& extents, Summed summed, std::size_t lanes, std::s
 }
 
 bool Operand::suitsBf16() const {
-  return isPlain(kBf16Size) || (elements.elementSize == 1 && fitsBf16(*format));
+  return format == nullptr ? elements.elementSize == kBf16Size
+                           : elements.elementSize == 1 && fitsBf16(*format);
 }
 
 OperandView Operand::view() const {

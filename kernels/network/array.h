@@ -57,6 +57,15 @@ enum class Summed : std::uint8_t { Columns, Rows };
 /// Returns a grid whose tiles span `lanes` lanes and `terms` terms of a matrix; see `Operand`.
 TileGrid gridOf(const Extents& extents, Summed summed, std::size_t lanes, std::size_t terms);
 
+/// A tensor in a block format of 4 bits, as it is stored: see block_codes.h.
+struct BlockCodes {
+  Array nibbles;
+  Array scales;  ///< A byte for each block, or in HiF4 a word.
+  bool isDownward = false;
+
+  explicit operator bool() const { return static_cast<bool>(nibbles); }
+};
+
 struct Operand;
 
 /// Weights in a device's own layout: see `Compute::pack`.
@@ -79,6 +88,13 @@ struct Operand {
   Summed summed = Summed::Columns;
   /// If this is set, it replaces the elements and scales, and only `Compute::multiply` can read it.
   std::shared_ptr<const PackedOperand> packed;
+  /// If this is set, it replaces the elements until the operand is `expanded`. The grid is then
+  /// that of its blocks, and `scales` has only NVFP4's global scale.
+  BlockCodes blocks;
+  /// Whether the rows have been through `op::MixRows`. A product's operands must agree in this.
+  bool isMixed = false;
+
+  bool hasElements() const { return elements || blocks; }
 
   std::size_t lanes() const {
     return summed == Summed::Columns ? elements.extents.rows : elements.extents.columns;
@@ -94,8 +110,10 @@ struct Operand {
     return summed == Summed::Columns ? grid.tileColumns : grid.tileRows;
   }
 
-  bool isPlain(std::size_t size) const { return format == nullptr && elements.elementSize == size; }
-  /// Whether the operand is plain BF16, or has one-byte codes whose values BF16 holds exactly.
+  bool isPlain(std::size_t size) const {
+    return format == nullptr && !scales && elements.elementSize == size;
+  }
+  /// Whether the operand has BF16 elements, or has one-byte codes whose values BF16 holds exactly.
   bool suitsBf16() const;
 
   OperandView view() const;

@@ -163,21 +163,3 @@ TAPER_ROWWISE void runRow(const op::AdamW& op, const Row& row) {
     put(get(step.weights, row.first, at) * kept - change, step.weights, row.first, at);
   }
 }
-
-TAPER_ROWWISE void runRow(const op::ChooseScales& op, const Row& row) {
-  const std::size_t size = op.policy.timing.memorySize();
-  for (std::size_t tile = row.first + memberIndex(); tile < row.first + row.size;
-       tile += kTeamSize) {
-    op.tiles[tile] = op.policy.next(op.tiles[tile], op.tick, op.memory.subspan(tile * size, size));
-  }
-}
-
-TAPER_ROWWISE void runRow(const op::Decode& op, const Row& row) {
-  for (std::size_t i = row.first + memberIndex(); i < row.first + row.size; i += kTeamSize) {
-    const std::size_t index = i * op.stride;
-    const float element = op.operand.elementAt(index);
-    const float original =
-        op.original.values.empty() ? 0 : firstOf(get(op.original, index, Place{0, 1}));
-    op.out[i] = taper::keepFinite(element, element / op.operand.scaleAt(index)) - original;
-  }
-}

@@ -77,6 +77,7 @@ TAPER_ROWWISE float meanOf(Floats sums, const Row& row) {
   return sumOf(sums) / static_cast<float>(row.size);
 }
 
+#include "kernels/network/codes-inl.h"
 #include "kernels/network/elementwise-inl.h"
 #include "kernels/network/layout-inl.h"
 #include "kernels/network/norms-inl.h"

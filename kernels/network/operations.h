@@ -6,6 +6,7 @@
 
 #include <variant>
 
+#include "kernels/formats/rounding.h"
 #include "kernels/network/array.h"
 #include "kernels/scaling/scale_timing.h"
 
@@ -176,6 +177,15 @@ struct CrossEntropy {
   std::span<float> hits;
 };
 
+/// Writes KL(reference ‖ logits) of each row, and replaces the logits by its gradient times
+/// `factor`.
+struct Divergence {
+  std::span<float> logits;
+  std::span<float> reference;
+  float factor = 1;
+  std::span<float> losses;
+};
+
 /// Summarizes rows of logits, which may be one piece of a vocabulary. The summaries of all the
 /// pieces give each row's loss, first choice and divergence.
 struct ScoreLogits {
@@ -206,7 +216,7 @@ struct SquaredError {
 
 /// Looks up each token's row in an embedding table.
 struct Embed {
-  std::span<float> table;
+  Values table;
   std::span<std::uint32_t> tokens;
   std::span<float> out;
   std::span<float> factors;  ///< Empty, or a factor for each token's row.
@@ -360,6 +370,60 @@ struct Decode {
   std::span<float> out;
 };
 
+/// Dequantizes an operand whose scales each cover one of the rows. It is far faster than `Decode`.
+struct DecodeRows {
+  OperandView operand;
+  std::span<float> out;
+};
+
+/// The blocks of a block format, over a stack of matrices.
+struct BlockGrid {
+  ScaleKind kind = ScaleKind::Mx;
+  TileGrid blocks;
+  /// The values that share one float32 scale: the blocks again, or HiF4's groups of four.
+  TileGrid groups;
+  bool isDownward = false;  ///< Whether HiF4's blocks run down the columns.
+  /// Each block's stored scale: a byte, or in HiF4 a word. See scale_rules.h.
+  std::span<std::uint8_t> bytes;
+  std::span<std::uint32_t> words;
+};
+
+/// Replaces each group's amax by its scale, and writes the stored scales. The rows run over the
+/// blocks.
+struct ChooseBlockScales {
+  BlockGrid grid;
+  std::span<float> groups;
+  std::span<float> global;  ///< NVFP4's scale for the whole tensor.
+  AmaxRule mxRule;
+};
+
+/// Puts two codes of 4 bits into each byte, the first into its lower half. The rows run over `out`.
+struct PackNibbles {
+  std::span<std::uint8_t> codes;
+  std::span<std::uint8_t> out;
+};
+
+/// Multiplies packed codes of 4 bits by their blocks' scales, which is exact in BF16. NVFP4's
+/// global scale stays in. The rows are those of the matrices.
+struct ExpandBlocks {
+  BlockGrid grid;
+  std::span<std::uint8_t> nibbles;
+  std::span<const float> table;      ///< The value of each code.
+  std::span<const float> e4m3Table;  ///< The value of each of NVFP4's scales.
+  std::span<std::uint16_t> out;
+};
+
+/// Applies a randomized Hadamard transform down the columns of a matrix: it flips the signs of some
+/// of each kRows rows, and then mixes them. Rows after the last whole group are only copied. Each
+/// of the operation's own rows is one group, and is as wide as the matrix.
+struct MixRows {
+  static constexpr std::size_t kRows = 16;
+
+  Values in;
+  std::span<float> out;
+  bool undoes = false;
+};
+
 }  // namespace op
 
 struct Operation
@@ -369,7 +433,8 @@ struct Operation
                    op::CrossEntropy, op::ScoreLogits, op::SquaredError, op::Embed, op::EmbedBack,
                    op::ScatterRows, op::CopyColumns, op::MoveHeads, op::Rotate, op::Transpose,
                    op::Unfold, op::Fold, op::MaxPool, op::MaxPoolBack, op::Sgd, op::AdamW,
-                   op::ChooseScales, op::Decode> {
+                   op::ChooseScales, op::Decode, op::DecodeRows, op::Divergence,
+                   op::ChooseBlockScales, op::PackNibbles, op::ExpandBlocks, op::MixRows> {
   using variant::variant;
 };
 

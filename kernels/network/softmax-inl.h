@@ -82,6 +82,35 @@ TAPER_ROWWISE void runRow(const op::CrossEntropy& op, const Row& row) {
   }
 }
 
+TAPER_ROWWISE void runRow(const op::Divergence& op, const Row& row) {
+  const Floats greatest = all(greatestBefore(row.size, op.logits, row));
+  const Floats otherGreatest = all(greatestBefore(row.size, op.reference, row));
+  Floats excesses = all(0);
+  Floats otherSums = all(0);
+  Floats weightedGaps = all(0);
+  for (const Place at : Columns(row.size)) {
+    const Floats gap = keepFirst(at.left, greatest - get(op.logits, row.first, at), all(0));
+    const Floats otherGap =
+        keepFirst(at.left, otherGreatest - get(op.reference, row.first, at), all(0));
+    const Floats weights = keepFirst(at.left, strictDecay(gap), all(0));
+    const Floats otherWeights = keepFirst(at.left, strictDecay(otherGap), all(0));
+    excesses = excesses + (weights - otherWeights);
+    otherSums = otherSums + otherWeights;
+    weightedGaps = weightedGaps + otherWeights * (gap - otherGap);
+    put(weights, op.logits, row.first, at);
+  }
+  const float otherSum = sumOf(otherSums);
+  const float excess = sumOf(excesses);
+  putOne(sumOf(weightedGaps) / otherSum + std::log1p(excess / otherSum), op.losses, row);
+  for (const Place at : Columns(row.size)) {
+    const Floats otherGap =
+        keepFirst(at.left, otherGreatest - get(op.reference, row.first, at), all(0));
+    const Floats own = get(op.logits, row.first, at) * all(1 / (otherSum + excess));
+    put((own - strictDecay(otherGap) * all(1 / otherSum)) * all(op.factor), op.logits, row.first,
+        at);
+  }
+}
+
 // The divergence is summed from differences taken column by column. Subtracting the two sides'
 // totals would cancel, and leave more rounding error than one quantized layer's whole effect.
 TAPER_ROWWISE void runRow(const op::ScoreLogits& op, const Row& row) {

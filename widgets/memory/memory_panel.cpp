@@ -33,7 +33,7 @@ MemoryPanel::MemoryPanel(QWidget* parent)
     }
   });
   connect(model_, &QComboBox::activated, this, &MemoryPanel::showSettings);
-  form_->showOnly({"context", "batch", "capacity", "optimizer", "zero"});
+  form_->showOnly({"job", "lora", "context", "batch", "capacity", "zero"});
   form_->setPlaceholders({{"batch", "up to what fits"}});
   connect(form_, &FieldForm::edited, this, &MemoryPanel::edit);
 
@@ -46,8 +46,9 @@ MemoryPanel::MemoryPanel(QWidget* parent)
 
 MemoryRequest MemoryPanel::request() const {
   MemoryRequest request{.model = pathOf(model_->currentData().toString()), .settings = settings_};
-  request.settings.shards =
-      unusedMemoryFields(request.model).contains("tensor-parallel") ? 1 : settings_.shards;
+  request.settings.shards = unusedMemoryFields(request.model, settings_).contains("tensor-parallel")
+                                ? 1
+                                : settings_.shards;
   return request;
 }
 
@@ -66,7 +67,7 @@ void MemoryPanel::edit(const std::string& name, const std::string& text) {
 
 void MemoryPanel::showSettings() {
   form_->setValues(memoryFields().textsOf(settings_),
-                   unusedMemoryFields(model_->currentData().toString().toStdString()));
+                   unusedMemoryFields(model_->currentData().toString().toStdString(), settings_));
   emit edited();
 }
 

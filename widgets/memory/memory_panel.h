@@ -11,7 +11,7 @@ namespace taper {
 
 class FieldForm;
 
-/// Lets the user choose a model, its batch sizes, and the devices that it is to train on.
+/// Lets the user choose a model, its batch sizes, and the devices that it is to run on.
 class MemoryPanel : public QWidget {
   Q_OBJECT
 
@@ -36,7 +36,7 @@ private:
   FieldForm* form_;
   QLabel* notes_;
   // The page starts with ZeRO stage 3, since a Llama fits no one device and would show little.
-  MemorySettings settings_{.zero = 3};
+  MemorySettings settings_{.capacity = "H100", .zero = 3};
 };
 
 }  // namespace taper

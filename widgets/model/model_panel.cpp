@@ -170,7 +170,7 @@ void ModelPanel::setRunning(bool running) {
   for (QWidget* button : starters_) {
     button->setEnabled(!running);
   }
-  fineTune_->setEnabled(!running && !classifies_);
+  fineTune_->setEnabled(!running);
   cancel_->setEnabled(running);
   layers_->setEnabled(!running && layers_->count() > 0);
 }
@@ -191,10 +191,8 @@ void ModelPanel::edit(const std::string& name, const std::string& text) {
 
 void ModelPanel::showSettings() {
   settings_.reference = pathOf(reference_->text());
-  classifies_ = isClassifierAt(pathOf(model_->text()));
-  fineTune_->setEnabled(starters_.front()->isEnabled() && !classifies_);
   if (!hasOwnWindows_) {
-    settings_.windows = classifies_ ? kFirstExamples : kFirstWindows;
+    settings_.windows = isClassifierAt(pathOf(model_->text())) ? kFirstExamples : kFirstWindows;
   }
   form_->setValues(tuningFields().textsOf(settings_), unusedModelFields(pathOf(model_->text())));
   emit edited();

@@ -62,7 +62,6 @@ private:
   FieldForm* form_;
   QLabel* notes_;
   ModelSettings settings_;
-  bool classifies_ = false;
   bool hasOwnWindows_ = false;  ///< Whether the user has set the number of windows.
 };
 

@@ -142,19 +142,7 @@ std::vector<Recipe> RecipeSetPanel::tickedRecipes() const {
   return recipes;
 }
 
-void RecipeSetPanel::requireUsable(const Recipe& recipe) const {
-  if (use_ == RecipeUse::Training) {
-    requireTrainable(recipe, sites_);
-  }
-}
-
 void RecipeSetPanel::add(const Recipe& recipe, bool ticked) {
-  try {
-    requireUsable(recipe);
-  } catch (const InputError& error) {
-    emit warning(qtText(error.what()));
-    return;
-  }
   selected_ = shelf_->add(recipe);
   if (ticked) {
     ticked_.insert(selected_);
@@ -206,9 +194,7 @@ Scope RecipeSetPanel::scope() const {
 
 void RecipeSetPanel::edit(const std::string& name, const std::string& text) {
   try {
-    const Recipe changed = withFormChoice(selectedRecipe(), scope(), name, text, sites_);
-    requireUsable(changed);
-    replaceShown(changed);
+    replaceShown(withFormChoice(selectedRecipe(), scope(), name, text, sites_));
     emit warning("");
   } catch (const InputError& error) {
     showForm();

@@ -63,7 +63,6 @@ private:
   /// Returns how many scopes come before the layer patterns: "All tensors", and one for each role.
   int fixedScopes() const { return use_ == RecipeUse::Training ? 5 : 3; }
   Scope scope() const;
-  void requireUsable(const Recipe& recipe) const;
   void edit(const std::string& name, const std::string& text);
   void replaceShown(Recipe recipe);
 

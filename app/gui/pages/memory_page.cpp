@@ -12,10 +12,10 @@ namespace taper {
 MemoryPage::MemoryPage(Session& session)
     : Page(session),
       panel_(new MemoryPanel),
-      recipes_(new RecipeSetPanel(session.shelf, "Plan", {"fp32", "bf16", "hif8"},
+      recipes_(new RecipeSetPanel(session.shelf, "Plan", {"fp32", "bf16", "hif8", "hif8-lean"},
                                   memoryRecipeFields())),
       view_(new MemoryView) {
-  layout_ = {"Memory", "How much memory does training take?", panel_, view_, recipes_};
+  layout_ = {"Memory", "On how many devices does it fit?", panel_, view_, recipes_};
   layout_.isLive = true;
   connectDeck(view_->deck());
   connectRecipes(*recipes_);
@@ -23,6 +23,15 @@ MemoryPage::MemoryPage(Session& session)
   connect(panel_, &MemoryPanel::warning, this, &Activity::failed);
   connect(recipes_, &RecipeSetPanel::tickedChanged, this, &MemoryPage::refresh);
   connect(&jobs_, &JobTracker::failed, this, &MemoryPage::showRefusal);
+}
+
+void MemoryPage::shown() {
+  const Path& open = session().model().model;
+  if (std::exchange(sessionModel_, open) != open && !open.empty()) {
+    panel_->setModel(open);
+  } else {
+    refresh();
+  }
 }
 
 bool MemoryPage::takeDropped(const std::vector<Path>& paths) {
@@ -44,7 +53,7 @@ void MemoryPage::refresh() {
   jobs_.start([this, request](const Job& job, const JobTracker::Deliver& deliver) {
     deliver([this, request, plan = std::make_shared<const MemoryPlan>(planMemory(request, job))] {
       sections_ = {[=](const Job&) { return memorySection(request, *plan); }};
-      answer(memoryHeadline(*plan, 0));
+      answer(memoryHeadline(*plan));
       view_->setPlan(plan);
       panel_->setNotes(plan->notes);
     });

@@ -17,7 +17,8 @@ constexpr std::size_t kValuesPerTask = std::size_t{1} << 14;
 /// Returns how many values an operation reads for each value of its rows.
 std::size_t reachOf(const Operation& operation) {
   const auto* sum = std::get_if<op::SumColumns>(&operation);
-  return sum != nullptr ? sum->groupRows : 1;
+  const std::size_t mixed = std::holds_alternative<op::MixRows>(operation) ? op::MixRows::kRows : 1;
+  return sum != nullptr ? sum->groupRows : mixed;
 }
 
 bool areFloats(const Operand& first, const Operand& second) {

@@ -102,6 +102,12 @@ template const void* entryOf<RunRows<op::Sgd>>();
 template const void* entryOf<RunRows<op::AdamW>>();
 template const void* entryOf<RunRows<op::ChooseScales>>();
 template const void* entryOf<RunRows<op::Decode>>();
+template const void* entryOf<RunRows<op::DecodeRows>>();
+template const void* entryOf<RunRows<op::Divergence>>();
+template const void* entryOf<RunRows<op::ChooseBlockScales>>();
+template const void* entryOf<RunRows<op::PackNibbles>>();
+template const void* entryOf<RunRows<op::ExpandBlocks>>();
+template const void* entryOf<RunRows<op::MixRows>>();
 template const void* entryOf<RaiseOperandMaxima>();
 template const void* entryOf<EncodeOperand>();
 
