@@ -34,6 +34,40 @@ void mergeLogs(RunLog& log, const RunLog& other) {
 
 }  // namespace
 
+void RunKeeper::Held::apply(const LogChange& change) {
+  const RunLog before = log;
+  change(log);
+  for (const StudyRun& run : before.runs) {
+    if (log.find(run.id) == nullptr) {
+      deleted.runs.push_back({.id = run.id});
+    }
+  }
+  for (const Recipe& recipe : before.shelf) {
+    if (std::ranges::count(log.shelf, recipe) == 0) {
+      deleted.shelf.push_back(recipe);
+    }
+  }
+  if (before.baseline && !log.baseline) {
+    deleted.baseline = before.baseline;
+  }
+}
+
+// Whatever was deleted and has since been put back is in `log`, and so is merged in again.
+void RunKeeper::Held::mergeInto(const Path& path) {
+  const auto merge = [this](RunLog& other) {
+    std::erase_if(other.runs,
+                  [this](const StudyRun& run) { return deleted.find(run.id) != nullptr; });
+    std::erase_if(other.shelf, [this](const Recipe& recipe) {
+      return std::ranges::count(deleted.shelf, recipe) > 0;
+    });
+    if (other.baseline == deleted.baseline) {
+      other.baseline.reset();
+    }
+    mergeLogs(other, log);
+  };
+  log = updateStudy(path, merge, {});
+}
+
 RunKeeper::RunKeeper(RecipeShelf& shelf) : shelf_(&shelf) {
   thread_.setMaxThreadCount(1);
   connect(shelf_, &RecipeShelf::changed, this, &RunKeeper::keepShelf);
@@ -83,7 +117,7 @@ void RunKeeper::change(const std::function<LogChange()>& prepare) {
   }
   enqueue([prepare, path = path_](Held& held) {
     held.unwritten.push_back(prepare());
-    held.unwritten.back()(held.log);
+    held.apply(held.unwritten.back());
     if (isAutomatic(path)) {
       std::filesystem::create_directories(path.parent_path());
     }
@@ -156,7 +190,7 @@ void RunKeeper::open(const Path& path, std::shared_ptr<const RunLog> log) {
 
 void RunKeeper::saveAs(const Path& path) {
   enqueue([=, this, before = path_](Held& held) {
-    held.log = updateStudy(path, [&held](RunLog& log) { mergeLogs(log, held.log); }, {});
+    held.mergeInto(path);
     held.unwritten.clear();
     QMetaObject::invokeMethod(this, [=, this] {
       emit done("Saved " + qtText(path));
@@ -167,7 +201,7 @@ void RunKeeper::saveAs(const Path& path) {
       // Changes that were made in the meantime went to the earlier file.
       enqueue([=, isBehind = pending_ > 1](Held& later) {
         if (isBehind) {
-          later.log = updateStudy(path, [&later](RunLog& log) { mergeLogs(log, later.log); }, {});
+          later.mergeInto(path);
         }
         if (isAutomatic(before)) {
           std::filesystem::remove(before);

@@ -39,7 +39,8 @@ public:
   /// Goes on in another study, or with an empty path, in a new one.
   void open(const Path& path, std::shared_ptr<const RunLog> log);
 
-  /// Adds all runs and recipes to the study at `path`, and goes on there.
+  /// Adds all runs and recipes to the study at `path`, takes out of it those that were deleted
+  /// since `open`, and goes on there.
   void saveAs(const Path& path);
 
   bool isBusy() const override { return pending_ > 0; }
@@ -55,6 +56,10 @@ private:
     RunLog log;
     std::vector<LogChange> unwritten;
     FileStamp seen;  ///< Of the file when it was last read, so that it is not read for nothing.
+    RunLog deleted;  ///< What the user has taken out of the log, which another file may still hold.
+
+    void apply(const LogChange& change);
+    void mergeInto(const Path& path);
   };
 
   void setPath(const Path& path);

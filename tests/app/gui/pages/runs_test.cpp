@@ -98,6 +98,29 @@ TEST_F(RunsWindow, ANamedStudyTakesOverAndKeepsWhatACommandAdds) {
   EXPECT_EQ(StudyFile(folder / "mine.taper").log().runs.back().id, "other");
 }
 
+TEST_F(RunsWindow, SavingOntoAnEarlierCopyBringsNoDeletedRunBack) {
+  evaluateOnly("fp8");
+  evaluateOnly("int8");
+  willPick(folder / "mine");
+  press(Qt::Key_S, Qt::ControlModifier);
+  settle();
+  const Path copy = folder / "copy.taper";
+  std::filesystem::copy(folder / "mine.taper", copy);
+  updateStudy(copy, [](RunLog& log) { log.runs.emplace_back(log.runs.at(0)).id = "other"; }, {});
+
+  willAnswer("Yes");
+  click("Delete run");
+  settle();
+  const std::string kept = StudyFile(folder / "mine.taper").log().runs.at(0).id;
+  willPick(copy);
+  willAnswer("Replace");
+  trigger("Save study as…");
+  settle();
+  using testing::Field;
+  EXPECT_THAT(StudyFile(copy).log().runs,
+              testing::ElementsAre(Field(&StudyRun::id, kept), Field(&StudyRun::id, "other")));
+}
+
 TEST_F(RunsWindow, RunsThatCannotBeWrittenStayAndClosingAsks) {
   evaluateOnly("fp8");
   const Path study = FileActions::lastStudy();
