@@ -104,8 +104,8 @@ Document openStudy(const Path& path, const Job& job, SourceOpener openSources) {
 
 /// Writes the description and the sketches. The HDF5 library works on one thread, so another one
 /// meanwhile describes the next batch of tensors and fetches their sketches.
-void writeTensors(const Hdf5File& file, const Document& document, const Path& path,
-                  const Job& job) {
+void writeKnowledge(const Hdf5File& file, const Document& document, const Path& path,
+                    const Job& job) {
   using Batch = std::vector<std::pair<std::size_t, std::vector<BinRow>>>;
   constexpr std::size_t kRowsInBatch = std::size_t{1} << 17;
   Workspace& workspace = *document.workspace;
@@ -199,7 +199,7 @@ void checkStudy(const Path& path) {
 RunLog saveStudy(const Document& document, const Path& path, const Job& job,
                  const std::function<void(RunLog&)>& change) {
   return updateStudy(path, change, job,
-                     [&](const Hdf5File& file) { writeTensors(file, document, path, job); });
+                     [&](const Hdf5File& file) { writeKnowledge(file, document, path, job); });
 }
 
 }  // namespace taper
