@@ -65,7 +65,7 @@ bool measureInStages(const Codec& codec, const PieceScales& scales, std::span<co
   // A step of several vectors lets them share a block's scales.
   constexpr std::size_t kStep = kKind == ScaleKind::Float ? ErrorVectors::kAtOnce : kMeasuredUnit;
   constexpr std::size_t kCacheLine = 16;
-  constexpr std::size_t kLag = 64 / kStep;
+  constexpr std::size_t kLag = (kCounts ? 32 : 64) / kStep;
   alignas(64) std::array<float, Kernels::kMostMeasured> inputs;
   alignas(64) std::array<float, Kernels::kMostMeasured> outputs;
   alignas(64) std::array<std::uint32_t, Kernels::kMostMeasured> bins;
