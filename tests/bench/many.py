@@ -41,7 +41,8 @@ def many_tensors(build: Path, folder: Path) -> None:
         "taper analyze of that study": ["analyze", study],
     }.items():
         took, peak = cost(build / "taper", *command)
-        report(what, f"{took:.1f} s, {peak:.0f} MB")
+        target = "6.6 s" if command[0] == "scan" else ""
+        report(what, f"{took:.1f} s, {peak:.0f} MB", target, took <= 6.6)
     times = json_of(*SCREEN, build / "taper_window_bench", model, "scroll")
     report("The window lists them", f"{times['list']:.0f} ms", "2 s", times["list"] <= 2000)
     report("  a page of scrolling, while they are scanned", json.dumps(times["scroll"]))
