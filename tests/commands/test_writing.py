@@ -175,7 +175,7 @@ def test_bench_checks_and_times_the_kernels(taper):
     )
     assert output["device"] == "CPU, scalar, 1 thread"
     assert all(result["median_ms"] > 0 for result in output["results"])
-    assert len(output["results"]) == 9
+    assert len(output["results"]) == 13
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
