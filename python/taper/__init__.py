@@ -1,4 +1,4 @@
-"""Records dumps for Taper, and simulates and evaluates its recipes in PyTorch.
+"""Records dumps for Taper, and simulates and evaluates its recipes in PyTorch and Keras.
 
 `save` needs only NumPy. The rest imports its framework when it is first used.
 """
@@ -10,9 +10,10 @@ from taper.dump import save
 from taper.recipe import Recipe
 
 if TYPE_CHECKING:
+    from taper.applied import Applied
     from taper.evaluation import evaluate
     from taper.keras_callback import KerasCallback
-    from taper.layers import Applied, apply
+    from taper.layers import apply
     from taper.loading import load
     from taper.quantizer import quantize
     from taper.recorder import Recorder
@@ -30,7 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Applied": "layers",
+    "Applied": "applied",
     "KerasCallback": "keras_callback",
     "Recorder": "recorder",
     "apply": "layers",

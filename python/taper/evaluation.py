@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from taper.dump import StrPath
-from taper.layers import HIDDEN, apply
+from taper.layers import HIDDEN, wrap_layers
 from taper.outputs import refusal, written_whole
 from taper.recipe import Recipe, RecipeLike, as_recipe, format_of
 from taper.recording import Patterns
@@ -49,7 +49,7 @@ class _Contender:
     ) -> None:
         self.model, self.recipe = model, recipe
         self.seconds = 0.0
-        self.applied = apply(model, recipe, quiet=True, **options)
+        self.applied = wrap_layers(model, recipe, **options)
         self.layers: dict[str, Simulation] = {
             name or "(the model)": module.forward
             for name, module in model.named_modules()

@@ -26,11 +26,11 @@ def _summed_axes(layer: Any, weight: Any) -> str:
     return f"0..{rank - 2}"
 
 
-def _layers_of(owner: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def layers_of(owner: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for layer in owner._flatten_layers(include_self=False, recursive=False):
         if not isinstance(layer, keras.layers.InputLayer):
             yield prefix + layer.name, layer
-            yield from _layers_of(layer, f"{prefix}{layer.name}.")
+            yield from layers_of(layer, f"{prefix}{layer.name}.")
 
 
 def _tensors_in(value: Any, stem: str) -> list[tuple[str, Any]]:
@@ -87,7 +87,7 @@ class _Probe:
         return output
 
     def _note_weights(self, name: str, layer: Any) -> list[str]:
-        inner = {id(weight) for _, child in _layers_of(layer) for weight in child.weights}
+        inner = {id(weight) for _, child in layers_of(layer) for weight in child.weights}
         names = []
         for weight in (weight for weight in layer.weights if id(weight) not in inner):
             names.append(f"{name}.{weight.name}")
@@ -186,17 +186,20 @@ class KerasCallback(keras.callbacks.Callback):  # type: ignore[misc]
     def _watching(self, model: Any, probe: _Probe) -> Iterator[None]:
         chosen = {
             id(layer): (name, layer)
-            for name, layer in _layers_of(model)
+            for name, layer in layers_of(model)
             if self._recording.wants(name)
         }
         if not chosen:
-            some = ", ".join([name for name, _ in _layers_of(model)][:3])
+            some = ", ".join([name for name, _ in layers_of(model)][:3])
             raise ValueError(f"the filters leave no layer to record; some names are: {some}")
-        calls = [(layer, layer.call) for _, layer in chosen.values()]
+        calls = [(layer, vars(layer).get("call")) for _, layer in chosen.values()]
         try:
             for name, layer in chosen.values():
                 layer.call = partial(probe.call, name, layer, layer.call)
             yield
         finally:
             for layer, call in calls:
-                layer.call = call
+                if call is None:
+                    vars(layer).pop("call", None)
+                else:
+                    layer.call = call

@@ -1,17 +1,19 @@
 """Finds the layers of a PyTorch model that a recipe can be simulated in, and wraps them."""
 
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from torch import nn
 
+from taper import optimizer_hooks
+from taper.applied import Applied
 from taper.recipe import Recipe, RecipeLike, as_recipe
 from taper.recording import Patterns, as_patterns, matches
-from taper.simulation import CONVOLUTIONS, Simulation
+from taper.simulation import CONVOLUTIONS, Simulation, is_transposed_linear
 from taper.sites import ENDINGS, site_name
+from taper.supervisor import Supervisor
 
 #: In the architectures that the engine runs, the second layers of FFNs.
 HIDDEN = (
@@ -27,43 +29,18 @@ HIDDEN = (
 #: What multiplies by no matrix.
 _BYSTANDERS = (nn.Embedding, nn.EmbeddingBag, nn.LayerNorm, nn.RMSNorm)
 
+#: What PyTorch's wrappers add to the names of the modules inside them.
+_WRAPPERS = re.compile(r"\b(_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\b\.?")
 
-@dataclass
-class Applied:
-    """What `apply` did."""
 
-    #: Each layer's formats for its weights, its input and its output's gradient.
-    wrapped: dict[str, tuple[str, str, str]] = field(default_factory=dict)
-    #: The layers with matrices that stay as they were, each with the reason.
-    skipped: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    _undo: list[Callable[[], None]] = field(default_factory=list, repr=False)
+def _plain_name(path: str) -> str:
+    return _WRAPPERS.sub("", path).removesuffix(".")
 
-    def remove(self) -> None:
-        """Gives the model back as it was."""
-        while self._undo:
-            self._undo.pop()()
 
-    def _wrap(self, layers: Iterable[Simulation]) -> None:
-        for layer in layers:
-            layer.module.forward = layer
-            self._undo.append(partial(delattr, layer.module, "forward"))
-            self._undo.append(layer.module.register_forward_pre_hook(_no_op).remove)
-
-    @contextmanager
-    def wrapping(self, layers: Iterable[Simulation]) -> Iterator[None]:
-        """After `remove`, wraps some of the layers again for a while."""
-        self._wrap(layers)
-        try:
-            yield
-        finally:
-            self.remove()
-
-    def __str__(self) -> str:
-        lines = [f"Wrapped {len(self.wrapped)} layers (weights, input, gradient):"]
-        lines += [f"  {name}: {', '.join(formats)}" for name, formats in self.wrapped.items()]
-        lines += [f"Not wrapped: {name}: {reason}" for name, reason in self.skipped.items()]
-        return "\n".join(lines + self.notes)
+def _multiplies(module: nn.Module) -> bool:
+    own = module.parameters(recurse=False)
+    has_matrix = any(nn.parameter.is_lazy(weight) or weight.dim() > 1 for weight in own)
+    return not isinstance(module, _BYSTANDERS) and (has_matrix or isinstance(module, nn.Linear))
 
 
 def _obstacle(module: nn.Module, parent: nn.Module | None) -> str | None:
@@ -77,7 +54,7 @@ def _obstacle(module: nn.Module, parent: nn.Module | None) -> str | None:
     if any(map(nn.parameter.is_lazy, module.parameters(recurse=False))):
         return "is lazy; run the model once first"
     plain = any(type(module).forward is kind.forward for kind in (nn.Linear, *CONVOLUTIONS))
-    if not plain and not (type(module).__name__ == "Conv1D" and hasattr(module, "nf")):
+    if not plain and not is_transposed_linear(module):
         return f"{type(module).__name__} is no plain linear layer or convolution"
     return None
 
@@ -111,7 +88,7 @@ def _widths_of(module: nn.Module) -> tuple[int, int] | None:
         return module.in_features, module.out_features
     if isinstance(module, CONVOLUTIONS):
         return module.in_channels, module.out_channels
-    if type(module).__name__ == "Conv1D":
+    if is_transposed_linear(module):
         inputs, outputs = module.get_parameter("weight").shape
         return inputs, outputs
     return None
@@ -121,26 +98,30 @@ def _notes_on(recipe: Recipe, layers: list[str]) -> list[str]:
     names = [site_name(layer, role) for layer in layers for role in ENDINGS]
     idle = [entry.pattern for entry in recipe.overrides if not any(map(entry.applies_to, names))]
     notes = [f"'{pattern}' matches no tensor of a wrapped layer" for pattern in dict.fromkeys(idle)]
-    if recipe.training.get("loss-scale", "none") != "none":
-        notes.append("Loss scaling is left to your training loop")
-    if recipe.training.get("protection", "off") not in ("off", "0"):
-        notes.append("Protection is not simulated")
-    if recipe.training.get("mode") == "pure":
+    if recipe.training_rules.is_pure:
         notes.append("Attention's own products are not quantized")
     return notes
 
 
-def _no_op(*_: object) -> None:
-    """A hook keeps TransformerEncoderLayer from a fast path that would bypass its layers."""
+def _training_notes(recipe: Recipe, layers: list[Simulation]) -> list[str]:
+    rules, notes = recipe.training_rules, []
+    if rules.loss_scaling.kind != "none":
+        notes.append("The layers apply the loss scale, and a step that overflows is skipped")
+    if wide := [own.name for own in layers if own.is_wide]:
+        notes.append(f"These train in BF16, by wide-last: {', '.join(wide)}")
+    elif rules.wide_last > 0:
+        notes.append("wide-last leaves no layer in BF16: the model has too few numbered blocks")
+    return notes
 
 
 def apply(
-    model: nn.Module,
+    model: Any,
     recipe: RecipeLike,
     *,
     exclude: Patterns = (),
     heads: Patterns | None = None,
     hidden: Patterns = HIDDEN,
+    group: Any = None,
     quiet: bool = False,
 ) -> Applied:
     """Makes the model round the operands of its layers' products, forward and backward.
@@ -149,14 +130,28 @@ def apply(
     layer can be wrapped.
 
     Args:
+        model: A PyTorch module, or a Keras model on TensorFlow.
         recipe: A preset's name, a recipe file, or a mapping with such a file's keys.
         exclude: Patterns of layers to leave alone.
         heads: Patterns of the last layers, which a recipe in mixed mode keeps in BF16. By default
             they are found from the model.
         hidden: Patterns of FFNs' second layers, whose inputs training scales in blocks of 128.
+        group: The ranks that train the same layers, and so agree on skipped steps and protection.
+            By default they are all those of `torch.distributed`.
         quiet: Do not print what was wrapped to standard error.
     """
-    applied = wrap_layers(model, as_recipe(recipe), exclude, heads, hidden, is_rounded=False)
+    recipe = as_recipe(recipe)
+    if "keras" in sys.modules and isinstance(model, sys.modules["keras"].Layer):
+        if (backend := sys.modules["keras"].backend.backend()) != "tensorflow":
+            raise ValueError(f"taper.apply needs Keras on TensorFlow, and it runs on {backend}")
+        from taper.keras_layers import wrap_keras_layers
+
+        applied = wrap_keras_layers(model, recipe, exclude, heads, hidden)
+    elif isinstance(model, nn.Module):
+        applied = wrap_layers(model, recipe, exclude, heads, hidden, group=group)
+    else:
+        raise TypeError(f"{type(model).__name__} is neither a PyTorch module nor a Keras model")
+    applied.notes += _training_notes(recipe, applied._layers)
     if not quiet:
         print(applied, file=sys.stderr)
     return applied
@@ -169,39 +164,63 @@ def wrap_layers(
     heads: Patterns | None = None,
     hidden: Patterns = HIDDEN,
     *,
-    is_rounded: bool,
+    is_rounded: bool = False,
+    group: Any = None,
 ) -> Applied:
     """With `is_rounded`, the model's weights are those of a saved model, and stay as they are."""
     applied = Applied()
     modules = dict(model.named_modules())
     found_heads = _heads_of(model) if heads is None else []
     embeddings = [own for own in modules.values() if isinstance(own, nn.Embedding)]
-    simulations = []
-    for name, module in modules.items():
-        own = module.parameters(recurse=False)
-        has_matrix = any(nn.parameter.is_lazy(weight) or weight.dim() > 1 for weight in own)
-        if isinstance(module, _BYSTANDERS) or not (has_matrix or isinstance(module, nn.Linear)):
-            continue
-        label = name or "(the model)"
-        reason = "is excluded" if matches(name, as_patterns(exclude)) else None
-        reason = reason or _obstacle(module, modules.get(name.rpartition(".")[0]) if name else None)
+    paths = [path for path, module in modules.items() if _multiplies(module)]
+
+    def is_among(path: str, patterns: Patterns | None) -> bool:
+        return any(matches(name, as_patterns(patterns or ())) for name in (path, _plain_name(path)))
+
+    head_paths = [own for own in paths if modules[own] in found_heads or is_among(own, heads)]
+    wide = recipe.training_rules.wide_layers(own for own in paths if own not in head_paths)
+    for path in paths:
+        name, module = _plain_name(path), modules[path]
+        label = path or "(the model)"
+        reason = "is excluded" if is_among(path, exclude) else None
+        reason = reason or _obstacle(module, modules.get(path.rpartition(".")[0]) if path else None)
         if reason is not None:
             applied.skipped[label] = reason
             continue
         kind = {
-            "is_head": module in found_heads or matches(name, as_patterns(heads or ())),
-            "is_hidden": matches(name, as_patterns(hidden)),
+            "is_head": path in head_paths,
+            "is_hidden": is_among(path, hidden),
+            "is_wide": path in wide,
         }
         # A saved model holds the embeddings as they were, even if the head shares them.
         is_tied = any(module.weight is own.weight for own in embeddings)
         layer = Simulation(name, module, recipe, is_rounded=is_rounded and not is_tied, **kind)
         rules = [site.rule for site in (layer.weight, layer.input, layer.gradient)]
         applied.wrapped[label] = (rules[0].format.name, rules[1].format.name, rules[2].format.name)
-        simulations.append((name, layer))
+        applied._layers.append(layer)
 
-    if not simulations:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in applied.skipped.items())
-        raise ValueError("the model has no layer that the recipe can be applied to" + reasons)
-    applied._wrap(layer for _, layer in simulations)
-    applied.notes = _notes_on(recipe, [name for name, _ in simulations])
+    if not applied._layers:
+        raise no_layer_error(applied.skipped)
+    applied._wrap(applied._layers)
+    applied.notes = _notes_on(recipe, [layer.name for layer in applied._layers])
+    _prepare_training(applied, model, recipe, group)
     return applied
+
+
+def no_layer_error(skipped: dict[str, str]) -> ValueError:
+    reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
+    return ValueError("the model has no layer that the recipe can be applied to" + reasons)
+
+
+def _prepare_training(applied: Applied, model: nn.Module, recipe: Recipe, group: Any) -> None:
+    rules, warnings = recipe.training_rules, []
+    if rules.narrow_stores:
+        warnings.append(
+            f"taper.apply does not apply the recipe's {', '.join(rules.narrow_stores)}: your "
+            "optimizer holds the weights, their gradients and its moments as it always does"
+        )
+    if rules.loss_scaling.kind != "none" or rules.protected_steps > 0:
+        applied._supervisor = Supervisor(model, applied._layers, rules, group)
+        applied._undo.append(partial(optimizer_hooks.forget, applied._supervisor))
+    for layer in applied._layers:
+        layer.supervisor, layer.warnings = applied._supervisor, warnings

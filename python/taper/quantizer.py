@@ -26,7 +26,11 @@ def _as_matrices(values: Tensor, first: int, last: int, rule: Quantization) -> t
 
 
 def round_trip(
-    tensor: Tensor, rule: Quantization, axes: tuple[int, int], scale_rule: ScaleRule | None = None
+    tensor: Tensor,
+    rule: Quantization,
+    axes: tuple[int, int],
+    scale_rule: ScaleRule | None = None,
+    overflows: list[Tensor] | None = None,
 ) -> Tensor:
     """As float32. Blocks run along the axes from the first to the last, counted from the front."""
     if tensor.numel() == 0 or (rule.format.name == "fp32" and rule.scaling == "none"):
@@ -62,7 +66,7 @@ def round_trip(
         factor = per_tile(scale_rule(amax) if scale_rule else scales.scales_for(amax, rule))
 
     scaled = values * factor if divisor is None else values * factor / divisor
-    rounded = round_to(keep_finite(values, scaled), rule, stored)
+    rounded = round_to(keep_finite(values, scaled), rule, stored, overflows)
     rounded = rounded if divisor is None else rounded * divisor
     return keep_finite(rounded, rounded / factor).reshape(tensor.shape)
 

@@ -9,7 +9,9 @@ from typing import Any, get_args
 
 from taper.dump import Role, StrPath, is_gradient
 from taper.formats import Format, format_named
+from taper.presets import PRESETS
 from taper.recording import matches
+from taper.training_rules import NUMBER, read_training_rules
 
 Settings = dict[str, Any]
 
@@ -18,19 +20,18 @@ _VERSION = 4
 _LAST_WITH_KERNEL_RULES = 3
 _KEYS = ("name", "all", "roles", "overrides", "training", "kernel_rules", "calibration")
 _STEPS = ("smoothing", "hadamard", "centring", "outliers", "static", "gptq")
-_NUMBER = r"(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 _FLAG = "true|false"
 _ACCEPTED = {
     "format": ".+",
     "scaling": r"none|tensor|channel|block:[1-9]\d*|tile:[1-9]\d*x[1-9]\d*",
     "axis": r"-?\d+(\.\.-?\d+)?",
-    "target": rf"(?![0.]*$){_NUMBER}",
-    "scale": rf"(?![0.]*$){_NUMBER}",
-    "global-scale": rf"(?![0.]*$){_NUMBER}",
+    "target": rf"(?![0.]*$){NUMBER}",
+    "scale": rf"(?![0.]*$){NUMBER}",
+    "global-scale": rf"(?![0.]*$){NUMBER}",
     "pow2": _FLAG,
-    "clip": rf"amax|mse|percentile:{_NUMBER}",
+    "clip": rf"amax|mse|percentile:{NUMBER}",
     "timing": r"current|(delayed|periodic)(:[1-9]\d*)?|momentum(:0?\.\d+|:0)?",
-    "margin": _NUMBER,
+    "margin": NUMBER,
     "mx-rule": "floor|ceil",
     "rounding": "even|away|zero|stochastic|hybrid|hybrid-amct",
     "overflow": "saturate|ieee",
@@ -44,22 +45,6 @@ _USUAL_TIMING = {"current": 0, "delayed": 1024, "momentum": 0.99, "periodic": 10
 
 def _without_step(name: str) -> str:
     return re.sub(r"^(.*/)?(step|iter|rank)[^/]*\d[^/]*/", "", name)
-
-
-def _preset(format_name: str, training: Settings | None = None, **more: Any) -> Settings:
-    return {"all": {"format": format_name, **more}, "training": training or {}}
-
-
-_PRESETS = {
-    **{name: _preset(name) for name in ("hif8", "int8", "bf16", "fp32")},
-    "mxfp8": {"all": {"format": "mxfp8", "mx-rule": "ceil"}, "training": {}},
-    "hif8-delayed": _preset("hif8", {"protection": "20"}, timing="delayed:1024"),
-    "hif8-paper": _preset("hif8", {"loss-scale": "adaptive"}, pow2=True, timing="periodic:10"),
-    "hif8-cast": _preset("hif8", scaling="none"),
-    "e4m3-cast": _preset("e4m3", scaling="none"),
-    "fp8": {**_preset("e4m3"), "roles": {"output-gradient": {"format": "e5m2"}}},
-    "fp16": _preset("fp16", {"loss-scale": "dynamic"}),
-}
 
 
 @dataclass(frozen=True)
@@ -206,10 +191,10 @@ class Recipe:
 
     @staticmethod
     def _content_of(source: StrPath) -> Mapping[str, Any]:
-        if source in _PRESETS:
-            return _PRESETS[str(source)]
+        if source in PRESETS:
+            return PRESETS[str(source)]
         if not Path(source).is_file():
-            raise ValueError(f"is no file, and none of the presets {', '.join(_PRESETS)}")
+            raise ValueError(f"is no file, and none of the presets {', '.join(PRESETS)}")
         content: Mapping[str, Any] = json.loads(Path(source).read_bytes())
         if "taper_recipe" not in content:
             raise ValueError('is not a recipe: it lacks "taper_recipe"')
@@ -226,6 +211,7 @@ class Recipe:
         self.all = _checked(content.get("all", {}))
         self.roles = {role: _checked(own) for role, own in content.get("roles", {}).items()}
         self.training = {key: str(value) for key, value in content.get("training", {}).items()}
+        self.training_rules = read_training_rules(self.training)
         self.overrides = []
         for entry in map(dict, content.get("overrides", [])):
             if "tensors" not in entry:

@@ -56,8 +56,16 @@ def _hybrid_thresholds(magnitudes: Tensor, stored: Tensor, own: Format) -> Tenso
     return torch.where(near_one | (magnitudes < 2.0 ** (own.min_exponent - 1)), 0.5, thresholds)
 
 
-def round_to(scaled: Tensor, rule: Quantization, stored: Tensor | None = None) -> Tensor:
-    """`stored` is the tensor before scaling, whose lowest bits hybrid rounding reads."""
+def round_to(
+    scaled: Tensor,
+    rule: Quantization,
+    stored: Tensor | None = None,
+    overflows: list[Tensor] | None = None,
+) -> Tensor:
+    """`stored` is the tensor before scaling, whose lowest bits hybrid rounding reads.
+
+    `overflows` is told whether any value rounded past the largest, even if it then saturates.
+    """
     own = rule.format
     magnitudes = scaled.abs()
     step = _steps(own, scaled.device)[(bits_of(magnitudes) >> 23) & 0xFF]
@@ -84,7 +92,10 @@ def round_to(scaled: Tensor, rule: Quantization, stored: Tensor | None = None) -
     if own.has_infinity or own.has_nan:
         beyond = scaled.new_tensor(torch.inf if own.has_infinity else torch.nan)
     clips = rule.saturates or rule.rounding == "zero"
-    rounded = torch.where(rounded > limit, limit if clips else beyond, rounded)
+    is_beyond = rounded > limit
+    if overflows is not None:
+        overflows.append(is_beyond.any())
+    rounded = torch.where(is_beyond, limit if clips else beyond, rounded)
     rounded = torch.where(magnitudes.isinf(), beyond, rounded)
     signed = torch.where(
         negative if own.negative_zero else negative & (rounded != 0), -rounded, rounded

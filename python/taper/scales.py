@@ -1,5 +1,7 @@
 """The engine's rules for the scales of a stack of matrices, whose last axis is summed over."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -106,14 +108,14 @@ class ScaleHistory:
         self._scales: Tensor | None = None
         self._past = torch.empty(0)
 
-    def next(self, amax: Tensor) -> Tensor:
+    def next(self, amax: Tensor, step: int) -> Tensor:
         """The scales for this step, whose amax is then remembered."""
         rule = self._rule
         old = self._scales
-        if old is None or old.shape != amax.shape or old.device != amax.device:
+        if old is None or old.shape != amax.shape or old.is_meta != amax.is_meta:
             old, seen, past = torch.ones_like(amax), 0, amax.new_empty((0, *amax.shape))
         else:
-            seen, past = self._seen, self._past
+            old, seen, past = old.to(amax.device), self._seen, self._past.to(amax.device)
 
         if rule.timing == "delayed":
             basis = past.amax(0) if seen else amax
@@ -123,8 +125,15 @@ class ScaleHistory:
             momentum = amax.new_tensor(rule.span)
             past = torch.where(amax > 0, momentum * basis + (1 - momentum) * amax, basis)[None]
         else:
-            basis = amax if seen > 0 and seen % rule.span == 0 else torch.zeros_like(amax)
+            is_due = step > 0 and (seen == 0 or step % rule.span == 0)
+            basis = amax if is_due else torch.zeros_like(amax)
         fresh = scales_for(keep_finite(basis, basis * basis.new_tensor(2**rule.margin)), rule)
         scales = torch.where(basis > 0, fresh, old)
         self._seen, self._past, self._scales = seen + 1, past, scales
         return scales
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"seen": self._seen, "past": self._past, "scales": self._scales}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._seen, self._past, self._scales = state["seen"], state["past"], state["scales"]

@@ -11,6 +11,8 @@ from taper.rounding import mixed_bits
 #: Each step's parameters, by its key.
 Steps = Mapping[str, tuple[float, ...]]
 
+_TOKEN_GROUP = 16
+
 
 def check_steps(steps: Steps, layer: str, inputs: int) -> None:
     for key, own in steps.items():
@@ -37,6 +39,21 @@ def _transformed(rows: Tensor, length: int) -> Tensor:
     return rows * (1 / math.sqrt(length))
 
 
+def transformed_tokens(values: Tensor, *, back: bool = False) -> Tensor:
+    """The random Hadamard transform of each whole group of 16 along the first axis."""
+    whole = len(values) - len(values) % _TOKEN_GROUP
+    values = values.float()
+    if whole == 0:
+        return values
+    groups = values[:whole].unflatten(0, (-1, _TOKEN_GROUP)).movedim(1, -1)
+    signs = _signs(groups)
+    if back:
+        groups = _transformed(groups, _TOKEN_GROUP) * signs
+    else:
+        groups = _transformed(groups * signs, _TOKEN_GROUP)
+    return torch.cat([groups.movedim(-1, 1).flatten(0, 1), values[whole:]])
+
+
 def after_steps(steps: Steps, rows: Tensor, *, is_weight: bool) -> tuple[Tensor, Tensor | None]:
     """What is to be rounded, and what is set aside, to be added to it afterwards."""
     rows, aside = rows.float() if steps else rows, None
@@ -51,7 +68,9 @@ def after_steps(steps: Steps, rows: Tensor, *, is_weight: bool) -> tuple[Tensor,
     if "outliers" in steps:
         is_wide = torch.zeros(rows.shape[-1], dtype=torch.bool, device=rows.device)
         is_wide[list(map(int, steps["outliers"]))] = True
-        wide = torch.where(is_wide, rows, 0).bfloat16().float()
+        wide = torch.where(is_wide, rows, 0)
+        # The rounding is kept from autograd, which would round the gradient too.
+        wide.detach().copy_(wide.detach().bfloat16())
         rows, aside = torch.where(is_wide, 0, rows), wide if aside is None else aside + wide
     return rows, aside
 

@@ -96,6 +96,7 @@ def test_presets_are_the_engines(taper):
     assert len(names) > 10
     for name in names:
         taper("analyze", "x.npy", "--recipe", name, "--save-recipe", "saved.json")
+        assert Recipe(name).training_rules == Recipe("saved.json").training_rules
         for role in ("weight", "activation", "output-gradient"):
             mine, saved = (
                 resolve(Recipe(own).settings_for("x", role), role) for own in (name, "saved.json")

@@ -3,11 +3,26 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from safetensors.numpy import load_file
 
 
-def test_the_callback_records_a_fit_without_changing_it(taper):
-    subprocess.run([sys.executable, Path(__file__).with_name("keras_run.py")], check=True)
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    """Runs all that needs TensorFlow in one other process, since it takes long to import."""
+    folder, here = tmp_path_factory.mktemp("keras"), Path(__file__).parent
+    script = "import runpy, sys, pytest; runpy.run_path(sys.argv[1]); "
+    script += "sys.exit(pytest.main(['-q', sys.argv[2]]))"
+    command = [sys.executable, "-c", script, here / "keras_run.py", here / "keras_apply_cases.py"]
+    return folder, subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_recipes_apply_to_keras_models(ran):
+    assert ran[1].returncode == 0, ran[1].stdout + ran[1].stderr
+
+
+def test_the_callback_records_a_fit_without_changing_it(taper, ran, monkeypatch):
+    monkeypatch.chdir(ran[0])
     results = np.load("results.npz")
     assert np.array_equal(results["plain"], results["a"])
 
