@@ -25,7 +25,6 @@ from taper.recipe import Recipe
 from taper.recording import Patterns
 from taper.supervisor import Supervisor
 
-
 #: Whether a model's `train_step` is running. If the model's `call` takes no `training`, Keras
 #: tells its layers nothing.
 _is_fitting = ContextVar("is_fitting", default=False)
