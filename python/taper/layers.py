@@ -9,7 +9,7 @@ from torch import nn
 
 from taper import optimizer_hooks
 from taper.applied import Applied
-from taper.recipe import Recipe, RecipeLike, as_recipe
+from taper.recipe import Recipe, RecipeLike, as_recipe, format_of
 from taper.recording import Patterns, as_patterns, matches
 from taper.simulation import CONVOLUTIONS, Simulation, is_transposed_linear
 from taper.sites import ENDINGS, site_name
@@ -109,7 +109,7 @@ def _training_notes(recipe: Recipe, layers: list[Simulation]) -> list[str]:
         notes.append("The layers apply the loss scale, and a step that overflows is skipped")
     if wide := [own.name for own in layers if own.is_wide]:
         notes.append(f"These train in BF16, by wide-last: {', '.join(wide)}")
-    elif rules.wide_last > 0:
+    elif rules.wide_last > 0 and format_of(recipe.all).bits < 16:
         notes.append("wide-last leaves no layer in BF16: the model has too few numbered blocks")
     return notes
 
@@ -168,6 +168,11 @@ def wrap_layers(
     group: Any = None,
 ) -> Applied:
     """With `is_rounded`, the model's weights are those of a saved model, and stay as they are."""
+    if any(getattr(own, "_fsdp_flattened", False) for own in model.parameters()):
+        raise ValueError(
+            "FullyShardedDataParallel has flattened the model's weights: apply the recipe first, "
+            "and wrap the model afterwards"
+        )
     applied = Applied()
     modules = dict(model.named_modules())
     found_heads = _heads_of(model) if heads is None else []
@@ -178,7 +183,8 @@ def wrap_layers(
         return any(matches(name, as_patterns(patterns or ())) for name in (path, _plain_name(path)))
 
     head_paths = [own for own in paths if modules[own] in found_heads or is_among(own, heads)]
-    wide = recipe.training_rules.wide_layers(own for own in paths if own not in head_paths)
+    inner = [own for own in paths if own not in head_paths and format_of(recipe.all).bits < 16]
+    wide = recipe.training_rules.wide_layers(inner)
     for path in paths:
         name, module = _plain_name(path), modules[path]
         label = path or "(the model)"

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from taper.dump import is_gradient
 from taper.quantizer import round_trip
 from taper.recipe import Quantization, Recipe, format_of, resolve
 from taper.scales import ScaleHistory
@@ -35,8 +36,10 @@ def rule_at(
     named = any(
         own.pattern != "*" and "format" in own.settings for own in recipe.overrides_for(name)
     )
-    stays_wide = is_wide or (is_head and not recipe.training_rules.is_pure)
-    if stays_wide and format_of(settings).bits < 16 and not named:
+    is_mixed_head = is_head and not recipe.training_rules.is_pure and not named
+    if (is_mixed_head and format_of(settings).bits < 16) or (
+        is_wide and settings.get("keep") != "true"
+    ):
         settings = {"format": "bf16"}
     rule = resolve(settings, role)
     # As in block FP8, tiles are for weights, and each token has scales of its own.
@@ -58,7 +61,8 @@ def _is_timed(rule: Quantization) -> bool:
 
 
 def _is_in_four_bit_blocks(rule: Quantization) -> bool:
-    return rule.format.bits == 4 and rule.format.block > 0
+    """Whether the rules for 4 bits are for it, which they are not under a scale history."""
+    return rule.format.bits == 4 and rule.format.block > 0 and not _is_timed(rule)
 
 
 @dataclass
@@ -93,12 +97,18 @@ class Site:
         self.inference_rule = self._forward(self.rule) if recipe.follows_kernels else self.rule
 
         rule = rule_at(recipe, name, role, is_head, is_wide)
-        blocks = rules.weight_blocks if self._is_weight and _is_in_four_bit_blocks(rule) else ""
+        rule = replace(rule, percentile=None) if is_gradient(role) else rule
+        # A tensor with steps or clipping is rounded once, as in inference, for both its products.
+        is_as_in_inference = any(self.steps.values()) or rule.percentile is not None
+        rule = replace(rule, timing="current") if is_as_in_inference else rule
+        has_four_bit_rules = _is_in_four_bit_blocks(rule) and not is_as_in_inference
+        blocks = rules.weight_blocks if self._is_weight and has_four_bit_rules else ""
         if blocks == "square" and rule.format.scale_kind != "hif4":
             rule = replace(rule, tile=(rule.format.block, rule.format.block))
         self.training_rule = rule
-        self._reuses_forward = blocks == "forward"
-        self._transforms = rules.gradient_hadamard and role in ("activation", "output-gradient")
+        self._reuses_forward = blocks == "forward" or is_as_in_inference
+        has_tokens = role in ("activation", "output-gradient") and not is_head
+        self._transforms = rules.gradient_hadamard and has_four_bit_rules and has_tokens
         self._is_protected = False
         self._histories = [ScaleHistory(rule), ScaleHistory(rule)]
         self._turns = 0
@@ -136,7 +146,7 @@ class Site:
 
     def transforms(self, training: bool) -> bool:
         """Whether the copy for the weight gradient's product is transformed along the tokens."""
-        return training and self._transforms and _is_in_four_bit_blocks(self._rule_in(training))
+        return training and self._transforms and not self._is_protected
 
     def protect(self, is_protected: bool) -> None:
         """Switches training to BF16, or back. Either switch clears the histories."""

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from numpy import float32
+
 from taper.formats import format_named
 
 _STORED = ("store-weights", "store-gradients", "store-momentum", "store-variance")
@@ -54,7 +56,8 @@ class TrainingRules:
         found = {name: re.match(r"(.*?\.)??\d+(?=\.|$)", name) for name in layers}
         block_of = {name: match[0] for name, match in found.items() if match}
         blocks = list(dict.fromkeys(block_of.values()))
-        count = min(math.floor(self.wide_last * len(blocks) + 0.5), len(blocks) - 1)
+        wanted = float(float32(self.wide_last) * float32(len(blocks)))
+        count = min(math.floor(wanted + 0.5), len(blocks) - 1)
         wide = blocks[len(blocks) - count :]
         return [name for name, block in block_of.items() if block in wide]
 

@@ -2,12 +2,13 @@
 
 import os
 
+import pytest
 import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 
 from taper import apply
 
@@ -70,6 +71,11 @@ def run(rank):
 
     results = {name: train(own, [rank], shard, name == "scaled") for name, own in RECIPES.items()}
     torch.save((results, saved_bytes(mesh)), f"rank-{rank}.pt")
+    flat = FullyShardedDataParallel(
+        nn.Linear(4, 4), device_id=torch.device("cpu"), use_orig_params=True
+    )
+    with pytest.raises(ValueError, match="apply the recipe first"):
+        apply(flat, "hif8")
     dist.destroy_process_group()
 
 

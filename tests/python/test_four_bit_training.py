@@ -122,7 +122,8 @@ def test_the_last_blocks_train_in_bf16(blocks, share, count):
 
     layers = {"h2": nn.ModuleList(pair() for _ in range(blocks)), "out3": pair()[0], "9": pair()[0]}
     model, x = nn.ModuleDict(layers), torch.randn(2, 8)
-    apply(model, {"training": {"wide-last": share}}, heads="9", quiet=True)
+    overrides = [{"tensors": "h2.*.1.*", "format": "int8"}]
+    apply(model, {"overrides": overrides, "training": {"wide-last": share}}, heads="9", quiet=True)
 
     def in_bf16():
         return [
@@ -149,6 +150,15 @@ def test_narrow_stores_are_warned_of_once_and_only_in_training():
     assert "store-weights, store-gradients, store-momentum, store-variance" in str(
         caught[0].message
     )
+
+
+def test_clipped_operands_are_rounded_once_and_gradients_are_not_clipped():
+    plain = {"format": "int4", "scaling": "channel"}
+    clipped = {"all": {**plain, "clip": "percentile:90"}}
+    (weight, x, gradient), results = products(clipped)
+    weight, x = quantize(weight, clipped), quantize(x, clipped)
+    along, down = (quantize(gradient, {"all": {**plain, "axis": axis}}) for axis in (1, 0))
+    torch.testing.assert_close(results, (x @ weight.T, along @ weight, down.T @ x), **CLOSE)
 
 
 def test_gradients_pass_straight_through_steps_and_clipping():
