@@ -1,10 +1,13 @@
 """The training rules for 4-bit formats, against their definitions and the engine's rounding."""
 
 import copy
+import json
 import warnings
+from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from test_apply import cast
 from torch import nn
 
@@ -91,6 +94,22 @@ def test_the_weight_gradient_takes_transformed_operands(names):
     expected = operand(names[1], gradient).T @ operand(names[0], x)
     torch.testing.assert_close(results[2], expected.float(), **CLOSE)
     torch.testing.assert_close(results[:2], products({"roles": roles})[1][:2], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["nvfp4", "mxfp4", "hif4"])
+def test_weight_gradients_are_those_of_the_engines_trainer(taper, name):
+    recipe = {"all": {"format": name}, "training": {"gradient-hadamard": "on", "wide-last": "0.5"}}
+    Path("r.json").write_text(json.dumps({"taper_recipe": 4, **recipe}))
+    sizes = ("--layers", 2, "--width", 64, "--context", 25, "--batch", 3, "--steps", 1)
+    taper("train", *sizes, "--recipe", "r.json", "--dump", "dump.safetensors")
+    dump, model = load_file("dump.safetensors"), nn.Module()
+    for layer in ("blocks.0.ffn.up", "blocks.1.ffn.up"):
+        model._modules[layer] = nn.Linear(64, 256, bias=False)
+    apply(model, "r.json", heads=(), quiet=True)
+    for layer, module in model.named_children():
+        module(dump[f"{layer}.input"]).backward(dump[f"{layer}.grad_output"])
+        expected = dump[f"{layer}.weight.grad"]
+        assert (module.weight.grad - expected).norm() < 1e-5 * expected.norm()
 
 
 def test_each_group_of_a_convolution_transforms_its_own_tokens():
