@@ -152,3 +152,40 @@ def test_gemma_reads_the_same_in_the_spelling_of_transformers_4(taper, families)
 
 def test_a_classifier_is_not_fine_tuned(taper):
     taper.refuses("train", "--pretrained", "vit", "--data", "images.npz", cause="is a classifier")
+
+
+def trained(taper, name, *flags):
+    data = data_for(name)[:4]
+    steps = ("--steps", 30, "--lr", 0.01, "--batch", 4)
+    return taper.json("train", "--pretrained", name, *data, *steps, *flags)["runs"]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("rank", [0, 2])
+def test_every_family_is_fine_tuned_under_lean_and_four_bit_recipes(taper, name, rank):
+    np.save("ids.npy", np.arange(600) % 7)
+    recipes = ("--recipe", "nvfp4", "--recipe", "hif8-lean")
+    for run in trained(taper, name, "--lora", rank, *recipes, "--save-model", "tuned"):
+        assert np.mean(run["losses"][-5:]) < np.mean(run["losses"][:5]), run["recipe"]
+    before, after = (
+        taper.json("eval", own, *data_for(name), "--recipe", "bf16")["reference_loss"]
+        for own in (name, "tuned")
+    )
+    assert after < before
+
+
+@pytest.mark.parametrize("name", ["mixtral", "bert", "vit", "resnet"])
+def test_distilling_brings_a_rounded_model_closer_to_its_original(taper, name):
+    recipe = ("--recipe", "mxfp4,inputs=bf16")
+    flags = ("--distill", "--steps", 150, "--lr", 0.002, "--save-model", "distilled")
+    taper("train", "--pretrained", name, *data_for(name)[:4], *recipe, *flags)
+
+    def outputs(model, *own):
+        record = ("--record", "outputs", "--dump", "dump.safetensors")
+        taper("eval", model, *data_for(name), *own, *record)
+        values = load_file("dump.safetensors")["outputs"]
+        return values - values.mean(-1, keepdims=True)
+
+    original = outputs(name, "--recipe", "fp32")
+    before, after = (outputs(own, *recipe) - original for own in (name, "distilled"))
+    assert np.linalg.norm(after) < np.linalg.norm(before)

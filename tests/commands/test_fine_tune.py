@@ -146,3 +146,25 @@ def test_fine_tuning_refuses_what_it_cannot_use(taper):
     taper.refuses(
         "train", "--pretrained", "llama", "--data", "ids.npy", cause="too few to hold a tenth out"
     )
+    taper.refuses("train", "--pretrained", "gpt2", *DATA, "--distill", "--lora", 2, cause="no LoRA")
+
+
+@pytest.mark.parametrize("steps", ["gptq", "smooth", "hadamard"])
+@pytest.mark.parametrize("job", [("--distill",), ("--lora", 2), ()])
+def test_a_recipe_with_steps_trains_and_resumes_exactly(taper, steps, job):
+    recipe = ("--recipe", f"mxfp4,with={steps}")
+    flags = ("--pretrained", "llama", *DATA, *recipe, *job, "--steps", 6)
+    (straight,) = taper.json("train", *flags)["runs"]
+    taper("train", *flags, "--stop-after", 3, "--checkpoint", "run.safetensors")
+    (resumed,) = taper.json("train", "--resume", "run.safetensors")["runs"]
+    assert resumed["losses"] == straight["losses"]
+    flags = ("--pretrained", "llama", *DATA, "--recipe", "mxfp4", *job, "--steps", 6)
+    assert taper.json("train", *flags)["runs"][0]["losses"] != straight["losses"]
+
+
+def test_a_distilled_model_exports_and_runs_as_it_was_trained(taper):
+    recipe = ("--recipe", "nvfp4,inputs=bf16")
+    flags = ("--distill", "--steps", 20, "--save-model", "distilled")
+    taper("train", "--pretrained", "llama", *DATA, *recipe, *flags)
+    simulated = taper.json("eval", "distilled", *DATA, *recipe, "--save-model", "packed")
+    assert taper.json("eval", "packed", *DATA)["loss"] == pytest.approx(simulated["loss"], rel=1e-4)

@@ -158,3 +158,85 @@ def test_idle_patterns_and_large_histories_are_noted(taper):
 
 def test_a_flag_without_effect_is_named_however_the_model_is_spelt(taper):
     assert "--context has no effect" in taper("memory", "ResNet-50", "--context", 512).stderr
+
+
+def test_lean_storage_takes_six_bytes_and_its_scales_for_each_parameter(taper):
+    own = result(taper, "llama-7b", recipe="hif8-lean")
+    kinds = ("weight_bytes", "master_bytes", "gradient_bytes", "optimizer_bytes")
+    each = sum(own[kind] for kind in kinds) / own["parameters"]
+    assert each == pytest.approx(1 + 2 + 3 * (1 + 4 / 128), abs=0.03)
+
+
+def test_lora_learns_the_adapters_alone(taper):
+    own = result(taper, "llama-7b", "--lora", 8)
+    sides = (3 * 4096 + 4096) + 2 * 4096 + 3 * (4096 + 11008)
+    assert own["gradient_bytes"] == 4 * 32 * 8 * sides
+    assert own["master_bytes"] < own["parameters"] / 10
+
+
+def test_inference_holds_packed_weights_and_a_cache_for_every_token(taper):
+    def served(model, recipe, *flags):
+        return result(taper, model, "--job", "inference", *flags, recipe=recipe, batch=3)
+
+    wide, narrow = served("llama-70b", "bf16"), served("llama-70b", "nvfp4,kv-cache=e4m3")
+    assert wide["weight_bytes"] == 2 * wide["parameters"]
+    assert wide["kv_cache_bytes"] == 3 * 4096 * 80 * 2 * 8 * 128 * 2
+    assert narrow["kv_cache_bytes"] == wide["kv_cache_bytes"] / 2
+    ends = 2 * 32000 * 8192
+    layers = wide["parameters"] - ends
+    assert narrow["weight_bytes"] == pytest.approx(2 * ends + layers * 4.5 / 8, rel=1e-3)
+    assert wide["gradient_bytes"] == wide["optimizer_bytes"] == wide["activation_bytes"] == 0
+    assert wide["fewest_devices"]["devices"] == wide["fewest_devices"]["tensor_parallel"] == 2
+
+
+def test_sliding_and_latent_attention_cache_less(taper, fixtures):
+    def cached(name):
+        folder = fixtures / "families" / name
+        own = result(taper, folder, "--job", "inference", "--context", 1000, recipe="bf16")
+        return own["kv_cache_bytes"] / 2, json.loads((folder / "config.json").read_text())
+
+    values, own = cached("deepseek_v3")
+    latent = own["kv_lora_rank"] + own["qk_rope_head_dim"]
+    assert values == 1000 * own["num_hidden_layers"] * latent
+    values, own = cached("mistral")
+    token = 2 * own["num_key_value_heads"] * own["head_dim"]
+    assert values == own["sliding_window"] * own["num_hidden_layers"] * token
+
+
+def test_the_fewest_devices_hold_their_batch_and_one_fewer_hold_none(taper):
+    card = ("--capacity", "a100-40")
+    fit = result(taper, "llama-7b", *card)["fewest_devices"]
+    spread = (*card, "--zero", fit["zero"], "--tensor-parallel", fit["tensor_parallel"])
+    enough, fewer = (
+        result(taper, "llama-7b", *spread, "--replicas", fit["replicas"] - less) for less in (0, 1)
+    )
+    assert (enough["largest_batch"], fewer["largest_batch"]) == (fit["batch"], 0)
+    printed = taper("memory", "llama-7b", *card, "--recipe", "hif8").stdout
+    assert f"fits on {fit['devices']} of these A100-40 devices at batch {fit['batch']}" in printed
+    assert taper.json("memory", "trainer", "--capacity", "H100")["capacity_bytes"] == 81559 * 2**20
+    assert result(taper, "llama-70b", "--capacity", 1)["fewest_devices"] is None
+    taper.refuses("memory", "llama-7b", "--capacity", "H1000", cause="H200")
+
+
+def test_a_pipeline_holds_tied_weights_twice_and_does_not_suit_zero_2(taper):
+    sizes = dict(hidden_size=64, intermediate_size=64, num_hidden_layers=2, num_attention_heads=1)
+
+    def staged(is_tied):
+        config = dict(model_type="llama", vocab_size=5000, tie_word_embeddings=is_tied, **sizes)
+        Path("config.json").write_text(json.dumps(config))
+        return result(taper, ".", "--pipeline", 2, "--context", 64)
+
+    tied, apart = staged(True), staged(False)
+    assert tied["total_bytes"] == apart["total_bytes"]
+    assert tied["parameters"] == apart["parameters"] - 5000 * 64
+    for zero in (1, 2):
+        notes = taper.json("memory", "llama-7b", "--pipeline", 2, "--zero", zero)["notes"]
+        assert any("DeepSpeed refuses" in note for note in notes) == (zero == 2)
+
+
+@pytest.mark.parametrize(("name", "pattern"), [("qwen3", "model.layers.0.*"), ("resnet", "resnet.*")])
+def test_patterns_may_use_the_models_own_names(taper, fixtures, name, pattern):
+    folder = fixtures / "families" / name
+    plan = taper.json("memory", folder, "--recipe", "hif8", "--layer", f"{pattern}:bf16")
+    assert "matches none" not in " ".join(plan["notes"])
+    assert plan["results"][0]["weight_bytes"] > result(taper, folder)["weight_bytes"]

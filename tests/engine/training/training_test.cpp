@@ -20,8 +20,8 @@ protected:
       EXPECT_EQ(one.record().result->loss, other.record().result->loss);
       EXPECT_EQ(one.record().marks.size(), other.record().marks.size());
       for (std::size_t array = 0; array < other.arrays().size(); ++array) {
-        EXPECT_EQ(one.compute().read(*one.arrays()[array].array),
-                  other.compute().read(*other.arrays()[array].array))
+        EXPECT_EQ(one.compute().read<std::uint8_t>(*one.arrays()[array].array),
+                  other.compute().read<std::uint8_t>(*other.arrays()[array].array))
             << other.arrays()[array].name;
       }
     }
@@ -36,14 +36,15 @@ protected:
   TrainRequest eventful(const std::string& model) const {
     TrainRequest result =
         request({"fp32", "hif8-delayed,protection=4", "hif8-paper", "fp16,loss-scale=dynamic:3",
-                 "fp8,timing=momentum,scaling=block:8,rounding=stochastic"},
+                 "fp8,timing=momentum,scaling=block:8,rounding=stochastic",
+                 "hif8-lean,store-block=32", "nvfp4", "hif4,store-weights=e4m3"},
                 {{"model", model},
                  {"ema", "0.9"},
                  {"accumulate", "2"},
                  {"after-change", model == "ffn" ? "continue" : "restart"}});
     result.seeds = {4, 5};
     result.spikes = {{11}};
-    result.changes = {{7, "margin=1"}, {20, "mode=pure"}};
+    result.changes = {{7, "margin=1"}, {14, "store-momentum=bf16"}, {20, "mode=pure"}};
     return result;
   }
 };
@@ -221,8 +222,10 @@ TEST_F(Trainer, TheMemoryModelIsWithinFivePercentOfTheMeasuredPeak) {
            {{"model", "conv"}, {"layers", "2"}, {"width", "32"}, {"batch", "32"}},
            {{"model", "ffn"}, {"block", "64x256"}, {"batch", "512"}}}) {
     choices.insert(byDefault.begin(), byDefault.end());
-    Training training(request({"fp32", "bf16", "hif8", "mxfp8", "hif8-delayed,mode=pure"}, choices),
-                      cpuDevice(), {});
+    Training training(
+        request({"fp32", "bf16", "hif8", "mxfp8", "hif8-delayed,mode=pure", "hif8-lean", "nvfp4"},
+                choices),
+        cpuDevice(), {});
     training.advance({});
     const TrainingRecord record = training.record();
     for (const RunRecord& run : record.runs) {

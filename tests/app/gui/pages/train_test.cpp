@@ -158,6 +158,16 @@ TEST_F(WindowTest, TheMemoryPageFollowsItsChoices) {
   EXPECT_TRUE(find<ChartView>("By kind")->chart().series.empty());
 }
 
+TEST_F(WindowTest, TheMemoryPageCountsTheCacheOfAServedModel) {
+  goTo("Memory");
+  settle();
+  choose("Memory Job", "inference");
+  settle();
+  // Each of 4,096 tokens has 4,096 keys and as many values in each of 32 layers.
+  EXPECT_EQ(cell("Memory figures", "bf16", "KV cache"), "2.1 GB");
+  EXPECT_EQ(cell("Memory figures", "bf16", "Weights"), "13.5 GB");
+}
+
 TEST_F(WindowTest, AFolderOfDumpsIsReplayedAndItsGapsAreNamed) {
   std::filesystem::create_directory(folder / "dumps");
   for (const int step : {10, 20, 40, 50, 53}) {
