@@ -43,7 +43,7 @@ public:
                    counter_->values(output, counter_->savedSize()));
     if (savesPatches) {
       // The forward pass quantizes the windows from FP32 while it holds the skip connection.
-      counter_->work(counter_->values(patches, kFloatSize) +
+      counter_->work(counter_->values(patches, kFloatSize) + counter_->packing(site, patches) +
                      static_cast<double>(plan.bytes(patches, Summed::Columns)) +
                      2 * counter_->values(input, kFloatSize) -
                      counter_->values(output, counter_->savedSize()));

@@ -111,6 +111,11 @@ double MemoryCounter::copies(const SiteId& site, const Extents& extents, std::si
   return share(plan.bytes(extents, Summed::Columns) + second, split);
 }
 
+double MemoryCounter::packing(const SiteId& site, const Extents& extents, Split split) const {
+  const OperandPlan plan = planOf(site);
+  return plan.isPacked ? values(extents, plan.mixesRows ? 1 + kFloatSize : 1, split) : 0;
+}
+
 void MemoryCounter::remember(const OperandPlan& plan, const Extents& extents, Split split) {
   std::size_t tiles = plan.gridOf(extents, Summed::Columns).tileCount();
   tiles += plan.servesBothWays(extents) ? 0 : plan.gridOf(extents, Summed::Rows).tileCount();

@@ -83,6 +83,10 @@ public:
   double copies(const SiteId& site, const Extents& extents, std::size_t sourceSize,
                 Split split = Split::No) const;
 
+  /// Returns the bytes that packing an operand takes for a moment: a byte for each code, and the
+  /// mixed values of a Hadamard transform.
+  double packing(const SiteId& site, const Extents& extents, Split split = Split::No) const;
+
   /// Calls `enter` for each of a layer's experts, or only for the first if they are taken alike.
   void enterExperts(std::size_t count, const std::function<void(std::size_t)>& enter);
 

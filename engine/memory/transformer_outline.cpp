@@ -58,7 +58,9 @@ void enterFeedForward(MemoryCounter& counter, const std::string& name,
   const double gradients =
       static_cast<double>(projections) * counter.values(hidden, kFloatSize, kSplit);
   const double ofOutput = counter.copies(gradientOf(name + shape.names.down), output, kFloatSize);
-  const double ofUp = counter.copies(gradientOf(name + shape.names.up), hidden, kFloatSize, kSplit);
+  const double ofUp =
+      counter.copies(gradientOf(name + shape.names.up), hidden, kFloatSize, kSplit) +
+      counter.packing(gradientOf(name + shape.names.up), hidden, kSplit);
   counter.operand(gradientOf(name + shape.names.up), hidden, kSplit);
   counter.operand(gradientOf(name + shape.names.down), output);
   counter.work(held + temporaries + ofOutput);

@@ -62,11 +62,13 @@ void BatchNorm::forward(const Array& values) {
   Compute& compute = net_->compute();
   Array means = runningMeans_->values;
   Array variances = runningVariances_->values;
+  if (net_->saves() && (momentum_ > 0 || gain_->gradient)) {
+    normalized_ = compute.array(values.extents, net_->sites().savedSize());
+  }
   if (net_->saves() && momentum_ > 0) {
     const auto count = static_cast<float>(values.extents.rows);
     means = compute.array(means.extents);
     variances = variances_ = compute.array(means.extents);
-    normalized_ = compute.array(values.extents, net_->sites().savedSize());
     net_->sumRows({values.values(), {}, {}, false, means.count(), 0, 1 / count, means.floats()});
     net_->sumRows({values.values(),
                    {},
@@ -95,7 +97,10 @@ void BatchNorm::follow(const Parameter& running, const Array& batch, float facto
 
 void BatchNorm::backward(const Array& gradient) {
   Compute& compute = net_->compute();
+  const Array normalized = std::exchange(normalized_, {});
   if (momentum_ == 0) {
+    net_->sumInto(*bias_, gradient);
+    net_->sumInto(*gain_, gradient, normalized);
     // The statistics do not depend on the batch, so its sums drop out of the gradient.
     const Array none = net_->zeros(gain_->extents);
     compute.run(op::NormalizeChannelsBack{gradient.floats(), gradient.values(),
@@ -104,7 +109,6 @@ void BatchNorm::backward(const Array& gradient) {
                 Rows::of(gradient));
     return;
   }
-  const Array normalized = std::exchange(normalized_, {});
   const Array variances = std::exchange(variances_, {});
   const auto sumsTimes = [&](const Array& factors, Parameter& parameter) {
     const Array sums = compute.array(variances.extents);

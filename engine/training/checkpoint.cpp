@@ -103,7 +103,8 @@ void addRun(std::vector<OutputTensor>& outputs, Run& run, std::size_t index) {
 
 class CheckpointFile {
 public:
-  explicit CheckpointFile(const Path& path) : path_(path), dataset_(openDataset({{path}}, {})) {
+  explicit CheckpointFile(const Path& path)
+      : path_(path), dataset_(openDataset({{path}, {.asStored = true}}, {})) {
     for (const Tensor& tensor : dataset_.tensors) {
       tensors_[tensor.name] = &tensor;
     }

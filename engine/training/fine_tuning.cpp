@@ -39,6 +39,16 @@ PretrainedModel modelToTrain(const TrainSettings& settings, const Job& job) {
   return model;
 }
 
+/// A classifier's context only says where its texts are cut, so its own limit may lower that.
+std::size_t contextOf(const PretrainedModel& model, const TrainSettings& settings) {
+  if (model.takesImages()) {
+    return 0;
+  }
+  return model.task() == ModelTask::Classes
+             ? std::min(settings.context, std::get<TransformerShape>(model.shape).context)
+             : settings.context;
+}
+
 /// The original model in FP32, whose outputs a distilled one learns.
 class Teacher {
 public:
@@ -69,7 +79,7 @@ public:
       : model_(modelToTrain(settings, job)),
         setup_{settings.pretrained,
                data,
-               {.context = model_.takesImages() ? 0 : settings.context,
+               {.context = contextOf(model_, settings),
                 .range = settings.range,
                 .columns = settings.columns,
                 .standardizeBy = settings.standardizeBy,

@@ -12,6 +12,10 @@ Json trainedRunJson(const TrainingRecord& training, const RunRecord& run) {
   for (const StepRecord& step : run.steps) {
     losses.push_back(step.loss);
   }
+  Json validations = Json::array();
+  for (const Validation& own : run.validations) {
+    validations.push_back({{"step", std::lround(own.step)}, {"loss", own.loss}});
+  }
   Json marks = Json::array();
   for (const Mark& mark : run.marks) {
     marks.push_back({{"step", mark.step}, {"kind", markName(mark.kind)}, {"text", mark.text}});
@@ -27,6 +31,7 @@ Json trainedRunJson(const TrainingRecord& training, const RunRecord& run) {
           {"seed", run.seed},
           {"validation_loss", run.latestValidation().loss},
           {"validation_accuracy", run.latestValidation().accuracy},
+          {"validations", validations},
           {"step_ms", run.medianMs()},
           {"speedup", training.speedupOf(run)},
           {"activation_bytes", run.memory.savedActivations()},

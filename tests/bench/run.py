@@ -21,6 +21,7 @@ from huggingface_hub import hf_hub_download
 from many import many
 from measuring import cost, json_of, report, seconds
 from models import models, tuning
+from narrow_training import narrow
 from quantized import quantized
 from recipes import recipes
 from streaming import streaming
@@ -169,6 +170,7 @@ def main() -> None:
         "train",
         "map",
         "learning",
+        "narrow",
         "models",
         "tuning",
         "streaming",
@@ -186,7 +188,7 @@ def main() -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        help="a folder with tinyshakespeare.txt and digits.csv, for the last six",
+        help="a folder with tinyshakespeare.txt and digits.csv, for the last seven",
     )
     arguments = parser.parse_args()
     chosen = arguments.only or parts
@@ -216,7 +218,7 @@ def main() -> None:
         train(arguments.build / "taper", arguments.data)
     if "map" in chosen and arguments.data:
         harm_map(arguments.build, arguments.data)
-    for part in (learning, models, tuning, streaming, recipes):
+    for part in (learning, narrow, models, tuning, streaming, recipes):
         if part.__name__ in chosen and arguments.data:
             part(arguments.build / "taper", arguments.data)
         elif part.__name__ in chosen:

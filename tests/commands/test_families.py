@@ -150,23 +150,21 @@ def test_gemma_reads_the_same_in_the_spelling_of_transformers_4(taper, families)
     assert result["reference_loss"] == pytest.approx(families["gemma3_text"]["loss"], rel=1e-5)
 
 
-def test_a_classifier_is_not_fine_tuned(taper):
-    taper.refuses("train", "--pretrained", "vit", "--data", "images.npz", cause="is a classifier")
-
-
-def trained(taper, name, *flags):
-    data = data_for(name)[:4]
-    steps = ("--steps", 30, "--lr", 0.01, "--batch", 4)
-    return taper.json("train", "--pretrained", name, *data, *steps, *flags)["runs"]
+def last_losses(taper, name, rate, *flags):
+    """At a rate near 0, a run has the untrained model's losses on the same batches."""
+    steps = ("--steps", 40, "--lr", rate, "--batch", 4)
+    runs = taper.json("train", "--pretrained", name, *data_for(name)[:4], *steps, *flags)["runs"]
+    assert all(len(run["losses"]) == 40 for run in runs)
+    return np.array([np.mean(run["losses"][-10:]) for run in runs])
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("rank", [0, 2])
 def test_every_family_is_fine_tuned_under_lean_and_four_bit_recipes(taper, name, rank):
     np.save("ids.npy", np.arange(600) % 7)
-    recipes = ("--recipe", "nvfp4", "--recipe", "hif8-lean")
-    for run in trained(taper, name, "--lora", rank, *recipes, "--save-model", "tuned"):
-        assert np.mean(run["losses"][-5:]) < np.mean(run["losses"][:5]), run["recipe"]
+    flags = ("--lora", rank, "--recipe", "nvfp4", "--recipe", "hif8-lean")
+    trained = last_losses(taper, name, 0.005, *flags, "--save-model", "tuned")
+    assert all(trained < last_losses(taper, name, 1e-9, *flags))
     before, after = (
         taper.json("eval", own, *data_for(name), "--recipe", "bf16")["reference_loss"]
         for own in (name, "tuned")
@@ -176,16 +174,5 @@ def test_every_family_is_fine_tuned_under_lean_and_four_bit_recipes(taper, name,
 
 @pytest.mark.parametrize("name", ["mixtral", "bert", "vit", "resnet"])
 def test_distilling_brings_a_rounded_model_closer_to_its_original(taper, name):
-    recipe = ("--recipe", "mxfp4,inputs=bf16")
-    flags = ("--distill", "--steps", 150, "--lr", 0.002, "--save-model", "distilled")
-    taper("train", "--pretrained", name, *data_for(name)[:4], *recipe, *flags)
-
-    def outputs(model, *own):
-        record = ("--record", "outputs", "--dump", "dump.safetensors")
-        taper("eval", model, *data_for(name), *own, *record)
-        values = load_file("dump.safetensors")["outputs"]
-        return values - values.mean(-1, keepdims=True)
-
-    original = outputs(name, "--recipe", "fp32")
-    before, after = (outputs(own, *recipe) - original for own in (name, "distilled"))
-    assert np.linalg.norm(after) < np.linalg.norm(before)
+    flags = ("--recipe", "mxfp4,inputs=bf16", "--distill")
+    assert last_losses(taper, name, 0.002, *flags) < 0.9 * last_losses(taper, name, 1e-9, *flags)

@@ -149,7 +149,7 @@ def test_fine_tuning_refuses_what_it_cannot_use(taper):
     taper.refuses("train", "--pretrained", "gpt2", *DATA, "--distill", "--lora", 2, cause="no LoRA")
 
 
-@pytest.mark.parametrize("steps", ["gptq", "smooth", "hadamard"])
+@pytest.mark.parametrize("steps", ["gptq", "smoothing", "hadamard"])
 @pytest.mark.parametrize("job", [("--distill",), ("--lora", 2), ()])
 def test_a_recipe_with_steps_trains_and_resumes_exactly(taper, steps, job):
     recipe = ("--recipe", f"mxfp4,with={steps}")

@@ -164,7 +164,9 @@ def test_lean_storage_takes_six_bytes_and_its_scales_for_each_parameter(taper):
     own = result(taper, "llama-7b", recipe="hif8-lean")
     kinds = ("weight_bytes", "master_bytes", "gradient_bytes", "optimizer_bytes")
     each = sum(own[kind] for kind in kinds) / own["parameters"]
-    assert each == pytest.approx(1 + 2 + 3 * (1 + 4 / 128), abs=0.03)
+    # The embeddings and the head are read from their BF16 masters.
+    narrow = 1 - 2 * 32000 * 4096 / own["parameters"]
+    assert each == pytest.approx(narrow + 2 + 3 * (1 + 4 / 128), abs=0.002)
 
 
 def test_lora_learns_the_adapters_alone(taper):

@@ -80,8 +80,8 @@ def test_hif4_trains_with_the_weights_that_a_cast_gives(taper):
     dump = dumped(taper, "hif4,inputs=fp32")
     qkv = "blocks.0.attention.qkv"
     np.save("weight.npy", dump[f"{qkv}.weight"])
-    taper("cast", "weight.npy", "--format", "hif4", "-o", "rounded.npy")
-    keys = (dump[f"{qkv}.input"] @ np.load("rounded.npy").T)[:, 64:128]
+    taper("cast", "weight.npy", "rounded.npz", "--format", "hif4")
+    keys = (dump[f"{qkv}.input"] @ np.load("rounded.npz")["weight"].T)[:, 64:128]
     expected = keys.reshape(4, 16, 2, 32).transpose(0, 2, 1, 3).reshape(8, 16, 32)
     assert error(dump["blocks.0.attention.key"], expected) < 5e-3
 
@@ -102,7 +102,7 @@ def test_the_last_blocks_are_wide_unless_that_is_switched_off(taper):
 
 def test_lean_state_is_held_as_codes_that_follow_the_fp32_state(taper):
     def state(recipe):
-        run(taper, recipe, "--stop-after", 1, "--checkpoint", "run.safetensors")
+        run(taper, recipe, "--stop-after", 1, "--checkpoint", "run.safetensors", "--overwrite")
         tensors = load_file("run.safetensors")
         return {key.split(f"{LAYER}.")[1]: own for key, own in tensors.items() if LAYER in key}
 
@@ -119,12 +119,12 @@ def test_stochastic_rounding_keeps_updates_that_are_smaller_than_a_step_of_bf16(
         run(taper, recipe, "--stop-after", 100, *flags)
         first, last = (load_file(path) for path in sorted(Path("dumps").glob("*/*")))
         shutil.rmtree("dumps")
-        large = np.abs(first[f"{LAYER}.weight"]) > 0.02
-        return (last[f"{LAYER}.weight"] - first[f"{LAYER}.weight"])[large]
+        return first[f"{LAYER}.weight"], last[f"{LAYER}.weight"] - first[f"{LAYER}.weight"]
 
-    exact = moved("fp32")
+    start, exact = moved("fp32")
+    exact = exact * (np.abs(start) > 0.02)
     share = {
-        rule: moved(f"fp32,store-weights=bf16,store-rounding={rule}") @ exact / (exact @ exact)
+        rule: moved(f"fp32,store-weights=bf16,store-rounding={rule}")[1].ravel() @ exact.ravel() / np.sum(exact**2)
         for rule in ("stochastic", "nearest")
     }
     assert share == pytest.approx({"stochastic": 1, "nearest": 0}, abs=0.1)
