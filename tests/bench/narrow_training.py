@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from measuring import downloaded, json_of, report
-from sklearn.datasets import load_sample_images
 from train import recipes, runs
 
 # The most by which each preset's validation loss may exceed FP32's.
@@ -27,13 +26,12 @@ def peaks(taper: Path, text: Path) -> None:
 
 
 def resnet_peaks(taper: Path) -> None:
-    print("Two steps of ResNet-50 on 8 crops of two photographs")
-    photos = load_sample_images().images
-    crops = [photos[index % 2][8 * index :, 8 * index :][:224, :224] for index in range(20)]
+    print("Two steps of ResNet-50 on 8 synthetic images")
+    images = np.random.default_rng(1).standard_normal((10, 3, 224, 224), np.float32)
     names = ("fp32", "bf16", "hif8", "hif8-lean")
     with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch) / "crops.npz"
-        np.savez(path, images=np.stack(crops), labels=np.arange(len(crops)) % 2)
+        path = Path(scratch) / "images.npz"
+        np.savez(path, pixel_values=images, labels=np.arange(len(images)) % 2)
         flags = ("--pretrained", downloaded("microsoft/resnet-50"), "--data", path, "--batch", 8)
         found = runs(taper, *flags, "--stop-after", 2, *recipes(*names))
     for name in names:

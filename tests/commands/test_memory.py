@@ -236,7 +236,9 @@ def test_a_pipeline_holds_tied_weights_twice_and_does_not_suit_zero_2(taper):
         assert any("DeepSpeed refuses" in note for note in notes) == (zero == 2)
 
 
-@pytest.mark.parametrize(("name", "pattern"), [("qwen3", "model.layers.0.*"), ("resnet", "resnet.*")])
+@pytest.mark.parametrize(
+    ("name", "pattern"), [("qwen3", "model.layers.0.*"), ("resnet", "resnet.*")]
+)
 def test_patterns_may_use_the_models_own_names(taper, fixtures, name, pattern):
     folder = fixtures / "families" / name
     plan = taper.json("memory", folder, "--recipe", "hif8", "--layer", f"{pattern}:bf16")

@@ -124,7 +124,9 @@ def test_stochastic_rounding_keeps_updates_that_are_smaller_than_a_step_of_bf16(
     start, exact = moved("fp32")
     exact = exact * (np.abs(start) > 0.02)
     share = {
-        rule: moved(f"fp32,store-weights=bf16,store-rounding={rule}")[1].ravel() @ exact.ravel() / np.sum(exact**2)
+        rule: moved(f"fp32,store-weights=bf16,store-rounding={rule}")[1].ravel()
+        @ exact.ravel()
+        / np.sum(exact**2)
         for rule in ("stochastic", "nearest")
     }
     assert share == pytest.approx({"stochastic": 1, "nearest": 0}, abs=0.1)
