@@ -39,7 +39,8 @@ Field<MemorySettings> capacityField() {
   const auto parse = [](MemorySettings& settings, std::string_view text) {
     const Card* card = cardNamed(text);
     const double size = parseNumber<double>(text).value_or(0);
-    if (card == nullptr && !(size >= 0.001 && size <= 1e6)) {
+    const bool isSize = size >= 0.001 && size <= 1e6;
+    if (card == nullptr && !isSize) {
       return false;
     }
     settings.capacity = card != nullptr ? card->name : exactText(size);

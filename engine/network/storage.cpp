@@ -52,7 +52,7 @@ Operand Storage::partOf(const StoredArray& stored, IndexRange range) const {
 }
 
 Array Storage::read(const StoredArray& stored, IndexRange range) const {
-  const Array part = stored.part(range.begin, {1, range.size()});
+  Array part = stored.part(range.begin, {1, range.size()});
   if (stored.isFloats()) {
     return part;
   }

@@ -93,6 +93,7 @@ std::vector<Field<TrainingRules>> storageFields() {
                                           "gradients round; to nearest, small changes are lost",
                                           {"stochastic", "nearest"}})};
   std::vector<Field<TrainingRules>> fields;
+  fields.reserve(own.size());
   for (const Field<Own>& field : own) {
     fields.push_back({field.info,
                       [field](const TrainingRules& rules) { return field.get(rules.storage); },

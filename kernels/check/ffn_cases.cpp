@@ -45,7 +45,7 @@ Layer<CodedMatrix> FfnCases::layer(const char* format, std::size_t outputs, std:
   }
   const ScaleKind kind = matrix.format->scaleKind;
   const float size =
-      1 / sigma / std::sqrt(static_cast<float>(inputs)) / (kind == ScaleKind::Hif4 ? 2 : 1);
+      1 / sigma / std::sqrt(static_cast<float>(inputs)) / (kind == ScaleKind::Hif4 ? 2.0F : 1.0F);
   matrix.globalFactor = kind == ScaleKind::Nv ? size : 1;
   // Block formats' factors have the mantissa bits of E8M0, E4M3 and E6M2.
   const int bits = std::array{kFloatMantissaBits, 0, 3, 2}.at(static_cast<std::size_t>(kind));

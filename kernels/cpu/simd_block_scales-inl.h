@@ -41,8 +41,7 @@ HWY_INLINE Floats nvScales(const BlockRule& rule, const float* values, float* di
   const Floats amax = finiteRunMaxima<groupSizeOf(ScaleKind::Nv)>(values);
   const Floats wanted = amax * all(rule.global) / all(6);
   const Floats rounded = AdditionRounder<Rounding::Even>(kE4m3).round(hn::Min(wanted, all(448)));
-  const Floats divisor = hn::IfThenElse(rounded == all(0), all(1), rounded);
-  hn::StoreU(hn::IfThenElse(isFinite(kF32, wanted), divisor, all(kNan)), kF32, divisors);
+  hn::StoreU(hn::IfThenElse(rounded == all(0), all(1), rounded), kF32, divisors);
   return amax;
 }
 

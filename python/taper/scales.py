@@ -76,7 +76,7 @@ def scales_for(amax: Tensor, rule: Quantization) -> Tensor:
 def nv_scales(amax: Tensor, global_scale: float | None) -> tuple[Tensor, Tensor]:
     """NVFP4's factor for the whole tensor, and each block's divisor."""
     whole = _over(448 * 6, amax.amax()) if global_scale is None else amax.new_tensor(global_scale)
-    wanted = torch.where(amax == 0, 1, amax * whole / amax.new_tensor(6))
+    wanted = torch.where(amax == 0, 1, amax * whole / amax.new_tensor(6)).clamp(max=448)
     divisors = round_to(wanted, Quantization(format_named("e4m3"), "even"))
     return whole, torch.where(divisors == 0, 1, divisors)
 

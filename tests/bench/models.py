@@ -90,9 +90,7 @@ def against_peak(taper: Path, text: Path) -> None:
         ("1.7B", 0.75, ("hif8",)),
     ):
         folder = downloaded(f"HuggingFaceTB/SmolLM2-{size}")
-        print(
-            f"Evaluating SmolLM2-{size}, against the {kind.upper()} peak of {peak / 1e9:.0f} GFLOP/s"
-        )
+        print(f"SmolLM2-{size} against the {kind.upper()} peak of {peak / 1e9:.0f} GFLOP/s")
         flags = ["--data", text, "--context", CONTEXT, "--windows", WINDOWS, "--json"]
         flags += [part for name in formats for part in ("--format", name)]
         for own in json_of(taper, "eval", folder, *flags)["results"]:

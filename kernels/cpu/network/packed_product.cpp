@@ -19,7 +19,7 @@ std::size_t sharedLength(const Operand& operand) {
 std::optional<OperandTraits> traitsOf(const Operand& operand) {
   const std::size_t length = sharedLength(operand);
   if (operand.summed != Summed::Columns || operand.elements.extents.matrices != 1 ||
-      !(length == kShortestBlock || isProductBlock(length))) {
+      (length != kShortestBlock && !isProductBlock(length))) {
     return std::nullopt;
   }
   if (operand.format == nullptr) {

@@ -118,7 +118,7 @@ PackedWeights::StoredCodes PackedWeights::chooseCode(const Format& format, Opera
   code_.commonFactor *= unit;
   code_.layout = layoutOfLevels(format, operands);
   for (std::size_t code = 0; code < std::size_t{1} << format.bits; ++code) {
-    const float level = values[code] / unit * (isHif4 ? 4 : 1);
+    const float level = values[code] / unit * (isHif4 ? 4.0F : 1.0F);
     stored[code] = static_cast<std::uint8_t>(static_cast<int>(level));
     if (code_.layout != WeightLayout::Levels) {
       code_.levels[code] = std::exchange(stored[code], code);

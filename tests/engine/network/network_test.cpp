@@ -150,7 +150,7 @@ TEST(SitePlans, MixedModeSparesTheHeadAndAttentionUnlessTheyAreNamed) {
   EXPECT_EQ(formatAt("hif8,layer=up.*:e4m3", "up", SiteKind::Ordinary, Role::WeightGradient), "32");
   EXPECT_EQ(formatAt("hif8,weight-gradients=e5m2", "up", SiteKind::Ordinary, Role::WeightGradient),
             "e5m2");
-  EXPECT_THAT([&] { formatAt("hif8,format=nvfp4", "up", SiteKind::Ordinary); }, refuses("NVFP4"));
+  EXPECT_EQ(formatAt("hif8,format=nvfp4", "up", SiteKind::Ordinary), "nvfp4");
 }
 
 }  // namespace

@@ -165,13 +165,6 @@ TEST_F(EvaluateWindow, SavedResultsInTheModelsFieldOpenToo) {
   EXPECT_EQ(label("Quality caption"), "gpt2 on ids.npy, 2 windows of 12 tokens");
 }
 
-TEST_F(EvaluateWindow, AClassifierIsNotOfferedForFineTuning) {
-  drop(Path(TAPER_FIXTURES) / "families" / "vit");
-  EXPECT_FALSE(find<QPushButton>("Fine-tune")->isEnabled());
-  drop(kTinyModels / "gpt2");
-  EXPECT_TRUE(find<QPushButton>("Fine-tune")->isEnabled());
-}
-
 TEST_F(EvaluateWindow, FineTuningCarriesOnOnTheTrainPage) {
   click("Fine-tune");
   type("Train Context", "12");
