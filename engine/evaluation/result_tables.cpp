@@ -257,7 +257,7 @@ std::vector<std::string> resultsNotes(const ModelResults& results) {
     addOnce(plans, score.plan);
   }
   if (!plans.empty()) {
-    notes.front() += fmt::format(" Products ran through {}.", fmt::join(plans, ", and through "));
+    notes.front() += fmt::format(" Products ran through {}.", listText(plans));
   }
   for (const RecipeScore& score : results.scores) {
     if (!score.quality.isFinite()) {

@@ -93,7 +93,7 @@ def test_smoothing_and_fixed_scales_from_a_stored_recipe(taper, fixtures):
     expected = numpy_gpt2.quality(lambda name, own: hooks.get(name, np.array)(own), 4)
     assert_like(taper.json("eval", "gpt2", *DATA, *FEW, "--recipe", path), expected)
     assert "smoothing acts only" in taper("analyze", "gpt2", "--recipe", path).stderr
-    taper.refuses("train", "--recipe", path, cause="no smoothing")
+    taper.refuses("train", "--recipe", path, cause="only a pretrained model trains with smoothing")
     Path("half.json").write_text(path.read_text().replace("c_attn.*", "c_attn.weight"))
     taper.refuses("eval", "gpt2", *DATA, "--recipe", "half.json", cause="the same smoothing")
 

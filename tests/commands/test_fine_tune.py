@@ -140,7 +140,7 @@ def test_a_range_keeps_the_rest_of_the_data_out(taper):
 
 
 def test_fine_tuning_refuses_what_it_cannot_use(taper):
-    taper.refuses("train", "--pretrained", "gpt2", cause="needs a text")
+    taper.refuses("train", "--pretrained", "gpt2", cause="needs data")
     taper.refuses("train", "--model", "pretrained", *DATA, cause="name the folder")
     taper.refuses("train", "--save-model", "out", cause="needs --pretrained")
     taper.refuses(

@@ -80,7 +80,7 @@ def test_hif4_trains_with_the_weights_that_a_cast_gives(taper):
     dump = dumped(taper, "hif4,inputs=fp32")
     qkv = "blocks.0.attention.qkv"
     np.save("weight.npy", dump[f"{qkv}.weight"])
-    taper("cast", "weight.npy", "rounded.npz", "--format", "hif4")
+    taper("cast", "weight.npy", "rounded.npz", "--format", "hif4", "--values")
     keys = (dump[f"{qkv}.input"] @ np.load("rounded.npz")["weight"].T)[:, 64:128]
     expected = keys.reshape(4, 16, 2, 32).transpose(0, 2, 1, 3).reshape(8, 16, 32)
     assert error(dump["blocks.0.attention.key"], expected) < 5e-3
